@@ -1,0 +1,25 @@
+//! The `AdmissionPolicy` API: types, defaults and schema.
+//!
+//! The doc comments of these types are the descriptions that `kubectl explain` prints.
+
+mod crd;
+mod exemption;
+mod features;
+mod policy;
+mod selector;
+mod status;
+
+pub use crd::{crd, spec_schema};
+pub use exemption::Exemption;
+pub use features::{Action, DefaultScheduler, EnvFromAction, Features, NvidiaGpuEnv, SecurityContext};
+pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Match, Mode};
+pub use selector::{LabelSelector, Operator, Requirement};
+pub use status::{AdmissionPolicyStatus, Condition, ExemptionStatus};
+
+/// On a changed Pod: the sorted, comma-separated `policy/feature` pairs that changed it.
+pub const APPLIED_ANNOTATION: &str = "podusher.dev/applied";
+/// On the operator's Namespace: `"true"` is the emergency stop.
+pub const PAUSED_ANNOTATION: &str = "podusher.dev/paused";
+
+const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";

@@ -1,0 +1,71 @@
+//! What the operator reports about a policy.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the operator has made of the policy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AdmissionPolicyStatus {
+    /// The generation that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Accepted means that the policy compiles. Ready means that a Pod created from now on meets it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The features that are on, separated by commas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub features: Option<String>,
+    /// How many namespaces the policy covers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matched_namespaces: Option<i64>,
+    /// How many of the live replicas have loaded this generation, such as 2/2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16))]
+    pub replicas: Option<String>,
+    /// When the webhook's certificate expires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", length(max = 64), extend("format" = "date-time"))]
+    pub certificate_expiry: Option<Timestamp>,
+    /// The state of each exemption.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub exemptions: Vec<ExemptionStatus>,
+}
+
+/// One aspect of the policy's state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The aspect, such as Accepted or Ready.
+    #[serde(rename = "type")]
+    #[schemars(length(max = 316))]
+    pub kind: String,
+    /// True, False or Unknown.
+    #[schemars(extend("enum" = ["True", "False", "Unknown"]))]
+    pub status: String,
+    /// The cause, as one word for programs.
+    #[schemars(length(max = 1024))]
+    pub reason: String,
+    /// The cause, for people.
+    #[schemars(length(max = 4096))]
+    pub message: String,
+    /// The generation that this condition describes.
+    pub observed_generation: i64,
+    /// When the status last changed.
+    #[schemars(with = "String", length(max = 64), extend("format" = "date-time"))]
+    pub last_transition_time: Timestamp,
+}
+
+/// The state of one exemption.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExemptionStatus {
+    /// The exemption's name.
+    #[schemars(length(max = 63))]
+    pub name: String,
+    /// Whether its time has passed.
+    pub expired: bool,
+}

@@ -1,0 +1,36 @@
+//! Podusher's decisions: policies, a request and facts in; findings and a patch out.
+//!
+//! A [`Policy`] is compiled once and a [`Snapshot`] orders many. Nothing here does I/O or reads a clock. When an
+//! evaluation lacks [`Facts`] it returns what is [`Missing`]; the caller supplies that and asks again.
+//! Pods stay plain JSON throughout, so fields that the engine does not know survive.
+
+mod compile;
+mod decision;
+mod edit;
+mod evaluate;
+mod exemption;
+mod facts;
+mod features;
+mod finding;
+mod matching;
+mod names;
+mod pod;
+mod policy;
+mod protected;
+mod quantity;
+mod request;
+mod review;
+mod selector;
+mod snapshot;
+mod text;
+
+pub use compile::{Problem, unknown_fields};
+pub use decision::Decision;
+pub use facts::{Fact, FactKey, Facts, Missing, Namespace, Node};
+pub use finding::{Effect, Finding};
+pub use policy::{Calls, Policy};
+pub use protected::{InvalidPattern, Protected};
+pub use request::{Operation, Request, User};
+pub use selector::Selector;
+pub use snapshot::Snapshot;
+pub use text::{printable, quoted};

@@ -1,0 +1,107 @@
+//! A compiled policy.
+
+use std::sync::Arc;
+
+use podusher_api::{self as api, FailurePolicy, Mode};
+
+use crate::{
+    Effect, Finding, Problem, Selector,
+    exemption::Exemption,
+    features::{self, Settings},
+};
+
+/// A policy, ready to evaluate. One that did not compile is still a `Policy`: it has [`problems`](Self::problems),
+/// and the Pods that it matches follow its failure policy.
+#[derive(Debug)]
+pub struct Policy {
+    pub(crate) name: Arc<str>,
+    pub(crate) mode: Mode,
+    pub(crate) priority: i32,
+    pub(crate) on_failure: FailurePolicy,
+    /// The namespace and Pod selectors, unless one is broken.
+    pub(crate) selectors: Option<(Selector, Selector)>,
+    pub(crate) settings: Settings,
+    pub(crate) exemptions: Vec<Exemption>,
+    pub(crate) problems: Vec<Problem>,
+}
+
+/// When the API server must call for a policy to take effect.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Calls {
+    /// The mutating webhook.
+    pub mutate: bool,
+    /// The validating webhook, for new Pods and new ephemeral containers.
+    pub validate: bool,
+    /// The validating webhook, for updates.
+    pub update: bool,
+}
+
+impl Policy {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its mode.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> i32 {
+        self.priority
+    }
+
+    /// Why it does not compile. Empty if it does.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// Whether a Pod is refused when the policy cannot be evaluated.
+    pub fn fails_closed(&self) -> bool {
+        self.mode == Mode::Enforce && self.on_failure == FailurePolicy::Fail
+    }
+
+    /// Its namespace and Pod selectors. With a broken one it has none, and matches nothing.
+    pub fn selectors(&self) -> Option<(&Selector, &Selector)> {
+        self.selectors.as_ref().map(|(namespaces, pods)| (namespaces, pods))
+    }
+
+    /// The names of the features that are on.
+    pub fn features(&self) -> Vec<&'static str> {
+        features::ALL
+            .iter()
+            .rev()
+            .filter(|feature| (feature.is_on)(&self.settings))
+            .map(|feature| feature.name)
+            .collect()
+    }
+
+    /// Its exemptions, less any that do not compile.
+    pub fn exemptions(&self) -> impl Iterator<Item = &api::Exemption> {
+        self.exemptions.iter().map(|exemption| &exemption.source)
+    }
+
+    /// When the API server must call.
+    pub fn calls(&self) -> Calls {
+        let broken = !self.problems.is_empty();
+        let acts = broken || !self.features().is_empty();
+        let checks = broken || features::ALL.iter().any(|feature| (feature.has_backstop)(&self.settings));
+        let enforces = self.mode == Mode::Enforce;
+        Calls { mutate: enforces && acts, validate: checks || (acts && !enforces), update: checks }
+    }
+
+    /// A finding that says why the policy, or one feature of it, could not be evaluated.
+    pub(crate) fn failure(&self, feature: impl Into<std::borrow::Cow<'static, str>>, reason: &str) -> Finding {
+        Finding {
+            policy: self.name.clone(),
+            mode: self.mode,
+            feature: feature.into(),
+            container: None,
+            effect: if self.fails_closed() { Effect::Fail } else { Effect::Skip },
+            problem: crate::printable(reason, 1024).into(),
+            remedy: "".into(),
+            evidence: None,
+        }
+    }
+}

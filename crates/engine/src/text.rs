@@ -1,0 +1,35 @@
+//! Makes text from users safe for messages, logs and terminals.
+
+/// The longest name that a message repeats: that of an annotation's key.
+const MAX_QUOTED: usize = 317;
+
+/// Escapes control and direction characters, and cuts the text after `limit` characters.
+pub fn printable(text: &str, limit: usize) -> String {
+    let mut out = String::with_capacity(text.len().min(limit));
+    for (index, character) in text.chars().enumerate() {
+        match character {
+            _ if index == limit => return out + "...",
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => out.extend(character.escape_unicode()),
+            _ if character.is_control() => out.extend(character.escape_default()),
+            _ => out.push(character),
+        }
+    }
+    out
+}
+
+/// A name in double quotes, which it cannot break out of.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", printable(text, MAX_QUOTED).replace('"', "\\\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_on_its_line_and_within_its_limit() {
+        assert_eq!(quoted("a\"\n\u{1b}[2J\u{202e}é"), r#""a\"\n\u{1b}[2J\u{202e}é""#);
+        assert_eq!(printable("ééé", 2), "éé...");
+        assert_eq!(printable("ééé", 3), "ééé");
+    }
+}

@@ -1,0 +1,50 @@
+//! Runs the files in `cases/`.
+
+use std::path::PathBuf;
+
+use podusher_engine::{Operation, Request, User};
+use serde_json::json;
+
+use crate::{
+    case::{self, Case, Outcome},
+    support::{creation, mutate, snapshot, with_facts},
+};
+
+fn root() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn admit(case: &Case) -> Outcome {
+    let snapshot = snapshot(&case.policies);
+    let user = User { username: case.user().into(), groups: case.groups.clone() };
+    let operation = match (&case.debug, &case.update) {
+        (Some(_), _) => Operation::Debug(&case.pod),
+        (None, Some(_)) => Operation::Update(&case.pod),
+        (None, None) => Operation::Create,
+    };
+    let request = Request { operation, ..creation(&case.namespace, Some(&user)) };
+    let mut objects = case.objects.clone();
+    objects.push(json!({"kind": "Namespace", "metadata": {"name": case.namespace, "labels": case.namespace_labels}}));
+
+    let (mut decision, pod) = mutate(&snapshot, request, &case.submitted(case.pod.clone()), &objects);
+    if !decision.is_denied() {
+        decision.findings.extend(with_facts(&objects, |facts| snapshot.validate(request, &pod, facts)).findings);
+    }
+    (decision.denial().map_or(Ok(pod), Err), decision.warnings())
+}
+
+#[test]
+fn every_case_holds() {
+    let faults: Vec<_> = case::load(&root()).iter().flat_map(|case| case.faults(&case.submitted(case.pod.clone()), admit(case))).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn every_sample_has_a_case() {
+    let cases = case::load(&root());
+    for file in std::fs::read_dir(root().join("config/samples")).unwrap() {
+        let path = file.unwrap().path();
+        let name = path.file_stem().unwrap().to_str();
+        assert!(cases.iter().any(|case| case.sample.as_deref() == name), "{}", path.display());
+    }
+}

@@ -1,0 +1,83 @@
+//! Policies that do not compile, and facts that cannot be had.
+
+use podusher_engine::{Decision, FactKey, Facts, Missing, Policy, Problem, unknown_fields};
+use serde_json::{Value, json};
+
+use crate::support::{creation, snapshot};
+
+#[test]
+fn a_problem_names_its_field() {
+    let exempt = |fields: Value| {
+        let mut exemption = json!({"name": "e", "from": ["*"], "users": ["u"]});
+        json_patch::merge(&mut exemption, &fields);
+        json!({"exemptions": [exemption]})
+    };
+    let gpu = |pattern: &str| json!({"features": {"nvidiaGpuEnv": {"enabled": false, "resourceRegex": [pattern]}}});
+    let bad = [
+        (json!({"mode": "enforce"}), r#"spec.mode: "enforce" is not one of Enforce, Warn, Audit"#),
+        (json!({"priority": "1"}), "spec.priority: must be of type integer"),
+        (json!({"priority": 2_000_000}), "spec.priority: must be between"),
+        (json!({"features": {"securityContext": null}}), "spec.features.securityContext: is null; write {}"),
+        (gpu("("), r#"resourceRegex[0]: "(" is not a valid regular expression: unclosed group"#),
+        (gpu("(a{999}){999}"), "exceeds size limit"),
+        (gpu(&"a".repeat(257)), "at most 256 characters"),
+        (json!({"features": {"defaultScheduler": {"schedulerName": "A"}}}), "schedulerName: \"A\" does not match"),
+        (json!({"match": {"podSelector": {"matchLabels": {"a b": "c"}}}}), "not a valid label key"),
+        (json!({"match": {"podSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}}), "[0].values: In and"),
+        (exempt(json!({"from": ["gpu"]})), "spec.exemptions[0].from[0]: \"gpu\" is not one of"),
+        (exempt(json!({"from": null})), "spec.exemptions[0].from: is required"),
+        (exempt(json!({"from": ["*", "*"]})), "from[1]: repeats"),
+        (exempt(json!({"users": null, "images": ["a"]})), "spec.exemptions[0]: needs one of"),
+        (exempt(json!({"users": []})), "users: must not be empty"),
+        (exempt(json!({"namespaceSelector": {}})), "namespaceSelector: is empty"),
+        (exempt(json!({"expires": "2030-01-01"})), "expires: \"2030-01-01\" is not a time"),
+        (exempt(json!({"expires": "2030-13-01T00:00:00Z"})), "spec.exemptions[0].expires"),
+    ];
+    for (spec, expected) in bad {
+        let summary = Problem::summary(Policy::compile("p", &spec).problems());
+        assert!(summary.contains(expected), "{spec}: {summary}");
+    }
+}
+
+#[test]
+fn an_unknown_field_is_named_but_breaks_nothing() {
+    let spec = json!({"features": {"securityContext": {"privilged": "Ignore"}}});
+    assert_eq!(Policy::compile("p", &spec).problems(), []);
+    assert_eq!(unknown_fields(&spec)[0].field, "spec.features.securityContext.privilged");
+}
+
+fn decide(spec: &Value, namespace: &str, facts: &Facts) -> Result<Decision, Missing> {
+    let mut pod = json!({"spec": {"nodeName": "n", "containers": [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}});
+    snapshot([(&"p".to_owned(), spec)]).mutate(creation(namespace, None), &mut pod, facts)
+}
+
+fn unreadable() -> Facts {
+    let mut facts = Facts::default();
+    facts.insert(FactKey::Namespace("ns".into()), Err("refused".into()));
+    facts.insert(FactKey::Node("n".into()), Err("refused".into()));
+    facts
+}
+
+#[test]
+fn what_cannot_be_evaluated_follows_the_failure_policy() {
+    let troubles = [
+        (json!({"features": {"nvidiaGpuEnv": {"resourceRegex": ["("]}}}), "does not compile"),
+        (json!({"features": "all"}), "does not compile"),
+        (json!({"features": {"nvidiaGpuEnv": {}}}), "cannot read node \"n\": refused"),
+        (json!({"match": {"namespaceSelector": {"matchLabels": {"a": "b"}}}}), "cannot read namespace \"ns\": refused"),
+    ];
+    for (mut spec, cause) in troubles {
+        assert!(decide(&spec, "ns", &unreadable()).unwrap().denial().unwrap().contains(cause), "{spec}");
+        spec["failurePolicy"] = "Ignore".into();
+        let decision = decide(&spec, "ns", &unreadable()).unwrap();
+        assert!(!decision.is_denied() && decision.warnings()[0].contains(cause), "{spec}");
+    }
+}
+
+#[test]
+fn a_broken_selector_and_a_protected_namespace_match_nothing() {
+    for selector in [json!({"matchLabels": {"a": "not valid"}}), json!({"matchLabels": 1})] {
+        assert_eq!(decide(&json!({"match": {"podSelector": selector}}), "ns", &unreadable()).unwrap().findings, []);
+    }
+    assert_eq!(decide(&json!({"features": "all"}), "kube-system", &Facts::default()).unwrap().findings, []);
+}

@@ -1,0 +1,122 @@
+- name: no GPU gets void, after the other variables
+  policy: &deny {features: {nvidiaGpuEnv: {}}}
+  container: {env: [{name: A, value: b}], envFrom: [{configMapRef: {name: c}}]}
+  changed: {~c/0/env: [{name: A, value: b}, &void {name: NVIDIA_VISIBLE_DEVICES, value: void}]}
+- name: a limit of zero is no GPU, however it is spelt
+  policy: *deny
+  container: {resources: {limits: {nvidia.com/gpu: 0m}}}
+  changed: {~c/0/env: [*void]}
+- name: a GPU, a shared GPU and a MIG slice get no entry
+  policy: *deny
+  pod:
+    spec:
+      initContainers: [{name: a, resources: {limits: {nvidia.com/gpu.shared: 1000m}}}]
+      containers: [{name: b, resources: &gpu {limits: {nvidia.com/gpu: 1}}}, {name: c, resources: {limits: {nvidia.com/mig-2g.10gb: 1}}}]
+- name: void is kept
+  policy: *deny
+  container: {env: [*void]}
+- name: void is removed beside a GPU
+  policy: *deny
+  container: {resources: *gpu, env: [*void, {name: A, value: b}]}
+  warned: [hides its own GPU]
+  changed: {~c/0/env: [{name: A, value: b}]}
+- name: all is denied, even beside a GPU
+  policy: *deny
+  container: {resources: *gpu, env: [&all {name: NVIDIA_VISIBLE_DEVICES, value: all}]}
+  denied: &asks ['container "main" sets NVIDIA_VISIBLE_DEVICES; remove it and request nvidia.com/gpu']
+- {name: an empty value is denied, policy: *deny, container: {env: [{name: NVIDIA_VISIBLE_DEVICES}]}, denied: *asks}
+- {name: VOID is a device, policy: *deny, container: {env: [{name: NVIDIA_VISIBLE_DEVICES, value: VOID}]}, denied: *asks}
+- {name: a duplicate is denied, policy: *deny, container: {env: [*all, *void]}, denied: *asks}
+- {name: none is denied, policy: *deny, container: {env: [&none {name: NVIDIA_VISIBLE_DEVICES, value: none}]}, denied: *asks}
+- name: valueFrom is denied
+  policy: *deny
+  container: {env: [{name: NVIDIA_VISIBLE_DEVICES, valueFrom: {configMapKeyRef: {name: c, key: k}}}]}
+  denied: *asks
+- name: none is kept under allowNone
+  policy: &lenient {features: {nvidiaGpuEnv: {allowNone: true}}}
+  container: {env: [*none]}
+- name: allowNone holds only if every policy allows it
+  policies: {a: *lenient, b: *deny}
+  container: {env: [*none]}
+  denied: *asks
+- name: requests are removed without preventPodCreation
+  policy: &remove {features: {nvidiaGpuEnv: {preventPodCreation: false}}}
+  container: {env: [*all, {name: A, value: b}, &swarm {name: DOCKER_RESOURCE_GPU, value: "0"}, *all]}
+  warned: [NVIDIA_VISIBLE_DEVICES, DOCKER_RESOURCE_GPU]
+  changed: {~c/0/env: [{name: A, value: b}, *void]}
+- name: preventPodCreation holds if any policy says so
+  policies: {a: {<<: *remove, priority: 9}, b: *deny}
+  container: {env: [*all]}
+  denied: ['policy "NS-b"']
+- {name: DOCKER_RESOURCE_GPU is denied, policy: *deny, container: {env: [*swarm]}, denied: [DOCKER_RESOURCE_GPU]}
+- name: a device mount is found behind a winding path
+  policy: *deny
+  pod: &volume {spec: {volumes: [{name: v, emptyDir: {}}]}}
+  container: {volumeMounts: [{name: v, mountPath: "var//lib/../run/./nvidia-container-devices/all"}]}
+  denied: [/var/run/nvidia-container-devices]
+- name: a device mount is removed, and its neighbour stays
+  policy: *remove
+  pod: *volume
+  container:
+    env: [*void]
+    volumeMounts: [{name: v, mountPath: /var/run/nvidia-container-devices/0}, &other {name: v, mountPath: /var/run/nvidia}]
+  warned: [nvidia-container-devices]
+  changed: {~c/0/volumeMounts/0: *other, ~c/0/volumeMounts/1: null}
+- name: CDI annotations are denied
+  policy: *deny
+  pod: &cdi
+    metadata:
+      annotations:
+        nvidia.cdi.k8s.io: all
+        nvidia.cdi.k8s.io/container.main: all
+        cdi.k8s.io/mixed: nvidia.com/gpu=0,example.com/fpga=1
+        cdi.k8s.io/other: example.com/fpga=0
+  denied: ['"nvidia.cdi.k8s.io"', nvidia.cdi.k8s.io/container.main, cdi.k8s.io/mixed]
+- name: CDI annotations lose only NVIDIA's devices
+  policy: *remove
+  pod: *cdi
+  container: {env: [*void]}
+  warned: [cdi.k8s.io/mixed]
+  changed:
+    /metadata/annotations/nvidia.cdi.k8s.io: null
+    /metadata/annotations/nvidia.cdi.k8s.io~1container.main: null
+    /metadata/annotations/cdi.k8s.io~1mixed: example.com/fpga=1
+- name: envFrom beside a GPU, Warn
+  policy: *deny
+  container: &sourced {resources: *gpu, envFrom: [{secretRef: {name: s}}]}
+  warned: [envFrom]
+- {name: "envFrom beside a GPU, Ignore", policy: {features: {nvidiaGpuEnv: {gpuContainerEnvFrom: Ignore}}}, container: *sourced}
+- name: envFrom beside a GPU, Deny
+  sample: strict
+  container: *sourced
+  denied: [envFrom]
+- name: a prefix that cannot produce the name is harmless
+  policy: {features: {nvidiaGpuEnv: {gpuContainerEnvFrom: Deny}}}
+  container: {resources: *gpu, envFrom: [{prefix: APP_, secretRef: {name: s}}, {prefix: NVIDIA_VISIBLE_DEVICES, secretRef: {name: s}}]}
+- name: patterns are joined
+  policies: {a: *deny, b: {features: {nvidiaGpuEnv: {resourceRegex: ["^volcano.sh/vgpu-"]}}}}
+  container: {resources: {limits: {volcano.sh/vgpu-number: 1}}}
+- name: a pinned Pod keeps the GPU that its node has
+  policy: *deny
+  objects: &node [{apiVersion: v1, kind: Node, metadata: {name: NS}, status: {capacity: {nvidia.com/gpu: 2, nvidia.com/mig-1g.5gb: 0}}}]
+  pod: &pinned {spec: {nodeName: NS}}
+  container: {resources: *gpu}
+- name: a pinned Pod is denied what its node lacks
+  policy: *deny
+  objects: *node
+  pod: *pinned
+  container: &slice {resources: {limits: {nvidia.com/mig-1g.5gb: 1}}}
+  denied: ['node "NS" cannot allocate']
+- name: or else counts as having no GPU
+  policy: *remove
+  objects: *node
+  pod: *pinned
+  container: *slice
+  warned: [cannot allocate]
+  changed: {~c/0/env: [*void]}
+- name: a node that does not exist has nothing
+  policy: *deny
+  objects: [{apiVersion: v1, kind: Node, metadata: {name: NS-other}}]
+  pod: *pinned
+  container: {resources: *gpu}
+  denied: [cannot allocate]

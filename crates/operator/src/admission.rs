@@ -1,0 +1,189 @@
+//! Answers the API server: reviews of Pods, and of policies themselves.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use podusher_api::Mode;
+use podusher_engine::{Decision, FactKey, Facts, Missing, Operation, Policy, Problem, Snapshot, User, printable};
+use podusher_webhook::{
+    Handler, Refusal,
+    review::{Request, Response},
+};
+use tokio::{sync::Semaphore, task::block_in_place, time::Instant};
+
+use crate::{metrics::Metrics, operator::Operator};
+
+pub const VALIDATE_PATH: &str = "/validate";
+pub const POLICY_PATH: &str = "/validate-policy";
+
+/// A review up to this size is quick enough to evaluate on the thread that read it.
+const QUICK_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Webhook {
+    Mutate,
+    Validate,
+    Policy,
+}
+
+impl Webhook {
+    pub const ALL: [Self; 3] = [Self::Mutate, Self::Validate, Self::Policy];
+
+    pub fn name(self) -> &'static str {
+        ["mutate", "validate", "policy"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Allowed,
+    Changed,
+    Denied,
+    /// Answered with an HTTP error.
+    Error,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 4] = [Self::Allowed, Self::Changed, Self::Denied, Self::Error];
+
+    pub fn name(self) -> &'static str {
+        ["allowed", "changed", "denied", "error"][self as usize]
+    }
+}
+
+pub struct Admission {
+    operator: Arc<Operator>,
+    metrics: Metrics,
+    /// Slow work takes turns here, off the threads that serve. That also bounds its memory.
+    slow_lane: Semaphore,
+}
+
+impl Handler for Admission {
+    async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let webhook = match path {
+            VALIDATE_PATH => Webhook::Validate,
+            POLICY_PATH => Webhook::Policy,
+            _ if path == self.operator.flags.mutator_path => Webhook::Mutate,
+            _ => return Err(Refusal::not_found()),
+        };
+        let started = Instant::now();
+        let answer = match webhook {
+            Webhook::Policy => self.slowly(|| review_policy(&Request::parse(&body)?)).await,
+            Webhook::Mutate | Webhook::Validate => self.review_pod(webhook, &body, started).await,
+        };
+        self.metrics.record(
+            webhook,
+            answer.as_ref().map_or(Verdict::Error, |(verdict, _)| *verdict),
+            started.elapsed(),
+        );
+        answer.map(|(_, body)| body)
+    }
+}
+
+impl Admission {
+    pub fn new(operator: Arc<Operator>, metrics: Metrics) -> Self {
+        Self { operator, metrics, slow_lane: Semaphore::new(1) }
+    }
+
+    async fn slowly<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _turn = self.slow_lane.acquire().await;
+        block_in_place(work)
+    }
+
+    async fn review_pod(&self, webhook: Webhook, body: &[u8], started: Instant) -> Result<(Verdict, Vec<u8>), Refusal> {
+        let operator = &*self.operator;
+        let request = Request::parse(body)?;
+        request.expect_kind("", "Pod")?;
+        operator.host.freshness()?;
+        let loaded = operator.policies.loaded();
+        // Leaves time to answer, so that each policy's own failure policy decides.
+        let deadline = started + operator.host.options.webhook_timeout * 3 / 5;
+        let mut facts = Facts::default();
+        operator.recall(&FactKey::Namespace(request.namespace.to_string()), &mut facts);
+        let decision = loop {
+            let attempt = || evaluate(&loaded.snapshot, webhook, &request, &facts);
+            match if body.len() > QUICK_BYTES { self.slowly(attempt).await } else { attempt() }? {
+                Ok(decision) => break decision,
+                Err(missing) => operator.supply(missing, &mut facts, deadline).await,
+            }
+        };
+        decision.findings.iter().for_each(|finding| loaded.count(finding));
+        respond(&request, &decision)
+    }
+}
+
+/// Parses the Pod anew for each attempt, so that no parsed Pod waits in memory for facts.
+fn evaluate(
+    snapshot: &Snapshot,
+    webhook: Webhook,
+    review: &Request<'_>,
+    facts: &Facts,
+) -> Result<Result<Decision, Missing>, Refusal> {
+    let mut pod = review.object()?;
+    let stored = (review.operation == "UPDATE").then(|| review.old_object()).transpose()?;
+    let operation = match (&*review.operation, &*review.sub_resource, &stored) {
+        ("CREATE", "", _) => Operation::Create,
+        (_, "", Some(stored)) => Operation::Update(stored),
+        (_, "ephemeralcontainers", Some(stored)) => Operation::Debug(stored),
+        _ => {
+            return Err(Refusal::bad_request(
+                "only the creation and update of Pods and ephemeral containers are reviewed",
+            ));
+        }
+    };
+    let user = review.user_info.map(|raw| serde_json::from_str::<User>(raw.get())).transpose();
+    let user = user.map_err(|error| Refusal::bad_request(format!("cannot read request.userInfo: {error}")))?;
+    let request = podusher_engine::Request {
+        namespace: &review.namespace,
+        operation,
+        user: user.as_ref(),
+        now: Timestamp::now(),
+    };
+    Ok(if webhook == Webhook::Mutate {
+        snapshot.mutate(request, &mut pod, facts)
+    } else {
+        snapshot.validate(request, &pod, facts)
+    })
+}
+
+fn respond(request: &Request<'_>, decision: &Decision) -> Result<(Verdict, Vec<u8>), Refusal> {
+    let (namespace, pod) = (&request.namespace, &request.name);
+    let denial = decision.denial();
+    let verdict = match (&denial, decision.patch.len()) {
+        (Some(reason), _) => {
+            tracing::info!(?namespace, ?pod, reason = printable(reason, 2048), "denied");
+            Verdict::Denied
+        }
+        (None, 0) => Verdict::Allowed,
+        (None, operations) => {
+            tracing::debug!(?namespace, ?pod, operations, "changed");
+            Verdict::Changed
+        }
+    };
+    let mut response = Response::new(request, denial);
+    response.patch(&decision.patch)?;
+    response.warnings = decision.warnings();
+    let unenforced =
+        decision.listed(|finding| finding.mode != Mode::Enforce || finding.effect.is_error() && !finding.denies());
+    if !unenforced.is_empty() {
+        let findings = printable(&unenforced.join(" | "), 4096);
+        tracing::info!(?namespace, ?pod, findings, "not enforced");
+        response.audit_annotations.insert("not-enforced", findings);
+    }
+    Ok((verdict, response.encode()?))
+}
+
+fn review_policy(request: &Request<'_>) -> Result<(Verdict, Vec<u8>), Refusal> {
+    request.expect_kind("podusher.dev", "AdmissionPolicy")?;
+    let object = request.object()?;
+    let policy = Policy::compile(object["metadata"]["name"].as_str().unwrap_or_default(), &object["spec"]);
+    // The labels and finalizers of a policy that is already broken can still be edited.
+    let untouched = request.old_object().is_ok_and(|old| old["spec"] == object["spec"]);
+    let denied = !policy.problems().is_empty() && !untouched;
+    let mut response = Response::new(request, denied.then(|| Problem::summary(policy.problems())));
+    if policy.calls() == podusher_engine::Calls::default() {
+        response.warnings.push("the policy turns nothing on, so it has no effect".into());
+    }
+    Ok((if denied { Verdict::Denied } else { Verdict::Allowed }, response.encode()?))
+}

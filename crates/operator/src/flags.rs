@@ -1,0 +1,60 @@
+//! The command line.
+
+use podusher_engine::Protected;
+
+use crate::admission::{POLICY_PATH, VALIDATE_PATH};
+
+/// A Kubernetes operator that fixes or refuses Pods by AdmissionPolicy objects
+#[derive(Debug, clap::Parser)]
+#[command(version, max_term_width = 120)]
+pub struct Flags {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    #[command(flatten)]
+    pub serving: podusher_webhook::Options,
+
+    /// Path of the mutating webhook
+    #[arg(long, env = "PODUSHER_MUTATOR_PATH", value_name = "PATH", default_value = "/mutate", value_parser = parse_mutator_path)]
+    pub mutator_path: String,
+
+    /// Names and globs of namespaces that no policy touches, besides the operator's own
+    /// [default: kube-system,kube-node-lease, and on OpenShift openshift-*]
+    #[arg(long, env = "PODUSHER_PROTECTED_NAMESPACES", value_name = "LIST", value_parser = parse_protected)]
+    pub protected_namespaces: Option<String>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Print the AdmissionPolicy CustomResourceDefinition
+    Crd,
+}
+
+fn parse_mutator_path(text: &str) -> Result<String, String> {
+    if [VALIDATE_PATH, POLICY_PATH].contains(&text) {
+        return Err("a validating webhook has that path".into());
+    }
+    podusher_webhook::parse_path(text)
+}
+
+fn parse_protected(text: &str) -> Result<String, podusher_engine::InvalidPattern> {
+    Protected::new(text.split(',')).map(|_| text.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_reads_the_environment_and_is_documented() {
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flags.md")).unwrap();
+        for flag in Flags::command().get_arguments() {
+            let name = flag.get_long().unwrap();
+            let variable = format!("PODUSHER_{}", name.to_uppercase().replace('-', "_"));
+            assert_eq!(flag.get_env(), Some(variable.as_ref()));
+            assert!(manual.contains(&format!("`--{name}`")), "docs/flags.md lacks --{name}");
+        }
+    }
+}

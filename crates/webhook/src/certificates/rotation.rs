@@ -1,0 +1,153 @@
+//! When certificates rotate. Each is replaced with a third of its life left.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    Error,
+    material::{Material, Pair},
+};
+
+/// The certificates that the flags ask for.
+pub(crate) struct Wanted {
+    pub(crate) names: Vec<String>,
+    pub(crate) leaf_lifetime: Duration,
+    pub(crate) ca_lifetime: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// Start again: nothing that is stored can be served.
+    Create,
+    /// Add the coming CA to the bundle.
+    StageCa,
+    /// Serve from the coming CA.
+    PromoteCa,
+    RenewLeaf,
+    DropPreviousCa,
+}
+
+impl Wanted {
+    /// How long a CA is in the published bundle before anything that it signed is served.
+    fn notice(&self) -> Duration {
+        (self.ca_lifetime / 10).min(Duration::from_mins(10))
+    }
+
+    /// `published_for` is how long the stored bundle has been in the webhook configurations.
+    pub(crate) fn next_step(&self, stored: Option<&Material>, published_for: Duration, now: Timestamp) -> Option<Step> {
+        let left = |pair: &Pair| Duration::try_from(now.duration_until(pair.certificate.expires)).unwrap_or_default();
+        let Some(stored) = stored else { return Some(Step::Create) };
+        let ca_expired = left(&stored.ca).is_zero();
+        let leaf_is_due = |leaf: &Pair| {
+            left(leaf) < self.leaf_lifetime / 3 && leaf.certificate.expires < stored.ca.certificate.expires
+        };
+        match stored.next_ca.as_ref().filter(|next| !left(next).is_zero()) {
+            Some(_) if ca_expired || published_for >= self.notice() => Some(Step::PromoteCa),
+            None if ca_expired => Some(Step::Create),
+            None if left(&stored.ca) < self.ca_lifetime / 3 => Some(Step::StageCa),
+            _ if stored.leaf.as_ref().is_none_or(leaf_is_due) => Some(Step::RenewLeaf),
+            _ => stored.previous_ca.as_ref().filter(|ca| ca.expires < now).map(|_| Step::DropPreviousCa),
+        }
+    }
+
+    pub(crate) fn take(&self, step: Step, stored: Option<&Material>, now: Timestamp) -> Result<Material, Error> {
+        let new_ca = || Pair::new_ca(now, self.ca_lifetime);
+        let mut material = match stored {
+            Some(stored) if step != Step::Create => stored.clone(),
+            _ => Material { ca: new_ca()?, next_ca: None, previous_ca: None, leaf: None },
+        };
+        match step {
+            Step::Create => {}
+            Step::StageCa => material.next_ca = Some(new_ca()?),
+            Step::PromoteCa => {
+                if let Some(next) = material.next_ca.take() {
+                    material.previous_ca = Some(std::mem::replace(&mut material.ca, next).certificate);
+                    material.leaf = None;
+                }
+            }
+            Step::RenewLeaf => material.leaf = None,
+            Step::DropPreviousCa => material.previous_ca = None,
+        }
+        if material.leaf.is_none() {
+            material.leaf = Some(material.ca.issue(&self.names, now, self.leaf_lifetime)?);
+        }
+        Ok(material)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::ByteString;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn wanted(leaf: u64, ca: u64) -> Wanted {
+        let names = vec!["podusher-webhook.podusher.svc".into(), "127.0.0.1".into()];
+        Wanted { names, leaf_lifetime: Duration::from_secs(leaf), ca_lifetime: Duration::from_secs(ca) }
+    }
+
+    fn at(second: u64) -> Timestamp {
+        Timestamp::from_second(1_900_000_000).unwrap() + Duration::from_secs(second)
+    }
+
+    fn step_for(wanted: &Wanted, data: &super::super::material::Data, second: u64) -> Option<Step> {
+        wanted.next_step(Material::parse(data, &wanted.names).as_ref(), Duration::ZERO, at(second))
+    }
+
+    #[test]
+    fn damage_costs_no_more_than_it_must() {
+        let wanted = wanted(90, 900);
+        let sound = wanted.take(Step::Create, None, at(0)).unwrap().data();
+        let foreign = wanted.take(Step::Create, None, at(0)).unwrap().data();
+        assert_eq!(step_for(&wanted, &sound, 0), None);
+        assert_eq!(step_for(&wanted, &sound, 100), Some(Step::RenewLeaf));
+        assert_eq!(step_for(&wanted, &sound, 901), Some(Step::Create));
+
+        let mut damaged = sound.clone();
+        damaged.extend(foreign.into_iter().filter(|(name, _)| name.starts_with("tls")));
+        assert_eq!(step_for(&wanted, &damaged, 0), Some(Step::RenewLeaf));
+        damaged.insert("ca.key".into(), ByteString(vec![0xff]));
+        assert_eq!(step_for(&wanted, &damaged, 0), Some(Step::Create));
+
+        let moved = Wanted { names: vec!["elsewhere".into()], ..wanted };
+        assert_eq!(step_for(&moved, &sound, 0), Some(Step::RenewLeaf));
+    }
+
+    #[test]
+    fn a_ca_that_was_never_published_is_not_used() {
+        let wanted = wanted(900, 900);
+        let created = wanted.take(Step::Create, None, at(0)).unwrap();
+        let staged = wanted.take(Step::StageCa, Some(&created), at(601)).unwrap();
+        assert_eq!(wanted.next_step(Some(&staged), Duration::ZERO, at(899)), None);
+        assert_eq!(wanted.next_step(Some(&staged), Duration::from_secs(90), at(899)), Some(Step::PromoteCa));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(24))]
+
+        #[test]
+        fn what_is_served_is_always_valid_and_was_trusted_beforehand(leaf in 10..200_u64, ca in 30..200_u64) {
+            let wanted = wanted(leaf, ca);
+            let mut material = wanted.take(Step::Create, None, at(0)).unwrap();
+            let (mut published_at, mut promotions) = (0, 0);
+            for second in 1..ca * 3 {
+                let published_for = Duration::from_secs(second - published_at);
+                if let Some(step) = wanted.next_step(Some(&material), published_for, at(second)) {
+                    let next = wanted.take(step, Some(&material), at(second)).unwrap();
+                    prop_assert!(material.bundle().contains(&next.ca.certificate.pem), "{step:?}");
+                    prop_assert!(next.bundle().contains(&material.ca.certificate.pem), "{step:?}");
+                    prop_assert!(Material::parse(&next.data(), &wanted.names) == Some(next.clone()));
+                    promotions += usize::from(step == Step::PromoteCa);
+                    if next.bundle() != material.bundle() {
+                        published_at = second;
+                    }
+                    material = next;
+                }
+                prop_assert!(material.leaf.as_ref().unwrap().certificate.expires > at(second + 1));
+            }
+            prop_assert!(promotions >= 3);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Renews the Lease, which is at once the election, each replica's report and its proof of contact.
+
+mod roster;
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::Api;
+use tokio::time::{sleep_until, timeout};
+
+use self::roster::{Roster, Stance};
+use podusher_client::describe;
+use crate::{Host, registration::owned, watch};
+
+const RENEWAL: Duration = Duration::from_secs(2);
+/// A leader that cannot renew stops writing well before another may take over.
+const GRIP: Duration = Duration::from_secs(roster::DURATION.as_secs() * 2 / 3);
+
+/// The replicas, as this one sees them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Crew {
+    /// The replica that holds the Lease.
+    pub leader: Option<String>,
+    /// The replicas that serve, and the revision that each has loaded.
+    pub serving: BTreeMap<String, u64>,
+}
+
+/// What this replica's last renewal earned it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Standing {
+    /// When it last told the others that it serves.
+    pub(crate) reported: Option<Instant>,
+    pub(crate) leads_until: Option<Instant>,
+}
+
+/// Renews until the server has stopped, and then once more to say so.
+pub(crate) async fn run(host: Arc<Host>) {
+    let api = Api::<Lease>::namespaced(host.client.clone(), &host.namespace);
+    let mut watched = watch::mirror(api.clone(), watch::named(&host.name));
+    let (mut loaded, mut roster) = (host.loaded.subscribe(), Roster::new(host.replica.clone()));
+    let (mut latest, mut said, mut due, mut failing) = (None::<Lease>, None, Instant::now(), false);
+    loop {
+        let stopped = host.stopped.is_cancelled();
+        let revision = loaded.borrow_and_update().filter(|_| !stopped && host.certificate_expiry().is_some());
+        let stance =
+            Stance { revision, candidate: host.options.enable_leader_election && !host.leaving.is_cancelled() };
+        let vacant = stance.candidate && latest.as_ref().is_some_and(|lease| roster::holder(lease).is_none());
+        if Instant::now() >= due || stopped || (!failing && (said != Some(stance) || vacant)) {
+            let started = Instant::now();
+            let renewal = timeout(GRIP, renew(&api, &host.name, &mut roster, latest.take(), stance)).await;
+            match renewal.map_err(|_| "timed out".to_owned()).and_then(|result| result.map_err(|e| describe(&e))) {
+                Ok(lease) => {
+                    let leads = roster::holder(&lease) == Some(&host.replica);
+                    let standing =
+                        Standing { reported: revision.map(|_| started), leads_until: leads.then(|| started + GRIP) };
+                    if host.standing.send_replace(standing).leads_until.is_some() != leads {
+                        tracing::info!(leads, "the lead changed hands");
+                    }
+                    (latest, said, failing) = (Some(lease), Some(stance), false);
+                }
+                Err(cause) if !failing => {
+                    tracing::warn!(cause, lease = host.name, namespace = host.namespace, "cannot renew the Lease");
+                    failing = true;
+                }
+                Err(_) => {}
+            }
+            due = Instant::now() + if failing { RENEWAL / 4 } else { RENEWAL };
+        }
+        if stopped {
+            return;
+        }
+        let leader = latest.as_ref().and_then(roster::holder).map(str::to_owned);
+        let crew = Crew { leader, serving: roster.serving(Instant::now()) };
+        host.crew.send_if_modified(|known| std::mem::replace(known, crew.clone()) != crew);
+
+        // However fast policies change, the Lease is written at most twenty times a second.
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        tokio::select! {
+            Ok(()) = watched.changed() => {
+                let lease = watched.borrow_and_update().iter().flatten().next().cloned();
+                latest = lease.inspect(|lease| roster.observe(lease, Instant::now()));
+            }
+            _ = loaded.changed() => {}
+            () = host.leaving.cancelled(), if stance.candidate => {}
+            () = host.stopped.cancelled() => {}
+            () = sleep_until(due.into()) => {}
+        }
+    }
+}
+
+async fn renew(
+    api: &Api<Lease>,
+    name: &str,
+    roster: &mut Roster,
+    mut latest: Option<Lease>,
+    stance: Stance,
+) -> kube::Result<Lease> {
+    let mut attempts = 0;
+    loop {
+        let lease = match latest.take() {
+            Some(lease) => lease,
+            None => owned::get_or_create(api, name, &serde_json::json!({})).await?,
+        };
+        roster.observe(&lease, Instant::now());
+        match owned::replace(api, name, &roster.renew(lease, stance, Instant::now(), Timestamp::now())).await {
+            Err(error) if owned::is_race(&error) && attempts < 5 => attempts += 1,
+            written => return written.inspect(|lease| roster.observe(lease, Instant::now())),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What one Lease says: who leads, which replicas live, and what each has loaded.
+//!
+//! A peer is alive while its record keeps changing, by our own clock, so skew between nodes does not matter.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+
+const ANNOTATION: &str = "podusher.dev/replicas";
+const SECONDS: u8 = 10;
+/// How long a silent replica counts as alive.
+pub(super) const DURATION: Duration = Duration::from_secs(SECONDS as u64);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Record {
+    /// How far it has loaded. `None` while it does not serve.
+    revision: Option<u64>,
+    renewed: Timestamp,
+}
+
+/// What this replica says of itself.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stance {
+    pub(super) revision: Option<u64>,
+    pub(super) candidate: bool,
+}
+
+type Tenure = (Option<String>, Option<MicroTime>);
+
+pub(super) struct Roster {
+    me: String,
+    records: BTreeMap<String, (Record, Instant)>,
+    tenure: Option<(Tenure, Instant)>,
+}
+
+fn records(lease: &Lease) -> BTreeMap<String, Record> {
+    lease.annotations().get(ANNOTATION).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+pub(super) fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+}
+
+impl Roster {
+    pub(super) fn new(me: String) -> Self {
+        Self { me, records: BTreeMap::new(), tenure: None }
+    }
+
+    pub(super) fn observe(&mut self, lease: &Lease, now: Instant) {
+        let listed = records(lease);
+        // A wiped record does not make its replica dead.
+        self.records.retain(|name, (_, seen)| listed.contains_key(name) || now - *seen < DURATION);
+        for (name, record) in listed {
+            if self.records.get(&name).is_none_or(|(known, _)| *known != record) {
+                self.records.insert(name, (record, now));
+            }
+        }
+        let tenure = (holder(lease).map(str::to_owned), lease.spec.as_ref().and_then(|spec| spec.renew_time.clone()));
+        if self.tenure.as_ref().is_none_or(|(known, _)| *known != tenure) {
+            self.tenure = Some((tenure, now));
+        }
+    }
+
+    fn alive(&self, now: Instant) -> impl Iterator<Item = (&String, &Record)> {
+        self.records
+            .iter()
+            .filter(move |(_, (_, seen))| now - *seen < DURATION)
+            .map(|(name, (record, _))| (name, record))
+    }
+
+    /// The replicas that serve, and how far each has loaded.
+    pub(super) fn serving(&self, now: Instant) -> BTreeMap<String, u64> {
+        self.alive(now).filter_map(|(name, record)| Some((name.clone(), record.revision?))).collect()
+    }
+
+    /// The Lease with our record renewed, the dead removed, and the lead taken, kept or given up.
+    pub(super) fn renew(&self, mut lease: Lease, stance: Stance, now: Instant, time: Timestamp) -> Lease {
+        let mut records: BTreeMap<_, _> =
+            self.alive(now).map(|(name, record)| (name.clone(), record.clone())).collect();
+        records.insert(self.me.clone(), Record { revision: stance.revision, renewed: time });
+        lease.annotations_mut().insert(ANNOTATION.into(), serde_json::json!(records).to_string());
+
+        let mine = holder(&lease) == Some(&self.me);
+        let vacant = holder(&lease).is_none() || self.tenure.as_ref().is_some_and(|(_, seen)| now - *seen >= DURATION);
+        let spec = lease.spec.get_or_insert_default();
+        if stance.candidate && (mine || vacant) {
+            if !mine {
+                spec.holder_identity = Some(self.me.clone());
+                spec.acquire_time = Some(MicroTime(time));
+                spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            }
+            spec.renew_time = Some(MicroTime(time));
+            spec.lease_duration_seconds = Some(SECONDS.into());
+        } else if mine {
+            spec.holder_identity = None;
+        }
+        lease
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CANDIDATE: Stance = Stance { revision: Some(7), candidate: true };
+
+    struct Clock(Instant);
+
+    impl Clock {
+        fn at(&self, second: u64) -> Instant {
+            self.0 + Duration::from_secs(second)
+        }
+
+        fn beat(&self, roster: &mut Roster, lease: &mut Lease, stance: Stance, second: u64) {
+            roster.observe(lease, self.at(second));
+            let time = Timestamp::UNIX_EPOCH + Duration::from_secs(second);
+            *lease = roster.renew(lease.clone(), stance, self.at(second), time);
+            roster.observe(lease, self.at(second));
+        }
+    }
+
+    fn two_replicas() -> (Clock, Roster, Roster, Lease) {
+        let (clock, mut lease) = (Clock(Instant::now()), Lease::default());
+        let (mut first, mut second) = (Roster::new("a".into()), Roster::new("b".into()));
+        clock.beat(&mut first, &mut lease, CANDIDATE, 0);
+        clock.beat(&mut second, &mut lease, CANDIDATE, 1);
+        (clock, first, second, lease)
+    }
+
+    #[test]
+    fn a_silent_leader_is_replaced_and_forgotten_only_after_the_whole_duration() {
+        let (clock, _, mut second, mut lease) = two_replicas();
+        clock.beat(&mut second, &mut lease, CANDIDATE, 10);
+        assert_eq!((holder(&lease), second.serving(clock.at(10)).len()), (Some("a"), 2));
+        clock.beat(&mut second, &mut lease, CANDIDATE, 11);
+        assert_eq!((holder(&lease), records(&lease).len()), (Some("b"), 1));
+    }
+
+    #[test]
+    fn a_leader_that_leaves_is_replaced_at_once() {
+        let (clock, mut first, mut second, mut lease) = two_replicas();
+        clock.beat(&mut first, &mut lease, Stance { revision: None, candidate: false }, 2);
+        clock.beat(&mut second, &mut lease, CANDIDATE, 2);
+        assert_eq!(holder(&lease), Some("b"));
+        assert_eq!(second.serving(clock.at(2)), BTreeMap::from([("b".into(), 7)]));
+    }
+
+    #[test]
+    fn a_deleted_lease_does_not_hide_a_live_replica() {
+        let (clock, _, mut second, _) = two_replicas();
+        clock.beat(&mut second, &mut Lease::default(), CANDIDATE, 2);
+        assert_eq!(second.serving(clock.at(2)).len(), 2);
+    }
+}

@@ -1,0 +1,254 @@
+//! The `AdmissionReview` envelope. Objects stay unparsed text until someone needs them.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use base64::Engine;
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use crate::Refusal;
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+const KIND: &str = "AdmissionReview";
+
+/// The most memory that one object may take once parsed.
+const MAX_PARSED_BYTES: usize = 24 << 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a, R> {
+    #[serde(borrow)]
+    api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+    request: Option<R>,
+}
+
+/// Reads the request of a review of any kind.
+pub fn open<'a, R: Deserialize<'a>>(body: &'a [u8], api_version: &str, kind: &str) -> Result<R, Refusal> {
+    let envelope: Envelope<'_, R> =
+        serde_json::from_slice(body).map_err(|error| Refusal::bad_request(format!("not a valid {kind}: {error}")))?;
+    if envelope.api_version != api_version || envelope.kind != kind {
+        return Err(Refusal::bad_request(format!("expected kind {kind} of {api_version}")));
+    }
+    envelope.request.ok_or_else(|| Refusal::bad_request(format!("the {kind} has no request")))
+}
+
+/// Parses an object. One made of very many small values is refused, since each takes far more room than its text.
+pub fn parse_object(raw: &RawValue, field: &str) -> Result<Value, Refusal> {
+    let text = raw.get();
+    if text.len() > MAX_PARSED_BYTES / 400 && parsed_size(text) > MAX_PARSED_BYTES {
+        let message = format!("{field} holds too many values: it would take over {} MiB", MAX_PARSED_BYTES >> 20);
+        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+    }
+    match serde_json::from_str(text) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(Refusal::bad_request(format!("{field} is not an object"))),
+        Err(error) => Err(Refusal::bad_request(format!("cannot read {field}: {error}"))),
+    }
+}
+
+/// Estimates from above the memory of the parsed text.
+fn parsed_size(json: &str) -> usize {
+    let (mut size, mut in_string, mut escaped) = (json.len(), false, false);
+    for byte in json.bytes() {
+        match (in_string, byte) {
+            (true, _) if escaped => escaped = false,
+            (true, b'\\') => escaped = true,
+            (_, b'"') => in_string = !in_string,
+            (false, b'{') => size += 700,
+            (false, b'[' | b',') => size += 160,
+            _ => {}
+        }
+    }
+    size
+}
+
+/// The group and kind of the object under review.
+#[derive(Debug, Deserialize)]
+pub struct Kind<'a> {
+    /// Its API group, empty for the core group.
+    #[serde(borrow, default)]
+    pub group: Cow<'a, str>,
+    /// Its kind.
+    #[serde(borrow)]
+    pub kind: Cow<'a, str>,
+}
+
+/// What the API server asks.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request<'a> {
+    /// Identifies this call. The response repeats it.
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    /// What is being reviewed.
+    #[serde(borrow)]
+    pub kind: Kind<'a>,
+    /// The subresource, if any.
+    #[serde(borrow, default)]
+    pub sub_resource: Cow<'a, str>,
+    /// The object's name. Empty while it has only a `generateName`.
+    #[serde(borrow, default)]
+    pub name: Cow<'a, str>,
+    /// The object's namespace.
+    #[serde(borrow, default)]
+    pub namespace: Cow<'a, str>,
+    /// `CREATE`, `UPDATE`, `DELETE` or `CONNECT`.
+    #[serde(borrow)]
+    pub operation: Cow<'a, str>,
+    /// The requester.
+    #[serde(borrow)]
+    pub user_info: Option<&'a RawValue>,
+    /// The object as it would be stored.
+    #[serde(borrow)]
+    pub object: Option<&'a RawValue>,
+    /// The object as it is stored.
+    #[serde(borrow)]
+    pub old_object: Option<&'a RawValue>,
+    /// Whether nothing will be stored.
+    pub dry_run: Option<bool>,
+}
+
+impl<'a> Request<'a> {
+    /// Reads the body of a call.
+    pub fn parse(body: &'a [u8]) -> Result<Self, Refusal> {
+        let request: Self = open(body, API_VERSION, KIND)?;
+        let names = [&request.uid, &request.name, &request.namespace, &request.operation, &request.sub_resource];
+        if request.uid.is_empty() || names.iter().any(|name| name.len() > 1024) {
+            return Err(Refusal::bad_request("request.uid is empty, or a name is over 1024 bytes"));
+        }
+        Ok(request)
+    }
+
+    /// Refuses a review of anything else.
+    pub fn expect_kind(&self, group: &str, kind: &str) -> Result<(), Refusal> {
+        let expected = self.kind.group == group && self.kind.kind == kind;
+        expected.then_some(()).ok_or_else(|| Refusal::bad_request(format!("this path reviews only the kind {kind}")))
+    }
+
+    /// Parses `object`, which must be there.
+    pub fn object(&self) -> Result<Value, Refusal> {
+        required(self.object, "request.object")
+    }
+
+    /// Parses `oldObject`, which must be there.
+    pub fn old_object(&self) -> Result<Value, Refusal> {
+        required(self.old_object, "request.oldObject")
+    }
+}
+
+fn required(raw: Option<&RawValue>, field: &str) -> Result<Value, Refusal> {
+    parse_object(raw.ok_or_else(|| Refusal::bad_request(format!("{field} is missing")))?, field)
+}
+
+/// The answer to a [`Request`].
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    /// Shown to the client. The API server drops one that holds a control character.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Written to the API server's audit log. A key may not hold `/`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub audit_annotations: BTreeMap<&'static str, String>,
+}
+
+impl<'a> Response<'a> {
+    /// Admits the object, or denies it with a message.
+    pub fn new(request: &'a Request<'_>, denial: Option<String>) -> Self {
+        Self {
+            uid: &request.uid,
+            allowed: denial.is_none(),
+            status: denial.map(
+                |message| serde_json::json!({"code": 403, "reason": "Forbidden", "message": Value::String(message)}),
+            ),
+            patch: None,
+            patch_type: None,
+            warnings: Vec::new(),
+            audit_annotations: BTreeMap::new(),
+        }
+    }
+
+    /// Adds the operations of a JSON patch, if there are any.
+    pub fn patch(&mut self, operations: &[impl Serialize]) -> Result<(), Refusal> {
+        if !operations.is_empty() {
+            self.patch = Some(base64::prelude::BASE64_STANDARD.encode(to_json(&operations)?));
+            self.patch_type = Some("JSONPatch");
+        }
+        Ok(())
+    }
+
+    /// The body of the reply.
+    pub fn encode(&self) -> Result<Vec<u8>, Refusal> {
+        seal(self, API_VERSION, KIND)
+    }
+}
+
+/// Wraps the response to a review of any kind.
+pub fn seal(response: &impl Serialize, api_version: &str, kind: &str) -> Result<Vec<u8>, Refusal> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Envelope<'a, R> {
+        api_version: &'a str,
+        kind: &'a str,
+        response: R,
+    }
+    to_json(&Envelope { api_version, kind, response })
+}
+
+fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
+    serde_json::to_vec(value).map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    const REVIEW: &str = r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"\u0031",
+        "kind":{"group":"","kind":"Pod"},"operation":"CREATE","object":{"a":[1]},"oldObject":null}}"#;
+
+    #[test]
+    fn a_patch_comes_with_its_type_or_not_at_all() {
+        let request = Request::parse(REVIEW.as_bytes()).unwrap();
+        let encoded = |operations: &[u8]| {
+            let mut response = Response::new(&request, None);
+            response.patch(operations).unwrap();
+            serde_json::from_slice::<Value>(&response.encode().unwrap()).unwrap()["response"].take()
+        };
+        assert_eq!(encoded(&[]), json!({"uid": "1", "allowed": true}));
+        assert_eq!(encoded(&[7]), json!({"uid": "1", "allowed": true, "patch": "Wzdd", "patchType": "JSONPatch"}));
+    }
+
+    #[test]
+    fn many_small_values_are_refused_and_a_long_string_is_not() {
+        let parse = |text: String| parse_object(&RawValue::from_string(text).unwrap(), "object").map(drop);
+        let many = parse(format!(r#"{{"a":[{}0]}}"#, r#"{"":0},"#.repeat(40_000)));
+        assert_eq!(many.unwrap_err().status, StatusCode::PAYLOAD_TOO_LARGE);
+        assert!(parse(format!(r#"{{"a":"{}"}}"#, r#"{\",["#.repeat(500_000))).is_ok());
+    }
+
+    proptest! {
+        #[test]
+        fn a_damaged_review_is_read_or_refused_as_a_bad_request(start in 0..REVIEW.len(), cut in 0..12_usize, filler: Vec<u8>) {
+            let mut body = REVIEW.as_bytes().to_vec();
+            body.splice(start..(start + cut).min(REVIEW.len()), filler.into_iter().take(3));
+            match Request::parse(&body).and_then(|request| request.object()) {
+                Ok(object) => prop_assert!(object.is_object()),
+                Err(refusal) => prop_assert_eq!(refusal.status, StatusCode::BAD_REQUEST),
+            }
+        }
+    }
+}
