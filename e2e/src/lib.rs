@@ -1,1 +1,94 @@
-//! x
+//! Real clusters for the tests, the demo and the benchmarks. Everything here panics when it fails.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::missing_panics_doc, reason = "a harness")]
+#![allow(missing_docs, reason = "not published")]
+
+mod api;
+mod control_plane;
+mod load;
+mod olm;
+mod operator;
+mod process;
+mod server;
+
+use std::{
+    fmt::Debug,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+pub use api::{Api, MUTATING, POLICIES, Reply, VALIDATING};
+pub use control_plane::ControlPlane;
+pub use load::{Load, Tally};
+pub use olm::Bundle;
+pub use operator::{NAMESPACE, Replica};
+pub use process::{Output, Process, binary, free_port, run, tool};
+use serde_json::{Value, json};
+pub use server::{Identity, Server};
+
+static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// Waits until `check` holds.
+#[track_caller]
+pub fn wait(what: &str, mut check: impl FnMut() -> bool) {
+    wait_for(what, &true, &mut check);
+}
+
+/// Waits until `read` gives `expected`.
+#[track_caller]
+pub fn wait_for<T: Debug + PartialEq<E>, E: Debug + ?Sized>(what: &str, expected: &E, mut read: impl FnMut() -> T) {
+    let started = Instant::now();
+    loop {
+        let seen = read();
+        if seen == *expected {
+            return;
+        }
+        assert!(started.elapsed() < Duration::from_mins(2), "waited in vain for {what}: {seen:?} is not {expected:?}");
+        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(500)));
+    }
+}
+
+/// Reads YAML documents, less the empty ones.
+pub fn documents(text: &str) -> Vec<Value> {
+    podusher_yaml::parse(text).unwrap().into_iter().filter(|document| !document.is_null()).collect()
+}
+
+/// Reads one YAML document.
+pub fn yaml(text: &str) -> Value {
+    documents(text).remove(0)
+}
+
+/// A Pod with one container, which has these further fields, given as YAML.
+pub fn pod(container: &str) -> Value {
+    let mut main = json!({"name": "main", "image": "localhost/workload:1"});
+    json_patch::merge(&mut main, &yaml(container));
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}, "spec": {"containers": [main]}})
+}
+
+pub fn privileged_pod() -> Value {
+    pod("securityContext: {privileged: true}")
+}
+
+pub fn policy(name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": "podusher.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Asserts that a text holds all of some words.
+#[track_caller]
+pub fn says(text: &str, words: &[&str]) {
+    assert!(words.iter().all(|word| text.contains(word)), "expected {words:?} in:\n{text}");
+}

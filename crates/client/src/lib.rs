@@ -100,11 +100,21 @@ impl ServerCertVerifier for RootMayServe {
         verify_server_name(&ParsedCertificate::try_from(served)?, name).map(|()| ServerCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], served: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, rustls::Error> {
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        served: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
         self.usual.verify_tls12_signature(message, served, signed)
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], served: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, rustls::Error> {
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        served: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
         self.usual.verify_tls13_signature(message, served, signed)
     }
 
@@ -127,7 +137,9 @@ mod tests {
     fn only_the_root_itself_may_serve_and_only_under_its_name_and_dates() {
         let root = self_signed_ca();
         let verifier = RootMayServe::new(vec![root.to_vec()]).unwrap();
-        let accepts = |served, name: &'static str, now| verifier.verify_server_cert(served, &[], &name.try_into().unwrap(), &[], now).is_ok();
+        let accepts = |served, name: &'static str, now| {
+            verifier.verify_server_cert(served, &[], &name.try_into().unwrap(), &[], now).is_ok()
+        };
         assert!(accepts(&root, "api", UnixTime::now()));
         assert!(!accepts(&root, "other", UnixTime::now()));
         assert!(!accepts(&root, "api", UnixTime::since_unix_epoch(std::time::Duration::ZERO)));

@@ -7,9 +7,9 @@ use std::{
 
 use futures::{StreamExt, stream};
 use kube::runtime::watcher::Event;
-use podusher_engine::{Fact, FactKey, Facts, Missing};
 use podusher_client::describe;
-use podusher_webhook::{watch::Failure};
+use podusher_engine::{Fact, FactKey, Facts, Missing};
+use podusher_webhook::watch::Failure;
 use serde_json::Value;
 use tokio::{
     sync::Semaphore,

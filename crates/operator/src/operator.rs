@@ -8,9 +8,9 @@ use std::{
 use anyhow::{Context, bail};
 use kube::{Api, api::ListParams};
 use podusher_api::AdmissionPolicy;
-use podusher_engine::Protected;
 use podusher_client::describe;
-use podusher_webhook::{Host};
+use podusher_engine::Protected;
+use podusher_webhook::Host;
 use prometheus_client::registry::Registry;
 use tokio::task::JoinSet;
 

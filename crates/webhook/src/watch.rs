@@ -10,9 +10,9 @@ use kube::{
     Api, Resource,
     runtime::watcher::{self, Config, Event},
 };
+use podusher_client::describe;
 use serde::de::DeserializeOwned;
 use tokio::{sync::watch, time::sleep};
-use podusher_client::describe;
 
 /// What can be watched.
 pub trait Watchable: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static {}

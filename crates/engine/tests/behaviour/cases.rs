@@ -35,7 +35,10 @@ fn admit(case: &Case) -> Outcome {
 
 #[test]
 fn every_case_holds() {
-    let faults: Vec<_> = case::load(&root()).iter().flat_map(|case| case.faults(&case.submitted(case.pod.clone()), admit(case))).collect();
+    let faults: Vec<_> = case::load(&root())
+        .iter()
+        .flat_map(|case| case.faults(&case.submitted(case.pod.clone()), admit(case)))
+        .collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 

@@ -23,7 +23,10 @@ fn a_problem_names_its_field() {
         (gpu(&"a".repeat(257)), "at most 256 characters"),
         (json!({"features": {"defaultScheduler": {"schedulerName": "A"}}}), "schedulerName: \"A\" does not match"),
         (json!({"match": {"podSelector": {"matchLabels": {"a b": "c"}}}}), "not a valid label key"),
-        (json!({"match": {"podSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}}), "[0].values: In and"),
+        (
+            json!({"match": {"podSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}}),
+            "[0].values: In and",
+        ),
         (exempt(json!({"from": ["gpu"]})), "spec.exemptions[0].from[0]: \"gpu\" is not one of"),
         (exempt(json!({"from": null})), "spec.exemptions[0].from: is required"),
         (exempt(json!({"from": ["*", "*"]})), "from[1]: repeats"),

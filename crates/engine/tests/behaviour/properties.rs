@@ -44,7 +44,10 @@ fn container() -> BoxedStrategy<Value> {
         ("env", list(variable, 3)),
         ("securityContext", prop_oneof![Just(Value::Null), context].boxed()),
         ("volumeMounts", one_of(mounts)),
-        ("resources", one_of(json!([null, {}, {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"nvidia.com/gpu": "0"}}]))),
+        (
+            "resources",
+            one_of(json!([null, {}, {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"nvidia.com/gpu": "0"}}])),
+        ),
         unknown(),
     ])
 }
@@ -75,10 +78,13 @@ fn pods() -> impl Strategy<Value = Value> {
         ("os", one_of(json!([null, null, null, {"name": "windows"}]))),
         unknown(),
     ]);
-    let metadata = object([("annotations", one_of(json!([null, {"cdi.k8s.io/a": "nvidia.com/gpu=0"}, {"a": "b"}]))), unknown()]);
+    let metadata =
+        object([("annotations", one_of(json!([null, {"cdi.k8s.io/a": "nvidia.com/gpu=0"}, {"a": "b"}]))), unknown()]);
     let named = object([("metadata", metadata), ("spec", spec), unknown()]).prop_map(|mut pod| {
         for list in ["initContainers", "containers"] {
-            for (index, container) in pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
+            for (index, container) in
+                pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().enumerate()
+            {
                 container["name"] = format!("{list}{index}").into();
             }
         }
@@ -89,17 +95,26 @@ fn pods() -> impl Strategy<Value = Value> {
 
 fn policies() -> impl Strategy<Value = BTreeMap<String, Value>> {
     let action = || one_of(json!(["Ignore", "Mutate", "Mutate", "Deny"]));
-    let switch = |on| one_of(json!([on, on, on, !on]));
+    let switch = |on: bool| one_of(json!([on, on, on, !on]));
     let features = object([
-        ("securityContext", object([("enabled", switch(true)), ("privileged", action()), ("allowPrivilegeEscalation", action())])),
-        ("nvidiaGpuEnv", object([("enabled", switch(true)), ("preventPodCreation", switch(false)), ("allowNone", switch(false))])),
+        (
+            "securityContext",
+            object([("enabled", switch(true)), ("privileged", action()), ("allowPrivilegeEscalation", action())]),
+        ),
+        (
+            "nvidiaGpuEnv",
+            object([("enabled", switch(true)), ("preventPodCreation", switch(false)), ("allowNone", switch(false))]),
+        ),
         ("defaultScheduler", one_of(json!([null, {}, {"schedulerName": "other"}]))),
     ]);
     let spec = object([
         ("mode", one_of(json!(["Enforce", "Enforce", "Warn", "Audit"]))),
         ("priority", one_of(json!([0, 1]))),
         ("features", features),
-        ("exemptions", one_of(json!([null, null, [{"name": "e", "from": ["*"], "namespaces": ["ns"], "images": ["trusted/*"]}]]))),
+        (
+            "exemptions",
+            one_of(json!([null, null, [{"name": "e", "from": ["*"], "namespaces": ["ns"], "images": ["trusted/*"]}]])),
+        ),
     ]);
     proptest::collection::btree_map("[a-c]", spec, 1..4)
 }
@@ -116,16 +131,33 @@ fn create(snapshot: &Snapshot, pod: &Value) -> (podusher_engine::Decision, Value
 fn unknown_fields(value: &Value, path: &str) -> Vec<(String, Value)> {
     match value {
         _ if path.ends_with("/future") => vec![(path.into(), value.clone())],
-        Value::Object(map) => map.iter().flat_map(|(key, value)| unknown_fields(value, &format!("{path}/{key}"))).collect(),
-        Value::Array(items) => items.iter().zip(0..).flat_map(|(value, index)| unknown_fields(value, &format!("{path}/{index}"))).collect(),
+        Value::Object(map) => {
+            map.iter().flat_map(|(key, value)| unknown_fields(value, &format!("{path}/{key}"))).collect()
+        }
+        Value::Array(items) => {
+            items.iter().zip(0..).flat_map(|(value, index)| unknown_fields(value, &format!("{path}/{index}"))).collect()
+        }
         _ => Vec::new(),
     }
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
-    let keys = select(&["spec", "metadata", "annotations", "containers", "env", "name", "securityContext", "resources", "limits"]);
+    let keys = select(&[
+        "spec",
+        "metadata",
+        "annotations",
+        "containers",
+        "env",
+        "name",
+        "securityContext",
+        "resources",
+        "limits",
+    ]);
     one_of(json!([null, true, 1, "NVIDIA_VISIBLE_DEVICES"])).prop_recursive(5, 64, 4, move |inner| {
-        prop_oneof![vec(inner.clone(), 0..3).prop_map(Value::from), vec((keys.clone(), inner), 0..6).prop_map(Value::from_iter)]
+        prop_oneof![
+            vec(inner.clone(), 0..3).prop_map(Value::from),
+            vec((keys.clone(), inner), 0..6).prop_map(Value::from_iter)
+        ]
     })
 }
 

@@ -34,16 +34,20 @@ pub struct Case {
 pub type Outcome = (Result<Value, String>, Vec<String>);
 
 fn read(file: &Path) -> Value {
-    podusher_yaml::parse(&std::fs::read_to_string(file).unwrap()).unwrap_or_else(|error| panic!("{}: {error}", file.display())).remove(0)
+    podusher_yaml::parse(&std::fs::read_to_string(file).unwrap())
+        .unwrap_or_else(|error| panic!("{}: {error}", file.display()))
+        .remove(0)
 }
 
 /// Every case, each in a namespace of its own. `root` is that of the repository.
 pub fn load(root: &Path) -> Vec<Case> {
-    let mut files: Vec<_> = std::fs::read_dir(root.join("crates/engine/tests/cases")).unwrap().map(|file| file.unwrap().path()).collect();
+    let mut files: Vec<_> =
+        std::fs::read_dir(root.join("crates/engine/tests/cases")).unwrap().map(|file| file.unwrap().path()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "yaml"));
     files.sort();
     let sources = files.iter().flat_map(|file| read(file).as_array().unwrap().clone());
-    let cases: Vec<_> = sources.enumerate().map(|(index, source)| Case::new(&source, format!("case{index}"), root)).collect();
+    let cases: Vec<_> =
+        sources.enumerate().map(|(index, source)| Case::new(&source, format!("case{index}"), root)).collect();
     assert!(!cases.is_empty());
     cases
 }
@@ -68,10 +72,12 @@ fn put(root: &mut Value, pointer: &str, value: Value) {
 impl Case {
     fn new(source: &Value, namespace: String, root: &Path) -> Self {
         let mut case: Self = serde_json::from_str(&source.to_string().replace("NS", &namespace)).unwrap();
-        let sample = case.sample.as_ref().map(|name| read(&root.join(format!("config/samples/{name}.yaml")))["spec"].take());
+        let sample =
+            case.sample.as_ref().map(|name| read(&root.join(format!("config/samples/{name}.yaml")))["spec"].take());
         case.policies.extend(case.policy.take().or(sample).map(|spec| ("p".to_owned(), spec)));
         let scoped = std::mem::take(&mut case.policies).into_iter().map(|(name, mut spec)| {
-            spec["match"]["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"] = namespace.as_str().into();
+            spec["match"]["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"] =
+                namespace.as_str().into();
             (format!("{namespace}-{name}"), spec)
         });
         case.policies = scoped.collect();
@@ -114,7 +120,11 @@ impl Case {
     /// What is wrong with an outcome, given the Pod that no policy has touched.
     pub fn faults(&self, untouched: &Value, (result, warnings): Outcome) -> Vec<String> {
         let lacking = |words: &[String], text: &str| -> Vec<_> {
-            words.iter().filter(|word| !text.contains(*word)).map(|word| format!("{word:?} is not in {text:?}")).collect()
+            words
+                .iter()
+                .filter(|word| !text.contains(*word))
+                .map(|word| format!("{word:?} is not in {text:?}"))
+                .collect()
         };
         let faults = match (&self.denied, result) {
             (Some(words), Err(denial)) => lacking(words, &denial),
@@ -127,9 +137,12 @@ impl Case {
                     let any = pod.pointer(APPLIED).cloned().unwrap_or("an annotation".into());
                     put(&mut expected, APPLIED, self.applied.clone().map_or(any, Value::from));
                 }
-                let parts = |pod: &Value| json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], pod["spec"]]);
+                let parts =
+                    |pod: &Value| json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], pod["spec"]]);
                 let mut faults = lacking(&self.warned, &warnings.join("\n"));
-                faults.extend(json_patch::diff(&parts(&expected), &parts(&pod)).iter().map(|step| format!("unexpected {step}")));
+                faults.extend(
+                    json_patch::diff(&parts(&expected), &parts(&pod)).iter().map(|step| format!("unexpected {step}")),
+                );
                 faults.extend(warnings.into_iter().filter(|_| self.warned.is_empty()));
                 faults
             }

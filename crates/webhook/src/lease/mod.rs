@@ -14,8 +14,8 @@ use kube::Api;
 use tokio::time::{sleep_until, timeout};
 
 use self::roster::{Roster, Stance};
-use podusher_client::describe;
 use crate::{Host, registration::owned, watch};
+use podusher_client::describe;
 
 const RENEWAL: Duration = Duration::from_secs(2);
 /// A leader that cannot renew stops writing well before another may take over.

@@ -30,8 +30,8 @@ use self::{
     secret::Certificates,
     service::WebhookService,
 };
-use podusher_client::describe;
 use crate::{Host, certificates};
+use podusher_client::describe;
 
 /// How long the API server is given to load a written entry. It offers no way to ask.
 const SETTLING: Duration = Duration::from_secs(1);

@@ -1,0 +1,83 @@
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMG ?= podusher:$(VERSION)
+BUNDLE_IMG ?= podusher-bundle:$(VERSION)
+KUBECTL ?= kubectl
+# Folders of kustomize components to deploy with, such as own-certificate.
+COMPONENTS ?=
+TARGET ?= $(shell rustc -vV | sed -n 's/^host: //p')
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+DEBUG := $(TARGET_DIR)/debug
+NODE_TESTS := cargo test --locked --workspace --test one_node
+
+.PHONY: help build demo playground playground-down test lint generate static image deploy undeploy \
+	bundle bundle-image catalog e2e e2e-olm control-plane-tools node-tests
+
+help: ## List the tasks
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build every program, for debugging
+	cargo build --locked --workspace
+
+control-plane-tools:
+	@e2e/tools.sh etcd kube-apiserver kubectl >/dev/null
+
+demo: build control-plane-tools ## Show Podusher at work on a throwaway API server
+	@$(DEBUG)/demo
+
+playground: build control-plane-tools ## Leave that API server and Podusher running
+	@$(DEBUG)/demo up
+
+playground-down: build ## Stop the playground
+	@$(DEBUG)/demo down
+
+test: build control-plane-tools ## Run the unit, property and end-to-end tests (K8S_VERSION=1.29 picks the server)
+	cargo test --locked --workspace
+
+lint: ## Check formatting, and run the linters
+	cargo fmt --check
+	cargo clippy --all-targets -- -D warnings
+	shellcheck .ci/run $$(git ls-files '*.sh')
+
+generate: bundle catalog ## Rewrite the generated files
+	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml
+	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
+
+static:
+	RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --release --target $(TARGET) --package podusher
+	install -D $(TARGET_DIR)/$(TARGET)/release/podusher target/image/podusher
+
+image: static ## Build the image IMG, and save it as target/podusher-image.tar
+	config/image/build.sh '$(IMG)' config/image/Containerfile target/image target/podusher-image.tar
+
+deploy: ## Install the image IMG in the current cluster
+	@mkdir -p target/deploy
+	@printf '%s\n' 'resources: [../../config/default]' \
+		'components: [$(COMPONENTS:%=../../config/%,)]' \
+		'patches: [{target: {kind: Deployment}, patch: "[{op: add, path: /spec/template/spec/containers/0/image, value: \"$(IMG)\"}]"}]' \
+		>target/deploy/kustomization.yaml
+	$(KUBECTL) apply -k target/deploy
+	$(KUBECTL) -n podusher-system rollout status deployment/podusher --timeout=5m
+
+undeploy: ## Remove it again. The CRD and your policies stay
+	$(KUBECTL) delete --ignore-not-found -k config/default -l app.kubernetes.io/name=podusher
+
+bundle: build ## Write the OLM bundle for IMG to config/olm/bundle
+	$(DEBUG)/package bundle '$(IMG)' config/olm/bundle
+
+bundle-image: bundle ## Build the bundle's image BUNDLE_IMG
+	config/image/build.sh '$(BUNDLE_IMG)' config/olm/bundle.Containerfile config/olm/bundle target/podusher-bundle.tar
+
+catalog: build ## Write the file-based catalog for IMG and BUNDLE_IMG to config/olm/catalog
+	$(DEBUG)/package catalog '$(IMG)' config/olm/catalog '$(BUNDLE_IMG)'
+
+node-tests: build
+	$(MAKE) image IMG=localhost/podusher:e2e
+	$(NODE_TESTS) --no-run
+
+e2e: node-tests ## Test the image on a one-node cluster. Needs root
+	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: $(ONLY)
+
+e2e-olm: ## Test the bundle there under OLM. OLM_DIR holds olm, catalog, opm and crds/
+	@test -x '$(OLM_DIR)/olm' || { echo 'Set OLM_DIR to a folder with olm, catalog, opm and crds/' >&2; exit 2; }
+	$(MAKE) node-tests
+	OLM_DIR='$(abspath $(OLM_DIR))' e2e/node.sh $(NODE_TESTS) -- --ignored --nocapture olm::

@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: podusher-system
+resources:
+- ../../crds
+- namespace.yaml
+- rbac.yaml
+- deployment.yaml
+- companions.yaml

@@ -1,0 +1,75 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podusher
+  namespace: podusher-system
+  labels: {app.kubernetes.io/name: podusher}
+---
+# This role owns the webhook configurations: deleting it deletes them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podusher
+  labels: {app.kubernetes.io/name: podusher}
+rules:
+- apiGroups: [podusher.dev]
+  resources: [admissionpolicies]
+  verbs: [list, watch]
+- apiGroups: [podusher.dev]
+  resources: [admissionpolicies/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+# Setting an owner needs delete.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [podusher]
+  verbs: [get, list, watch, create, patch, update, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [podusher]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podusher
+  labels: {app.kubernetes.io/name: podusher}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podusher}
+subjects: [{kind: ServiceAccount, name: podusher, namespace: podusher-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podusher
+  namespace: podusher-system
+  labels: {app.kubernetes.io/name: podusher}
+rules:
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [podusher-webhook-cert]
+  verbs: [get, list, watch, create, patch, update, delete]
+- apiGroups: [""]
+  resources: [services]
+  resourceNames: [podusher-webhook]
+  verbs: [get, list, watch, create, patch, update, delete]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [podusher]
+  verbs: [get, list, watch, create, patch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podusher
+  namespace: podusher-system
+  labels: {app.kubernetes.io/name: podusher}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podusher}
+subjects: [{kind: ServiceAccount, name: podusher, namespace: podusher-system}]

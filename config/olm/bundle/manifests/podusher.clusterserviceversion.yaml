@@ -1,0 +1,280 @@
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  annotations:
+    alm-examples: "[{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"warn-first\"},\"spec\":{\"features\":{\"nvidiaGpuEnv\":{},\"securityContext\":{}},\"mode\":\"Warn\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"tenants\"},\"spec\":{\"features\":{\"nvidiaGpuEnv\":{},\"securityContext\":{}},\"match\":{\"namespaceSelector\":{\"matchLabels\":{\"tenant\":\"true\"}}}}}]"
+    capabilities: Seamless Upgrades
+    categories: Security, AI/Machine Learning, Networking
+    containerImage: podusher:0.1.0
+    description: Fixes or refuses Pods on shared GPU and SR-IOV clusters.
+    olm.skipRange: "<0.1.0"
+    operatorframework.io/suggested-namespace: podusher-system
+  name: podusher.v0.1.0
+spec:
+  customresourcedefinitions:
+    owned:
+    - description: Decides what Pods may do, and fixes them where it can.
+      displayName: Admission Policy
+      kind: AdmissionPolicy
+      name: admissionpolicies.podusher.dev
+      specDescriptors:
+      - description: Enforce changes and refuses Pods. Warn tells the client what Enforce would have done. Audit only records it.
+        displayName: Mode
+        path: mode
+      - description: Policies apply from the highest priority down, and then by name. Guards take their strictest setting whatever the priority.
+        displayName: Priority
+        path: priority
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: "What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it. Warn and Audit policies always act as Ignore."
+        displayName: Failure policy
+        path: failurePolicy
+      - description: The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
+        displayName: Match
+        path: match
+      - description: "The built-in features. One is on when its block is present, unless it says enabled: false."
+        displayName: Features
+        path: features
+      - description: Exceptions to this policy. They lift no other policy.
+        displayName: Exemptions
+        path: exemptions
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      statusDescriptors:
+      - description: Accepted means that the policy compiles. Ready means that a Pod created from now on meets it.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: The features that are on, separated by commas.
+        displayName: Features
+        path: features
+      - description: How many namespaces the policy covers.
+        displayName: Namespaces
+        path: matchedNamespaces
+      - description: How many of the live replicas have loaded this generation, such as 2/2.
+        displayName: Replicas
+        path: replicas
+      - description: When the webhook's certificate expires.
+        displayName: Certificate expiry
+        path: certificateExpiry
+      version: v1alpha1
+  description: "Podusher decides what a Pod may do on a shared GPU or SR-IOV cluster, and fixes the Pod where it can.\n\nApply `AdmissionPolicy` objects to keep containers from gaining privileges or seeing GPUs that were not\nallocated to them, and to choose a default scheduler. Try a policy in `Audit` and `Warn` mode before you\nenforce it. Nothing changes until a policy exists.\n\nInstall it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate\nthat namespace with `podusher.dev/paused=true`. It needs no cert-manager.\n"
+  displayName: Podusher
+  icon:
+  - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHBhdGggZD0iTTMyIDMgNTcgMTJ2MjBjMCAxNC0xMCAyNC0yNSAyOUMxNyA1NiA3IDQ2IDcgMzJWMTJ6IiBmaWxsPSIjMWY1ZmJmIi8+PHBhdGggZD0ibTMyIDE3IDEyIDd2MTRsLTEyIDctMTItN1YyNHptLTEyIDcgMTIgNyAxMi03TTMyIDMxdjE0IiBmaWxsPSJub25lIiBzdHJva2U9IiNmZmYiIHN0cm9rZS13aWR0aD0iMyIgc3Ryb2tlLWxpbmVqb2luPSJyb3VuZCIvPjwvc3ZnPgo=
+    mediatype: image/svg+xml
+  install:
+    spec:
+      clusterPermissions:
+      - rules:
+        - apiGroups:
+          - podusher.dev
+          resources:
+          - admissionpolicies
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - podusher.dev
+          resources:
+          - admissionpolicies/status
+          verbs:
+          - patch
+        - apiGroups:
+          - ""
+          resources:
+          - namespaces
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - ""
+          resources:
+          - nodes
+          verbs:
+          - get
+        - apiGroups:
+          - events.k8s.io
+          resources:
+          - events
+          verbs:
+          - create
+          - patch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - podusher
+          resources:
+          - mutatingwebhookconfigurations
+          - validatingwebhookconfigurations
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - update
+          - delete
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resources:
+          - clusterroles
+          verbs:
+          - list
+          - watch
+        serviceAccountName: podusher
+      deployments:
+      - label:
+          app.kubernetes.io/name: podusher
+        name: podusher
+        spec:
+          replicas: 2
+          selector:
+            matchLabels:
+              app.kubernetes.io/name: podusher
+          strategy:
+            rollingUpdate:
+              maxSurge: 1
+              maxUnavailable: 0
+          template:
+            metadata:
+              labels:
+                app.kubernetes.io/name: podusher
+            spec:
+              containers:
+              - env:
+                - name: POD_NAME
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: metadata.name
+                - name: PODUSHER_PORT
+                  value: "9443"
+                - name: PODUSHER_ENABLE_LEADER_ELECTION
+                  value: "true"
+                - name: PODUSHER_OWNER_CLUSTER_ROLE
+                  value: podusher-olm-owner
+                image: podusher:0.1.0
+                imagePullPolicy: IfNotPresent
+                livenessProbe:
+                  httpGet:
+                    path: /healthz
+                    port: metrics
+                  timeoutSeconds: 5
+                name: podusher
+                ports:
+                - containerPort: 9443
+                  name: webhook
+                - containerPort: 8080
+                  name: metrics
+                readinessProbe:
+                  httpGet:
+                    path: /readyz
+                    port: metrics
+                  periodSeconds: 2
+                  timeoutSeconds: 2
+                resources:
+                  limits:
+                    memory: "256Mi"
+                  requests:
+                    cpu: "100m"
+                    memory: "64Mi"
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop:
+                    - ALL
+                  readOnlyRootFilesystem: true
+              enableServiceLinks: false
+              nodeSelector:
+                kubernetes.io/os: linux
+              priorityClassName: podusher
+              securityContext:
+                runAsNonRoot: true
+                seccompProfile:
+                  type: RuntimeDefault
+              serviceAccountName: podusher
+              topologySpreadConstraints:
+              - labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: podusher
+                matchLabelKeys:
+                - pod-template-hash
+                maxSkew: 1
+                topologyKey: kubernetes.io/hostname
+                whenUnsatisfiable: ScheduleAnyway
+      permissions:
+      - rules:
+        - apiGroups:
+          - ""
+          resourceNames:
+          - podusher-webhook-cert
+          resources:
+          - secrets
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - update
+          - delete
+        - apiGroups:
+          - ""
+          resourceNames:
+          - podusher-webhook
+          resources:
+          - services
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - update
+          - delete
+        - apiGroups:
+          - coordination.k8s.io
+          resourceNames:
+          - podusher
+          resources:
+          - leases
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - update
+        serviceAccountName: podusher
+    strategy: deployment
+  installModes:
+  - supported: false
+    type: OwnNamespace
+  - supported: false
+    type: SingleNamespace
+  - supported: false
+    type: MultiNamespace
+  - supported: true
+    type: AllNamespaces
+  keywords:
+  - admission
+  - policy
+  - gpu
+  - sr-iov
+  - security
+  links:
+  - name: Podusher
+    url: https://podusher.dev
+  maintainers:
+  - email: maintainers@podusher.dev
+    name: The Podusher maintainers
+  maturity: alpha
+  minKubeVersion: "1.29.0"
+  provider:
+    name: The Podusher project
+  relatedImages:
+  - image: podusher:0.1.0
+    name: podusher
+  version: "0.1.0"

@@ -1,0 +1,79 @@
+//! `demo` shows Podusher at work on a throwaway control plane. `demo up` leaves that running, and `demo down` stops it.
+
+use std::{error::Error, fs, process::Command};
+
+use podusher_e2e::{ControlPlane, pod, repository, run, wait};
+use serde_json::{Value, json};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    match std::env::args().nth(1).as_deref() {
+        None => demo(),
+        Some("up") => up()?,
+        Some("down") => down()?,
+        Some(other) => return Err(format!("expected up, down or nothing, not {other:?}").into()),
+    }
+    Ok(())
+}
+
+fn show(cluster: &ControlPlane, words: &str) {
+    println!("$ kubectl {words}\n{}", cluster.kubectl(words).ok());
+}
+
+fn apply_sample(cluster: &ControlPlane) {
+    cluster.namespace("team-a", &json!({"tenant": "true"}));
+    show(cluster, "apply -f config/samples/tenants.yaml");
+    cluster.await_all_ready();
+    show(cluster, "get admissionpolicies");
+}
+
+fn demo() {
+    println!("Starting etcd, kube-apiserver and Podusher on loopback.\n");
+    let cluster = ControlPlane::start();
+    let _operator = cluster.operator(&[]);
+    apply_sample(&cluster);
+
+    let mut notebook = pod("{name: notebook, image: pytorch/pytorch}");
+    notebook["spec"]["automountServiceAccountToken"] = false.into();
+    let outline = |pod: Value| {
+        podusher_yaml::to_string(
+            &json!({"annotations": pod["metadata"]["annotations"], "containers": pod["spec"]["containers"]}),
+        )
+    };
+    let [before, after] = ["default", "team-a"]
+        .map(|namespace| outline(cluster.try_pod(namespace, &notebook).ok()).replace("annotations: null\n", ""));
+    println!("# A Pod that asks for no GPU is fixed, so that it sees none:");
+    println!("{}", similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(1));
+
+    println!("# A Pod that helps itself to every GPU is refused:");
+    let words = "-n team-a run train --image=pytorch/pytorch --env=NVIDIA_VISIBLE_DEVICES=all";
+    print!("$ kubectl {words}\n{}", cluster.kubectl(words).failed());
+}
+
+fn up() -> Result<(), Box<dyn Error>> {
+    down()?;
+    let home = tempfile::Builder::new().prefix(".playground").rand_bytes(0).tempdir_in(repository(""))?;
+    let cluster = ControlPlane::start_in(home);
+    let operator = cluster.operator(&[]);
+    apply_sample(&cluster);
+    let ids: Vec<_> = cluster.process_ids().chain([operator.id()]).map(|id| id.to_string()).collect();
+    fs::write(cluster.file("pids"), ids.join(" "))?;
+    let folders = [podusher_e2e::tool("kubectl"), podusher_e2e::binary("podusher")]
+        .map(|program| program.with_file_name("").display().to_string());
+    println!("The playground is up; `make playground-down` stops it. The namespace team-a is guarded.\n");
+    println!("export KUBECONFIG={}\nexport PATH={}:$PATH", cluster.kubeconfig.display(), folders.join(":"));
+    std::mem::forget((operator, cluster));
+    Ok(())
+}
+
+fn down() -> Result<(), Box<dyn Error>> {
+    let Ok(home) = repository(".playground").canonicalize() else { return Ok(()) };
+    for id in fs::read_to_string(home.join("pids")).unwrap_or_default().split_whitespace() {
+        // After a reboot the number may belong to another process.
+        let is_ours = || fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|folder| folder == home);
+        if is_ours() {
+            run(Command::new("sh").args(["-c", "kill -s KILL $0", id]), "").ok();
+            wait("a process to end", || !is_ours());
+        }
+    }
+    Ok(fs::remove_dir_all(home)?)
+}

@@ -1,0 +1,137 @@
+//! A real etcd and kube-apiserver on loopback. They need neither root nor a container engine.
+
+use std::{
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use rcgen::{KeyPair, PublicKeyData};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Api, Identity, NAMESPACE, Process, free_port, tool, wait};
+
+/// Keeps a record of what the operator asks of the API server.
+const AUDIT_POLICY: &str = "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived, ResponseStarted],
+  rules: [{level: Metadata, users: [operator]}]}";
+
+pub struct ControlPlane {
+    api: Api,
+    command: Command,
+    apiserver: Option<Process>,
+    etcd: Process,
+    home: TempDir,
+}
+
+impl Deref for ControlPlane {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+fn random_token() -> String {
+    KeyPair::generate()
+        .unwrap()
+        .der_bytes()
+        .iter()
+        .rev()
+        .take(16)
+        .fold(String::new(), |hex, byte| hex + &format!("{byte:02x}"))
+}
+
+impl ControlPlane {
+    /// Starts one that has the CRD and the operator's namespace.
+    pub fn start() -> Self {
+        Self::start_in(tempfile::tempdir().unwrap())
+    }
+
+    pub fn start_in(home: TempDir) -> Self {
+        let write = |name: &str, text: &str| std::fs::write(home.path().join(name), text).unwrap();
+        let (port, identity) = (free_port(), Identity::new(&["127.0.0.1"]));
+        let (admin, operator) = (random_token(), random_token());
+        write("api.crt", &identity.certificate);
+        write("api.key", &identity.key);
+        let accounts = KeyPair::generate().unwrap();
+        write("accounts.key", &accounts.serialize_pem());
+        write("accounts.pub", &accounts.public_key_pem());
+        write("audit.yaml", AUDIT_POLICY);
+        write("tokens.csv", &format!("{admin},admin,admin,system:masters\n{operator},operator,operator\n"));
+        for (file, token) in [("kubeconfig", admin), ("operator.kubeconfig", operator)] {
+            let authority = k8s_openapi::ByteString(identity.authority.clone().into());
+            let config = json!({
+                "apiVersion": "v1", "kind": "Config", "current-context": "local",
+                "clusters": [{"name": "local", "cluster": {"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": authority}}],
+                "users": [{"name": "local", "user": {"token": token}}],
+                "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+            });
+            write(file, &config.to_string());
+        }
+
+        let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
+        let mut etcd = Command::new(tool("etcd"));
+        etcd.args(["--listen-client-urls", &client, "--advertise-client-urls", &client, "--listen-peer-urls", &peer]);
+        let etcd =
+            Process::spawn(etcd.current_dir(&home).env("ETCD_UNSUPPORTED_ARCH", "arm64"), home.path().join("etcd.log"));
+        let flags = format!(
+            "--etcd-servers={client} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=127.0.0.1
+            --endpoint-reconciler-type=none --tls-cert-file=api.crt --tls-private-key-file=api.key
+            --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=10.96.0.0/16
+            --service-account-issuer=local --service-account-key-file=accounts.pub
+            --service-account-signing-key-file=accounts.key --allow-privileged
+            --audit-policy-file=audit.yaml --audit-log-path=audit.log --runtime-config=api/beta=true"
+        );
+        let mut command = Command::new(tool("kube-apiserver"));
+        command.args(flags.split_whitespace()).current_dir(&home);
+        if cfg!(mutating_admission_policy) {
+            command.arg("--feature-gates=MutatingAdmissionPolicy=true");
+        }
+        let mut cluster =
+            Self { api: Api::from_kubeconfig(&home.path().join("kubeconfig")), command, apiserver: None, etcd, home };
+        cluster.restart_apiserver();
+        cluster.namespace(NAMESPACE, &Value::Null);
+        cluster.namespace("default", &Value::Null);
+        cluster.grant("operator", &json!({"kind": "User", "name": "operator"}));
+        cluster.install_crd(podusher_api::crd());
+        cluster
+    }
+
+    /// Makes a user or group an administrator.
+    pub fn grant(&self, name: &str, subject: &Value) {
+        let binding = json!({"metadata": {"name": name}, "subjects": [subject], "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}});
+        self.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding).ok();
+    }
+
+    pub fn stop_apiserver(&mut self) {
+        self.apiserver = None;
+    }
+
+    pub fn restart_apiserver(&mut self) {
+        self.stop_apiserver();
+        let apiserver =
+            self.apiserver.insert(Process::spawn(&mut self.command, self.home.path().join("apiserver.log")));
+        wait("the API server", || {
+            assert!(!apiserver.has_ended(), "the API server did not start");
+            self.api.get("/readyz").is_ok()
+        });
+    }
+
+    pub fn file(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn process_ids(&self) -> impl Iterator<Item = u32> {
+        self.apiserver.iter().chain([&self.etcd]).map(Process::id)
+    }
+
+    /// The operator's finished requests so far, each as its verb and resource.
+    pub fn operator_requests(&self) -> Vec<String> {
+        let log = std::fs::read_to_string(self.file("audit.log")).unwrap();
+        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        events
+            .map(|event| format!("{} {}", crate::text(&event["verb"]), crate::text(&event["objectRef"]["resource"])))
+            .collect()
+    }
+}

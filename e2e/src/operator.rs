@@ -1,0 +1,68 @@
+//! The operator, run beside a control plane.
+
+use std::{ops::Deref, process::Command};
+
+use crate::{Api, ControlPlane, Process, binary, free_port, wait};
+
+pub const NAMESPACE: &str = "podusher-system";
+
+/// One running replica. Dropping it is a SIGKILL.
+pub struct Replica {
+    pub process: Process,
+    pub port: u16,
+    /// Its `/metrics`, `/healthz` and `/readyz`.
+    pub probes: Api,
+}
+
+impl Deref for Replica {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
+impl Replica {
+    #[must_use]
+    pub fn ready(self) -> Self {
+        wait("a replica to be ready", || self.probes.get("/readyz").is_ok());
+        self
+    }
+}
+
+impl ControlPlane {
+    /// Starts one of our servers on `port`, registered at `public_port`, without waiting for it.
+    pub fn spawn(&self, mut command: Command, port: u16, public_port: u16) -> Replica {
+        let probes = free_port();
+        command.env("KUBECONFIG", self.file("operator.kubeconfig")).env("PODUSHER_INSPECT_ADDR", "127.0.0.1:0").args([
+            format!("--namespace={NAMESPACE}"),
+            "--bind-address=127.0.0.1".into(),
+            format!("--port={port}"),
+            format!("--webhook-url=https://127.0.0.1:{public_port}"),
+            format!("--metrics-addr=127.0.0.1:{probes}"),
+        ]);
+        let process = Process::spawn(command.current_dir(self.file("")), self.file(format!("podusher-{port}.log")));
+        Replica { process, port, probes: Api::at(&format!("http://127.0.0.1:{probes}"), "") }
+    }
+
+    pub fn spawn_operator(&self, port: u16, public_port: u16, flags: &[&str]) -> Replica {
+        let mut command = Command::new(binary("podusher"));
+        command.args(flags);
+        self.spawn(command, port, public_port)
+    }
+
+    /// Starts the only replica, and waits until it is ready.
+    pub fn operator(&self, flags: &[&str]) -> Replica {
+        let port = free_port();
+        self.spawn_operator(port, port, flags).ready()
+    }
+
+    pub fn certificate_file(&self, key: &str) -> String {
+        self.secret(NAMESPACE, "podusher-webhook-cert", key)
+    }
+
+    /// A client that calls a replica as the API server would.
+    pub fn direct(&self, replica: &Replica) -> Api {
+        Api::at(&format!("https://127.0.0.1:{}", replica.port), &self.certificate_file("ca.crt"))
+    }
+}

@@ -1,0 +1,16 @@
+//! Users' stories, on a real API server.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail as tests do")]
+
+mod availability;
+#[path = "../../../crates/engine/tests/support/case.rs"]
+mod case;
+mod cases;
+mod certificates;
+mod other_webhooks;
+mod ownership;
+mod policies;
+mod server;
+mod tools;
+
+const GUARD: &str = "features: {securityContext: {}}";

@@ -1,0 +1,142 @@
+//! An administrator writes policies with kubectl.
+
+use podusher_e2e::{
+    Api, ControlPlane, Identity, MUTATING, NAMESPACE, POLICIES, Server, free_port, items, pod, policy, privileged_pod,
+    says, wait, wait_for, yaml,
+};
+use serde_json::json;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::GUARD;
+
+fn apply(cluster: &Api, spec: &str) -> podusher_e2e::Output {
+    cluster.kubectl_with("apply -f -", &policy("p", &yaml(spec)).to_string())
+}
+
+#[test]
+fn defaults_appear_and_kubectl_reads_well() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&["--log-format=json"]);
+    cluster.namespace("team", &json!({"tenant": "true"}));
+    cluster.kubectl("apply -f config/samples/").ok();
+    cluster.await_all_ready();
+
+    let spec = cluster.get(&format!("{POLICIES}/tenants")).ok()["spec"].take();
+    assert_eq!(json!([spec["mode"], spec["priority"], spec["failurePolicy"]]), json!(["Enforce", 0, "Fail"]));
+    assert_eq!(
+        spec["features"]["securityContext"],
+        yaml("{enabled: true, privileged: Deny, allowPrivilegeEscalation: Deny}")
+    );
+
+    let row = |words: &str, line: usize| {
+        cluster.kubectl(words).ok().lines().nth(line).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(row("get admission", 0), "NAME MODE FEATURES NAMESPACES READY AGE");
+    says(&row("get admpol tenants", 1), &["tenants Enforce securityContext,nvidiaGpuEnv 1 True"]);
+    says(&row("get admpol -o wide", 0), &["AGE PRIORITY FAILURE-POLICY REPLICAS CERTIFICATE-EXPIRY"]);
+    says(&row("get admpol tenants -o wide", 1), &[" 0 Fail 1/1 20"]);
+    wait("the schema to be published", || {
+        cluster.kubectl("explain admpol.spec.features.nvidiaGpuEnv").stdout.contains("gives the driver")
+    });
+    wait("an Event", || cluster.kubectl("describe admpol tenants").ok().contains("Normal  InForce"));
+
+    cluster.namespace("other", &json!({"tenant": "true"}));
+    wait_for("the count", &2, || cluster.status("tenants")["matchedNamespaces"].take());
+    cluster.try_pod("team", &privileged_pod()).denial();
+    let series = [
+        "decisions_total{webhook=\"mutate\",decision=\"denied\"} 1",
+        "policy_generation{policy=\"tenants\"} 1",
+        "certificate_expiry",
+        "review_duration_seconds_bucket",
+    ];
+    says(&operator.probes.get("/metrics").text, &series);
+    assert!(operator.log().lines().all(|line| yaml(line)["level"].is_string()), "{}", operator.log());
+}
+
+#[test]
+fn a_wrong_policy_is_refused_by_its_field() {
+    let cluster = ControlPlane::start();
+    let _operator = cluster.operator(&[]);
+    cluster.apply_policy("registered", GUARD);
+    let wrong = [
+        ("mode: Block", "spec.mode"),
+        ("features: {nvidiaGpuEnv: {resourceRegex: ['(']}}", "spec.features.nvidiaGpuEnv.resourceRegex[0]"),
+        ("features: {securityContext: {privilged: Deny}}", "spec.features.securityContext.privilged"),
+        ("match: {podSelector: {matchLabels: {a: 'b c'}}}", "spec.match.podSelector"),
+        ("exemptions: [{name: e, from: ['*'], images: [a]}]", "spec.exemptions[0]"),
+        ("exemptions: [{name: e, from: ['*'], namespaceSelector: {}}]", "spec.exemptions[0].namespaceSelector"),
+        ("exemptions: [{name: e, from: [gpu], users: [u]}]", "spec.exemptions[0].from[0]"),
+    ];
+    for (spec, field) in wrong {
+        says(&apply(&cluster, spec).failed(), &[field]);
+    }
+    says(&apply(&cluster, "{}").stderr, &["turns nothing on"]);
+}
+
+#[test]
+fn a_pod_created_after_ready_meets_the_policy_on_every_replica() {
+    let cluster = ControlPlane::start();
+    let front = free_port();
+    let replicas = [(); 2].map(|()| cluster.spawn_operator(free_port(), front, &["--enable-leader-election"]).ready());
+    let (backends, turn) = (replicas.each_ref().map(|replica| cluster.direct(replica)), AtomicUsize::new(0));
+    let [certificate, key, authority] = ["tls.crt", "tls.key", "ca.crt"].map(|key| cluster.certificate_file(key));
+    let _balancer = Server::start(front, Some(&Identity { certificate, key, authority }), move |path, body| {
+        let reply = backends[turn.fetch_add(1, Ordering::Relaxed) % 2].send("POST", path, "application/json", body);
+        (reply.status, reply.text.into())
+    });
+
+    for round in 0..50 {
+        // Each round needs a new webhook entry as well as a new snapshot.
+        let name = format!("round-{round}");
+        cluster.namespace(&name, &json!({"round": name}));
+        let spec = format!(
+            "{{match: {{namespaceSelector: {{matchLabels: {{round: {name}}}}}}}, features: {{defaultScheduler: {{schedulerName: {name}}}}}}}"
+        );
+        apply(&cluster, &spec).ok();
+        cluster.kubectl("wait --for=condition=Ready admpol/p").ok();
+        for _ in &replicas {
+            assert_eq!(cluster.try_pod(&name, &pod("{}")).ok()["spec"]["schedulerName"], name.as_str());
+        }
+    }
+    assert_eq!(cluster.status("p")["replicas"], "2/2");
+    assert!(replicas.iter().all(|replica| replica.probes.metric(&["decisions_total", "changed"]) >= 50.0));
+}
+
+#[test]
+fn a_policy_that_does_not_compile_harms_no_other() {
+    let cluster = ControlPlane::start();
+    for name in ["sound", "broken"] {
+        cluster.namespace(name, &json!({"kind": name}));
+    }
+    let selecting = |value: &str, features: &str| {
+        yaml(&format!("{{match: {{namespaceSelector: {{matchLabels: {{kind: {value}}}}}}}, {features}}}"))
+    };
+    cluster.store_policy("regex", &selecting("broken", "features: {nvidiaGpuEnv: {resourceRegex: ['(']}}"));
+    cluster.store_policy("selector", &selecting("not valid", GUARD));
+    cluster.store_policy("sound", &selecting("sound", GUARD));
+    let _operator = cluster.operator(&[]);
+    cluster.await_reason("sound", "Ready", "InForce");
+    cluster.await_reason("regex", "Accepted", "Invalid");
+    cluster.await_reason("selector", "Accepted", "Invalid");
+
+    says(&cluster.try_pod("sound", &privileged_pod()).denial(), &["policy \"sound\""]);
+    cluster.try_pod("sound", &pod("{}")).ok();
+    cluster.try_pod("default", &privileged_pod()).ok();
+    says(&cluster.try_pod("broken", &pod("{}")).denial(), &["policy \"regex\"", "resourceRegex[0]"]);
+    cluster.kubectl("label admpol regex editable=true").ok();
+}
+
+#[test]
+fn the_emergency_stop_removes_the_entries_until_it_is_lifted() {
+    let cluster = ControlPlane::start();
+    let _operator = cluster.operator(&[]);
+    cluster.apply_policy("p", GUARD);
+    cluster.kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused=true")).ok();
+    cluster.await_reason("p", "Ready", "Paused");
+    wait("Pods to pass", || cluster.try_pod("default", &privileged_pod()).is_ok());
+    assert!(items(&cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"]).is_empty());
+
+    cluster.kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused-")).ok();
+    cluster.await_reason("p", "Ready", "InForce");
+    cluster.try_pod("default", &privileged_pod()).denial();
+}

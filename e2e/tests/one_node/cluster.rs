@@ -1,0 +1,177 @@
+//! The one-node cluster, and the checks that hold under every kind of install.
+
+use std::{ops::Deref, path::PathBuf, process::Command};
+
+use podusher_e2e::{
+    Api, MUTATING, NAMESPACE, POLICIES, VALIDATING, items, pod, privileged_pod, repository, run, says, text, wait,
+    wait_for, yaml,
+};
+use serde_json::{Value, json};
+
+pub const IMAGE: &str = "localhost/podusher:e2e";
+pub const GUARDS: &str = "features: {securityContext: {}, nvidiaGpuEnv: {}}";
+
+pub struct Node {
+    api: Api,
+    pub folder: PathBuf,
+}
+
+impl Deref for Node {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+/// Runs a command from the repository's root.
+#[track_caller]
+pub fn shell(words: &str) -> String {
+    let mut words = words.split_whitespace();
+    run(Command::new(words.next().unwrap()).args(words).current_dir(repository("")), "").ok()
+}
+
+impl Node {
+    /// The cluster, with our image in it and no policy.
+    pub fn attach() -> Self {
+        let folder = PathBuf::from(std::env::var_os("NODE_DIR").expect("run this with make e2e"));
+        shell("ctr images import target/podusher-image.tar");
+        let node = Self { api: Api::from_kubeconfig(&folder.join("kubeconfig")), folder };
+        node.delete(POLICIES);
+        node.delete("/api/v1/namespaces/default/pods?gracePeriodSeconds=0");
+        node
+    }
+
+    pub fn deployed(variables: &str) -> Self {
+        let node = Self::attach();
+        shell(&format!("make deploy IMG={IMAGE} {variables}"));
+        node.await_replicas();
+        node
+    }
+
+    /// The Pods of the operator.
+    pub fn replicas(&self) -> Vec<Value> {
+        items(
+            &self
+                .get(&format!("/api/v1/namespaces/{NAMESPACE}/pods?labelSelector=app.kubernetes.io/name=podusher"))
+                .json()["items"],
+        )
+        .to_vec()
+    }
+
+    /// Waits until just two replicas are left, and the Service leads to them.
+    pub fn await_replicas(&self) {
+        let serves = |pod: &Value| {
+            pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
+        };
+        wait_for("two ready replicas", &[true, true], || self.replicas().iter().map(serves).collect::<Vec<_>>());
+        let broken = podusher_e2e::policy("probe", &yaml("features: {nvidiaGpuEnv: {resourceRegex: ['(']}}"));
+        wait("the Service", || self.post(&format!("{POLICIES}?dryRun=All"), &broken).is_denied());
+    }
+
+    pub fn await_guarded(&self) {
+        wait("Pods to be guarded", || self.try_pod("default", &privileged_pod()).is_denied());
+    }
+
+    /// What a container of the default namespace has printed.
+    pub fn await_output(&self, source: &str) -> String {
+        wait(source, || !self.kubectl(&format!("logs {source}")).stdout.is_empty());
+        self.kubectl(&format!("logs {source}")).ok().trim().to_owned()
+    }
+
+    pub fn assert_gpus_are_hidden(&self) {
+        let script = "echo $NVIDIA_VISIBLE_DEVICES; sleep 600";
+        let mut printer = pod(&format!("command: [sh, -c, '{script}']"));
+        printer["spec"]["terminationGracePeriodSeconds"] = 0.into();
+        let create = |name: &str| {
+            let mut named = printer.clone();
+            named["metadata"]["name"] = name.into();
+            self.create_pod("default", &named).ok();
+        };
+        create("before");
+        self.apply_policy("guards", GUARDS);
+        create("after");
+        let mut template = json!({"metadata": {"labels": {"app": "printer"}}, "spec": printer["spec"]});
+        let spec = json!({"selector": {"matchLabels": {"app": "printer"}}, "template": template});
+        self.post(
+            "/apis/apps/v1/namespaces/default/deployments",
+            &json!({"metadata": {"name": "printer"}, "spec": spec}),
+        )
+        .ok();
+        (template["metadata"], template["spec"]["restartPolicy"]) = (json!({}), "Never".into());
+        self.post(
+            "/apis/batch/v1/namespaces/default/jobs",
+            &json!({"metadata": {"name": "printer"}, "spec": {"template": template}}),
+        )
+        .ok();
+        assert_eq!(self.await_output("before"), "all");
+        let debug = [
+            "debug",
+            "before",
+            "--profile=baseline",
+            "--image=localhost/workload:1",
+            "-c=shell",
+            "--",
+            "sh",
+            "-c",
+            script,
+        ];
+        run(self.kubectl_command().args(debug), "").ok();
+        assert_eq!(
+            ["after", "deployment/printer", "job/printer", "before -c shell"].map(|source| self.await_output(source)),
+            ["void"; 4]
+        );
+        self.kubectl("delete deployment/printer job/printer pod/before pod/after").ok();
+    }
+
+    pub fn assert_least_privilege(&self) {
+        let operator = self.as_user(&format!("system:serviceaccount:{NAMESPACE}:podusher"), &[]);
+        let secrets = format!("/api/v1/namespaces/{NAMESPACE}/secrets");
+        operator.get(&format!("{secrets}/podusher-webhook-cert")).ok();
+        let other = json!({"metadata": {"name": "other"}});
+        let mut attempts = vec![
+            operator.get(&format!("{secrets}/other")),
+            operator.get(&secrets),
+            operator.post(&secrets, &other),
+            operator.try_pod("default", &pod("{}")),
+            operator.delete("/api/v1/namespaces/default/pods/any"),
+        ];
+        for kind in [MUTATING, VALIDATING] {
+            let path = format!("{kind}/other");
+            attempts.extend([
+                operator.post(kind, &other),
+                operator.put(&path, &other),
+                operator.patch(&path, &other),
+                operator.delete(&path),
+            ]);
+        }
+        attempts.iter().for_each(|reply| says(&reply.text, &["forbidden", "cannot"]));
+    }
+
+    pub fn assert_uninstalled(&self) {
+        wait_for("the webhook configurations to go", &[404, 404], || {
+            [MUTATING, VALIDATING].map(|kind| self.get(&format!("{kind}/podusher")).status)
+        });
+        wait("Pods to be admitted", || self.try_pod("default", &privileged_pod()).is_ok());
+        wait("the replicas to end", || self.replicas().is_empty());
+        assert_eq!([MUTATING, VALIDATING].map(|kind| self.get(&format!("{kind}/podusher")).status), [404, 404]);
+        assert!(!items(&self.get(POLICIES).ok()["items"]).is_empty(), "the policies should stay");
+    }
+
+    pub fn leader(&self) -> String {
+        text(&self.get(&format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/podusher")).json()["spec"]["holderIdentity"]).to_owned()
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.kubectl("get pods,admissionpolicies -A -o wide").stdout);
+            eprintln!("{}", self.kubectl("get events -A --field-selector=type=Warning").stdout);
+            eprintln!(
+                "{}",
+                self.kubectl(&format!("-n {NAMESPACE} logs -l app.kubernetes.io/name --prefix --tail=20")).stdout
+            );
+        }
+    }
+}

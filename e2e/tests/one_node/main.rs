@@ -1,0 +1,9 @@
+//! The real image on a cluster with a kubelet. `make e2e` runs these one at a time.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests fail as tests do")]
+
+mod cluster;
+mod install;
+mod monitoring;
+mod olm;
+mod resilience;
