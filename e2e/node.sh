@@ -122,6 +122,7 @@ restrict_oom_score_adj = true
 sandbox_image = "localhost/workload:1"
 END
   cat >kubelet.yaml <<END
+---
 {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, syncFrequency: 3s, resolvConf: "",
  authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}, authorization: {mode: AlwaysAllow},
  cgroupsPerQOS: false, enforceNodeAllocatable: [], failSwapOn: false, volumePluginDir: /run/volumes,

@@ -5,5 +5,6 @@ resources:
 - ../../crds
 - namespace.yaml
 - rbac.yaml
+- networks-rbac.yaml
 - deployment.yaml
 - companions.yaml

@@ -13,3 +13,5 @@ env: {}
 certificateSecret: ""
 # The CRD is upgraded with the chart, and stays after an uninstall, as do your policies.
 installCRD: true
+# Let Podusher read NetworkAttachmentDefinitions, which only networkResources needs.
+networks: true

@@ -13,7 +13,8 @@ use tempfile::TempDir;
 use crate::{Api, Identity, NAMESPACE, Process, free_port, tool, wait};
 
 /// Keeps a record of what the operator asks of the API server.
-const AUDIT_POLICY: &str = "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived, ResponseStarted],
+const AUDIT_POLICY: &str =
+    "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived, ResponseStarted],
   rules: [{level: Metadata, users: [operator]}]}";
 
 pub struct ControlPlane {

@@ -6,6 +6,7 @@
 mod api;
 mod control_plane;
 mod load;
+mod multus;
 mod olm;
 mod operator;
 mod process;
@@ -21,6 +22,7 @@ use std::{
 pub use api::{Api, MUTATING, POLICIES, Reply, VALIDATING};
 pub use control_plane::ControlPlane;
 pub use load::{Load, Tally};
+pub use multus::{network, networks_in, pod_on};
 pub use olm::Bundle;
 pub use operator::{NAMESPACE, Replica};
 pub use process::{Output, Process, binary, free_port, run, tool};

@@ -42,3 +42,22 @@ fn the_bundle_and_catalog_are_current() {
         );
     }
 }
+
+#[test]
+fn both_can_leave_out_the_permission_for_networks() {
+    let folder = tempfile::tempdir_in(repository("config")).unwrap();
+    std::fs::write(
+        folder.path().join("kustomization.yaml"),
+        "resources: [../default]\ncomponents: [../without-networks]",
+    )
+    .unwrap();
+    let kustomize = render("kubectl", &format!("kustomize {}", folder.path().display()));
+    assert_eq!(
+        kustomize,
+        render("helm", "template podusher config/helm --namespace=podusher-system --set=networks=false")
+    );
+    assert!(
+        kustomize.contains_key("ClusterRole podusher")
+            && !json!(kustomize).to_string().contains("network-attachment-definitions")
+    );
+}

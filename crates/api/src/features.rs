@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::DNS_SUBDOMAIN;
+use crate::{DNS_LABEL, DNS_SUBDOMAIN};
 
 /// The built-in features.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +18,9 @@ pub struct Features {
     /// Sends Pods that name no scheduler to one of your choice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_scheduler: Option<DefaultScheduler>,
+    /// Gives Pods the device resources of the Multus networks that they name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_resources: Option<NetworkResources>,
 }
 
 /// What to do about a setting. Later variants are stricter.
@@ -108,4 +111,62 @@ impl Default for DefaultScheduler {
     fn default() -> Self {
         Self { enabled: true, scheduler_name: "t9k-scheduler".into() }
     }
+}
+
+/// Settings of the network injector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are the API's switches")]
+pub struct NetworkResources {
+    /// Set to false to turn the feature off and keep its settings.
+    pub enabled: bool,
+    /// The annotations of a NetworkAttachmentDefinition that name its resource.
+    #[schemars(length(min = 1, max = 8), inner(length(min = 1, max = 317)))]
+    pub resource_name_keys: Vec<String>,
+    /// If true, add one device for each attachment on top of what the Pod asks for. If false, top the Pod up to
+    /// that number.
+    pub honor_existing_resources: bool,
+    /// Mount the Pod's labels and annotations at /etc/podnetinfo when a resource is involved.
+    pub downward_api: bool,
+    /// Add each container's hugepage requests and limits to /etc/podnetinfo, and set its CONTAINER_NAME.
+    pub hugepages_downward_api: bool,
+    /// Where Multus looks for a default network that names no namespace.
+    #[schemars(length(max = 63), pattern(DNS_LABEL))]
+    pub default_network_namespace: String,
+    /// If true, a Pod may use only the networks of its own namespace and of globalNamespaces.
+    pub namespace_isolation: bool,
+    /// The namespaces whose networks every Pod may use under namespaceIsolation.
+    #[schemars(length(max = 64), inner(length(max = 63), pattern(DNS_LABEL)))]
+    pub global_namespaces: Vec<String>,
+    /// Annotations that a Pod can ask for with a label.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["label"]))]
+    pub injections: Vec<Injection>,
+}
+
+impl Default for NetworkResources {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            resource_name_keys: vec!["k8s.v1.cni.cncf.io/resourceName".into()],
+            honor_existing_resources: false,
+            downward_api: true,
+            hugepages_downward_api: false,
+            default_network_namespace: "kube-system".into(),
+            namespace_isolation: false,
+            global_namespaces: vec!["default".into()],
+            injections: Vec::new(),
+        }
+    }
+}
+
+/// Annotations that a Pod can ask for with a label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Injection {
+    /// Applies to a Pod that has this label with the value true, in any case.
+    #[schemars(length(min = 1, max = 317))]
+    pub label: String,
+    /// The annotations to add. The Pod's own win.
+    #[schemars(extend("minProperties" = 1, "maxProperties" = 16, "additionalProperties" = {"type": "string", "maxLength": 8192}))]
+    pub annotations: std::collections::BTreeMap<String, String>,
 }

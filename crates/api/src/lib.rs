@@ -11,7 +11,9 @@ mod status;
 
 pub use crd::{crd, spec_schema};
 pub use exemption::Exemption;
-pub use features::{Action, DefaultScheduler, EnvFromAction, Features, NvidiaGpuEnv, SecurityContext};
+pub use features::{
+    Action, DefaultScheduler, EnvFromAction, Features, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
+};
 pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Match, Mode};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{AdmissionPolicyStatus, Condition, ExemptionStatus};

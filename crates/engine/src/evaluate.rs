@@ -100,13 +100,15 @@ impl Snapshot {
         let swapped: Vec<_> =
             pod::containers(stored).zip(pod::containers(pod)).filter(|(old, new)| old.image() != new.image()).collect();
         let owed_to_image = |finding: &Finding| {
-            let old = swapped.iter().find(|(old, _)| finding.container.as_deref() == Some(old.name()));
-            old.zip(self.policies.iter().find(|policy| policy.name == finding.policy)).is_some_and(
-                |((old, new), policy)| {
-                    let mut exemptions = policy.exemptions.iter().filter(|exemption| exemption.lifts(&finding.feature));
-                    exemptions.any(|exemption| exemption.fits_image(old.image()) && !exemption.fits_image(new.image()))
-                },
-            )
+            let policy = self.policies.iter().find(|policy| policy.name == finding.policy);
+            let mut exemptions = policy.into_iter().flat_map(|policy| &policy.exemptions);
+            let concerned =
+                || swapped.iter().filter(|(old, _)| finding.container.as_deref().is_none_or(|name| name == old.name()));
+            exemptions.any(|exemption| {
+                exemption.lifts(&finding.feature)
+                    && concerned()
+                        .any(|(old, new)| exemption.fits_image(old.image()) && !exemption.fits_image(new.image()))
+            })
         };
         let known: BTreeSet<_> = before.iter().map(identity).collect();
         findings.retain(|finding| {

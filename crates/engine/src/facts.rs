@@ -38,6 +38,8 @@ pub enum FactKey {
     Namespace(String),
     /// A Node.
     Node(String),
+    /// A NetworkAttachmentDefinition, by namespace and name.
+    Network(String, String),
 }
 
 impl FactKey {
@@ -47,6 +49,9 @@ impl FactKey {
         match pod::text(&object["kind"]) {
             "Namespace" => Some(Self::Namespace(name)),
             "Node" => Some(Self::Node(name)),
+            "NetworkAttachmentDefinition" => {
+                Some(Self::Network(pod::text(&object["metadata"]["namespace"]).into(), name))
+            }
             _ => None,
         }
     }
@@ -56,6 +61,7 @@ impl FactKey {
         match self {
             Self::Namespace(name) => names::is_dns_label(name),
             Self::Node(name) => names::is_dns_subdomain(name),
+            Self::Network(namespace, name) => names::is_dns_label(namespace) && names::is_dns_subdomain(name),
         }
     }
 
@@ -64,6 +70,9 @@ impl FactKey {
         match self {
             Self::Namespace(name) => format!("/api/v1/namespaces/{name}"),
             Self::Node(name) => format!("/api/v1/nodes/{name}"),
+            Self::Network(namespace, name) => {
+                format!("/apis/k8s.cni.cncf.io/v1/namespaces/{namespace}/network-attachment-definitions/{name}")
+            }
         }
     }
 }
@@ -73,6 +82,7 @@ impl fmt::Display for FactKey {
         match self {
             Self::Namespace(name) => write!(out, "namespace {}", quoted(name)),
             Self::Node(name) => write!(out, "node {}", quoted(name)),
+            Self::Network(namespace, name) => write!(out, "network {}", quoted(&format!("{namespace}/{name}"))),
         }
     }
 }
@@ -123,6 +133,8 @@ pub struct Facts {
     pub namespaces: BTreeMap<String, Fact<Namespace>>,
     /// Nodes by name.
     pub nodes: BTreeMap<String, Fact<Node>>,
+    /// Networks by namespace and name.
+    pub networks: BTreeMap<(String, String), Fact<Network>>,
 }
 
 impl Facts {
@@ -131,6 +143,10 @@ impl Facts {
         match key {
             FactKey::Namespace(name) => drop(self.namespaces.insert(name, Fact::read(lookup, Namespace::new))),
             FactKey::Node(name) => drop(self.nodes.insert(name, Fact::read(lookup, Node::new))),
+            FactKey::Network(namespace, name) => {
+                let keep = |object: &Value| Network::new(pod::strings(&object["metadata"]["annotations"]));
+                self.networks.insert((namespace, name), Fact::read(lookup, keep));
+            }
         }
     }
 }
@@ -175,5 +191,24 @@ impl Node {
         let resources = object["status"].get("allocatable").unwrap_or(&object["status"]["capacity"]);
         let present = pod::entries(resources).filter(|(_, amount)| quantity::is_positive(amount));
         Self { allocatable: present.map(|(name, _)| name.to_owned()).collect() }
+    }
+}
+
+/// What policies need of a NetworkAttachmentDefinition: some of its annotations.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Network(Box<[(Box<str>, Box<str>)]>);
+
+impl Network {
+    /// The annotation that limits a network to some nodes.
+    pub const NODE_SELECTOR: &str = "k8s.v1.cni.cncf.io/nodeSelector";
+
+    /// Keeps annotations. A value longer than any valid one is cut, and stays invalid.
+    pub fn new<'a>(annotations: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        Self(annotations.map(|(key, value)| (key.into(), crate::printable(value.trim(), 400).into())).collect())
+    }
+
+    /// The value of an annotation, unless it is blank.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(candidate, value)| **candidate == *key && !value.is_empty()).map(|(_, value)| &**value)
     }
 }

@@ -26,7 +26,8 @@ mod text;
 
 pub use compile::{Problem, unknown_fields};
 pub use decision::Decision;
-pub use facts::{Fact, FactKey, Facts, Missing, Namespace, Node};
+pub use facts::{Fact, FactKey, Facts, Missing, Namespace, Network, Node};
+pub use features::network_resources::{DEFAULT_NETWORK, NETWORKS};
 pub use finding::{Effect, Finding};
 pub use policy::{Calls, Policy};
 pub use protected::{InvalidPattern, Protected};

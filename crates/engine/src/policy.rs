@@ -1,6 +1,6 @@
 //! A compiled policy.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use podusher_api::{self as api, FailurePolicy, Mode};
 
@@ -34,6 +34,8 @@ pub struct Calls {
     pub validate: bool,
     /// The validating webhook, for updates.
     pub update: bool,
+    /// If set, only Pods with a network annotation, or with one of these labels, need a call.
+    pub only_networks: Option<BTreeSet<String>>,
 }
 
 impl Policy {
@@ -82,13 +84,21 @@ impl Policy {
         self.exemptions.iter().map(|exemption| &exemption.source)
     }
 
+    /// Its settings for `networkResources`, if that is on.
+    pub fn networks(&self) -> Option<&api::NetworkResources> {
+        self.settings.network_resources.as_ref()
+    }
+
     /// When the API server must call.
     pub fn calls(&self) -> Calls {
         let broken = !self.problems.is_empty();
         let acts = broken || !self.features().is_empty();
         let checks = broken || features::ALL.iter().any(|feature| (feature.has_backstop)(&self.settings));
         let enforces = self.mode == Mode::Enforce;
-        Calls { mutate: enforces && acts, validate: checks || (acts && !enforces), update: checks }
+        let networks = self.networks().filter(|_| !broken && self.features().len() == 1);
+        let only_networks =
+            networks.map(|networks| networks.injections.iter().map(|injection| injection.label.clone()).collect());
+        Calls { mutate: enforces && acts, validate: checks || (acts && !enforces), update: checks, only_networks }
     }
 
     /// A finding that says why the policy, or one feature of it, could not be evaluated.

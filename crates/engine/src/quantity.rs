@@ -18,6 +18,11 @@ impl Quantity {
         }
     }
 
+    /// The whole part, which saturates.
+    pub(crate) fn whole(self) -> i64 {
+        i64::try_from(self.0 / NANOS).unwrap_or(if self.0 < 0 { i64::MIN } else { i64::MAX })
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         if text.is_empty() || text.len() > MAX_LENGTH {
             return None;

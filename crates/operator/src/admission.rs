@@ -100,12 +100,12 @@ impl Admission {
         // Leaves time to answer, so that each policy's own failure policy decides.
         let deadline = started + operator.host.options.webhook_timeout * 3 / 5;
         let mut facts = Facts::default();
-        operator.recall(&FactKey::Namespace(request.namespace.to_string()), &mut facts);
+        operator.recall(&loaded, &FactKey::Namespace(request.namespace.to_string()), &mut facts);
         let decision = loop {
             let attempt = || evaluate(&loaded.snapshot, webhook, &request, &facts);
             match if body.len() > QUICK_BYTES { self.slowly(attempt).await } else { attempt() }? {
                 Ok(decision) => break decision,
-                Err(missing) => operator.supply(missing, &mut facts, deadline).await,
+                Err(missing) => operator.supply(&loaded, missing, &mut facts, deadline).await,
             }
         };
         decision.findings.iter().for_each(|finding| loaded.count(finding));

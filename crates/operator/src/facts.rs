@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::operator::Operator;
+use crate::{operator::Operator, policies::Loaded};
 
 /// Live GETs under way, in all and for one Pod.
 const MAX_LOOKUPS: usize = 16;
@@ -42,6 +42,10 @@ impl<K, T> Default for Cache<K, T> {
 impl<K: Ord, T: PartialEq> Cache<K, T> {
     pub fn read(&self) -> RwLockReadGuard<'_, Contents<K, T>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn clear(&self) {
+        self.apply(Ok(Event::<std::convert::Infallible>::Init), |never| match *never {}, |never| match *never {});
     }
 
     pub fn apply<O>(&self, event: Result<Event<O>, Failure>, key: impl Fn(&O) -> K, keep: impl Fn(&O) -> T) {
@@ -73,19 +77,24 @@ impl Default for Sources {
 
 impl Operator {
     /// Adds a fact if a watch has it, and says whether it did.
-    pub fn recall(&self, key: &FactKey, facts: &mut Facts) -> bool {
+    pub fn recall(&self, loaded: &Loaded, key: &FactKey, facts: &mut Facts) -> bool {
         match key {
             FactKey::Namespace(name) => {
                 let cached = self.namespaces.cache.read().objects.get(name).cloned();
                 cached.map(|namespace| facts.namespaces.insert(name.clone(), Fact::Found(namespace))).is_some()
             }
-            FactKey::Node(_) => false,
+            FactKey::Network(namespace, name) if loaded.network_keys.is_subset(&self.networks.keys.load()) => {
+                let key = (namespace.clone(), name.clone());
+                let cached = self.networks.cache.read().objects.get(&key).cloned();
+                cached.map(|network| facts.networks.insert(key, Fact::Found(network))).is_some()
+            }
+            FactKey::Network(..) | FactKey::Node(_) => false,
         }
     }
 
     /// Adds every missing fact. One that cannot be had by the deadline is marked as failed.
-    pub async fn supply(&self, missing: Missing, facts: &mut Facts, deadline: Instant) {
-        let unknown: Vec<_> = missing.0.into_iter().filter(|key| !self.recall(key, facts)).collect();
+    pub async fn supply(&self, loaded: &Loaded, missing: Missing, facts: &mut Facts, deadline: Instant) {
+        let unknown: Vec<_> = missing.0.into_iter().filter(|key| !self.recall(loaded, key, facts)).collect();
         let lookup = async |key: FactKey| {
             let found = timeout_at(deadline, self.get(&key)).await;
             (key, found.unwrap_or_else(|_| Err("the API server did not answer in time".into())))

@@ -6,6 +6,7 @@ mod facts;
 mod flags;
 mod metrics;
 mod namespaces;
+mod networks;
 mod operator;
 mod policies;
 mod status;

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 
 use crate::{
     admission::Admission, entries, facts::Sources, flags::Flags, metrics::Metrics, namespaces::Namespaces,
-    policies::Policies, status,
+    networks::Networks, policies::Policies, status,
 };
 
 /// What the operator's tasks share.
@@ -25,6 +25,7 @@ pub struct Operator {
     pub flags: Flags,
     pub policies: Policies,
     pub namespaces: Namespaces,
+    pub networks: Networks,
     pub sources: Sources,
     /// Whether the webhook entries cover more than the policies match.
     pub widened: AtomicBool,
@@ -37,6 +38,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         flags,
         policies: Policies::default(),
         namespaces: Namespaces::default(),
+        networks: Networks::default(),
         sources: Sources::default(),
         widened: AtomicBool::default(),
     });
@@ -50,11 +52,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 }
 
 async fn control(operator: Arc<Operator>) -> anyhow::Result<std::convert::Infallible> {
-    let protected = survey(&operator).await?;
     let mut tasks = JoinSet::new();
-    tasks.spawn(Policies::follow(operator.clone(), protected));
+    // These two are the emergency stop, which must not wait for anything.
     tasks.spawn(Namespaces::follow(operator.clone()));
     tasks.spawn(entries::publish(operator.clone()));
+    let protected = survey(&operator).await?;
+    tasks.spawn(Policies::follow(operator.clone(), protected));
+    tasks.spawn(Networks::follow(operator.clone()));
     tasks.spawn(status::report(operator));
     tasks.join_next().await.transpose()?;
     bail!("a controller has stopped")

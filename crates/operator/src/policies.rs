@@ -1,7 +1,7 @@
 //! Follows the policies, and swaps in a new immutable [`Loaded`] whenever a spec changes.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
@@ -17,7 +17,7 @@ use kube::{
     runtime::watcher::{Config, Event},
 };
 use podusher_api::{AdmissionPolicy, AdmissionPolicyStatus};
-use podusher_engine::{Effect, Finding, Policy, Problem, Protected, Snapshot};
+use podusher_engine::{Effect, Finding, Network, Policy, Problem, Protected, Snapshot};
 use podusher_webhook::watch;
 use serde::Deserialize;
 use serde_json::Value;
@@ -65,6 +65,8 @@ pub struct Loaded {
     pub version: u64,
     pub snapshot: Snapshot,
     pub by_name: BTreeMap<String, Arc<Compiled>>,
+    /// The annotations of networks that policies read.
+    pub network_keys: BTreeSet<String>,
 }
 
 impl Loaded {
@@ -205,7 +207,12 @@ impl Index {
             self.version += 1;
             let snapshot =
                 Snapshot::new(self.current.values().map(|compiled| compiled.policy.clone()), protected.clone());
-            Loaded { version: self.version, snapshot, by_name: self.current.clone() }
+            let networks = snapshot.policies().iter().filter_map(|policy| policy.networks());
+            let keys = networks.flat_map(|networks| {
+                networks.resource_name_keys.iter().map(String::as_str).chain([Network::NODE_SELECTOR])
+            });
+            let network_keys = keys.map(str::to_owned).collect();
+            Loaded { version: self.version, snapshot, by_name: self.current.clone(), network_keys }
         })
     }
 }

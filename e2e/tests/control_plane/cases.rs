@@ -8,7 +8,12 @@ use crate::case::{self, Case, Outcome};
 fn prepare(cluster: &ControlPlane, case: &Case) {
     cluster.namespace(&case.namespace, &json!(case.namespace_labels));
     for object in &case.objects {
-        cluster.post("/api/v1/nodes", object).ok();
+        if let Some(namespace) = object["metadata"]["namespace"].as_str() {
+            cluster.namespace(namespace, &Value::Null);
+            cluster.create_network(object).ok();
+        } else {
+            cluster.post("/api/v1/nodes", object).ok();
+        }
     }
     if !case.is_creation() {
         cluster.create_pod(&case.namespace, &case.pod).ok();
@@ -33,6 +38,7 @@ fn outcome(reply: Reply) -> Outcome {
 fn every_case_holds() {
     let cluster = ControlPlane::start();
     cluster.grant("everyone", &json!({"kind": "Group", "name": "system:authenticated"}));
+    cluster.install_multus_crd();
     let cases = case::load(&repository(""));
     cases.iter().for_each(|case| prepare(&cluster, case));
     let untouched: Vec<Outcome> = cases.iter().map(|case| outcome(submit(&cluster, case))).collect();

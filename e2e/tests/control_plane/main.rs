@@ -7,6 +7,7 @@ mod availability;
 mod case;
 mod cases;
 mod certificates;
+mod networks;
 mod other_webhooks;
 mod ownership;
 mod policies;

@@ -5,5 +5,6 @@
 mod cluster;
 mod install;
 mod monitoring;
+mod networks;
 mod olm;
 mod resilience;

@@ -124,6 +124,14 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - k8s.cni.cncf.io
+          resources:
+          - network-attachment-definitions
+          verbs:
+          - get
+          - list
+          - watch
         serviceAccountName: podusher
       deployments:
       - label:

@@ -269,6 +269,85 @@ spec:
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                     type: object
+                  networkResources:
+                    description: Gives Pods the device resources of the Multus networks that they name.
+                    nullable: true
+                    properties:
+                      defaultNetworkNamespace:
+                        default: kube-system
+                        description: Where Multus looks for a default network that names no namespace.
+                        maxLength: 63
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                      downwardApi:
+                        default: true
+                        description: Mount the Pod's labels and annotations at /etc/podnetinfo when a resource is involved.
+                        type: boolean
+                      enabled:
+                        default: true
+                        description: Set to false to turn the feature off and keep its settings.
+                        type: boolean
+                      globalNamespaces:
+                        default:
+                        - default
+                        description: The namespaces whose networks every Pod may use under namespaceIsolation.
+                        items:
+                          maxLength: 63
+                          pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                          type: string
+                        maxItems: 64
+                        type: array
+                      honorExistingResources:
+                        default: false
+                        description: If true, add one device for each attachment on top of what the Pod asks for. If false, top the Pod up to that number.
+                        type: boolean
+                      hugepagesDownwardApi:
+                        default: false
+                        description: Add each container's hugepage requests and limits to /etc/podnetinfo, and set its CONTAINER_NAME.
+                        type: boolean
+                      injections:
+                        description: Annotations that a Pod can ask for with a label.
+                        items:
+                          description: Annotations that a Pod can ask for with a label.
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                maxLength: 8192
+                                type: string
+                              description: The annotations to add. The Pod's own win.
+                              maxProperties: 16
+                              minProperties: 1
+                              type: object
+                            label:
+                              description: Applies to a Pod that has this label with the value true, in any case.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                          required:
+                          - annotations
+                          - label
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - label
+                        x-kubernetes-list-type: map
+                      namespaceIsolation:
+                        default: false
+                        description: If true, a Pod may use only the networks of its own namespace and of globalNamespaces.
+                        type: boolean
+                      resourceNameKeys:
+                        default:
+                        - k8s.v1.cni.cncf.io/resourceName
+                        description: The annotations of a NetworkAttachmentDefinition that name its resource.
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                    type: object
                   nvidiaGpuEnv:
                     description: Keeps containers from using NVIDIA GPUs that were not allocated to them.
                     nullable: true

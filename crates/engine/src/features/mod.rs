@@ -1,6 +1,7 @@
 //! The built-in features. Each is one module, and one line of [`Settings`] and of [`ALL`].
 
 mod default_scheduler;
+pub(crate) mod network_resources;
 mod nvidia_gpu_env;
 mod security_context;
 
@@ -12,7 +13,8 @@ use crate::{
 };
 
 /// Every feature, in the order in which they apply. The guards come last, so that they see everything.
-pub(crate) const ALL: &[Feature] = &[default_scheduler::FEATURE, nvidia_gpu_env::FEATURE, security_context::FEATURE];
+pub(crate) const ALL: &[Feature] =
+    &[network_resources::FEATURE, default_scheduler::FEATURE, nvidia_gpu_env::FEATURE, security_context::FEATURE];
 
 pub(crate) type Step = fn(Review<'_>, &mut Report);
 
@@ -41,6 +43,7 @@ impl Feature {
 /// One policy's settings for the features that are on.
 #[derive(Debug)]
 pub(crate) struct Settings {
+    pub(crate) network_resources: Option<api::NetworkResources>,
     default_scheduler: Option<api::DefaultScheduler>,
     nvidia_gpu_env: Option<nvidia_gpu_env::Compiled>,
     security_context: Option<api::SecurityContext>,
@@ -49,6 +52,9 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn compile(source: api::Features, problems: &mut Problems) -> Self {
         Self {
+            network_resources: source
+                .network_resources
+                .and_then(|feature| network_resources::compile(feature, problems)),
             default_scheduler: source.default_scheduler.filter(|feature| feature.enabled),
             nvidia_gpu_env: source.nvidia_gpu_env.and_then(|feature| nvidia_gpu_env::compile(feature, problems)),
             security_context: source.security_context.filter(|feature| feature.enabled),

@@ -24,7 +24,8 @@ pub(super) const FEATURE: Feature = Feature::new_guard("nvidiaGpuEnv", |settings
 
 const VARIABLE: &str = "NVIDIA_VISIBLE_DEVICES";
 const SWARM_VARIABLE: &str = "DOCKER_RESOURCE_GPU";
-const DEVICE_MOUNTS: [&str; 3] = ["var", "run", "nvidia-container-devices"];
+/// The runtime compares this as a plain prefix, so `...-devicesall` asks for every GPU too.
+const DEVICE_MOUNTS: &str = "var/run/nvidia-container-devices";
 
 #[derive(Debug)]
 pub(super) struct Compiled {
@@ -80,6 +81,9 @@ fn apply(review: Review<'_>, report: &mut Report) {
         let allow_none = settings.iter().all(|(_, setting)| setting.allow_none);
         guard_env(container, has_gpu, allow_none, bypass, report);
         guard_mounts(container, bypass, report);
+        if let Operation::Debug(stored) = review.scene.request.operation {
+            guard_inheritance(container, stored, bypass.policy, report);
+        }
         if has_gpu {
             guard_env_from(container, &settings, report);
         }
@@ -176,7 +180,7 @@ fn guard_env(container: Container<'_>, has_gpu: bool, allow_none: bool, bypass: 
 fn guard_mounts(container: Container<'_>, bypass: Bypass<'_>, report: &mut Report) {
     let mounts = pod::items(&container.json["volumeMounts"]).iter().enumerate();
     let requests: Vec<_> = mounts
-        .filter(|(_, mount)| pod::mount_path(mount).starts_with(&DEVICE_MOUNTS))
+        .filter(|(_, mount)| pod::mount_path(mount).join("/").starts_with(DEVICE_MOUNTS))
         .map(|(index, _)| index)
         .collect();
     if !requests.is_empty() {
@@ -199,18 +203,33 @@ fn guard_env_from(container: Container<'_>, settings: &[Setting<'_, Compiled>], 
     }
 }
 
+/// The annotations that ask for NVIDIA's devices, each with the other devices that it names.
+fn cdi_requests(pod: &Value) -> impl Iterator<Item = (&str, &str, Vec<&str>)> {
+    let is_nvidia = |devices: &str| devices.contains("nvidia.com/");
+    pod::strings(&pod["metadata"]["annotations"]).filter_map(move |(key, value)| match key.split('/').next()? {
+        "nvidia.cdi.k8s.io" => Some((key, value, Vec::new())),
+        "cdi.k8s.io" if is_nvidia(value) => {
+            Some((key, value, value.split(',').filter(|device| !is_nvidia(device)).collect()))
+        }
+        _ => None,
+    })
+}
+
 fn guard_annotations(pod: &Value, bypass: Bypass<'_>, report: &mut Report) {
-    for (key, value) in pod::strings(&pod["metadata"]["annotations"]) {
-        let others: Vec<_> = match key.split_once('/').map_or(key, |(domain, _)| domain) {
-            "nvidia.cdi.k8s.io" => Vec::new(),
-            "cdi.k8s.io" if value.contains("nvidia.com/") => {
-                value.split(',').filter(|device| !device.contains("nvidia.com/")).collect()
-            }
-            _ => continue,
-        };
+    for (key, value, others) in cdi_requests(pod) {
         let path = pod::annotation_path(key);
         let removal = if others.is_empty() { Edit::Unset(path) } else { Edit::Set(path, others.join(",").into()) };
         let problem = format!("annotation {} asks for the devices {}", quoted(key), quoted(value));
         bypass.stop(|remedy| Issue::in_pod(problem, remedy).about(value), removal, report);
+    }
+}
+
+/// An ephemeral container gets the devices of its Pod's annotations, which that request cannot remove.
+fn guard_inheritance(container: Container<'_>, stored: &Value, policy: &Policy, report: &mut Report) {
+    let reaches =
+        |key: &str| key.strip_prefix("nvidia.cdi.k8s.io/container.").is_none_or(|name| name == container.name());
+    if let Some((key, ..)) = cdi_requests(stored).find(|(key, ..)| reaches(key)) {
+        let problem = format!("would get GPUs from the Pod's annotation {}", quoted(key));
+        report.deny(policy, Issue::new(container, problem, "debug a copy of the Pod instead"));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podusher_engine::{Effect, Snapshot};
+use podusher_engine::{Effect, NETWORKS, Snapshot};
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
 
@@ -46,7 +46,9 @@ fn container() -> BoxedStrategy<Value> {
         ("volumeMounts", one_of(mounts)),
         (
             "resources",
-            one_of(json!([null, {}, {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"nvidia.com/gpu": "0"}}])),
+            one_of(
+                json!([null, {}, {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"nvidia.com/gpu": "0", "example.com/vf": "1", "hugepages-2Mi": "2Mi"}}]),
+            ),
         ),
         unknown(),
     ])
@@ -78,8 +80,14 @@ fn pods() -> impl Strategy<Value = Value> {
         ("os", one_of(json!([null, null, null, {"name": "windows"}]))),
         unknown(),
     ]);
-    let metadata =
-        object([("annotations", one_of(json!([null, {"cdi.k8s.io/a": "nvidia.com/gpu=0"}, {"a": "b"}]))), unknown()]);
+    let metadata = object([
+        (
+            "annotations",
+            one_of(json!([null, {"cdi.k8s.io/a": "nvidia.com/gpu=0"}, {"a": "b"},
+        {NETWORKS: "vf"}, {NETWORKS: "vf,vf,vlan", "podusher.dev/network-resources": "example.com/vf=1"}])),
+        ),
+        unknown(),
+    ]);
     let named = object([("metadata", metadata), ("spec", spec), unknown()]).prop_map(|mut pod| {
         for list in ["initContainers", "containers"] {
             for (index, container) in
@@ -105,6 +113,7 @@ fn policies() -> impl Strategy<Value = BTreeMap<String, Value>> {
             "nvidiaGpuEnv",
             object([("enabled", switch(true)), ("preventPodCreation", switch(false)), ("allowNone", switch(false))]),
         ),
+        ("networkResources", one_of(json!([null, {}, {"honorExistingResources": true, "hugepagesDownwardApi": true}]))),
         ("defaultScheduler", one_of(json!([null, {}, {"schedulerName": "other"}]))),
     ]);
     let spec = object([
@@ -119,8 +128,14 @@ fn policies() -> impl Strategy<Value = BTreeMap<String, Value>> {
     proptest::collection::btree_map("[a-c]", spec, 1..4)
 }
 
-fn objects() -> [Value; 1] {
-    [json!({"kind": "Node", "metadata": {"name": "gpu"}, "status": {"allocatable": {"nvidia.com/gpu": "1"}}})]
+fn objects() -> [Value; 3] {
+    let network = |name: &str, key: &str, value: &str| {
+        let metadata =
+            json!({"namespace": "ns", "name": name, "annotations": {format!("k8s.v1.cni.cncf.io/{key}"): value}});
+        json!({"kind": "NetworkAttachmentDefinition", "metadata": metadata})
+    };
+    let node = json!({"kind": "Node", "metadata": {"name": "gpu"}, "status": {"allocatable": {"nvidia.com/gpu": "1"}}});
+    [node, network("vf", "resourceName", "example.com/vf"), network("vlan", "nodeSelector", "rack=a")]
 }
 
 fn create(snapshot: &Snapshot, pod: &Value) -> (podusher_engine::Decision, Value) {

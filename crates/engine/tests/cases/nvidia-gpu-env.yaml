@@ -54,6 +54,11 @@
   pod: &volume {spec: {volumes: [{name: v, emptyDir: {}}]}}
   container: {volumeMounts: [{name: v, mountPath: "var//lib/../run/./nvidia-container-devices/all"}]}
   denied: [/var/run/nvidia-container-devices]
+- name: a device mount needs no slash
+  policy: *deny
+  pod: *volume
+  container: {volumeMounts: [{name: v, mountPath: /var/run/nvidia-container-devicesall}]}
+  denied: [/var/run/nvidia-container-devices]
 - name: a device mount is removed, and its neighbour stays
   policy: *remove
   pod: *volume
@@ -81,6 +86,13 @@
     /metadata/annotations/nvidia.cdi.k8s.io: null
     /metadata/annotations/nvidia.cdi.k8s.io~1container.main: null
     /metadata/annotations/cdi.k8s.io~1mixed: example.com/fpga=1
+- {name: a debug container would inherit them, policy: *remove, pod: *cdi, debug: {name: shell}, denied: ['"shell" would get GPUs']}
+- name: a swapped image would too
+  policy: {<<: *deny, exemptions: [{name: e, from: ["*"], users: [creator], images: [example/app*]}]}
+  pod: *cdi
+  container: {env: [*void]}
+  update: {~c/0/image: example/shell:1}
+  denied: [cdi.k8s.io/mixed]
 - name: envFrom beside a GPU, Warn
   policy: *deny
   container: &sourced {resources: *gpu, envFrom: [{secretRef: {name: s}}]}

@@ -20,6 +20,7 @@ pub struct Case {
     container: Option<Value>,
     pub namespace_labels: Map<String, Value>,
     pub objects: Vec<Value>,
+    networks: BTreeMap<String, BTreeMap<String, String>>,
     user: Option<String>,
     pub groups: Vec<String>,
     pub debug: Option<Value>,
@@ -82,6 +83,14 @@ impl Case {
         });
         case.policies = scoped.collect();
 
+        for (name, annotations) in &case.networks {
+            let (namespace, name) = name.split_once('/').unwrap_or((&namespace, name));
+            let annotations: Value =
+                annotations.iter().map(|(key, value)| (format!("k8s.v1.cni.cncf.io/{key}"), value.as_str())).collect();
+            let metadata = json!({"namespace": namespace, "name": name, "annotations": annotations});
+            case.objects.push(json!({"apiVersion": "k8s.cni.cncf.io/v1", "kind": "NetworkAttachmentDefinition", "metadata": metadata}));
+        }
+
         let pod = &mut case.pod;
         (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
         (pod["metadata"]["name"], pod["metadata"]["namespace"]) = ("pod".into(), namespace.as_str().into());
@@ -137,8 +146,14 @@ impl Case {
                     let any = pod.pointer(APPLIED).cloned().unwrap_or("an annotation".into());
                     put(&mut expected, APPLIED, self.applied.clone().map_or(any, Value::from));
                 }
-                let parts =
-                    |pod: &Value| json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], pod["spec"]]);
+                let parts = |pod: &Value| {
+                    let mut parts = json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], pod["spec"]]);
+                    // The API server fills this in on a volume that was added.
+                    for volume in parts[2]["volumes"].as_array_mut().into_iter().flatten() {
+                        put(volume, "/downwardAPI/defaultMode", Value::Null);
+                    }
+                    parts
+                };
                 let mut faults = lacking(&self.warned, &warnings.join("\n"));
                 faults.extend(
                     json_patch::diff(&parts(&expected), &parts(&pod)).iter().map(|step| format!("unexpected {step}")),

@@ -3,6 +3,8 @@
 //! The webhook matches policies itself, so a call only says when to ask. Too wide a call costs latency and, if it
 //! fails closed, blocks bystanders while we are down. Too narrow a call lets Pods past.
 
+use std::collections::BTreeSet;
+
 use podusher_engine::Selector;
 
 /// The most entries of one kind. Past it, or past the size, they widen.
@@ -15,6 +17,8 @@ pub struct Call {
     pub fails_closed: bool,
     pub namespaces: Selector,
     pub pods: Selector,
+    /// If set, only Pods with a network annotation or one of these labels.
+    pub only_networks: Option<BTreeSet<String>>,
 }
 
 impl Call {
@@ -22,11 +26,17 @@ impl Call {
         self.fails_closed >= other.fails_closed
             && self.namespaces.covers(&other.namespaces)
             && self.pods.covers(&other.pods)
+            && self
+                .only_networks
+                .as_ref()
+                .is_none_or(|own| other.only_networks.as_ref().is_some_and(|other| other.is_subset(own)))
     }
 
     fn exact_union(&self, other: &Self) -> Option<Self> {
         if self.fails_closed != other.fails_closed {
             None
+        } else if self.only_networks != other.only_networks {
+            (self.namespaces == other.namespaces && self.pods == other.pods).then(|| self.clone().widened(other))
         } else if self.pods == other.pods {
             Some(Self { namespaces: self.namespaces.exact_union(&other.namespaces)?, ..self.clone() })
         } else if self.namespaces == other.namespaces {
@@ -37,11 +47,18 @@ impl Call {
     }
 
     fn widened(self, other: &Self) -> Self {
-        Self { namespaces: self.namespaces.widened(&other.namespaces), pods: self.pods.widened(&other.pods), ..self }
+        let only_networks = self.only_networks.zip(other.only_networks.as_ref()).map(|(own, other)| &own | other);
+        Self {
+            namespaces: self.namespaces.widened(&other.namespaces),
+            pods: self.pods.widened(&other.pods),
+            only_networks,
+            ..self
+        }
     }
 
     fn size(&self) -> usize {
-        self.namespaces.size() + self.pods.size()
+        let labels = self.only_networks.iter().flatten().map(|label| label.len() + 4);
+        self.namespaces.size() + self.pods.size() + labels.sum::<usize>()
     }
 }
 
@@ -56,7 +73,7 @@ pub fn cover(calls: Vec<Call>) -> (Vec<Call>, bool) {
             let (group, rest): (Vec<_>, Vec<_>) = kept.into_iter().partition(|call| call.fails_closed == fails_closed);
             let mut wide = group.into_iter().reduce(|wide, call| wide.widened(&call));
             if let Some(wide) = wide.as_mut().filter(|wide| wide.size() > MAX_BYTES / 2) {
-                (wide.namespaces, wide.pods) = Default::default();
+                (wide.namespaces, wide.pods, wide.only_networks) = Default::default();
             }
             kept = reduce(rest.into_iter().chain(wide).collect());
         }
@@ -101,7 +118,7 @@ mod tests {
     }
 
     fn in_namespaces(terms: &[(&str, Operator, &str)]) -> Call {
-        Call { fails_closed: true, namespaces: selector(terms), pods: Selector::default() }
+        Call { fails_closed: true, namespaces: selector(terms), pods: Selector::default(), only_networks: None }
     }
 
     fn calls() -> impl Strategy<Value = Vec<Call>> {
@@ -116,16 +133,32 @@ mod tests {
             ]);
             vec((select(keys), operators, select(&["x", "y"])), count).prop_map(|terms| selector(&terms))
         };
-        let call = (any::<bool>(), selectors(&["a", "b", "c"], 1..5), selectors(&["d"], 0..2));
-        vec(call.prop_map(|(fails_closed, namespaces, pods)| Call { fails_closed, namespaces, pods }), 0..60)
+        let call = (
+            any::<bool>(),
+            selectors(&["a", "b", "c"], 1..5),
+            selectors(&["d"], 0..2),
+            proptest::option::of(proptest::collection::btree_set("[de]", 0..2)),
+        );
+        vec(
+            call.prop_map(|(fails_closed, namespaces, pods, only_networks)| Call {
+                fails_closed,
+                namespaces,
+                pods,
+                only_networks,
+            }),
+            0..60,
+        )
     }
 
     /// Whether the API server calls for the Pod numbered `pod`, and if so whether it fails closed.
     fn strictness(calls: &[Call], pod: usize) -> Option<bool> {
-        let label = |key: &str| [None, Some("x"), Some("y"), Some("z")][pod >> (2 * "abcd".find(key).unwrap()) & 3];
+        let label = |key: &str| [None, Some("x"), Some("y"), Some("z")][pod >> (2 * "abcde".find(key).unwrap()) & 3];
         calls
             .iter()
             .filter(|call| call.namespaces.matches(label) && call.pods.matches(label))
+            .filter(|call| {
+                call.only_networks.as_ref().is_none_or(|labels| labels.iter().any(|key| label(key) == Some("x")))
+            })
             .map(|call| call.fails_closed)
             .max()
     }
@@ -135,7 +168,7 @@ mod tests {
         fn all_is_covered_as_strictly_and_below_the_cap_nothing_more(wanted in calls()) {
             let (entries, widened) = cover(wanted.clone());
             prop_assert!(entries.len() <= MAX_CALLS);
-            for pod in 0..256 {
+            for pod in 0..1024 {
                 prop_assert!(strictness(&entries, pod) >= strictness(&wanted, pod));
                 prop_assert!(widened || strictness(&entries, pod) == strictness(&wanted, pod));
             }

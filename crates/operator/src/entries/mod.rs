@@ -2,12 +2,16 @@
 
 mod cover;
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering},
+};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use podusher_api::Operator as Op;
-use podusher_engine::{Calls, Namespace, Protected, Selector, Snapshot};
+use podusher_engine::{Calls, DEFAULT_NETWORK, NETWORKS, Namespace, Protected, Selector, Snapshot};
 use podusher_webhook::{Entries, Entry};
+use serde_json::json;
 
 pub use self::cover::MAX_CALLS;
 use self::cover::{Call, cover};
@@ -30,7 +34,7 @@ pub async fn publish(operator: Arc<Operator>) {
                 if paused == Some(true) { (&nothing, 0) } else { (&loaded.snapshot, loaded.version) };
             let (entries, widened) = tokio::task::block_in_place(|| plan(snapshot, &flags.mutator_path));
             operator.widened.store(widened, Ordering::Relaxed);
-            host.set_entries(Some(Entries { version, ..entries }));
+            host.set_entries(Some(Entries { version, urgent: paused == Some(true), ..entries }));
         }
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
         tokio::select! {
@@ -46,7 +50,14 @@ fn plan(snapshot: &Snapshot, mutator_path: &str) -> (Entries, bool) {
     let mut entries = |stem: &str, needed: fn(&Calls) -> bool, template: Entry| {
         let calls = snapshot.policies().iter().filter(|policy| needed(&policy.calls())).filter_map(|policy| {
             let (namespaces, pods) = policy.selectors()?;
-            Some(Call { fails_closed: policy.fails_closed(), namespaces: namespaces.clone(), pods: pods.clone() })
+            // An entry with a condition of its own is narrow enough.
+            let only_networks = policy.calls().only_networks.filter(|_| template.conditions.is_empty());
+            Some(Call {
+                fails_closed: policy.fails_closed(),
+                namespaces: namespaces.clone(),
+                pods: pods.clone(),
+                only_networks,
+            })
         });
         let (calls, wide) = cover(calls.collect());
         widened |= wide;
@@ -78,7 +89,7 @@ fn plan(snapshot: &Snapshot, mutator_path: &str) -> (Entries, bool) {
     let mut validating = entries("pods", |calls| calls.validate, new_containers(VALIDATE_PATH));
     validating.extend(entries("updates", |calls| calls.update, updates));
     validating.push(policies);
-    (Entries { version: 0, mutating, validating }, widened)
+    (Entries { mutating, validating, ..Entries::default() }, widened)
 }
 
 /// Limits an entry to one call, outside the protected namespaces.
@@ -89,6 +100,10 @@ fn narrow(mut entry: Entry, mut call: Call, protected: &Protected) -> Option<Ent
     let globs: Vec<_> = protected.globs().map(|glob| glob.replace('*', ".*").replace('?', ".")).collect();
     if !globs.is_empty() {
         entry.conditions.push(("not-protected", format!("!request.namespace.matches('^({})$')", globs.join("|"))));
+    }
+    if let Some(labels) = &call.only_networks {
+        entry.rules.truncate(1);
+        entry.conditions.push(("has-networks", has_networks(labels)));
     }
     (!call.namespaces.selects_nothing()).then(|| Entry {
         namespace_selector: label_selector(&call.namespaces),
@@ -107,6 +122,20 @@ fn label_selector(selector: &Selector) -> LabelSelector {
     LabelSelector { match_expressions: (!selector.selects_everything()).then(|| terms.collect()), match_labels: None }
 }
 
+/// CEL that holds for a Pod with a network annotation, or with one of some labels set to true.
+fn has_networks(labels: &BTreeSet<String>) -> String {
+    let annotated = format!(
+        "has(object.metadata.annotations) && {}.exists(k, k in object.metadata.annotations)",
+        json!([NETWORKS, DEFAULT_NETWORK])
+    );
+    let is_true = "k in object.metadata.labels && object.metadata.labels[k].matches('^(?i)true$')";
+    if labels.is_empty() {
+        annotated
+    } else {
+        format!("{annotated} || has(object.metadata.labels) && {}.exists(k, {is_true})", json!(labels))
+    }
+}
+
 /// CEL that holds when an update changes an image, or an annotation that asks for devices or networks.
 fn changes_what_is_guarded() -> String {
     let images = |pod: &str, list: &str| format!("(has({pod}.spec.{list}) ? {pod}.spec.{list}.map(c, c.image) : [])");
@@ -114,8 +143,9 @@ fn changes_what_is_guarded() -> String {
         .map(|list| format!("{} != {}", images("object", list), images("oldObject", list)));
     let annotations = |pod| format!("(has({pod}.metadata.annotations) ? {pod}.metadata.annotations : {{}})");
     let (new, old) = (annotations("object"), annotations("oldObject"));
-    let guarded = "k.startsWith('cdi.k8s.io') || k.startsWith('nvidia.cdi.k8s.io') \
-        || k in ['k8s.v1.cni.cncf.io/networks', 'v1.multus-cni.io/default-network']";
+    let guarded = format!(
+        "k.startsWith('cdi.k8s.io') || k.startsWith('nvidia.cdi.k8s.io') || k in ['{NETWORKS}', '{DEFAULT_NETWORK}']"
+    );
     let differs =
         |from: &str, to: &str| format!("{from}.exists(k, ({guarded}) && !(k in {to} && {to}[k] == {from}[k]))");
     format!("{} || ({new} != {old} && ({} || {}))", swapped.join(" || "), differs(&new, &old), differs(&old, &new))
@@ -124,7 +154,7 @@ fn changes_what_is_guarded() -> String {
 #[cfg(test)]
 mod tests {
     use podusher_engine::Policy;
-    use serde_json::{Value, json};
+    use serde_json::Value;
 
     use super::*;
 

@@ -55,6 +55,7 @@ pub async fn report(operator: Arc<Operator>) {
                 registered: registered.borrow_and_update().clone(),
                 paused: *paused.borrow_and_update() == Some(true),
                 widened: operator.widened.load(Ordering::Relaxed),
+                networks: *operator.networks.state.borrow(),
                 certificate_expiry: host.certificate_expiry(),
                 now: Timestamp::now(),
             };

@@ -5,8 +5,9 @@ use podusher_api::{AdmissionPolicyStatus, Condition, ExemptionStatus, PAUSED_ANN
 use podusher_engine::{Problem, printable};
 use podusher_webhook::{Crew, Registered};
 
-use crate::{entries::MAX_CALLS, policies::Compiled};
+use crate::{entries::MAX_CALLS, networks::Obstacle, policies::Compiled};
 
+const NETWORKS: &str = "NetworksAvailable";
 const PENDING: &str = "Pending";
 
 /// What is the same for every policy.
@@ -16,6 +17,7 @@ pub struct Situation {
     pub registered: Registered,
     pub paused: bool,
     pub widened: bool,
+    pub networks: Option<Result<(), Obstacle>>,
     pub certificate_expiry: Option<Timestamp>,
     pub now: Timestamp,
 }
@@ -82,13 +84,26 @@ pub fn status(
         let message = format!("The policies' selectors do not fit in {MAX_CALLS} webhook entries, so the API server calls for more Pods than they match.");
         state("Widened", true, "TooManySelectors", &message)
     });
+    let networks = policy.networks().and_then(|_| match situation.networks {
+        None => condition(stored, NETWORKS).cloned(),
+        Some(Ok(())) => Some(state(NETWORKS, true, "Watching", "Networks are being watched.")),
+        Some(Err(Obstacle::NoCrd)) => {
+            Some(state(NETWORKS, false, "CRDMissing", "Multus' CRD is not installed, so no network exists."))
+        }
+        Some(Err(Obstacle::Forbidden)) => Some(state(
+            NETWORKS,
+            false,
+            "Forbidden",
+            "The operator lacks the permission to read network-attachment-definitions.",
+        )),
+    });
     let exemptions = policy.exemptions().map(|exemption| ExemptionStatus {
         name: exemption.name.clone(),
         expired: exemption.expires.is_some_and(|expires| expires <= situation.now),
     });
     AdmissionPolicyStatus {
         observed_generation: Some(*generation),
-        conditions: [Some(accepted), Some(ready), widened].into_iter().flatten().collect(),
+        conditions: [Some(accepted), Some(ready), networks, widened].into_iter().flatten().collect(),
         features: Some(policy.features().join(",")).filter(|features| !features.is_empty()),
         matched_namespaces: namespaces.or(stored.matched_namespaces),
         replicas: Some(format!("{loaded}/{live}")),

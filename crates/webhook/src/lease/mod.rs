@@ -33,9 +33,11 @@ pub struct Crew {
 /// What this replica's last renewal earned it.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Standing {
-    /// When it last told the others that it serves.
+    /// When it last reached the Lease as a replica that serves.
     pub(crate) reported: Option<Instant>,
     pub(crate) leads_until: Option<Instant>,
+    /// Whether the Lease can be read but not written, so that perhaps nobody leads.
+    pub(crate) shut_out: bool,
 }
 
 /// Renews until the server has stopped, and then once more to say so.
@@ -56,8 +58,11 @@ pub(crate) async fn run(host: Arc<Host>) {
             match renewal.map_err(|_| "timed out".to_owned()).and_then(|result| result.map_err(|e| describe(&e))) {
                 Ok(lease) => {
                     let leads = roster::holder(&lease) == Some(&host.replica);
-                    let standing =
-                        Standing { reported: revision.map(|_| started), leads_until: leads.then(|| started + GRIP) };
+                    let standing = Standing {
+                        reported: revision.map(|_| started),
+                        leads_until: leads.then(|| started + GRIP),
+                        shut_out: false,
+                    };
                     if host.standing.send_replace(standing).leads_until.is_some() != leads {
                         tracing::info!(leads, "the lead changed hands");
                     }
@@ -68,6 +73,11 @@ pub(crate) async fn run(host: Arc<Host>) {
                     failing = true;
                 }
                 Err(_) => {}
+            }
+            // Another webhook that is down may refuse the write. Going unready then would block its own Pods.
+            if failing && matches!(timeout(RENEWAL, api.get_opt(&host.name)).await, Ok(Ok(_))) {
+                let reported = revision.map(|_| started);
+                host.standing.send_modify(|standing| *standing = Standing { reported, shut_out: true, ..*standing });
             }
             due = Instant::now() + if failing { RENEWAL / 4 } else { RENEWAL };
         }

@@ -54,8 +54,9 @@ impl Roster {
 
     pub(super) fn observe(&mut self, lease: &Lease, now: Instant) {
         let listed = records(lease);
-        // A wiped record does not make its replica dead.
-        self.records.retain(|name, (_, seen)| listed.contains_key(name) || now - *seen < DURATION);
+        // A wiped record does not make its replica dead. A dead one is remembered, because a newer peer may
+        // still write it back.
+        self.records.retain(|name, (_, seen)| listed.contains_key(name) || now - *seen < DURATION * 60);
         for (name, record) in listed {
             if self.records.get(&name).is_none_or(|(known, _)| *known != record) {
                 self.records.insert(name, (record, now));
@@ -149,6 +150,17 @@ mod tests {
         clock.beat(&mut second, &mut lease, CANDIDATE, 2);
         assert_eq!(holder(&lease), Some("b"));
         assert_eq!(second.serving(clock.at(2)), BTreeMap::from([("b".into(), 7)]));
+    }
+
+    #[test]
+    fn a_newcomer_cannot_bring_the_dead_back() {
+        let (clock, _, mut second, mut lease) = two_replicas();
+        let mut third = Roster::new("c".into());
+        for time in 6..30 {
+            clock.beat(&mut second, &mut lease, CANDIDATE, time);
+            clock.beat(&mut third, &mut lease, CANDIDATE, time);
+            assert_eq!(second.serving(clock.at(time)).contains_key("a"), time < 11);
+        }
     }
 
     #[test]

@@ -19,6 +19,8 @@ use crate::Host;
 pub struct Entries {
     /// Comes back in [`Registered`](super::Registered) once the API server has had time to load these entries.
     pub version: u64,
+    /// Whether to write them even if nobody can take the lead.
+    pub urgent: bool,
     /// The mutating ones.
     pub mutating: Vec<Entry>,
     /// The validating ones.

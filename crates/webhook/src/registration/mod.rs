@@ -35,6 +35,8 @@ use podusher_client::describe;
 
 /// How long the API server is given to load a written entry. It offers no way to ask.
 const SETTLING: Duration = Duration::from_secs(1);
+/// How long a readiness probe and the endpoints may take to lead the Service to a new replica.
+const ROUTING: Duration = Duration::from_secs(4);
 /// A failure shorter than this is not worth a change of status.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -70,6 +72,7 @@ struct Progress {
     /// The bundle in the configurations, and since when.
     published: Option<(String, Instant)>,
     written: Option<Instant>,
+    routed: Option<Instant>,
     /// Versions that are written, and when each will have settled.
     settling: VecDeque<(u64, Instant)>,
     settled: Option<u64>,
@@ -133,7 +136,8 @@ impl Registrar {
         });
         self.host.adopted.fetch_or(owned, Ordering::Relaxed);
 
-        if self.host.leads() {
+        let urgent = self.host.entries.borrow().as_ref().is_some_and(|entries| entries.urgent);
+        if self.host.leads() || (urgent && self.host.standing.borrow().shut_out) {
             let outcome = timeout(Duration::from_secs(15), self.reconcile()).await.unwrap_or(Err(Error::Timeout));
             self.progress.note(outcome);
         } else {
@@ -179,6 +183,9 @@ impl Registrar {
         // Mutation first: a backstop that was alone would deny every Pod that needs a fix.
         let mutating =
             self.mutating.keep(round, &Configuration { host, entries: &entries.mutating, bundle }, news).await;
+        if !entries.mutating.is_empty() && mutating.is_err() {
+            return mutating.map(drop);
+        }
         let validating =
             self.validating.keep(round, &Configuration { host, entries: &entries.validating, bundle }, news).await;
         let now = Instant::now();
@@ -190,7 +197,9 @@ impl Registrar {
             progress.published = Some((bundle.to_owned(), now));
         }
         if new_entries {
-            progress.settling.push_back((entries.version, *progress.written.get_or_insert(now) + SETTLING));
+            let routing = if host.options.webhook_url.is_some() { Duration::ZERO } else { ROUTING };
+            let routed = *progress.routed.get_or_insert(now + routing);
+            progress.settling.push_back((entries.version, routed.max(*progress.written.get_or_insert(now) + SETTLING)));
             progress.entries = Some(entries);
         }
         Ok(())
@@ -204,7 +213,7 @@ impl Progress {
     }
 
     fn registered(&mut self, now: Instant) -> Registered {
-        while let Some((version, _)) = self.settling.pop_front_if(|(_, at)| *at <= now) {
+        while let Some((version, _)) = self.settling.pop_front_if(|(_, at)| *at <= now && self.failing.is_none()) {
             self.settled = Some(version);
         }
         let failure = self.failing.as_ref().filter(|(_, since)| now - *since >= PATIENCE);

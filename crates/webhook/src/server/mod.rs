@@ -152,7 +152,8 @@ impl<H: Handler> Server<H> {
                 refusal.into_reply()
             }
         };
-        if self.leaving.is_cancelled() {
+        // The API server keeps a connection even after its endpoint is gone.
+        if self.leaving.is_cancelled() || reply.status() == StatusCode::SERVICE_UNAVAILABLE {
             reply.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         slot.enter(Phase::Idle);
