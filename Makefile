@@ -40,6 +40,7 @@ lint: ## Check formatting, and run the linters
 
 generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml
+	$(DEBUG)/podusher schema >target/schema.graphql && mv target/schema.graphql crates/cli/schema.graphql
 	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
 
 static:

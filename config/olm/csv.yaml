@@ -13,7 +13,8 @@ spec:
     Podusher decides what a Pod may do on a shared GPU or SR-IOV cluster, and fixes the Pod where it can.
 
     Apply `AdmissionPolicy` objects to keep containers from gaining privileges or seeing GPUs that were not
-    allocated to them, and to choose a default scheduler. Try a policy in `Audit` and `Warn` mode before you
+    allocated to them, to give Pods the resources of their Multus networks, and to choose a default scheduler.
+    Try a policy in `Audit` and `Warn` mode before you
     enforce it. Nothing changes until a policy exists.
 
     Install it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate
@@ -48,5 +49,6 @@ spec:
       - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}
       - {path: features, displayName: Features}
       - {path: matchedNamespaces, displayName: Namespaces}
+      - {path: audit, displayName: Audit}
       - {path: replicas, displayName: Replicas}
       - {path: certificateExpiry, displayName: Certificate expiry}

@@ -141,6 +141,17 @@ impl Api {
         self.kubectl_with(words, "")
     }
 
+    pub fn plugin_command(&self, words: &str) -> Command {
+        let mut command = Command::new(crate::binary("kubectl-podusher"));
+        command.env("KUBECONFIG", &self.kubeconfig).args(words.split_whitespace()).current_dir(crate::repository(""));
+        command
+    }
+
+    /// Runs the plugin with these words, and `input` on its standard input.
+    pub fn plugin(&self, words: &str, input: &str) -> Output {
+        run(&mut self.plugin_command(words), input)
+    }
+
     /// Creates a namespace with its default ServiceAccount, for which there may be no controller.
     pub fn namespace(&self, name: &str, labels: &Value) {
         self.post("/api/v1/namespaces", &json!({"metadata": {"name": name, "labels": labels}}));

@@ -25,6 +25,7 @@ pub use load::{Load, Tally};
 pub use multus::{network, networks_in, pod_on};
 pub use olm::Bundle;
 pub use operator::{NAMESPACE, Replica};
+pub use podusher_engine::{items, text};
 pub use process::{Output, Process, binary, free_port, run, tool};
 use serde_json::{Value, json};
 pub use server::{Identity, Server};
@@ -81,12 +82,11 @@ pub fn policy(name: &str, spec: &Value) -> Value {
     json!({"apiVersion": "podusher.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec})
 }
 
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+/// What the API server sends for the creation of a Pod.
+pub fn review(object: &Value) -> Value {
+    let request =
+        json!({"uid": "1", "kind": {"kind": "Pod"}, "namespace": "default", "operation": "CREATE", "object": object});
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
 }
 
 /// Asserts that a text holds all of some words.

@@ -23,6 +23,12 @@ impl Deref for Replica {
 }
 
 impl Replica {
+    /// The address of its inspection API, from its log.
+    pub fn inspection(&self) -> String {
+        let line = self.log().lines().rfind(|line| line.contains("--inspect-addr")).unwrap().to_owned();
+        line.split_whitespace().find_map(|word| word.strip_prefix("address=")).unwrap().to_owned()
+    }
+
     #[must_use]
     pub fn ready(self) -> Self {
         wait("a replica to be ready", || self.probes.get("/readyz").is_ok());

@@ -16,7 +16,7 @@ pub use features::{
 };
 pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Match, Mode};
 pub use selector::{LabelSelector, Operator, Requirement};
-pub use status::{AdmissionPolicyStatus, Condition, ExemptionStatus};
+pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};
 
 /// On a changed Pod: the sorted, comma-separated `policy/feature` pairs that changed it.
 pub const APPLIED_ANNOTATION: &str = "podusher.dev/applied";

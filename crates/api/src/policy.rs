@@ -21,6 +21,7 @@ use crate::{AdmissionPolicyStatus, Exemption, Features, LabelSelector};
     printcolumn = r#"{"name":"Features","type":"string","jsonPath":".status.features"}"#,
     printcolumn = r#"{"name":"Namespaces","type":"integer","jsonPath":".status.matchedNamespaces"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Violations","type":"integer","jsonPath":".status.audit.violations"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name":"Priority","type":"integer","priority":1,"jsonPath":".spec.priority"}"#,
     printcolumn = r#"{"name":"Failure-Policy","type":"string","priority":1,"jsonPath":".spec.failurePolicy"}"#,

@@ -30,6 +30,9 @@ pub struct AdmissionPolicyStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", length(max = 64), extend("format" = "date-time"))]
     pub certificate_expiry: Option<Timestamp>,
+    /// What the audit of existing Pods found under this generation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<AuditStatus>,
     /// The state of each exemption.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -68,4 +71,21 @@ pub struct ExemptionStatus {
     pub name: String,
     /// Whether its time has passed.
     pub expired: bool,
+    /// How many existing Pods it covers. Absent if it depends on the requester, whom the audit cannot know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pods: Option<i64>,
+}
+
+/// What the audit of existing Pods found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AuditStatus {
+    /// How many unfinished Pods the policy matches.
+    pub pods: i64,
+    /// How many of them it would change or refuse.
+    pub violations: i64,
+    /// How many of the violations an exemption by user or group might lift. The audit cannot know who made a Pod.
+    pub uncertain: i64,
+    /// When these counts were first seen. An audit that changes nothing writes nothing.
+    #[schemars(with = "String", length(max = 64), extend("format" = "date-time"))]
+    pub time: Timestamp,
 }

@@ -3,6 +3,8 @@
 //! Small clusters often serve the very certificate that their kubeconfig names as its authority, marked as a CA.
 //! Go accepts that and rustls does not.
 
+mod pages;
+
 use std::sync::Arc;
 
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
@@ -18,6 +20,8 @@ use rustls::{
     server::ParsedCertificate,
 };
 use tower::{BoxError, ServiceBuilder};
+
+pub use self::pages::{Pages, RUNNING_PODS, get};
 
 /// The cryptography that all of Podusher uses.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds statically with only a C compiler")]

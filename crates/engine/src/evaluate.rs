@@ -7,7 +7,7 @@ use podusher_api::{APPLIED_ANNOTATION, Mode};
 use serde_json::Value;
 
 use crate::{
-    Decision, Effect, Facts, Finding, Missing, Operation, Policy, Request, Snapshot,
+    Decision, Effect, Facts, Finding, Mismatch, Missing, Operation, Policy, Request, Snapshot,
     edit::Edit,
     features::{self, Feature},
     matching::{Matched, Scene},
@@ -18,7 +18,7 @@ use crate::{
 impl Snapshot {
     /// Applies the enforcing policies to `pod`, in place. After a denial or an error it may be half changed.
     pub fn mutate(&self, request: Request<'_>, pod: &mut Value, facts: &Facts) -> Result<Decision, Missing> {
-        if self.passes_over(&request, pod) || matches!(request.operation, Operation::Update(_)) {
+        if self.passes_over(&request, pod).is_some() || matches!(request.operation, Operation::Update(_)) {
             return Ok(Decision::default());
         }
         let scene = Scene::new(request, facts)?;
@@ -40,7 +40,7 @@ impl Snapshot {
 
     /// Checks the final Pod against the enforcing policies, and works out what the others would have done.
     pub fn validate(&self, request: Request<'_>, pod: &Value, facts: &Facts) -> Result<Decision, Missing> {
-        if self.passes_over(&request, pod) {
+        if self.passes_over(&request, pod).is_some() {
             return Ok(Decision::default());
         }
         let scene = Scene::new(request, facts)?;
@@ -63,16 +63,20 @@ impl Snapshot {
         report.missing.or(Decision { findings: report.findings, patch: Vec::new() })
     }
 
-    fn passes_over(&self, request: &Request<'_>, pod: &Value) -> bool {
-        let is_mirror = || {
-            matches!(request.operation, Operation::Create)
-                && pod::annotation(pod, "kubernetes.io/config.mirror").is_some()
-                && request.user.is_some_and(crate::User::is_node)
-        };
-        self.policies.is_empty() || self.protected.contains(request.namespace) || is_mirror()
+    pub(crate) fn passes_over(&self, request: &Request<'_>, pod: &Value) -> Option<Mismatch<'static>> {
+        // Anyone can write the annotation. Of an existing Pod, only its owner hints at who did.
+        let by_node =
+            || request.user.map_or(pod["metadata"]["ownerReferences"][0]["kind"] == "Node", crate::User::is_node);
+        let is_mirror = matches!(request.operation, Operation::Create)
+            && pod::annotation(pod, "kubernetes.io/config.mirror").is_some()
+            && by_node();
+        self.protected
+            .contains(request.namespace)
+            .then_some(Mismatch::Protected)
+            .or(is_mirror.then_some(Mismatch::Mirror))
     }
 
-    fn enforcing(&self, scene: &Scene<'_>, pod: &Value, findings: &mut Vec<Finding>) -> Vec<Matched<'_>> {
+    pub(crate) fn enforcing(&self, scene: &Scene<'_>, pod: &Value, findings: &mut Vec<Finding>) -> Vec<Matched<'_>> {
         let policies = self.policies.iter().filter(|policy| policy.mode == Mode::Enforce);
         policies.filter_map(|policy| scene.select(policy, pod, findings)).collect()
     }
@@ -173,7 +177,7 @@ fn run(feature: &Feature, step: Option<features::Step>, review: Review<'_>, repo
 }
 
 /// Works out what one policy would do if it were enforced.
-fn try_out(scene: &Scene<'_>, policy: &Policy, peers: &[Matched<'_>], pod: &Value, report: &mut Report) {
+pub(crate) fn try_out(scene: &Scene<'_>, policy: &Policy, peers: &[Matched<'_>], pod: &Value, report: &mut Report) {
     let Some(matched) = scene.select(policy, pod, &mut report.findings) else { return };
     match scene.request.operation {
         Operation::Create => apply(scene, &[matched], peers, &mut Cow::Borrowed(pod), report, &mut Vec::new()),

@@ -152,7 +152,7 @@ impl Facts {
 }
 
 /// What policies need of a Namespace.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Namespace {
     /// Sorted by key. A cluster has thousands of these, and a map takes several times the room.
     labels: Box<[(Box<str>, Box<str>)]>,

@@ -79,6 +79,11 @@ impl Finding {
         }
     }
 
+    /// Frees what only an evaluation needs, before the finding is kept for long.
+    pub fn shed_evidence(&mut self) {
+        self.evidence = None;
+    }
+
     /// The finding without the policy's name.
     pub fn describe(&self) -> String {
         let subject = self.container.as_deref().map(|name| format!("container {} ", quoted(name))).unwrap_or_default();

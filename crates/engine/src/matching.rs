@@ -1,9 +1,11 @@
 //! Which policies apply to a Pod, and under which exemptions.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::{
-    Facts, Finding, Missing, Namespace, Policy, Problem, Request,
+    Facts, Finding, Mismatch, Missing, Namespace, Policy, Problem, Request,
     exemption::Exemption,
     facts::{FactKey, Lookup},
     pod,
@@ -31,23 +33,31 @@ impl Matched<'_> {
 pub(crate) struct Scene<'a> {
     pub(crate) request: Request<'a>,
     pub(crate) facts: &'a Facts,
-    stored: Option<&'a Namespace>,
-    /// Stands in for a namespace that is absent or could not be read.
-    bare: Option<Namespace>,
+    /// Has only its name if it is absent, or could not be read.
+    pub(crate) namespace: Cow<'a, Namespace>,
     unreadable: Option<String>,
 }
 
 impl<'a> Scene<'a> {
     pub(crate) fn new(request: Request<'a>, facts: &'a Facts) -> Result<Self, Missing> {
-        let mut missing = Missing::default();
-        let known = facts.namespaces.get(request.namespace);
-        let (stored, unreadable) = match missing.require(known, || FactKey::Namespace(request.namespace.to_owned())) {
-            Lookup::Found(namespace) => (Some(namespace), None),
-            Lookup::Failed(reason) => (None, Some(reason)),
-            Lookup::Absent | Lookup::Pending => (None, None),
+        let (mut missing, known) = (Missing::default(), facts.namespaces.get(request.namespace));
+        let bare = || Cow::Owned(Namespace::bare(request.namespace));
+        let (namespace, unreadable) = match missing.require(known, || FactKey::Namespace(request.namespace.to_owned()))
+        {
+            Lookup::Found(namespace) => (Cow::Borrowed(namespace), None),
+            Lookup::Failed(reason) => (bare(), Some(reason)),
+            Lookup::Absent | Lookup::Pending => (bare(), None),
         };
-        let bare = stored.is_none().then(|| Namespace::bare(request.namespace));
-        missing.or(Self { request, facts, stored, bare, unreadable })
+        missing.or(Self { request, facts, namespace, unreadable })
+    }
+
+    /// Why a policy certainly does not match.
+    pub(crate) fn mismatch<'p>(&self, policy: &'p Policy, pod: &Value) -> Option<Mismatch<'p>> {
+        let Some((namespaces, pods)) = policy.selectors() else { return Some(Mismatch::BrokenSelector) };
+        let by_namespace =
+            namespaces.failing_key(|key| self.namespace.label(key)).filter(|_| self.unreadable.is_none());
+        let by_pod = || pods.failing_key(|key| pod::label(self.request.trusted(pod), key));
+        by_namespace.map(Mismatch::NamespaceLabel).or_else(|| by_pod().map(Mismatch::PodLabel))
     }
 
     /// Matches a policy. One that may match but cannot be evaluated adds a finding instead.
@@ -57,18 +67,14 @@ impl<'a> Scene<'a> {
         pod: &Value,
         findings: &mut Vec<Finding>,
     ) -> Option<Matched<'p>> {
-        let namespace = self.stored.or(self.bare.as_ref())?;
-        let (namespaces, pods) = policy.selectors()?;
-        let trusted = self.request.trusted(pod);
-        if let Some(reason) = &self.unreadable
-            && (!namespaces.selects_everything() || policy.exemptions.iter().any(Exemption::needs_namespace))
-        {
-            findings.extend(pods.matches(|key| pod::label(trusted, key)).then(|| policy.failure("", reason)));
+        if self.mismatch(policy, pod).is_some() {
             return None;
         }
-        if !namespaces.matches(|key| namespace.label(key)) || !pods.matches(|key| pod::label(trusted, key)) {
+        if let Some(reason) = self.unreadable.as_ref().filter(|_| policy.reads_namespace()) {
+            findings.push(policy.failure("", reason));
             return None;
         }
+        let (namespace, trusted) = (&*self.namespace, self.request.trusted(pod));
         let holds = |exemption: &&Exemption| {
             exemption.fits(&self.request, namespace, trusted) && exemption.fits_requester(&self.request)
         };

@@ -15,7 +15,8 @@ pub(crate) fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && is_dns_word(text)
 }
 
-pub(crate) fn is_dns_subdomain(text: &str) -> bool {
+/// Whether most kinds of object could have this name, which makes it safe in a URL.
+pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_word)
 }
 

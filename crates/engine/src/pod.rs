@@ -7,11 +7,13 @@ use crate::edit::Path;
 pub(crate) const REGULAR: &str = "containers";
 pub(crate) const EPHEMERAL: &str = "ephemeralContainers";
 
-pub(crate) fn text(value: &Value) -> &str {
+/// A JSON string, or an empty one.
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(crate) fn items(value: &Value) -> &[Value] {
+/// A JSON list, or an empty one.
+pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 

@@ -84,6 +84,12 @@ impl Policy {
         self.exemptions.iter().map(|exemption| &exemption.source)
     }
 
+    /// Whether its result depends on more of a namespace than its name.
+    pub fn reads_namespace(&self) -> bool {
+        self.selectors().is_some_and(|(namespaces, _)| !namespaces.selects_everything())
+            || self.exemptions.iter().any(Exemption::needs_namespace)
+    }
+
     /// Its settings for `networkResources`, if that is on.
     pub fn networks(&self) -> Option<&api::NetworkResources> {
         self.settings.network_resources.as_ref()

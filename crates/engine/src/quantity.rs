@@ -59,6 +59,28 @@ impl Quantity {
     }
 }
 
+/// A quantity as the API server writes it in a Pod: `1000m` as `1`, and `1024Mi` as `1Gi`.
+pub fn canonical_quantity(value: &Value) -> Option<String> {
+    let (Quantity(nanos), source) = (Quantity::from_json(value)?, value.as_str().unwrap_or_default().trim());
+    // A Pod's resources are rounded up to thousandths.
+    let mut count = nanos / 1_000_000 + i128::from(nanos % 1_000_000 > 0);
+    let binary = source.ends_with('i') && count % 1000 == 0 && count.abs() >= 1_024_000;
+    let (base, suffixes): (_, &[_]) = match source {
+        _ if count == 0 => return Some("0".into()),
+        _ if binary => (1024, &["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]),
+        _ if source.trim_end_matches('E').contains(['e', 'E']) && !source.ends_with('i') => {
+            (1000, &["e-3", "", "e3", "e6", "e9", "e12", "e15", "e18"])
+        }
+        _ => (1000, &["m", "", "k", "M", "G", "T", "P", "E"]),
+    };
+    count /= if binary { 1000 } else { 1 };
+    let mut step = 0;
+    while count % base == 0 && step + 1 < suffixes.len() {
+        (count, step) = (count / base, step + 1);
+    }
+    Some(format!("{count}{}", suffixes[step]))
+}
+
 /// Whether a value is a quantity above zero.
 pub(crate) fn is_positive(value: &Value) -> bool {
     Quantity::from_json(value).is_some_and(|quantity| quantity.0 > 0)
@@ -103,6 +125,13 @@ mod tests {
         for text in ["", "1K", "1.2.3", "1 Gi", "one", "1e", "--1", "1mi"] {
             assert_eq!(Quantity::parse(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn writes_what_the_api_server_does() {
+        let spellings = ["0m", "1000m", "0.5", "1024Mi", "1.5Gi", "0.5Ki", "2000", "1e3", "1n"];
+        let canonical = spellings.map(|text| canonical_quantity(&text.into()).unwrap());
+        assert_eq!(canonical, ["0", "1", "500m", "1Gi", "1536Mi", "512", "2k", "1e3", "1m"]);
     }
 
     proptest! {

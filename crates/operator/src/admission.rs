@@ -12,7 +12,7 @@ use podusher_webhook::{
 };
 use tokio::{sync::Semaphore, task::block_in_place, time::Instant};
 
-use crate::{metrics::Metrics, operator::Operator};
+use crate::{decisions::Record, metrics::Metrics, operator::Operator};
 
 pub const VALIDATE_PATH: &str = "/validate";
 pub const POLICY_PATH: &str = "/validate-policy";
@@ -101,25 +101,44 @@ impl Admission {
         let deadline = started + operator.host.options.webhook_timeout * 3 / 5;
         let mut facts = Facts::default();
         operator.recall(&loaded, &FactKey::Namespace(request.namespace.to_string()), &mut facts);
-        let decision = loop {
-            let attempt = || evaluate(&loaded.snapshot, webhook, &request, &facts);
+        let user = request.user_info.map(|raw| serde_json::from_str::<User>(raw.get())).transpose();
+        let user = user
+            .map_err(|error| Refusal::bad_request(format!("cannot read request.userInfo: {error}")))?
+            .unwrap_or_default();
+        let (decision, pod) = loop {
+            let attempt = || evaluate(&loaded.snapshot, webhook, &request, &user, &facts);
             match if body.len() > QUICK_BYTES { self.slowly(attempt).await } else { attempt() }? {
-                Ok(decision) => break decision,
+                Ok(decided) => break decided,
                 Err(missing) => operator.supply(&loaded, missing, &mut facts, deadline).await,
             }
         };
         decision.findings.iter().for_each(|finding| loaded.count(finding));
-        respond(&request, &decision)
+        let (verdict, body) = respond(&request, &pod, &decision)?;
+        if webhook == Webhook::Mutate || !decision.findings.is_empty() {
+            operator.decisions.push(Record {
+                time: Timestamp::now(),
+                webhook,
+                verdict,
+                namespace: printable(&request.namespace, 63),
+                pod,
+                user: printable(&user.username, 253),
+                dry_run: request.dry_run == Some(true),
+                findings: decision.findings,
+            });
+        }
+        Ok((verdict, body))
     }
 }
 
-/// Parses the Pod anew for each attempt, so that no parsed Pod waits in memory for facts.
+/// Returns the decision and the Pod's name. Parses the Pod anew
+/// for each attempt, so that no parsed Pod waits in memory for facts.
 fn evaluate(
     snapshot: &Snapshot,
     webhook: Webhook,
     review: &Request<'_>,
+    user: &User,
     facts: &Facts,
-) -> Result<Result<Decision, Missing>, Refusal> {
+) -> Result<Result<(Decision, String), Missing>, Refusal> {
     let mut pod = review.object()?;
     let stored = (review.operation == "UPDATE").then(|| review.old_object()).transpose()?;
     let operation = match (&*review.operation, &*review.sub_resource, &stored) {
@@ -132,23 +151,20 @@ fn evaluate(
             ));
         }
     };
-    let user = review.user_info.map(|raw| serde_json::from_str::<User>(raw.get())).transpose();
-    let user = user.map_err(|error| Refusal::bad_request(format!("cannot read request.userInfo: {error}")))?;
-    let request = podusher_engine::Request {
-        namespace: &review.namespace,
-        operation,
-        user: user.as_ref(),
-        now: Timestamp::now(),
-    };
-    Ok(if webhook == Webhook::Mutate {
+    let request =
+        podusher_engine::Request { namespace: &review.namespace, operation, user: Some(user), now: Timestamp::now() };
+    let name = ["name", "generateName"].iter().find_map(|field| pod["metadata"][field].as_str());
+    let name = printable(name.unwrap_or_default(), 253);
+    let decision = if webhook == Webhook::Mutate {
         snapshot.mutate(request, &mut pod, facts)
     } else {
         snapshot.validate(request, &pod, facts)
-    })
+    };
+    Ok(decision.map(|decision| (decision, name)))
 }
 
-fn respond(request: &Request<'_>, decision: &Decision) -> Result<(Verdict, Vec<u8>), Refusal> {
-    let (namespace, pod) = (&request.namespace, &request.name);
+fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> Result<(Verdict, Vec<u8>), Refusal> {
+    let namespace = &request.namespace;
     let denial = decision.denial();
     let verdict = match (&denial, decision.patch.len()) {
         (Some(reason), _) => {

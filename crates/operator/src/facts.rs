@@ -108,11 +108,6 @@ impl Operator {
 
     async fn get(&self, key: &FactKey) -> Result<Option<Value>, String> {
         let _turn = self.sources.lookups.acquire().await;
-        let request = http::Request::get(key.path()).body(Vec::new()).map_err(|error| error.to_string())?;
-        match self.host.client.request(request).await {
-            Ok(object) => Ok(Some(object)),
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            Err(error) => Err(describe(&error)),
-        }
+        podusher_client::get(&self.host.client, &key.path()).await.map_err(|error| describe(&error))
     }
 }

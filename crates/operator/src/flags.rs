@@ -1,6 +1,9 @@
 //! The command line.
 
+use std::time::Duration;
+
 use podusher_engine::Protected;
+use podusher_webhook::{Address, parse_duration};
 
 use crate::admission::{POLICY_PATH, VALIDATE_PATH};
 
@@ -22,12 +25,31 @@ pub struct Flags {
     /// [default: kube-system,kube-node-lease, and on OpenShift openshift-*]
     #[arg(long, env = "PODUSHER_PROTECTED_NAMESPACES", value_name = "LIST", value_parser = parse_protected)]
     pub protected_namespaces: Option<String>,
+
+    /// Loopback address of the inspection API; port 0 picks a free one, and an empty value turns it off
+    #[arg(long, env = "PODUSHER_INSPECT_ADDR", value_name = "IP:PORT", default_value = "127.0.0.1:8082", value_parser = parse_loopback)]
+    pub inspect_addr: Inspection,
+
+    /// How often existing Pods are audited while no policy changes; 0s turns the audit off
+    #[arg(long, env = "PODUSHER_AUDIT_INTERVAL", value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    pub audit_interval: Duration,
 }
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Print the AdmissionPolicy CustomResourceDefinition
     Crd,
+    /// Print the GraphQL schema of the inspection API
+    Schema,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inspection(pub Option<Address>);
+
+fn parse_loopback(text: &str) -> Result<Inspection, &'static str> {
+    let address = (!text.is_empty()).then(|| text.parse::<Address>()).transpose()?;
+    let is_safe = address.is_none_or(|address| address.ip.is_some_and(|ip| ip.is_loopback()));
+    is_safe.then_some(Inspection(address)).ok_or("must be a loopback address, because the API has no authentication")
 }
 
 fn parse_mutator_path(text: &str) -> Result<String, String> {
@@ -46,6 +68,14 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+
+    #[test]
+    fn inspection_is_on_loopback_or_off() {
+        assert_eq!(
+            ["", "[::1]:0", ":8082", "0.0.0.0:8082"].map(|text| parse_loopback(text).is_ok()),
+            [true, true, false, false]
+        );
+    }
 
     #[test]
     fn every_flag_reads_the_environment_and_is_documented() {

@@ -1,9 +1,12 @@
 //! The Podusher operator: watches `AdmissionPolicy` objects, and fixes or refuses Pods by them.
 
 mod admission;
+mod audit;
+mod decisions;
 mod entries;
 mod facts;
 mod flags;
+mod inspect;
 mod metrics;
 mod namespaces;
 mod networks;
@@ -19,10 +22,10 @@ use crate::flags::{Command, Flags};
 
 fn main() -> ExitCode {
     let flags = Flags::parse();
+    let print = |text: String| std::io::stdout().write_all(text.as_bytes()).map_err(Into::into);
     let outcome = match flags.command {
-        Some(Command::Crd) => {
-            std::io::stdout().write_all(podusher_yaml::to_string(podusher_api::crd()).as_bytes()).map_err(Into::into)
-        }
+        Some(Command::Crd) => print(podusher_yaml::to_string(podusher_api::crd())),
+        Some(Command::Schema) => print(inspect::schema().sdl()),
         None => {
             podusher_webhook::runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(operator::run(flags)))
         }

@@ -1,4 +1,4 @@
-//! The operator's metrics. The only open label is a policy's name, and its series go when it does.
+//! The operator's metrics. The only open labels name policies and exemptions, and go when those do.
 
 use std::{
     fmt,
@@ -75,6 +75,25 @@ fn collect(operator: &Operator, gauges: &mut Gauges<'_>) -> fmt::Result {
     });
     gauges.many("policy_ready", "Whether the loaded generation is Ready.", ready)?;
     drop(stored);
+
+    if let Some(ledger) = operator.audit.load_full() {
+        let counts = || ledger.counts.iter().map(|(name, counts)| (("policy", name.as_str()), counts));
+        gauges.one("audit_timestamp_seconds", "When the last audit began.", ledger.time.as_second())?;
+        gauges.many(
+            "audit_pods",
+            "Existing Pods that a policy matches.",
+            counts().map(|(label, counts)| ([label], counts.pods)),
+        )?;
+        gauges.many(
+            "audit_violations",
+            "Existing Pods that a policy would change or refuse.",
+            counts().map(|(label, counts)| ([label], counts.violations)),
+        )?;
+        let exempt = counts().flat_map(|(label, counts)| {
+            counts.exempt.iter().map(move |(name, pods)| ([label, ("exemption", name.as_str())], *pods))
+        });
+        gauges.many("audit_exempt_pods", "Existing Pods that an exemption covers.", exempt)?;
+    }
 
     let findings = policies().flat_map(|(label, compiled)| {
         Effect::ALL.map(|effect| {

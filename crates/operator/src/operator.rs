@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use arc_swap::ArcSwapOption;
 use kube::{Api, api::ListParams};
 use podusher_api::AdmissionPolicy;
 use podusher_client::describe;
@@ -15,8 +16,18 @@ use prometheus_client::registry::Registry;
 use tokio::task::JoinSet;
 
 use crate::{
-    admission::Admission, entries, facts::Sources, flags::Flags, metrics::Metrics, namespaces::Namespaces,
-    networks::Networks, policies::Policies, status,
+    admission::Admission,
+    audit::{self, Ledger},
+    decisions::Decisions,
+    entries,
+    facts::Sources,
+    flags::Flags,
+    inspect,
+    metrics::Metrics,
+    namespaces::Namespaces,
+    networks::Networks,
+    policies::Policies,
+    status,
 };
 
 /// What the operator's tasks share.
@@ -27,6 +38,9 @@ pub struct Operator {
     pub namespaces: Namespaces,
     pub networks: Networks,
     pub sources: Sources,
+    pub decisions: Decisions,
+    /// The last audit, while this replica leads.
+    pub audit: ArcSwapOption<Ledger>,
     /// Whether the webhook entries cover more than the policies match.
     pub widened: AtomicBool,
 }
@@ -40,8 +54,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         namespaces: Namespaces::default(),
         networks: Networks::default(),
         sources: Sources::default(),
+        decisions: Decisions::default(),
+        audit: ArcSwapOption::empty(),
         widened: AtomicBool::default(),
     });
+    if let Some(address) = operator.flags.inspect_addr.0 {
+        tokio::spawn(inspect::serve(podusher_webhook::listen(address, "--inspect-addr").await?.0, operator.clone()));
+    }
     let mut registry = Registry::with_prefix("podusher");
     let admission = Admission::new(operator.clone(), Metrics::register(&mut registry, operator.clone()));
     let work = async {
@@ -59,6 +78,7 @@ async fn control(operator: Arc<Operator>) -> anyhow::Result<std::convert::Infall
     let protected = survey(&operator).await?;
     tasks.spawn(Policies::follow(operator.clone(), protected));
     tasks.spawn(Networks::follow(operator.clone()));
+    tasks.spawn(audit::run(operator.clone()));
     tasks.spawn(status::report(operator));
     tasks.join_next().await.transpose()?;
     bail!("a controller has stopped")

@@ -76,7 +76,8 @@ pub struct Listeners {
     probes: TcpListener,
 }
 
-async fn listen(address: Address, flag: &str) -> Result<(TcpListener, u16), Error> {
+/// Binds the address of a flag, and returns the port too.
+pub async fn listen(address: Address, flag: &str) -> Result<(TcpListener, u16), Error> {
     let bound = address.bind().await.and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (local, listener) = bound.map_err(|error| Error(format!("cannot listen on {address} ({flag}): {error}")))?;
     tracing::info!(address = %local, flag, "listening");
@@ -214,7 +215,16 @@ impl Host {
 
     /// Says which entries the webhook configurations should hold. `None` leaves them as they are.
     pub fn set_entries(&self, entries: Option<Entries>) {
+        // Entries of a lower version take back what was registered.
+        let version = entries.as_ref().map(|entries| entries.version);
+        self.registered
+            .send_if_modified(|registered| registered.version.take_if(|settled| Some(*settled) > version).is_some());
         self.entries.send_replace(entries.map(Arc::new));
+    }
+
+    /// The entries that were last asked for.
+    pub fn entries(&self) -> Option<Arc<Entries>> {
+        self.entries.borrow().clone()
     }
 
     /// Follows the replicas.

@@ -16,7 +16,7 @@ pub mod review;
 mod server;
 pub mod watch;
 
-pub use host::{Error, Host, Listeners, runtime};
+pub use host::{Error, Host, Listeners, listen, runtime};
 pub use lease::Crew;
 pub use metrics::Gauges;
 pub use options::{Address, Options, parse_duration, parse_path};

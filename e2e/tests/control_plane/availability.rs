@@ -80,9 +80,9 @@ fn a_replica_that_has_lost_the_api_server_for_a_minute_stops_answering_until_it_
     cluster.apply_policy("p", GUARD);
     let direct = cluster.direct(&operator);
     cluster.stop_apiserver();
-    assert!(direct.post("/mutate", &crate::server::review(&pod("{}"))).is_ok());
+    assert!(direct.post("/mutate", &podusher_e2e::review(&pod("{}"))).is_ok());
     wait_for("readiness to go", &503, || operator.probes.get("/readyz").status);
-    assert_eq!(direct.post("/mutate", &crate::server::review(&pod("{}"))).status, 503);
+    assert_eq!(direct.post("/mutate", &podusher_e2e::review(&pod("{}"))).status, 503);
     assert!(operator.probes.get("/healthz").is_ok());
 
     cluster.restart_apiserver();

@@ -1,6 +1,6 @@
 //! The engine's cases, through the API server.
 
-use podusher_e2e::{Api, ControlPlane, Reply, repository, text};
+use podusher_e2e::{Api, ControlPlane, Reply, items, repository, text};
 use serde_json::{Value, json};
 
 use crate::case::{self, Case, Outcome};
@@ -34,8 +34,46 @@ fn outcome(reply: Reply) -> Outcome {
     (if reply.is_ok() { Ok(reply.json()) } else { Err(text(&reply.json()["message"]).to_owned()) }, reply.warnings)
 }
 
+/// How `kubectl podusher test` differs from what the API server did.
+fn disagreement(
+    cluster: &ControlPlane,
+    case: &Case,
+    real: &Result<Value, String>,
+    warnings: &[String],
+) -> Option<String> {
+    let policies: Vec<_> = case.policies.iter().map(|(name, spec)| podusher_e2e::policy(name, spec)).collect();
+    std::fs::write(cluster.file("policies.json"), json!(policies).to_string()).unwrap();
+    let namespace = json!({"kind": "Namespace", "metadata": {"name": case.namespace, "labels": case.namespace_labels}});
+    let groups: Vec<_> = case.groups.iter().map(|group| format!("--as-group={group}")).collect();
+    let words = format!(
+        "test -o json -p {} --as={} {} -",
+        cluster.file("policies.json").display(),
+        case.user(),
+        groups.join(" ")
+    );
+    let output = cluster.plugin(&words, &json!([namespace, case.objects, case.pod]).to_string());
+    let offline = serde_json::from_str::<Value>(&output.stdout).unwrap_or_default()["results"][0].clone();
+
+    let substance = |pod: &Value| {
+        let mut spec = pod["spec"].clone();
+        // Only the API server fills in the defaults of volumes.
+        spec["volumes"] = items(&spec["volumes"]).iter().map(|volume| volume["name"].clone()).collect();
+        json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], spec])
+    };
+    let difference = match real {
+        Ok(pod) => json_patch::diff(&substance(pod), &substance(&offline["pod"])).to_string().replace("[]", ""),
+        Err(denial) if offline["denial"].as_str().is_some_and(|own| denial.ends_with(own)) => String::new(),
+        Err(_) => format!("it says {}", offline["denial"]),
+    };
+    let own_warnings = items(&offline["warnings"]);
+    let same_warnings = own_warnings.len() == warnings.len()
+        && own_warnings.iter().all(|own| warnings.iter().any(|real| real.contains(text(own))));
+    let agrees = difference.is_empty() && same_warnings && output.code == Some(real.is_err().into());
+    (!agrees).then(|| format!("{}: the plugin differs: {difference} {own_warnings:?} {}", case.name, output.stderr))
+}
+
 #[test]
-fn every_case_holds() {
+fn every_case_holds_and_the_plugin_agrees() {
     let cluster = ControlPlane::start();
     cluster.grant("everyone", &json!({"kind": "Group", "name": "system:authenticated"}));
     cluster.install_multus_crd();
@@ -49,7 +87,8 @@ fn every_case_holds() {
     let faults = cases.iter().zip(untouched).flat_map(|(case, (pod, own_warnings))| {
         let (result, mut warnings) = outcome(submit(&cluster, case));
         warnings.retain(|warning| !own_warnings.contains(warning) && warning.contains("policy"));
-        case.faults(&pod.unwrap_or(Value::Null), (result, warnings))
+        let disagreement = case.is_creation().then(|| disagreement(&cluster, case, &result, &warnings)).flatten();
+        case.faults(&pod.unwrap_or(Value::Null), (result, warnings)).into_iter().chain(disagreement)
     });
     let faults: Vec<_> = faults.collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));

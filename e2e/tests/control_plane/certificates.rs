@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use podusher_e2e::{Api, ControlPlane, Identity, Load, NAMESPACE, pod, privileged_pod, wait};
+use podusher_e2e::{Api, ControlPlane, Identity, Load, NAMESPACE, pod, privileged_pod, review, wait};
 
-use crate::{GUARD, server::review};
+use crate::GUARD;
 
 #[test]
 fn the_leaf_and_the_ca_rotate_under_load() {

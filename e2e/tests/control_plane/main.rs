@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail as tests do")]
 
+mod audit;
 mod availability;
 #[path = "../../../crates/engine/tests/support/case.rs"]
 mod case;

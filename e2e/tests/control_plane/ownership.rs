@@ -51,6 +51,7 @@ fn an_idle_operator_writes_only_its_lease() {
     let _operator = cluster.operator(&["--enable-leader-election"]);
     cluster.apply_policy("p", GUARD);
     wait("the last Event", || cluster.operator_requests().contains(&"create events".to_owned()));
+    wait("the audit", || cluster.status("p")["audit"].is_object());
     // AKS adds this to every webhook.
     let term = yaml("{key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}");
     let patch = json!([{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-", "value": term}]);

@@ -31,7 +31,7 @@ fn defaults_appear_and_kubectl_reads_well() {
     let row = |words: &str, line: usize| {
         cluster.kubectl(words).ok().lines().nth(line).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(row("get admission", 0), "NAME MODE FEATURES NAMESPACES READY AGE");
+    assert_eq!(row("get admission", 0), "NAME MODE FEATURES NAMESPACES READY VIOLATIONS AGE");
     says(&row("get admpol tenants", 1), &["tenants Enforce securityContext,nvidiaGpuEnv 1 True"]);
     says(&row("get admpol -o wide", 0), &["AGE PRIORITY FAILURE-POLICY REPLICAS CERTIFICATE-EXPIRY"]);
     says(&row("get admpol tenants -o wide", 1), &[" 0 Fail 1/1 20"]);

@@ -7,17 +7,11 @@ use std::{
     time::Duration,
 };
 
-use podusher_e2e::{ControlPlane, pod, privileged_pod, says};
+use podusher_e2e::{ControlPlane, pod, privileged_pod, review, says};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
 use crate::GUARD;
-
-pub fn review(object: &Value) -> Value {
-    let request =
-        json!({"uid": "1", "kind": {"kind": "Pod"}, "namespace": "default", "operation": "CREATE", "object": object});
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
-}
 
 #[test]
 fn a_bad_request_gets_a_clear_answer_and_the_server_carries_on() {

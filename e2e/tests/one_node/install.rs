@@ -39,21 +39,26 @@ fn kustomize_installs_guards_and_uninstalls() {
 fn mounted_certificates_are_served_and_reloaded() {
     let node = Node::attach();
     node.kubectl("apply -f config/default/namespace.yaml").ok();
-    let issue = || {
-        let identity = Identity::new(&[SERVICE]);
+    let issue = |name| {
+        let identity = Identity::new(&[name]);
         let data = json!({"tls.crt": identity.certificate, "tls.key": identity.key, "ca.crt": identity.authority});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "podusher-tls", "namespace": NAMESPACE}, "stringData": data});
         node.kubectl_with("apply -f -", &secret.to_string()).ok();
         identity.authority
     };
-    issue();
+    issue(SERVICE);
     let node = Node::deployed("COMPONENTS=own-certificate");
     node.apply_policy("guards", GUARDS);
     node.await_guarded();
-    let authority = issue();
+    let authority = issue(SERVICE);
     for replica in node.replicas() {
         let url = format!("https://{}:9443", text(&replica["status"]["podIP"]));
         wait("the new certificate", || Api::at_as(&url, SERVICE, &authority).get("/").status == 405);
     }
     node.await_guarded();
+
+    issue("another.example.com");
+    wait("the doctor's verdict", || node.plugin("doctor", "").stdout.contains("not valid for name"));
+    podusher_e2e::says(&node.plugin("doctor", "").stdout, &["FAIL certificate of podusher-"]);
+    shell("make undeploy");
 }

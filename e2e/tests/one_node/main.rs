@@ -7,4 +7,5 @@ mod install;
 mod monitoring;
 mod networks;
 mod olm;
+mod plugin;
 mod resilience;

@@ -52,6 +52,9 @@ spec:
       - description: How many namespaces the policy covers.
         displayName: Namespaces
         path: matchedNamespaces
+      - description: What the audit of existing Pods found under this generation.
+        displayName: Audit
+        path: audit
       - description: How many of the live replicas have loaded this generation, such as 2/2.
         displayName: Replicas
         path: replicas
@@ -59,7 +62,7 @@ spec:
         displayName: Certificate expiry
         path: certificateExpiry
       version: v1alpha1
-  description: "Podusher decides what a Pod may do on a shared GPU or SR-IOV cluster, and fixes the Pod where it can.\n\nApply `AdmissionPolicy` objects to keep containers from gaining privileges or seeing GPUs that were not\nallocated to them, and to choose a default scheduler. Try a policy in `Audit` and `Warn` mode before you\nenforce it. Nothing changes until a policy exists.\n\nInstall it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate\nthat namespace with `podusher.dev/paused=true`. It needs no cert-manager.\n"
+  description: "Podusher decides what a Pod may do on a shared GPU or SR-IOV cluster, and fixes the Pod where it can.\n\nApply `AdmissionPolicy` objects to keep containers from gaining privileges or seeing GPUs that were not\nallocated to them, to give Pods the resources of their Multus networks, and to choose a default scheduler.\nTry a policy in `Audit` and `Warn` mode before you\nenforce it. Nothing changes until a policy exists.\n\nInstall it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate\nthat namespace with `podusher.dev/paused=true`. It needs no cert-manager.\n"
   displayName: Podusher
   icon:
   - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHBhdGggZD0iTTMyIDMgNTcgMTJ2MjBjMCAxNC0xMCAyNC0yNSAyOUMxNyA1NiA3IDQ2IDcgMzJWMTJ6IiBmaWxsPSIjMWY1ZmJmIi8+PHBhdGggZD0ibTMyIDE3IDEyIDd2MTRsLTEyIDctMTItN1YyNHptLTEyIDcgMTIgNyAxMi03TTMyIDMxdjE0IiBmaWxsPSJub25lIiBzdHJva2U9IiNmZmYiIHN0cm9rZS13aWR0aD0iMyIgc3Ryb2tlLWxpbmVqb2luPSJyb3VuZCIvPjwvc3ZnPgo=
@@ -95,6 +98,23 @@ spec:
           - nodes
           verbs:
           - get
+        - apiGroups:
+          - ""
+          resources:
+          - pods
+          verbs:
+          - list
+        - apiGroups:
+          - openreports.io
+          resourceNames:
+          - podusher
+          resources:
+          - reports
+          verbs:
+          - list
+          - create
+          - patch
+          - delete
         - apiGroups:
           - events.k8s.io
           resources:

@@ -27,6 +27,9 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
       name: Ready
       type: string
+    - jsonPath: ".status.audit.violations"
+      name: Violations
+      type: integer
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
       type: date
@@ -532,6 +535,32 @@ spec:
           status:
             description: What the operator has made of the policy.
             properties:
+              audit:
+                description: What the audit of existing Pods found under this generation.
+                properties:
+                  pods:
+                    description: How many unfinished Pods the policy matches.
+                    format: int64
+                    type: integer
+                  time:
+                    description: When these counts were first seen. An audit that changes nothing writes nothing.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  uncertain:
+                    description: How many of the violations an exemption by user or group might lift. The audit cannot know who made a Pod.
+                    format: int64
+                    type: integer
+                  violations:
+                    description: How many of them it would change or refuse.
+                    format: int64
+                    type: integer
+                required:
+                - pods
+                - time
+                - uncertain
+                - violations
+                type: object
               certificateExpiry:
                 description: When the webhook's certificate expires.
                 format: date-time
@@ -595,6 +624,10 @@ spec:
                       description: The exemption's name.
                       maxLength: 63
                       type: string
+                    pods:
+                      description: How many existing Pods it covers. Absent if it depends on the requester, whom the audit cannot know.
+                      format: int64
+                      type: integer
                   required:
                   - expired
                   - name

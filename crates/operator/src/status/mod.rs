@@ -56,6 +56,7 @@ pub async fn report(operator: Arc<Operator>) {
                 paused: *paused.borrow_and_update() == Some(true),
                 widened: operator.widened.load(Ordering::Relaxed),
                 networks: *operator.networks.state.borrow(),
+                audit: operator.audit.load_full(),
                 certificate_expiry: host.certificate_expiry(),
                 now: Timestamp::now(),
             };

@@ -1,11 +1,13 @@
 //! What a policy's status should say, and which Events its changes deserve.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
-use podusher_api::{AdmissionPolicyStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
+use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
 use podusher_engine::{Problem, printable};
 use podusher_webhook::{Crew, Registered};
 
-use crate::{entries::MAX_CALLS, networks::Obstacle, policies::Compiled};
+use crate::{audit::Ledger, entries::MAX_CALLS, networks::Obstacle, policies::Compiled};
 
 const NETWORKS: &str = "NetworksAvailable";
 const PENDING: &str = "Pending";
@@ -17,6 +19,7 @@ pub struct Situation {
     pub registered: Registered,
     pub paused: bool,
     pub widened: bool,
+    pub audit: Option<Arc<Ledger>>,
     pub networks: Option<Result<(), Obstacle>>,
     pub certificate_expiry: Option<Timestamp>,
     pub now: Timestamp,
@@ -97,8 +100,26 @@ pub fn status(
             "The operator lacks the permission to read network-attachment-definitions.",
         )),
     });
+    // Until a new leader has audited, its predecessor's counts stand.
+    let earlier = Some(stored).filter(|stored| stored.observed_generation == Some(*generation));
+    let counts = situation.audit.as_ref().and_then(|ledger| ledger.counts.get(policy.name()).zip(Some(ledger.time)));
+    let counts = counts.filter(|(counts, _)| counts.version == compiled.version);
+    let audit = counts.map(|(counts, time)| AuditStatus {
+        pods: counts.pods,
+        violations: counts.violations,
+        uncertain: counts.uncertain,
+        time: whole_second(time),
+    });
+    let earlier_audit = earlier.and_then(|earlier| earlier.audit.clone());
+    let audit = audit
+        .filter(|new| earlier_audit.as_ref().is_none_or(|old| *old != AuditStatus { time: old.time, ..new.clone() }));
+    let exempt = |name: &String| match counts {
+        Some((counts, _)) => counts.exempt.get(name).copied(),
+        None => earlier?.exemptions.iter().find(|known| known.name == *name)?.pods,
+    };
     let exemptions = policy.exemptions().map(|exemption| ExemptionStatus {
         name: exemption.name.clone(),
+        pods: exempt(&exemption.name),
         expired: exemption.expires.is_some_and(|expires| expires <= situation.now),
     });
     AdmissionPolicyStatus {
@@ -108,6 +129,7 @@ pub fn status(
         matched_namespaces: namespaces.or(stored.matched_namespaces),
         replicas: Some(format!("{loaded}/{live}")),
         certificate_expiry: situation.certificate_expiry.or(stored.certificate_expiry),
+        audit: audit.or(earlier_audit),
         // Those of a policy that does not compile may repeat a name, which the schema forbids.
         exemptions: exemptions.filter(|_| invalid.is_none()).collect(),
     }
@@ -152,7 +174,7 @@ pub fn news(old: &AdmissionPolicyStatus, new: &AdmissionPolicyStatus) -> Vec<New
 
 #[cfg(test)]
 mod tests {
-    use std::{sync::Arc, time::Duration};
+    use std::time::Duration;
 
     use podusher_engine::Policy;
     use serde_json::{Value, json};

@@ -179,6 +179,8 @@ impl Registrar {
         let new_bundle = progress.published.as_ref().is_none_or(|(published, _)| published != bundle);
         let new_entries = progress.entries.as_ref().is_none_or(|known| !Arc::ptr_eq(known, &entries));
         let news = new_bundle || new_entries;
+        progress.settled.take_if(|settled| *settled > entries.version);
+        progress.settling.retain(|(version, _)| *version <= entries.version);
 
         // Mutation first: a backstop that was alone would deny every Pod that needs a fix.
         let mutating =

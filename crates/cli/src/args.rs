@@ -1,0 +1,169 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use clap_complete::ArgValueCompleter;
+
+use crate::completion;
+
+/// Test, preview and explain Podusher's policies
+#[derive(clap::Parser)]
+#[command(name = "kubectl-podusher", bin_name = "kubectl podusher", version, max_term_width = 120)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The namespace of the Pods
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = object_name)]
+    pub namespace: Option<String>,
+    /// Print data in place of text
+    #[arg(short, long, global = true, value_name = "FORMAT")]
+    pub output: Option<Format>,
+    /// Ask an operator that runs outside the cluster, at these inspection addresses
+    #[arg(long, global = true, value_name = "IP:PORT", env = "KUBECTL_PODUSHER_INSPECT", value_delimiter = ',')]
+    pub inspect: Vec<std::net::SocketAddr>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show what policies do to Pods and workloads in files. Exits 0 if all are admitted, 1 if not, 2 on bad input
+    Test(Test),
+    /// Show what a policy would do to the Pods that run now, before it is applied
+    Preview {
+        /// Files or folders with policies, or - for standard input
+        #[arg(short, long, required = true, value_name = "POLICY")]
+        filename: Vec<PathBuf>,
+    },
+    /// Explain what happened to a Pod, or what a policy does
+    #[command(subcommand)]
+    Debug(Subject),
+    /// Check the installation. Exits 1 if something is wrong
+    Doctor,
+    /// Print what a path names, such as /policy:tenants/violation@all/pod/name
+    Query {
+        #[arg(add = ArgValueCompleter::new(completion::paths))]
+        path: String,
+    },
+    /// Evict the Pods, or delete the policies, that a path names
+    Delete(Delete),
+    /// Print the logs of all replicas
+    Logs(Logs),
+    /// Write a policy that behaves as T9k's admission controller or network-resources-injector is set up to
+    Import(Import),
+    /// Print a script that sets up completion
+    Completion { shell: Shell },
+    #[command(name = "__bash", hide = true)]
+    Complete { line: String },
+}
+
+#[derive(clap::Args)]
+pub struct Test {
+    /// A file or folder with policies; may be repeated
+    #[arg(short, long, required = true)]
+    pub policy: Vec<PathBuf>,
+    /// Files or folders with Pods and workloads, or - for standard input. Namespaces, Nodes and networks are facts
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The user who creates the Pods [default: a workload's controller]
+    #[arg(long = "as", value_name = "USER")]
+    pub user: Option<String>,
+    /// A group of that user; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
+    pub groups: Vec<String>,
+    /// Names and globs of the namespaces that no policy touches
+    #[arg(long, value_name = "LIST", default_value = "kube-system,kube-node-lease,podusher-system")]
+    pub protected_namespaces: String,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subject {
+    /// Which policies match a Pod, which do not and why, its exemptions, and each change
+    Pod {
+        #[arg(value_parser = object_name)]
+        name: String,
+    },
+    /// A policy's state, its namespaces, its violations and its recent decisions
+    Policy {
+        #[arg(value_parser = object_name, add = ArgValueCompleter::new(completion::policies))]
+        name: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Delete {
+    #[arg(add = ArgValueCompleter::new(completion::paths))]
+    pub path: String,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Only list
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Logs {
+    /// Only the replicas on this node
+    #[arg(long)]
+    pub node: Option<String>,
+    /// Only this many of each replica's latest lines
+    #[arg(long, value_name = "LINES")]
+    pub tail: Option<u32>,
+    /// Keep printing
+    #[arg(short, long)]
+    pub follow: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// Read these files or folders, or - for standard input, in place of the cluster
+    #[arg(short, long, value_name = "FILE")]
+    pub filename: Vec<PathBuf>,
+    /// The policy's mode
+    #[arg(long, default_value = "Enforce", ignore_case = true)]
+    pub mode: Mode,
+    /// The injector's flags, if its Deployment or DaemonSet is not in the input
+    #[arg(last = true, value_name = "INJECTOR FLAG")]
+    pub flags: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+#[value(rename_all = "verbatim")]
+pub enum Mode {
+    Enforce,
+    Warn,
+    Audit,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+/// A name goes into URLs, so it may hold only what Kubernetes allows.
+fn object_name(text: &str) -> Result<String, &'static str> {
+    podusher_engine::is_dns_subdomain(text)
+        .then(|| text.to_owned())
+        .ok_or("expected lower-case letters, digits, - and .")
+}

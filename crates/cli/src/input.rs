@@ -1,0 +1,109 @@
+//! Reads Kubernetes objects from files, folders and standard input.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use podusher_engine::{Policy, Problem, items, text, unknown_fields};
+use serde_json::Value;
+
+const MAX_DEPTH: usize = 32;
+
+/// An object, and where it stands.
+pub struct Object {
+    pub place: String,
+    pub json: Value,
+}
+
+impl Object {
+    pub fn kind(&self) -> &str {
+        text(&self.json["kind"])
+    }
+
+    pub fn name(&self) -> &str {
+        text(&self.json["metadata"]["name"])
+    }
+}
+
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    paths.iter().try_for_each(|path| read_path(path, 0, &mut objects))?;
+    Ok(objects)
+}
+
+fn read_path(path: &Path, depth: usize, objects: &mut Vec<Object>) -> Result<()> {
+    let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
+    if path.is_dir() {
+        ensure!(depth < MAX_DEPTH, "{name}: folders nest more than {MAX_DEPTH} deep");
+        let entries =
+            path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+        let mut entries = entries.context(name)?;
+        entries.sort();
+        let is_manifest = |path: &Path| {
+            path.extension()
+                .is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known)))
+        };
+        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let mut wanted = entries.iter().filter(|entry| !is_hidden(entry) && (entry.is_dir() || is_manifest(entry)));
+        return wanted.try_for_each(|entry| read_path(entry, depth + 1, objects));
+    }
+    let source: Box<dyn Read> =
+        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path).context(name.clone())?) };
+    let mut bytes = Vec::new();
+    source.take(podusher_yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).context(name.clone())?;
+    let documents = podusher_yaml::decode(&bytes).and_then(|text| podusher_yaml::parse(&text)).context(name.clone())?;
+    documents
+        .into_iter()
+        .zip(1..)
+        .try_for_each(|(document, number)| unpack(document, format!("{name}, document {number}"), objects))
+}
+
+fn unpack(mut json: Value, place: String, objects: &mut Vec<Object>) -> Result<()> {
+    let item_kind = text(&json["kind"]).strip_suffix("List").filter(|_| json["items"].is_array());
+    if item_kind.is_some() || json.is_array() {
+        for (item, number) in items(json.get("items").unwrap_or(&json)).iter().zip(1..) {
+            let mut item = item.clone();
+            // The API server leaves these out of the items of a typed list.
+            if let Some((kind, fields)) = item_kind.filter(|kind| !kind.is_empty()).zip(item.as_object_mut()) {
+                fields.entry("kind").or_insert(kind.into());
+                fields.entry("apiVersion").or_insert(json["apiVersion"].clone());
+            }
+            unpack(item, format!("{place}, item {number}"), objects)?;
+        }
+        return Ok(());
+    }
+    match &json {
+        Value::Object(_) if json["kind"].is_string() => objects.push(Object { place, json: json.take() }),
+        // A values file or a chart may share the folder, but this was meant for a cluster.
+        Value::Object(_) if !json["spec"].is_null() => bail!("{place}: it has no kind"),
+        Value::Object(_) | Value::Null => {}
+        _ => bail!("{place}: not a Kubernetes object"),
+    }
+    Ok(())
+}
+
+/// Compiles the policies among `objects`, and refuses any that the API server would refuse.
+pub fn policies(objects: &[Object]) -> Result<Vec<Arc<Policy>>> {
+    let mut compiled = BTreeMap::new();
+    for object in objects.iter().filter(|object| object.kind() == "AdmissionPolicy") {
+        let Object { place, json } = object;
+        ensure!(json["apiVersion"] == "podusher.dev/v1alpha1", "{place}: apiVersion: must be podusher.dev/v1alpha1");
+        let known = ["apiVersion", "kind", "metadata", "spec", "status"];
+        if let Some(stray) = json.as_object().into_iter().flatten().find(|(key, _)| !known.contains(&key.as_str())) {
+            bail!("{place}: {}: unknown field; is it meant to be under spec?", stray.0);
+        }
+        let policy = Policy::compile(object.name(), &json["spec"]);
+        let problems = [unknown_fields(&json["spec"]), policy.problems().to_vec()].concat();
+        ensure!(problems.is_empty(), "{place}: {}", Problem::summary(&problems));
+        if let Some((other, spec, _)) = compiled.insert(object.name(), (place, &json["spec"], Arc::new(policy))) {
+            ensure!(*spec == json["spec"], "{place}: another policy has the same name, in {other}");
+        }
+    }
+    ensure!(!compiled.is_empty(), "there is no AdmissionPolicy in the policy files");
+    Ok(compiled.into_values().map(|(_, _, policy)| policy).collect())
+}

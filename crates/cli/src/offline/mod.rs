@@ -1,0 +1,166 @@
+//! `test`: both webhooks' work, on files.
+
+mod defaults;
+mod workload;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use podusher_engine::{Decision, FactKey, Facts, Missing, Operation, Policy, Protected, Request, Snapshot, User};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::workload::Workload;
+use crate::{
+    args::{Global, Test},
+    input,
+    output::{self, Colour},
+};
+
+#[derive(Serialize)]
+struct Outcome {
+    object: String,
+    source: String,
+    verdict: &'static str,
+    denial: Option<String>,
+    warnings: Vec<String>,
+    findings: Vec<String>,
+    patch: Value,
+    /// The Pod as it would be stored.
+    pod: Option<Value>,
+    #[serde(skip)]
+    before: Value,
+}
+
+pub fn test(global: &Global, test: &Test) -> Result<bool> {
+    let mut objects = input::read(&test.policy)?;
+    let snapshot = Snapshot::new(input::policies(&objects)?, Protected::new(test.protected_namespaces.split(','))?);
+    let first_file = objects.len();
+    objects.extend(input::read(&test.files)?);
+    let namespace = global.namespace.as_deref().unwrap_or("default");
+
+    let mut facts = Facts::default();
+    for object in &mut objects {
+        if object.kind() == "NetworkAttachmentDefinition"
+            && object.json["metadata"].is_object()
+            && object.json["metadata"]["namespace"].is_null()
+        {
+            object.json["metadata"]["namespace"] = namespace.into();
+        }
+        if let Some(key) = FactKey::of(&object.json) {
+            workload::check_metadata(&object.json).context(object.place.clone())?;
+            facts.insert(key, Ok(Some(&object.json)));
+        }
+    }
+    let (mut outcomes, mut assumptions) = (Vec::new(), BTreeSet::new());
+    for object in &objects[first_file..] {
+        let Some(workload) = Workload::from(object, namespace).context(object.place.clone())? else { continue };
+        let user = test.user.clone().map(|username| User {
+            username,
+            groups: [test.groups.clone(), vec!["system:authenticated".into()]].concat(),
+        });
+        let user = user.or(workload.creator.clone()).unwrap_or_default();
+        let mut by_requester = snapshot.policies().iter().flat_map(|policy| policy.exemptions());
+        if user.username.is_empty()
+            && by_requester.any(|exemption| exemption.users.is_some() || exemption.groups.is_some())
+        {
+            assumptions
+                .insert("whoever creates a bare Pod has no exemption by user or group; say who with --as".to_owned());
+        }
+        let (decision, pod) = loop {
+            match admit(&snapshot, &workload, &user, &facts) {
+                Ok(admitted) => break admitted,
+                Err(missing) => assume(&snapshot, missing, &mut facts, &mut assumptions),
+            }
+        };
+        outcomes.push(Outcome::new(workload, object.place.clone(), &decision, pod));
+    }
+    ensure!(!outcomes.is_empty(), "there is no Pod or workload in the files");
+    output::either(global.output, &json!({"results": outcomes, "assumptions": assumptions}), || {
+        print(&outcomes, &assumptions)
+    });
+    Ok(outcomes.iter().all(|outcome| outcome.denial.is_none()))
+}
+
+fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -> Result<(Decision, Value), Missing> {
+    let request = Request {
+        namespace: &workload.namespace,
+        operation: Operation::Create,
+        user: Some(user),
+        now: jiff::Timestamp::now(),
+    };
+    let mut pod = workload.pod.clone();
+    let mut decision = snapshot.mutate(request, &mut pod, facts)?;
+    if !decision.is_denied() {
+        // The API server fills defaults into what a webhook has added.
+        defaults::apply(&mut pod);
+        decision.findings.extend(snapshot.validate(request, &pod, facts)?.findings);
+    }
+    Ok((decision, pod))
+}
+
+fn assume(snapshot: &Snapshot, missing: Missing, facts: &mut Facts, assumptions: &mut BTreeSet<String>) {
+    for key in missing.0 {
+        match key {
+            FactKey::Namespace(_) if !snapshot.policies().iter().map(AsRef::as_ref).any(Policy::reads_namespace) => {}
+            FactKey::Namespace(_) => {
+                drop(assumptions.insert(format!("{key} has no labels, since it is not in the input")))
+            }
+            _ => drop(assumptions.insert(format!("{key} does not exist, since it is not in the input"))),
+        }
+        facts.insert(key, Ok(None));
+    }
+}
+
+impl Outcome {
+    fn new(workload: Workload, source: String, decision: &Decision, pod: Value) -> Self {
+        let denial = decision.denial();
+        let (verdict, patch, pod) = match (&denial, decision.patch.is_empty()) {
+            (Some(_), _) => ("denied", json!([]), None),
+            (None, unchanged) => (if unchanged { "admitted" } else { "changed" }, json!(decision.patch), Some(pod)),
+        };
+        let findings = decision.listed(|_| true);
+        Self {
+            object: workload.title,
+            source,
+            verdict,
+            denial,
+            warnings: decision.warnings(),
+            findings,
+            patch,
+            pod,
+            before: workload.pod,
+        }
+    }
+}
+
+fn print(outcomes: &[Outcome], assumptions: &BTreeSet<String>) {
+    for outcome in outcomes {
+        let colour = if outcome.denial.is_some() { Colour::Red } else { Colour::Green };
+        output::coloured(colour, &format!("{}: {} ({})", outcome.object, outcome.verdict, outcome.source));
+        for finding in &outcome.findings {
+            output::line(&format!("  {finding}"));
+        }
+        let [before, after] =
+            [&outcome.before, outcome.pod.as_ref().unwrap_or(&outcome.before)].map(podusher_yaml::to_string);
+        for line in similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(2).to_string().lines()
+        {
+            let indented = format!("    {line}");
+            match line.chars().next() {
+                Some('+') => output::coloured(Colour::Green, &indented),
+                Some('-') => output::coloured(Colour::Red, &indented),
+                _ => output::line(&indented),
+            };
+        }
+    }
+    for assumption in assumptions {
+        output::coloured(Colour::Yellow, &format!("Assumed that {assumption}."));
+    }
+    let count = |verdict| outcomes.iter().filter(|outcome| outcome.verdict == verdict).count();
+    output::line(&format!(
+        "{} admitted as written, {} changed, {} denied",
+        count("admitted"),
+        count("changed"),
+        count("denied")
+    ));
+}

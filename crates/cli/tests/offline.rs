@@ -1,0 +1,129 @@
+//! The commands that need no cluster.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
+
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+const TEST: &str = "test -p ../../config/samples/tenants.yaml";
+const WORKLOADS: &str = include_str!("data/workloads.yaml");
+
+/// The exit code, standard output and standard error.
+fn plugin(words: &str, input: impl AsRef<[u8]>) -> (i32, String, String) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, input).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-podusher"));
+    let output =
+        command.args(words.split(' ')).env("KUBECONFIG", "/dev/null").stdin(file.reopen().unwrap()).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+#[test]
+fn test_shows_verdicts_reasons_and_a_diff() {
+    let (code, text, _) = plugin(&format!("{TEST} tests/data"), "");
+    let expected = [
+        "Deployment team-a/notebook: changed",
+        "+      value: void",
+        "CronJob team-a/train: denied",
+        "privileged=true",
+        "1 changed, 1 denied",
+    ];
+    assert!(code == 1 && expected.iter().all(|words| text.contains(words)) && !text.contains('\x1b'), "{text}");
+
+    let (code, text, _) = plugin(&format!("{TEST} -"), WORKLOADS.replace("kind: Namespace", "kind: Other"));
+    assert!(code == 0 && text.contains("Assumed that namespace \"team-a\" has no labels"), "{text}");
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_result() {
+    let run = |input: &[u8]| plugin(&format!("{TEST} -o json -"), input);
+    let windows = format!("\u{feff}# saved\n{WORKLOADS}---\n").replace('\n', "\r\n");
+    let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let anchors = WORKLOADS.replace("privileged: true", "<<: {privileged: yes}");
+    for variant in [windows.as_bytes(), &utf16, anchors.as_bytes()] {
+        assert_eq!(run(variant), run(WORKLOADS.as_bytes()));
+    }
+}
+
+#[test]
+fn bad_input_exits_2_and_names_the_place() {
+    let policy = |spec: &str| {
+        format!("{{apiVersion: podusher.dev/v1alpha1, kind: AdmissionPolicy, metadata: {{name: p}}, {spec}}}")
+    };
+    let (pods, policies) = (format!("{TEST} -"), "test -p - tests/data".to_owned());
+    let bad = [
+        (
+            &pods,
+            WORKLOADS.replace("privileged: true", "privileged: 'true'"),
+            "document 4: spec.jobTemplate.spec.template.spec.containers[0].securityContext.privileged",
+        ),
+        (&pods, WORKLOADS.replace("\"true\"", "true"), "document 1: metadata.labels.tenant"),
+        (
+            &pods,
+            WORKLOADS.replace("image: train:1", "resources: {limits: {cpu: lots}}"),
+            "limits.cpu: \"lots\" is not a quantity",
+        ),
+        (&pods, "a: 1\n b: [".into(), "standard input: mapping values are not allowed in this context at line 2"),
+        (&pods, String::new(), "no Pod or workload"),
+        (&policies, policy("spec: {features: {securityContex: {}}}"), "spec.features.securityContex: unknown field"),
+        (&policies, policy("spec: {mode: Off}"), "spec.mode"),
+        (&policies, policy("spec: {}, features: {}"), "features: unknown field"),
+        (&format!("{TEST} absent.yaml"), String::new(), "absent.yaml: No such file"),
+    ];
+    for (words, input, expected) in bad {
+        let (code, _, error) = plugin(words, input);
+        assert!(code == 2 && error.contains(expected), "{expected}: {error}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-podusher"));
+    let output =
+        command.args(TEST.split(' ')).arg("tests/data").stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
+}
+
+#[test]
+fn imports_t9k_with_its_defaults_and_selector() {
+    let (_, policy, notes) = plugin("import -f tests/data/t9k.yaml --mode warn -o json", "");
+    let expected = json!({
+        "mode": "Warn",
+        "match": {"namespaceSelector": {"matchLabels": {"project.tensorstack.dev": "true"}}},
+        "features": {
+            "securityContext": {"privileged": "Mutate"},
+            "nvidiaGpuEnv": {"resourceRegex": ["^example.com/gpu$"], "preventPodCreation": false, "gpuContainerEnvFrom": "Ignore"},
+            "defaultScheduler": {"enabled": false},
+        },
+    });
+    assert_eq!(serde_json::from_str::<Value>(&policy).unwrap()["spec"], expected);
+    assert!(notes.contains("storage.unheard-of") && !notes.contains("_comment"), "{notes}");
+}
+
+#[test]
+fn imports_the_injectors_flags_under_its_config_map() {
+    let config = json!({"features": {"enableHonorExistingResources": false}, "user-defined-injections": {
+        "fast": {"op": "add", "path": "/metadata/annotations", "value": {"a": "b"}},
+        "odd": {"op": "remove", "path": "/spec"},
+    }});
+    let map = json!({"kind": "ConfigMap", "metadata": {"name": "nri-control-switches"}, "data": {"config.json": config.to_string()}});
+    let words = "import -f - -o json -- -honor-resources --injectHugepageDownApi=1 -network-resource-name-keys a/b,c/d -port=1 -novel";
+    let (_, policy, notes) = plugin(words, map.to_string());
+    let expected = json!({"honorExistingResources": false, "hugepagesDownwardApi": true, "resourceNameKeys": ["a/b", "c/d"],
+        "injections": [{"label": "fast", "annotations": {"a": "b"}}]});
+    assert_eq!(serde_json::from_str::<Value>(&policy).unwrap()["spec"]["features"]["networkResources"], expected);
+    assert!(notes.contains("\"odd\"") && notes.contains("\"novel\"") && !notes.contains("\"port\""), "{notes}");
+}
+
+#[test]
+fn paths_complete_from_the_schema_without_a_cluster() {
+    assert_eq!(plugin("__complete query /policy:a/vi", "").1, "/policy:a/violation:\n/policy:a/violation@all/\n:6\n");
+    assert_eq!(plugin("__complete doc", "").1, "doctor\n:4\n");
+}

@@ -1,0 +1,131 @@
+//! Why each policy does or does not apply to a Pod, and what it makes of it. The audit and the plugin use this.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::{
+    Effect, Facts, Finding, Missing, Policy, Request, Snapshot, evaluate::try_out, exemption::Exemption,
+    matching::Scene, pod, quoted, review::Report,
+};
+
+/// What one policy makes of one Pod, as if it were enforced and the Pod were new.
+#[derive(Debug)]
+pub struct Examination<'a> {
+    /// The policy.
+    pub policy: &'a Policy,
+    /// Why it does not match, if it does not.
+    pub mismatch: Option<Mismatch<'a>>,
+    /// Each of its exemptions, by name.
+    pub exemptions: Vec<(&'a str, Standing)>,
+    /// What it finds.
+    pub findings: Vec<Finding>,
+}
+
+/// Why a policy does not match a Pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mismatch<'a> {
+    /// No policy touches the namespace.
+    Protected,
+    /// A kubelet made the Pod for a static one.
+    Mirror,
+    /// A selector does not compile.
+    BrokenSelector,
+    /// This label of the namespace fails `namespaceSelector`.
+    NamespaceLabel(&'a str),
+    /// This label of the Pod fails `podSelector`.
+    PodLabel(&'a str),
+}
+
+impl fmt::Display for Mismatch<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Protected => out.write_str("the namespace is protected"),
+            Self::Mirror => out.write_str("it is a mirror Pod"),
+            Self::BrokenSelector => out.write_str("a selector does not compile"),
+            Self::NamespaceLabel(key) => write!(out, "namespaceSelector fails on the label {}", quoted(key)),
+            Self::PodLabel(key) => write!(out, "podSelector fails on the label {}", quoted(key)),
+        }
+    }
+}
+
+/// How an exemption stands to a Pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It covers the Pod, or some of its containers.
+    Covers,
+    /// It would if a certain requester made the Pod, and that is not known.
+    Unknown,
+    /// Its time has passed.
+    Expired,
+    /// One of its conditions does not hold.
+    Unrelated,
+}
+
+impl Examination<'_> {
+    /// Whether the policy would change or refuse the Pod.
+    pub fn is_violation(&self) -> bool {
+        self.findings.iter().any(|finding| finding.effect.is_change() || finding.effect == Effect::Deny)
+    }
+
+    /// An exemption that would lift a finding, if it were known who made the Pod.
+    pub fn doubt(&self) -> Option<&str> {
+        let lifts = |exemption: &Exemption| self.findings.iter().any(|finding| exemption.lifts(&finding.feature));
+        let mut paired = self.exemptions.iter().zip(&self.policy.exemptions);
+        paired
+            .find(|((_, standing), exemption)| *standing == Standing::Unknown && lifts(exemption))
+            .map(|((name, _), _)| *name)
+    }
+}
+
+impl Snapshot {
+    /// Examines a Pod under each policy on its own.
+    pub fn examine<'a>(
+        &'a self,
+        request: Request<'_>,
+        pod: &Value,
+        facts: &Facts,
+    ) -> Result<Vec<Examination<'a>>, Missing> {
+        let unmatched = |policy, mismatch| Examination {
+            policy,
+            mismatch: Some(mismatch),
+            exemptions: Vec::new(),
+            findings: Vec::new(),
+        };
+        if let Some(mismatch) = self.passes_over(&request, pod) {
+            return Ok(self.policies.iter().map(|policy| unmatched(policy, mismatch)).collect());
+        }
+        let (scene, mut report) = (Scene::new(request, facts)?, Report::default());
+        let peers = self.enforcing(&scene, pod, &mut Vec::new());
+        let examine = |policy: &'a Policy| {
+            if let Some(mismatch) = scene.mismatch(policy, pod) {
+                return unmatched(policy, mismatch);
+            }
+            try_out(&scene, policy, &peers, pod, &mut report);
+            let exemptions = policy
+                .exemptions
+                .iter()
+                .map(|exemption| (exemption.source.name.as_str(), standing(exemption, &scene, pod)));
+            Examination {
+                policy,
+                mismatch: None,
+                exemptions: exemptions.collect(),
+                findings: std::mem::take(&mut report.findings),
+            }
+        };
+        let examinations = self.policies.iter().map(AsRef::as_ref).map(examine).collect();
+        report.missing.or(examinations)
+    }
+}
+
+fn standing(exemption: &Exemption, scene: &Scene<'_>, pod: &Value) -> Standing {
+    let request = &scene.request;
+    let fits = exemption.fits(request, &scene.namespace, pod)
+        && pod::containers(pod).any(|container| exemption.fits_image(container.image()));
+    match (fits, exemption.fits_requester(request)) {
+        _ if exemption.source.expires.is_some_and(|expires| expires <= request.now) => Standing::Expired,
+        (true, true) => Standing::Covers,
+        (true, false) if request.user.is_none() => Standing::Unknown,
+        _ => Standing::Unrelated,
+    }
+}

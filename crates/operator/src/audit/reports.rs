@@ -1,0 +1,125 @@
+//! Keeps one OpenReports `Report` in each namespace that has findings.
+//!
+//! Pods are listed namespace by namespace, so only one report is ever in memory.
+
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use jiff::Timestamp;
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
+};
+use podusher_client::describe;
+use podusher_engine::{Effect, Examination};
+use serde_json::{Value, json};
+
+const NAME: &str = "podusher";
+/// Lets an unchanged report be left alone without reading it.
+const DIGEST: &str = "podusher.dev/digest";
+const MAX_RESULTS: usize = 200;
+
+pub(super) struct Reports {
+    client: Client,
+    time: Timestamp,
+    /// The digests of the reports that have not been visited. `None` where reports cannot be kept.
+    stale: Option<BTreeMap<String, String>>,
+    draft: Draft,
+}
+
+#[derive(Default)]
+struct Draft {
+    namespace: String,
+    results: Vec<Value>,
+    summary: BTreeMap<&'static str, u64>,
+}
+
+fn resource() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk("openreports.io", "v1alpha1", "Report"))
+}
+
+fn complain(error: &kube::Error) {
+    if !matches!(error, kube::Error::Api(status) if status.code == 404) {
+        tracing::warn!(cause = describe(error), "cannot keep a report");
+    }
+}
+
+impl Reports {
+    pub(super) async fn open(client: &Client, time: Timestamp) -> Self {
+        let api = Api::<DynamicObject>::all_with(client.clone(), &resource());
+        let listed = api.list_metadata(&ListParams::default().fields(&format!("metadata.name={NAME}"))).await;
+        let stale = listed.inspect_err(complain).ok().map(|reports| {
+            let digests = reports
+                .iter()
+                .map(|report| (report.metadata.namespace.clone(), report.annotations().get(DIGEST).cloned()));
+            digests.map(|(namespace, digest)| (namespace.unwrap_or_default(), digest.unwrap_or_default())).collect()
+        });
+        Self { client: client.clone(), time, stale, draft: Draft::default() }
+    }
+
+    fn api(&self, namespace: &str) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), namespace, &resource())
+    }
+
+    pub(super) async fn add(&mut self, pod: &Value, examination: &Examination<'_>) {
+        let metadata = &pod["metadata"];
+        if self.stale.is_none() || examination.findings.is_empty() {
+            return;
+        }
+        if metadata["namespace"] != self.draft.namespace {
+            self.flush().await;
+            metadata["namespace"].as_str().unwrap_or_default().clone_into(&mut self.draft.namespace);
+        }
+        for finding in &examination.findings {
+            let result = match finding.effect {
+                Effect::Skip | Effect::Fail => "error",
+                Effect::Warn => "warn",
+                Effect::Fill | Effect::Override | Effect::Deny => "fail",
+            };
+            *self.draft.summary.entry(result).or_default() += 1;
+            if self.draft.results.len() < MAX_RESULTS {
+                let doubt =
+                    examination.doubt().map(|name| format!(" (unless the exemption {name} covered its creator)"));
+                self.draft.results.push(json!({
+                    "source": NAME, "policy": *finding.policy, "rule": finding.feature, "result": result,
+                    "message": finding.describe() + &doubt.unwrap_or_default(),
+                    "resources": [{"apiVersion": "v1", "kind": "Pod", "namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]}],
+                }));
+            }
+        }
+    }
+
+    async fn flush(&mut self) {
+        let Draft { namespace, mut results, summary } = std::mem::take(&mut self.draft);
+        let mut hasher = DefaultHasher::new();
+        (&results, &summary).hash(&mut hasher);
+        let digest = format!("{:x}", hasher.finish());
+        if results.is_empty()
+            || self.stale.as_mut().and_then(|stale| stale.remove(&namespace)).as_ref() == Some(&digest)
+        {
+            return;
+        }
+        for result in &mut results {
+            result["timestamp"] = json!({"seconds": self.time.as_second(), "nanos": 0});
+        }
+        let report = json!({
+            "apiVersion": "openreports.io/v1alpha1", "kind": "Report", "summary": summary, "results": results,
+            "metadata": {"name": NAME, "labels": {"app.kubernetes.io/managed-by": NAME}, "annotations": {DIGEST: digest}},
+        });
+        let _ = self
+            .api(&namespace)
+            .patch(NAME, &PatchParams::apply(NAME).force(), &Patch::Apply(report))
+            .await
+            .inspect_err(complain);
+    }
+
+    /// Writes the last report, and removes those of namespaces without findings.
+    pub(super) async fn close(mut self) {
+        self.flush().await;
+        for namespace in self.stale.take().unwrap_or_default().into_keys() {
+            let _ = self.api(&namespace).delete(NAME, &DeleteParams::default()).await.inspect_err(complain);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The audit, its reports and the inspection API.
+
+use podusher_e2e::{Api, ControlPlane, items, pod, privileged_pod, says, wait, wait_for, yaml};
+use serde_json::{Value, json};
+
+const REPORT_CRD: &str = "{metadata: {name: reports.openreports.io}, spec: {group: openreports.io, scope: Namespaced,
+  names: {kind: Report, plural: reports}, versions: [{name: v1alpha1, served: true, storage: true,
+  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}";
+
+#[test]
+fn the_audit_counts_pods_and_keeps_bounded_reports() {
+    let cluster = ControlPlane::start();
+    cluster.install_crd(&yaml(REPORT_CRD));
+    let create = |namespace: &str, name: &str, mut pod: Value| {
+        cluster.namespace(namespace, &Value::Null);
+        pod["metadata"]["name"] = name.into();
+        cluster.create_pod(namespace, &pod).ok();
+    };
+    (0..210).for_each(|number| create("many", &format!("pod{number}"), pod("{}")));
+    create("default", "sound", pod("securityContext: {allowPrivilegeEscalation: false}"));
+    for (namespace, name) in
+        [("default", "privileged"), ("default", "finished"), ("agents", "exempt"), ("kube-system", "protected")]
+    {
+        create(namespace, name, privileged_pod());
+    }
+    cluster.patch("/api/v1/namespaces/default/pods/finished/status", &json!({"status": {"phase": "Succeeded"}})).ok();
+    let operator = cluster.operator(&["--audit-interval=1s"]);
+    let exemptions = "[{name: agents, from: ['*'], namespaces: [agents]}, {name: oncall, from: ['*'], namespaces: [default], users: [oncall]}]";
+    cluster.apply_policy("p", &format!("{{mode: Audit, exemptions: {exemptions}, {}}}", crate::GUARD));
+
+    let counts = || json!(["pods", "violations", "uncertain"].map(|key| cluster.status("p")["audit"][key].clone()));
+    wait_for("the audit", &json!([213, 211, 1]), counts);
+    assert_eq!(
+        cluster.status("p")["exemptions"],
+        yaml("[{name: agents, expired: false, pods: 1}, {name: oncall, expired: false}]")
+    );
+    says(&operator.probes.get("/metrics").text, &["audit_violations{policy=\"p\"} 211", "exemption=\"agents\"} 1"]);
+    let report = |namespace: &str| {
+        cluster.get(&format!("/apis/openreports.io/v1alpha1/namespaces/{namespace}/reports/podusher"))
+    };
+    let many = report("many").ok();
+    assert_eq!(
+        (&many["summary"]["fail"], items(&many["results"]).len(), report("agents").status),
+        (&json!(210), 200, 404)
+    );
+    says(&report("default").text, &["privileged=true", "unless the exemption oncall"]);
+
+    cluster.delete("/api/v1/namespaces/default/pods/privileged").ok();
+    wait_for("the next audit", &json!([212, 210, 0]), counts);
+    assert_eq!((report("default").status, report("many").ok()), (404, many));
+}
+
+#[test]
+fn inspection_is_read_only_limited_and_free_of_secrets() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&[]);
+    for number in 0..20 {
+        cluster.namespace(&format!("n{number}"), &Value::Null);
+        cluster.store_policy(&format!("p{number}"), &yaml("features: {nvidiaGpuEnv: {}}"));
+    }
+    cluster.await_all_ready();
+    cluster.try_pod("default", &pod("env: [{name: NVIDIA_VISIBLE_DEVICES, value: hunter2}]")).denial();
+    let query = |path: &str| cluster.plugin(&format!("--inspect={} query {path}", operator.inspection()), "");
+    let decisions = query("/policy:p0/decision").ok();
+    assert!(decisions.contains("verdict: denied") && !decisions.contains("hunter2"), "{decisions}");
+    says(&query("/namespace/policy/namespace/policy/name").failed(), &["narrow it"]);
+
+    let api = Api::at(&format!("http://{}", operator.inspection()), "");
+    let refused = [
+        ("mutation { policy { name } }".to_owned(), "not configured for mutations"),
+        (format!("{{ {} name {} }}", "policy { namespace { ".repeat(6), "} }".repeat(6)), "nested too deep"),
+        (format!("{{ policy {{ {} }} }}", "name ".repeat(300)), "too complex"),
+        ("{ a(b: [".repeat(900), "too complex"),
+        (" ".repeat(9000), "larger than the limit"),
+    ];
+    for (query, words) in refused {
+        says(&api.post("/graphql", &json!({"query": query})).text, &[words]);
+    }
+    assert_eq!(api.send("POST", "/graphql", "text/plain", br#"{"query": "{ server { id } }"}"#.into()).status, 400);
+}
+
+#[test]
+fn a_live_t9k_imports_to_a_policy_that_behaves_like_it() {
+    let cluster = ControlPlane::start();
+    let _operator = cluster.operator(&[]);
+    cluster.kubectl("apply -f crates/cli/tests/data/t9k.yaml").ok();
+    cluster.kubectl_with("apply -f -", &cluster.plugin("import", "").ok()).ok();
+    cluster.namespace("project", &json!({"project.tensorstack.dev": "true"}));
+    cluster.await_all_ready();
+    let greedy = pod("{securityContext: {privileged: true}, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}");
+    let outline = |namespace| {
+        let spec = cluster.try_pod(namespace, &greedy).ok()["spec"].take();
+        json!([
+            spec["schedulerName"],
+            spec["containers"][0]["securityContext"]["privileged"],
+            spec["containers"][0]["env"][0]["value"]
+        ])
+    };
+    assert_eq!(
+        [outline("project"), outline("default")],
+        [json!(["default-scheduler", false, "void"]), json!(["default-scheduler", true, "all"])]
+    );
+    wait("the audit", || cluster.status("t9k")["audit"]["violations"] == 0);
+}
