@@ -54,7 +54,7 @@ deploy: ## Install the image IMG in the current cluster
 	@mkdir -p target/deploy
 	@printf '%s\n' 'resources: [../../config/default]' \
 		'components: [$(COMPONENTS:%=../../config/%,)]' \
-		'patches: [{target: {kind: Deployment}, patch: "[{op: add, path: /spec/template/spec/containers/0/image, value: \"$(IMG)\"}]"}]' \
+		'patches: [{target: {kind: Deployment}, patch: "- {op: add, path: /spec/template/spec/containers/0/image, value: \"$(IMG)\"}"}]' \
 		>target/deploy/kustomization.yaml
 	$(KUBECTL) apply -k target/deploy
 	$(KUBECTL) -n podusher-system rollout status deployment/podusher --timeout=5m

@@ -44,6 +44,7 @@ spec:
       - {path: failurePolicy, displayName: Failure policy}
       - {path: match, displayName: Match}
       - {path: features, displayName: Features}
+      - {path: rules, displayName: Rules}
       - {path: exemptions, displayName: Exemptions, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]}
       statusDescriptors:
       - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}

@@ -6,6 +6,7 @@ mod crd;
 mod exemption;
 mod features;
 mod policy;
+mod rule;
 mod selector;
 mod status;
 
@@ -15,6 +16,7 @@ pub use features::{
     Action, DefaultScheduler, EnvFromAction, Features, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
 };
 pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Match, Mode};
+pub use rule::{Mutation, NamedExpression, Patch, PatchType, Rule, Validation};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};
 

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AdmissionPolicyStatus, Exemption, Features, LabelSelector};
+use crate::{AdmissionPolicyStatus, Exemption, Features, LabelSelector, NamedExpression, Rule};
 
 /// Which Pods the policy covers, and what it does to them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +45,10 @@ pub struct AdmissionPolicySpec {
     /// The built-in features. One is on when its block is present, unless it says enabled: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub features: Option<Features>,
+    /// Rules of your own, in CEL. Their mutations come before the features.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub rules: Vec<Rule>,
     /// Exceptions to this policy. They lift no other policy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -83,4 +87,8 @@ pub struct Match {
     /// Selects Pods by their labels. A Pod's author chooses those, so this is no boundary for a guard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_selector: Option<LabelSelector>,
+    /// CEL expressions that must all be true. They read object, oldObject, request and namespaceObject.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub match_conditions: Vec<NamedExpression>,
 }

@@ -15,7 +15,7 @@ pub struct AdmissionPolicyStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// The features that are on, separated by commas.
+    /// The features that are on, and "rules" if there are any, separated by commas.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub features: Option<String>,

@@ -14,6 +14,8 @@ pub struct Decision {
     pub findings: Vec<Finding>,
     /// The changes to the Pod. A denied Pod has none.
     pub patch: Vec<PatchOperation>,
+    /// Whether [`Facts::hurry`](crate::Facts::hurry) cut the rules short. Then it is no decision: ask again without.
+    pub unfinished: bool,
 }
 
 impl Decision {

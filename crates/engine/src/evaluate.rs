@@ -21,14 +21,29 @@ impl Snapshot {
         if self.passes_over(&request, pod).is_some() || matches!(request.operation, Operation::Update(_)) {
             return Ok(Decision::default());
         }
-        let scene = Scene::new(request, facts)?;
+        let scene = Scene::new(request, pod, facts)?;
         let (mut report, mut patch) = (Report::default(), Vec::new());
-        let policies = self.enforcing(&scene, pod, &mut report.findings);
         let mut result = Cow::Owned(pod.take());
+        if matches!(request.operation, Operation::Create) {
+            for policy in self.policies.iter().filter(|policy| policy.mode == Mode::Enforce && !policy.rules.is_empty())
+            {
+                // What keeps a policy from being evaluated is reported below, once.
+                if let Ok(matched) = scene.select(policy, &result, &mut Vec::new()) {
+                    apply_rules(&scene, &matched, &mut result, &mut report.findings, &mut patch);
+                }
+            }
+        }
+        let policies = self.enforcing(&scene, &result, &mut report.findings);
         apply(&scene, &policies, &[], &mut result, &mut report, &mut patch);
         *pod = result.into_owned();
+        if report.findings.iter().any(Finding::denies) {
+            // The validating webhook will not be called, and a denial lists every violation.
+            policies.iter().for_each(|matched| check_rules(&scene, matched, pod, &mut report.findings));
+            report.findings.dedup();
+        }
 
-        let mut decision = report.missing.or(Decision { findings: report.findings, patch })?;
+        let mut decision =
+            report.missing.or(Decision { findings: report.findings, patch, unfinished: scene.was_cut_short() })?;
         if decision.is_denied() {
             decision.findings.retain(|finding| !finding.effect.is_change());
             decision.patch.clear();
@@ -43,7 +58,7 @@ impl Snapshot {
         if self.passes_over(&request, pod).is_some() {
             return Ok(Decision::default());
         }
-        let scene = Scene::new(request, facts)?;
+        let scene = Scene::new(request, pod, facts)?;
         let mut report = self.check(&scene, pod);
         if let Operation::Update(stored) = request.operation {
             let before = self.check(&scene, stored);
@@ -60,7 +75,7 @@ impl Snapshot {
             }
             finding.effect = Effect::Deny;
         }
-        report.missing.or(Decision { findings: report.findings, patch: Vec::new() })
+        report.missing.or(Decision { findings: report.findings, patch: Vec::new(), unfinished: scene.was_cut_short() })
     }
 
     pub(crate) fn passes_over(&self, request: &Request<'_>, pod: &Value) -> Option<Mismatch<'static>> {
@@ -78,13 +93,14 @@ impl Snapshot {
 
     pub(crate) fn enforcing(&self, scene: &Scene<'_>, pod: &Value, findings: &mut Vec<Finding>) -> Vec<Matched<'_>> {
         let policies = self.policies.iter().filter(|policy| policy.mode == Mode::Enforce);
-        policies.filter_map(|policy| scene.select(policy, pod, findings)).collect()
+        policies.filter_map(|policy| scene.select(policy, pod, findings).ok()).collect()
     }
 
     fn check(&self, scene: &Scene<'_>, pod: &Value) -> Report {
         let mut report = Report::default();
         let enforcing = self.enforcing(scene, pod, &mut report.findings);
         backstop(scene, &enforcing, &[], pod, &mut report);
+        enforcing.iter().for_each(|matched| check_rules(scene, matched, pod, &mut report.findings));
         if !matches!(scene.request.operation, Operation::Update(_)) {
             // The mutating webhook has given these warnings.
             report.findings.retain(|finding| finding.effect != Effect::Warn);
@@ -114,7 +130,9 @@ impl Snapshot {
                         .any(|(old, new)| exemption.fits_image(old.image()) && !exemption.fits_image(new.image()))
             })
         };
-        let known: BTreeSet<_> = before.iter().map(identity).collect();
+        // A rule has `oldObject`, and can make such allowances itself.
+        let is_of_feature = |finding: &Finding| features::ALL.iter().any(|feature| feature.name == finding.feature);
+        let known: BTreeSet<_> = before.iter().filter(|finding| is_of_feature(finding)).map(identity).collect();
         findings.retain(|finding| {
             finding.effect.is_error() || !known.contains(&identity(finding)) || owed_to_image(finding)
         });
@@ -125,7 +143,10 @@ impl Snapshot {
         let earlier = pod::annotation(pod, APPLIED_ANNOTATION).unwrap_or_default();
         let is_ours = |pair: &&str| {
             pair.split_once('/').is_some_and(|(policy, feature)| {
-                self.policies.iter().any(|known| &*known.name == policy && known.features().contains(&feature))
+                self.policies.iter().any(|known| {
+                    &*known.name == policy
+                        && known.features().into_iter().chain(known.rules()).any(|name| name == feature)
+                })
             })
         };
         let changes = decision.findings.iter().filter(|finding| finding.effect.is_change());
@@ -176,11 +197,62 @@ fn run(feature: &Feature, step: Option<features::Step>, review: Review<'_>, repo
     }
 }
 
-/// Works out what one policy would do if it were enforced.
-pub(crate) fn try_out(scene: &Scene<'_>, policy: &Policy, peers: &[Matched<'_>], pod: &Value, report: &mut Report) {
-    let Some(matched) = scene.select(policy, pod, &mut report.findings) else { return };
-    match scene.request.operation {
-        Operation::Create => apply(scene, &[matched], peers, &mut Cow::Borrowed(pod), report, &mut Vec::new()),
-        Operation::Debug(_) | Operation::Update(_) => backstop(scene, &[matched], peers, pod, report),
+fn apply_rules(
+    scene: &Scene<'_>,
+    matched: &Matched<'_>,
+    pod: &mut Cow<'_, Value>,
+    findings: &mut Vec<Finding>,
+    patch: &mut Vec<PatchOperation>,
+) {
+    for rule in matched.rules(pod).into_iter().filter(|rule| rule.mutates()) {
+        let outcome = rule.mutate(scene, pod).transpose().map(|changed| {
+            let changed = changed?;
+            let operations = json_patch::diff(pod, &changed).0;
+            // The API server refuses a patch of more than 10,000 operations.
+            if patch.len() + operations.len() > 5000 {
+                return Err(crate::cel::Error::OverLimit("5,000 changes to a Pod"));
+            }
+            let paths: Vec<_> = operations.iter().take(5).map(|operation| operation.path().as_str()).collect();
+            let text = format!(
+                "changes {}{}",
+                paths.join(", "),
+                if operations.len() > paths.len() { " and more" } else { "" }
+            );
+            patch.extend(operations);
+            *pod = Cow::Owned(changed);
+            Ok((Effect::Fill, text))
+        });
+        findings.extend(outcome.map(|outcome| matched.policy.ruling(rule, outcome)));
     }
+}
+
+fn check_rules(scene: &Scene<'_>, matched: &Matched<'_>, pod: &Value, findings: &mut Vec<Finding>) {
+    for rule in matched.rules(pod).into_iter().filter(|rule| rule.validates()) {
+        let outcomes =
+            rule.validate(scene, pod).into_iter().map(|outcome| outcome.map(|message| (Effect::Deny, message)));
+        findings.extend(outcomes.map(|outcome| matched.policy.ruling(rule, outcome)));
+    }
+}
+
+/// Works out what one policy would do if it were enforced, or says why it does not match.
+pub(crate) fn try_out<'p>(
+    scene: &Scene<'_>,
+    policy: &'p Policy,
+    peers: &[Matched<'_>],
+    pod: &Value,
+    report: &mut Report,
+) -> Option<Mismatch<'p>> {
+    let matched = match scene.select(policy, pod, &mut report.findings) {
+        Ok(matched) => [matched],
+        Err(mismatch) => return mismatch,
+    };
+    let mut pod = Cow::Borrowed(pod);
+    if matches!(scene.request.operation, Operation::Create) {
+        apply_rules(scene, &matched[0], &mut pod, &mut report.findings, &mut Vec::new());
+        apply(scene, &matched, peers, &mut pod, report, &mut Vec::new());
+    } else {
+        backstop(scene, &matched, peers, &pod, report);
+    }
+    check_rules(scene, &matched[0], &pod, &mut report.findings);
+    None
 }

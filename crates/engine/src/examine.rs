@@ -35,12 +35,15 @@ pub enum Mismatch<'a> {
     NamespaceLabel(&'a str),
     /// This label of the Pod fails `podSelector`.
     PodLabel(&'a str),
+    /// This one of `matchConditions` is false.
+    Condition(&'a str),
 }
 
 impl fmt::Display for Mismatch<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Protected => out.write_str("the namespace is protected"),
+            Self::Condition(name) => write!(out, "the matchCondition {} is false", quoted(name)),
             Self::Mirror => out.write_str("it is a mirror Pod"),
             Self::BrokenSelector => out.write_str("a selector does not compile"),
             Self::NamespaceLabel(key) => write!(out, "namespaceSelector fails on the label {}", quoted(key)),
@@ -68,9 +71,11 @@ impl Examination<'_> {
         self.findings.iter().any(|finding| finding.effect.is_change() || finding.effect == Effect::Deny)
     }
 
-    /// An exemption that would lift a finding, if it were known who made the Pod.
+    /// An exemption that would lift every finding, if it were known who made the Pod.
     pub fn doubt(&self) -> Option<&str> {
-        let lifts = |exemption: &Exemption| self.findings.iter().any(|finding| exemption.lifts(&finding.feature));
+        let lifts = |exemption: &Exemption| {
+            !self.findings.is_empty() && self.findings.iter().all(|finding| exemption.lifts(&finding.feature))
+        };
         let mut paired = self.exemptions.iter().zip(&self.policy.exemptions);
         paired
             .find(|((_, standing), exemption)| *standing == Standing::Unknown && lifts(exemption))
@@ -95,13 +100,13 @@ impl Snapshot {
         if let Some(mismatch) = self.passes_over(&request, pod) {
             return Ok(self.policies.iter().map(|policy| unmatched(policy, mismatch)).collect());
         }
-        let (scene, mut report) = (Scene::new(request, facts)?, Report::default());
+        let (scene, mut report) = (Scene::new(request, pod, facts)?, Report::default());
         let peers = self.enforcing(&scene, pod, &mut Vec::new());
         let examine = |policy: &'a Policy| {
-            if let Some(mismatch) = scene.mismatch(policy, pod) {
+            scene.steps.set(crate::cel::Budget::SHARED);
+            if let Some(mismatch) = try_out(&scene, policy, &peers, pod, &mut report) {
                 return unmatched(policy, mismatch);
             }
-            try_out(&scene, policy, &peers, pod, &mut report);
             let exemptions = policy
                 .exemptions
                 .iter()

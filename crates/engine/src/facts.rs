@@ -135,6 +135,8 @@ pub struct Facts {
     pub nodes: BTreeMap<String, Fact<Node>>,
     /// Networks by namespace and name.
     pub networks: BTreeMap<(String, String), Fact<Network>>,
+    /// Whether the caller would rather be told that rules are slow than wait for them.
+    pub hurry: bool,
 }
 
 impl Facts {
@@ -156,6 +158,8 @@ impl Facts {
 pub struct Namespace {
     /// Sorted by key. A cluster has thousands of these, and a map takes several times the room.
     labels: Box<[(Box<str>, Box<str>)]>,
+    /// The rest, as JSON text. Only rules read it.
+    rest: Box<str>,
 }
 
 impl Namespace {
@@ -166,7 +170,23 @@ impl Namespace {
     pub fn new(object: &Value) -> Self {
         let mut labels: BTreeMap<_, _> = pod::strings(&object["metadata"]["labels"]).collect();
         labels.insert(Self::NAME_LABEL, pod::text(&object["metadata"]["name"]));
-        Self { labels: labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect() }
+        let mut rest = json!({"metadata": {}});
+        for field in ["name", "uid", "creationTimestamp", "annotations"] {
+            if let Some(value) = object["metadata"].get(field) {
+                rest["metadata"][field] = value.clone();
+            }
+        }
+        Self {
+            labels: labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+            rest: rest.to_string().into(),
+        }
+    }
+
+    /// CEL's `namespaceObject`.
+    pub(crate) fn to_json(&self) -> Value {
+        let mut object: Value = serde_json::from_str(&self.rest).unwrap_or_default();
+        object["metadata"]["labels"] = self.labels.iter().map(|(key, value)| (&**key, &**value)).collect();
+        object
     }
 
     pub(crate) fn bare(name: &str) -> Self {
@@ -182,15 +202,19 @@ impl Namespace {
 /// What policies need of a Node.
 #[derive(Debug)]
 pub struct Node {
-    pub(crate) allocatable: BTreeSet<String>,
+    /// Whether there is any of each resource.
+    pub(crate) allocatable: BTreeMap<String, bool>,
 }
 
 impl Node {
     fn new(object: &Value) -> Self {
         // The API server defaults the one to the other.
         let resources = object["status"].get("allocatable").unwrap_or(&object["status"]["capacity"]);
-        let present = pod::entries(resources).filter(|(_, amount)| quantity::is_positive(amount));
-        Self { allocatable: present.map(|(name, _)| name.to_owned()).collect() }
+        Self {
+            allocatable: pod::entries(resources)
+                .map(|(name, amount)| (name.to_owned(), quantity::is_positive(amount)))
+                .collect(),
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! evaluation lacks [`Facts`] it returns what is [`Missing`]; the caller supplies that and asks again.
 //! Pods stay plain JSON throughout, so fields that the engine does not know survive.
 
+mod cel;
 mod compile;
 mod decision;
 mod edit;
@@ -21,6 +22,7 @@ mod protected;
 mod quantity;
 mod request;
 mod review;
+mod rules;
 mod selector;
 mod snapshot;
 mod text;
@@ -37,6 +39,7 @@ pub use policy::{Calls, Policy};
 pub use protected::{InvalidPattern, Protected};
 pub use quantity::canonical_quantity;
 pub use request::{Operation, Request, User};
+pub use rules::list_keys;
 pub use selector::Selector;
 pub use snapshot::Snapshot;
 pub use text::{printable, quoted};

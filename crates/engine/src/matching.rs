@@ -1,15 +1,23 @@
 //! Which policies apply to a Pod, and under which exemptions.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    cell::{Cell, OnceCell},
+};
 
 use serde_json::Value;
 
 use crate::{
-    Facts, Finding, Mismatch, Missing, Namespace, Policy, Problem, Request,
+    Facts, Finding, Mismatch, Missing, Namespace, Operation, Policy, Problem, Request,
+    cel::{Budget, Context, Globals},
     exemption::Exemption,
     facts::{FactKey, Lookup},
     pod,
+    rules::Rule,
 };
+
+/// About a millisecond of work.
+const HURRIED_STEPS: u64 = 20_000;
 
 /// A policy that matches the Pod.
 pub(crate) struct Matched<'a> {
@@ -18,9 +26,14 @@ pub(crate) struct Matched<'a> {
     pub(crate) exemptions: Vec<&'a Exemption>,
 }
 
-impl Matched<'_> {
+impl<'a> Matched<'a> {
     pub(crate) fn lifts_container(&self, feature: &str, image: &str) -> bool {
         self.exemptions.iter().any(|exemption| exemption.lifts(feature) && exemption.fits_image(image))
+    }
+
+    /// The rules that no exemption lifts.
+    pub(crate) fn rules(&self, pod: &Value) -> Vec<&'a Rule> {
+        self.policy.rules.iter().filter(|rule| !self.lifts_pod(&rule.name, pod)).collect()
     }
 
     pub(crate) fn lifts_pod(&self, feature: &str, pod: &Value) -> bool {
@@ -36,10 +49,15 @@ pub(crate) struct Scene<'a> {
     /// Has only its name if it is absent, or could not be read.
     pub(crate) namespace: Cow<'a, Namespace>,
     unreadable: Option<String>,
+    /// The steps that rules have left.
+    pub(crate) steps: Cell<u64>,
+    pod_name: String,
+    request_json: OnceCell<Value>,
+    namespace_json: OnceCell<Value>,
 }
 
 impl<'a> Scene<'a> {
-    pub(crate) fn new(request: Request<'a>, facts: &'a Facts) -> Result<Self, Missing> {
+    pub(crate) fn new(request: Request<'a>, pod: &Value, facts: &'a Facts) -> Result<Self, Missing> {
         let (mut missing, known) = (Missing::default(), facts.namespaces.get(request.namespace));
         let bare = || Cow::Owned(Namespace::bare(request.namespace));
         let (namespace, unreadable) = match missing.require(known, || FactKey::Namespace(request.namespace.to_owned()))
@@ -48,11 +66,22 @@ impl<'a> Scene<'a> {
             Lookup::Failed(reason) => (bare(), Some(reason)),
             Lookup::Absent | Lookup::Pending => (bare(), None),
         };
-        missing.or(Self { request, facts, namespace, unreadable })
+        let steps = Cell::new(if facts.hurry { HURRIED_STEPS } else { Budget::SHARED });
+        let pod_name = pod::text(&pod["metadata"]["name"]).to_owned();
+        missing.or(Self {
+            request,
+            facts,
+            namespace,
+            unreadable,
+            steps,
+            pod_name,
+            request_json: OnceCell::new(),
+            namespace_json: OnceCell::new(),
+        })
     }
 
     /// Why a policy certainly does not match.
-    pub(crate) fn mismatch<'p>(&self, policy: &'p Policy, pod: &Value) -> Option<Mismatch<'p>> {
+    fn mismatch<'p>(&self, policy: &'p Policy, pod: &Value) -> Option<Mismatch<'p>> {
         let Some((namespaces, pods)) = policy.selectors() else { return Some(Mismatch::BrokenSelector) };
         let by_namespace =
             namespaces.failing_key(|key| self.namespace.label(key)).filter(|_| self.unreadable.is_none());
@@ -60,31 +89,62 @@ impl<'a> Scene<'a> {
         by_namespace.map(Mismatch::NamespaceLabel).or_else(|| by_pod().map(Mismatch::PodLabel))
     }
 
-    /// Matches a policy. One that may match but cannot be evaluated adds a finding instead.
+    /// Matches a policy, or says why not. One that may match but cannot be evaluated adds a finding instead.
     pub(crate) fn select<'p>(
         &self,
         policy: &'p Policy,
         pod: &Value,
         findings: &mut Vec<Finding>,
-    ) -> Option<Matched<'p>> {
-        if self.mismatch(policy, pod).is_some() {
-            return None;
+    ) -> Result<Matched<'p>, Option<Mismatch<'p>>> {
+        if let Some(mismatch) = self.mismatch(policy, pod) {
+            return Err(Some(mismatch));
         }
-        if let Some(reason) = self.unreadable.as_ref().filter(|_| policy.reads_namespace()) {
-            findings.push(policy.failure("", reason));
-            return None;
-        }
-        let (namespace, trusted) = (&*self.namespace, self.request.trusted(pod));
+        let trusted = self.request.trusted(pod);
         let holds = |exemption: &&Exemption| {
-            exemption.fits(&self.request, namespace, trusted) && exemption.fits_requester(&self.request)
+            exemption.fits(&self.request, &self.namespace, trusted) && exemption.fits_requester(&self.request)
         };
         let matched = Matched { policy, exemptions: policy.exemptions.iter().filter(holds).collect() };
-        if policy.problems.is_empty() {
-            return Some(matched);
+        let trouble = match self.unreadable.as_ref().filter(|_| policy.reads_namespace()) {
+            Some(reason) => Some(reason.clone()),
+            None if policy.conditions.is_empty() => None,
+            None => {
+                match policy.conditions.first_false(&mut Context::new(trusted, self, &[], &Budget::new(&self.steps))) {
+                    Ok(Some(name)) => return Err(Some(Mismatch::Condition(name))),
+                    Ok(None) => None,
+                    Err(error) => Some(error.to_string()),
+                }
+            }
+        };
+        let broken = || {
+            (!policy.problems.is_empty())
+                .then(|| format!("it does not compile: {}", Problem::summary(&policy.problems)))
+        };
+        let Some(trouble) = trouble.or_else(broken) else { return Ok(matched) };
+        // An exemption by labels cannot be trusted while they are unknown.
+        if self.unreadable.is_some() || !matched.lifts_pod("*", pod) {
+            findings.push(policy.failure("", &trouble));
         }
-        if !matched.lifts_pod("*", pod) {
-            findings.push(policy.failure("", &format!("it does not compile: {}", Problem::summary(&policy.problems))));
+        Err(None)
+    }
+
+    pub(crate) fn was_cut_short(&self) -> bool {
+        self.facts.hurry && self.steps.get() == 0
+    }
+}
+
+impl Globals for Scene<'_> {
+    fn old_object(&self) -> &Value {
+        match self.request.operation {
+            Operation::Create => &Value::Null,
+            Operation::Debug(stored) | Operation::Update(stored) => stored,
         }
-        None
+    }
+
+    fn request(&self) -> &Value {
+        self.request_json.get_or_init(|| self.request.to_json(&self.pod_name))
+    }
+
+    fn namespace(&self) -> &Value {
+        self.namespace_json.get_or_init(|| self.namespace.to_json())
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     Effect, Finding, Problem, Selector,
     exemption::Exemption,
     features::{self, Settings},
+    rules::{Conditions, Rule},
 };
 
 /// A policy, ready to evaluate. One that did not compile is still a `Policy`: it has [`problems`](Self::problems),
@@ -20,7 +21,10 @@ pub struct Policy {
     pub(crate) on_failure: FailurePolicy,
     /// The namespace and Pod selectors, unless one is broken.
     pub(crate) selectors: Option<(Selector, Selector)>,
+    pub(crate) conditions: Conditions,
     pub(crate) settings: Settings,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) rules_read_namespace: bool,
     pub(crate) exemptions: Vec<Exemption>,
     pub(crate) problems: Vec<Problem>,
 }
@@ -79,6 +83,11 @@ impl Policy {
             .collect()
     }
 
+    /// The names of its rules.
+    pub fn rules(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().map(|rule| rule.name.as_str())
+    }
+
     /// Its exemptions, less any that do not compile.
     pub fn exemptions(&self) -> impl Iterator<Item = &api::Exemption> {
         self.exemptions.iter().map(|exemption| &exemption.source)
@@ -88,6 +97,7 @@ impl Policy {
     pub fn reads_namespace(&self) -> bool {
         self.selectors().is_some_and(|(namespaces, _)| !namespaces.selects_everything())
             || self.exemptions.iter().any(Exemption::needs_namespace)
+            || self.rules_read_namespace
     }
 
     /// Its settings for `networkResources`, if that is on.
@@ -98,13 +108,23 @@ impl Policy {
     /// When the API server must call.
     pub fn calls(&self) -> Calls {
         let broken = !self.problems.is_empty();
-        let acts = broken || !self.features().is_empty();
-        let checks = broken || features::ALL.iter().any(|feature| (feature.has_backstop)(&self.settings));
+        let acts = broken || !self.features().is_empty() || self.rules.iter().any(Rule::mutates);
+        let checks = broken
+            || self.rules.iter().any(Rule::validates)
+            || features::ALL.iter().any(|feature| (feature.has_backstop)(&self.settings));
         let enforces = self.mode == Mode::Enforce;
-        let networks = self.networks().filter(|_| !broken && self.features().len() == 1);
+        let networks = self.networks().filter(|_| !broken && self.features().len() == 1 && self.rules.is_empty());
         let only_networks =
             networks.map(|networks| networks.injections.iter().map(|injection| injection.label.clone()).collect());
         Calls { mutate: enforces && acts, validate: checks || (acts && !enforces), update: checks, only_networks }
+    }
+
+    /// A finding of one of its rules.
+    pub(crate) fn ruling(&self, rule: &Rule, outcome: Result<(Effect, String), crate::cel::Error>) -> Finding {
+        let (effect, text) =
+            outcome.map_or_else(|error| (None, error.to_string()), |(effect, text)| (Some(effect), text));
+        let failure = self.failure(rule.name.clone(), &format!("rule {}: {text}", crate::quoted(&rule.name)));
+        Finding { effect: effect.unwrap_or(failure.effect), ..failure }
     }
 
     /// A finding that says why the policy, or one feature of it, could not be evaluated.

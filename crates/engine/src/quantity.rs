@@ -9,6 +9,12 @@ const NANOS: i128 = 1_000_000_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Quantity(pub(crate) i128);
 
+impl From<i64> for Quantity {
+    fn from(whole: i64) -> Self {
+        Self(i128::from(whole) * NANOS)
+    }
+}
+
 impl Quantity {
     pub(crate) fn from_json(value: &Value) -> Option<Self> {
         match value {

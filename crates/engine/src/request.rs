@@ -1,8 +1,8 @@
 //! What is being asked.
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// The circumstances of a Pod's admission.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +13,8 @@ pub struct Request<'a> {
     pub operation: Operation<'a>,
     /// Who asks. Nobody knows that of a Pod that already exists.
     pub user: Option<&'a User>,
+    /// Whether nothing will be stored.
+    pub dry_run: bool,
     /// The time, against which exemptions expire.
     pub now: Timestamp,
 }
@@ -29,13 +31,19 @@ pub enum Operation<'a> {
 }
 
 /// The requester, as the API server authenticated them.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct User {
     /// Their name.
     pub username: String,
     /// Their groups.
     pub groups: Vec<String>,
+    /// Their unique id, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// What else the authenticator says of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra: Option<std::collections::BTreeMap<String, Vec<String>>>,
 }
 
 impl User {
@@ -45,6 +53,23 @@ impl User {
 }
 
 impl<'a> Request<'a> {
+    /// CEL's `request`. An unknown requester is absent, so that a rule which reads it says so.
+    pub(crate) fn to_json(self, name: &str) -> Value {
+        let (kind, resource) = (
+            json!({"group": "", "version": "v1", "kind": "Pod"}),
+            json!({"group": "", "version": "v1", "resource": "pods"}),
+        );
+        let subresource = matches!(self.operation, Operation::Debug(_)).then_some("ephemeralcontainers");
+        let mut request = json!({
+            "kind": kind, "requestKind": kind, "resource": resource, "requestResource": resource,
+            "subResource": subresource, "requestSubResource": subresource,
+            "name": Some(name).filter(|name| !name.is_empty()), "namespace": self.namespace, "userInfo": self.user, "dryRun": self.dry_run,
+            "operation": if matches!(self.operation, Operation::Create) { "CREATE" } else { "UPDATE" },
+        });
+        request.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        request
+    }
+
     /// The Pod to believe about all but new ephemeral containers: whoever adds those can forge the rest.
     pub(crate) fn trusted<'p>(&self, pod: &'p Value) -> &'p Value
     where

@@ -99,7 +99,7 @@ impl Admission {
         let loaded = operator.policies.loaded();
         // Leaves time to answer, so that each policy's own failure policy decides.
         let deadline = started + operator.host.options.webhook_timeout * 3 / 5;
-        let mut facts = Facts::default();
+        let mut facts = Facts { hurry: body.len() <= QUICK_BYTES, ..Facts::default() };
         operator.recall(&loaded, &FactKey::Namespace(request.namespace.to_string()), &mut facts);
         let user = request.user_info.map(|raw| serde_json::from_str::<User>(raw.get())).transpose();
         let user = user
@@ -107,7 +107,8 @@ impl Admission {
             .unwrap_or_default();
         let (decision, pod) = loop {
             let attempt = || evaluate(&loaded.snapshot, webhook, &request, &user, &facts);
-            match if body.len() > QUICK_BYTES { self.slowly(attempt).await } else { attempt() }? {
+            match if facts.hurry { attempt() } else { self.slowly(attempt).await }? {
+                Ok((decision, _)) if decision.unfinished => facts.hurry = false,
                 Ok(decided) => break decided,
                 Err(missing) => operator.supply(&loaded, missing, &mut facts, deadline).await,
             }
@@ -151,8 +152,13 @@ fn evaluate(
             ));
         }
     };
-    let request =
-        podusher_engine::Request { namespace: &review.namespace, operation, user: Some(user), now: Timestamp::now() };
+    let request = podusher_engine::Request {
+        namespace: &review.namespace,
+        operation,
+        user: Some(user),
+        dry_run: review.dry_run == Some(true),
+        now: Timestamp::now(),
+    };
     let name = ["name", "generateName"].iter().find_map(|field| pod["metadata"][field].as_str());
     let name = printable(name.unwrap_or_default(), 253);
     let decision = if webhook == Webhook::Mutate {

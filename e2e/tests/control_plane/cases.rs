@@ -12,7 +12,7 @@ fn prepare(cluster: &ControlPlane, case: &Case) {
             cluster.namespace(namespace, &Value::Null);
             cluster.create_network(object).ok();
         } else {
-            cluster.post("/api/v1/nodes", object).ok();
+            cluster.kubectl_with("create -f -", &object.to_string()).ok();
         }
     }
     if !case.is_creation() {

@@ -8,10 +8,12 @@ mod availability;
 mod case;
 mod cases;
 mod certificates;
+mod differential;
 mod networks;
 mod other_webhooks;
 mod ownership;
 mod policies;
+mod rules;
 mod server;
 mod tools;
 

@@ -167,7 +167,10 @@ impl Drop for Node {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("{}", self.kubectl("get pods,admissionpolicies -A -o wide").stdout);
-            eprintln!("{}", self.kubectl("get events -A --field-selector=type=Warning").stdout);
+            eprintln!(
+                "{}",
+                self.kubectl("get events -A --field-selector=type=Warning,reason!=MissingClusterDNS").stdout
+            );
             eprintln!(
                 "{}",
                 self.kubectl(&format!("-n {NAMESPACE} logs -l app.kubernetes.io/name --prefix --tail=20")).stdout

@@ -35,6 +35,9 @@ spec:
       - description: "The built-in features. One is on when its block is present, unless it says enabled: false."
         displayName: Features
         path: features
+      - description: Rules of your own, in CEL. Their mutations come before the features.
+        displayName: Rules
+        path: rules
       - description: Exceptions to this policy. They lift no other policy.
         displayName: Exemptions
         path: exemptions
@@ -46,7 +49,7 @@ spec:
         path: conditions
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes.conditions
-      - description: The features that are on, separated by commas.
+      - description: The features that are on, and "rules" if there are any, separated by commas.
         displayName: Features
         path: features
       - description: How many namespaces the policy covers.

@@ -417,6 +417,30 @@ spec:
               match:
                 description: The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
                 properties:
+                  matchConditions:
+                    description: CEL expressions that must all be true. They read object, oldObject, request and namespaceObject.
+                    items:
+                      description: A CEL expression with a name.
+                      properties:
+                        expression:
+                          description: The expression.
+                          maxLength: 8192
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The name.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                      required:
+                      - expression
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   namespaceSelector:
                     description: Selects namespaces by their labels.
                     properties:
@@ -531,6 +555,141 @@ spec:
                 maximum: 1000000.0
                 minimum: -1000000.0
                 type: integer
+              rules:
+                description: Rules of your own, in CEL. Their mutations come before the features.
+                items:
+                  description: A rule of your own. Its expressions read object, oldObject, request, namespaceObject and variables.
+                  properties:
+                    matchConditions:
+                      description: The rule applies only if all of these are true.
+                      items:
+                        description: A CEL expression with a name.
+                        properties:
+                          expression:
+                            description: The expression.
+                            maxLength: 8192
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name.
+                            maxLength: 317
+                            minLength: 1
+                            type: string
+                        required:
+                        - expression
+                        - name
+                        type: object
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    mutations:
+                      description: Changes to a new Pod, in order. Run again on their own result, they must change nothing.
+                      items:
+                        description: A change to a new Pod.
+                        properties:
+                          applyConfiguration:
+                            description: Gives an Object{...}, which is merged into the Pod. Lists merge by their keys.
+                            properties:
+                              expression:
+                                description: The expression, in CEL.
+                                maxLength: 8192
+                                minLength: 1
+                                type: string
+                            required:
+                            - expression
+                            type: object
+                          jsonPatch:
+                            description: Gives a list of JSONPatch{op, path, value}.
+                            properties:
+                              expression:
+                                description: The expression, in CEL.
+                                maxLength: 8192
+                                minLength: 1
+                                type: string
+                            required:
+                            - expression
+                            type: object
+                          patchType:
+                            description: Which of the other two fields is set.
+                            enum:
+                            - ApplyConfiguration
+                            - JSONPatch
+                            type: string
+                        required:
+                        - patchType
+                        type: object
+                        x-kubernetes-validations:
+                        - message: needs the one of applyConfiguration and jsonPatch that patchType names
+                          rule: has(self.jsonPatch) == (self.patchType == 'JSONPatch') && has(self.applyConfiguration) != has(self.jsonPatch)
+                      maxItems: 16
+                      type: array
+                    name:
+                      description: Names the rule in messages, and under an exemption's from.
+                      maxLength: 63
+                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                      type: string
+                    validations:
+                      description: What must be true of the final Pod.
+                      items:
+                        description: Something that must be true of a Pod.
+                        properties:
+                          expression:
+                            description: The Pod is refused unless this is true.
+                            maxLength: 8192
+                            minLength: 1
+                            type: string
+                          message:
+                            description: What its author is told. Say how to fix the Pod.
+                            maxLength: 1024
+                            type: string
+                          messageExpression:
+                            description: Works the message out. If it fails or gives nothing, message is used.
+                            maxLength: 8192
+                            minLength: 1
+                            type: string
+                          reason:
+                            description: Accepted so that Kubernetes' own policies paste in. Every denial has the reason Forbidden.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - expression
+                        type: object
+                      maxItems: 32
+                      type: array
+                    variables:
+                      description: Values that later expressions read as variables.NAME. Each may use those before it.
+                      items:
+                        description: A CEL expression with a name.
+                        properties:
+                          expression:
+                            description: The expression.
+                            maxLength: 8192
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name.
+                            maxLength: 317
+                            minLength: 1
+                            type: string
+                        required:
+                        - expression
+                        - name
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
           status:
             description: What the operator has made of the policy.
@@ -638,7 +797,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               features:
-                description: The features that are on, separated by commas.
+                description: The features that are on, and "rules" if there are any, separated by commas.
                 maxLength: 256
                 type: string
               matchedNamespaces:

@@ -16,7 +16,9 @@ use crate::{
 
 pub fn run(global: &Global, import: &Import) -> Result<bool> {
     let objects = if import.filename.is_empty() { live::with(global, gather)? } else { input::read(&import.filename)? };
-    let mut notes = Vec::new();
+    // Anyone can make a namesake in their own namespace, so say which were read.
+    let mut notes: Vec<_> =
+        objects.iter().filter(|_| import.filename.is_empty()).map(|object| format!("read {}", object.place)).collect();
     let specs = [
         ("t9k", t9k::spec(&objects, &mut notes)?),
         ("network-resources", injector::spec(&objects, &import.flags, &mut notes)?),

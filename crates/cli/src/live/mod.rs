@@ -110,6 +110,7 @@ impl Cluster<'_> {
             namespace: text(&pod["metadata"]["namespace"]),
             operation: Operation::Create,
             user: None,
+            dry_run: false,
             now: jiff::Timestamp::now(),
         };
         loop {

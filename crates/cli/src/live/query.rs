@@ -44,7 +44,13 @@ pub async fn delete(cluster: &Cluster<'_>, delete: &Delete) -> Result<bool> {
     let (noun, verb, done) =
         if path.kind == "Pod" { ("pod", "Evict", "evicted") } else { ("admissionpolicy", "Delete", "deleted") };
     output::either(cluster.global.output, &json!(doomed), || {
-        output::lines(doomed.iter().map(|object| format!("{noun} {}", text(&object["id"]))))
+        output::lines(doomed.iter().map(|object| {
+            format!(
+                "{noun} {}{}",
+                text(&object["id"]),
+                if object["uncertain"] == true { " (its creator may be exempt)" } else { "" }
+            )
+        }))
     });
     if delete.dry_run {
         return Ok(true);

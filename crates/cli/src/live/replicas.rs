@@ -39,7 +39,7 @@ impl Cluster<'_> {
         }
         ensure!(
             configuration["webhooks"].is_null(),
-            "Podusher runs outside the cluster; give its address with --inspect"
+            "Podusher runs outside the cluster, where query, debug, preview and delete reach it with --inspect, and doctor and logs cannot"
         );
         let deployments = self.get(&format!("/apis/apps/v1/deployments?{OURS}")).await?.unwrap_or_default();
         match items(&deployments["items"]) {
@@ -100,7 +100,7 @@ impl Cluster<'_> {
     /// The answers of the replicas that can be reached, each with the state of its server. The others are named.
     async fn ask_reachable(&self, request: &Value) -> Result<Vec<Value>> {
         let query = text(&request["query"]).trim_end().strip_suffix('}').unwrap_or_default();
-        let request = json!({"query": format!("{query} state: server {{ leader audited violationsTruncated }} }}"), "variables": request["variables"]});
+        let request = json!({"query": format!("{query} state: server {{ leader audited auditBehind violationsTruncated }} }}"), "variables": request["variables"]});
         let (mut answers, mut failures) = (Vec::new(), Vec::new());
         for (name, answer) in self.ask_each(&request).await? {
             match answer {
@@ -132,6 +132,9 @@ impl Cluster<'_> {
             let state = &answers[0]["state"];
             ensure!(state["leader"] == true, "only the leader knows violations, and it did not answer");
             ensure!(state["audited"].is_string(), "the leader has not finished an audit yet");
+            if state["auditBehind"] == true {
+                output::note("warning: a policy has changed since the last audit, so its violations are left out");
+            }
             if state["violationsTruncated"] == true {
                 output::note("warning: the audit found more violations than it keeps; `preview` lists them all");
             }

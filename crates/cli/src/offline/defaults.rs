@@ -4,6 +4,7 @@ use podusher_engine::{canonical_quantity, text};
 use serde_json::{Value, json};
 
 pub fn apply(pod: &mut Value) {
+    let is_mirror = pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_string();
     drop_nulls(pod);
     let Some(spec) = pod.get_mut("spec").filter(|spec| spec.is_object()) else { return };
     let account =
@@ -13,9 +14,12 @@ pub fn apply(pod: &mut Value) {
         spec,
         json!({
             "dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "schedulerName": "default-scheduler", "securityContext": {},
-            "terminationGracePeriodSeconds": 30, "enableServiceLinks": true, "serviceAccountName": account, "serviceAccount": account,
+            "terminationGracePeriodSeconds": 30, "enableServiceLinks": true,
         }),
     );
+    if !is_mirror {
+        fill(spec, json!({"serviceAccountName": account, "serviceAccount": account}));
+    }
     if spec["priorityClassName"].is_null() {
         fill(spec, json!({"priority": 0, "preemptionPolicy": "PreemptLowerPriority"}));
     }

@@ -6,7 +6,9 @@ mod workload;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use podusher_engine::{Decision, FactKey, Facts, Missing, Operation, Policy, Protected, Request, Snapshot, User};
+use podusher_engine::{
+    Decision, Effect, FactKey, Facts, Missing, Operation, Policy, Protected, Request, Snapshot, User,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -58,6 +60,7 @@ pub fn test(global: &Global, test: &Test) -> Result<bool> {
         let user = test.user.clone().map(|username| User {
             username,
             groups: [test.groups.clone(), vec!["system:authenticated".into()]].concat(),
+            ..User::default()
         });
         let user = user.or(workload.creator.clone()).unwrap_or_default();
         let mut by_requester = snapshot.policies().iter().flat_map(|policy| policy.exemptions());
@@ -87,6 +90,7 @@ fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -
         namespace: &workload.namespace,
         operation: Operation::Create,
         user: Some(user),
+        dry_run: false,
         now: jiff::Timestamp::now(),
     };
     let mut pod = workload.pod.clone();
@@ -94,6 +98,15 @@ fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -
     if !decision.is_denied() {
         // The API server fills defaults into what a webhook has added.
         defaults::apply(&mut pod);
+        // The API server calls again when another webhook has changed the Pod, so the result should be at rest.
+        let mut again = pod.clone();
+        let second = snapshot.mutate(request, &mut again, facts)?;
+        defaults::apply(&mut again);
+        for mut finding in second.findings.into_iter().filter(|finding| again != pod && finding.effect.is_change()) {
+            (finding.effect, finding.remedy) =
+                (Effect::Warn, "that happens only on a second call, so reorder the rules".into());
+            decision.findings.push(finding);
+        }
         decision.findings.extend(snapshot.validate(request, &pod, facts)?.findings);
     }
     Ok((decision, pod))
@@ -101,13 +114,14 @@ fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -
 
 fn assume(snapshot: &Snapshot, missing: Missing, facts: &mut Facts, assumptions: &mut BTreeSet<String>) {
     for key in missing.0 {
-        match key {
-            FactKey::Namespace(_) if !snapshot.policies().iter().map(AsRef::as_ref).any(Policy::reads_namespace) => {}
-            FactKey::Namespace(_) => {
-                drop(assumptions.insert(format!("{key} has no labels, since it is not in the input")))
+        let assumed = match key {
+            FactKey::Namespace(_) if !snapshot.policies().iter().map(AsRef::as_ref).any(Policy::reads_namespace) => {
+                None
             }
-            _ => drop(assumptions.insert(format!("{key} does not exist, since it is not in the input"))),
-        }
+            FactKey::Namespace(_) => Some("has no labels"),
+            _ => Some("does not exist"),
+        };
+        assumptions.extend(assumed.map(|assumed| format!("{key} {assumed}, since it is not in the input")));
         facts.insert(key, Ok(None));
     }
 }

@@ -71,6 +71,7 @@ impl Workload {
             groups: ["system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"]
                 .map(Into::into)
                 .into(),
+            ..User::default()
         });
         Ok(Some(Self { title: format!("{kind} {namespace}/{name}"), namespace, pod, creator }))
     }

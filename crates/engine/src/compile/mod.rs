@@ -9,13 +9,14 @@ use podusher_api::{AdmissionPolicySpec, Match};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-pub(crate) use self::regex::shared_regex;
+pub(crate) use self::regex::{regex_error, shared_regex};
 pub use self::schema::unknown_fields;
 use crate::{
     Policy, Selector,
     exemption::Exemption,
     features::{self, Settings},
     names, printable,
+    rules::{Compiler, Conditions},
 };
 
 /// Something wrong with a policy.
@@ -82,7 +83,21 @@ impl Policy {
         let pods = Selector::compile(matches.pod_selector.as_ref(), "spec.match.podSelector", &mut problems);
         let settings = Settings::compile(spec.features.unwrap_or_default(), &mut problems);
 
-        let liftable: Vec<_> = features::ALL.iter().map(|feature| feature.name).collect();
+        let mut compiler = Compiler::new(&mut problems);
+        let conditions = Conditions::compile(&mut compiler, &matches.match_conditions, "spec.match", &[]);
+        let rules: Vec<_> = spec
+            .rules
+            .iter()
+            .enumerate()
+            .map(|(index, rule)| compiler.rule(rule, &format!("spec.rules[{index}]")))
+            .collect();
+        let rules_read_namespace = compiler.reads_namespace;
+
+        let liftable: Vec<_> = features::ALL
+            .iter()
+            .map(|feature| feature.name)
+            .chain(spec.rules.iter().map(|rule| rule.name.as_str()))
+            .collect();
         let exemptions = spec.exemptions.into_iter().enumerate().filter_map(|(index, exemption)| {
             Exemption::compile(exemption, &liftable, &format!("spec.exemptions[{index}]"), &mut problems)
         });
@@ -92,7 +107,10 @@ impl Policy {
             priority: spec.priority,
             on_failure: spec.failure_policy,
             selectors: namespaces.zip(pods).filter(|_| readable_match),
+            conditions,
             settings,
+            rules,
+            rules_read_namespace,
             exemptions: exemptions.collect(),
             problems: problems.0,
         }

@@ -127,8 +127,11 @@ fn has_gpu(
             return true;
         }
     };
-    let (real, lacking): (Vec<_>, Vec<_>) =
-        gpus.into_iter().partition(|(resource, _)| node.is_some_and(|node| node.allocatable.contains(*resource)));
+    // A Pod that already runs keeps its GPU while the device plugin restarts and the count is zero.
+    let already_runs = review.scene.request.user.is_none();
+    let (real, lacking): (Vec<_>, Vec<_>) = gpus.into_iter().partition(|(resource, _)| {
+        node.is_some_and(|node| node.allocatable.get(*resource).is_some_and(|any| *any || already_runs))
+    });
     for (resource, _) in lacking {
         let problem = format!("has a limit on {}, which node {} cannot allocate", quoted(resource), quoted(name));
         let issue = Issue::new(container, problem, "remove nodeName or the limit");

@@ -16,7 +16,7 @@ fn root() -> PathBuf {
 
 fn admit(case: &Case) -> Outcome {
     let snapshot = snapshot(&case.policies);
-    let user = User { username: case.user().into(), groups: case.groups.clone() };
+    let user = User { username: case.user().into(), groups: case.groups.clone(), ..User::default() };
     let operation = match (&case.debug, &case.update) {
         (Some(_), _) => Operation::Debug(&case.pod),
         (None, Some(_)) => Operation::Update(&case.pod),

@@ -84,3 +84,38 @@ fn a_broken_selector_and_a_protected_namespace_match_nothing() {
     }
     assert_eq!(decide(&json!({"features": "all"}), "kube-system", &Facts::default()).unwrap().findings, []);
 }
+
+#[test]
+fn a_running_pod_keeps_its_gpu_while_the_device_plugin_restarts() {
+    let mut facts = unreadable();
+    facts.insert(FactKey::Node("n".into()), Ok(Some(&json!({"status": {"allocatable": {"nvidia.com/gpu": "0"}}}))));
+    assert_eq!(decide(&json!({"features": {"nvidiaGpuEnv": {}}}), "ns", &facts).unwrap().findings, []);
+}
+
+#[test]
+fn a_wrong_expression_is_refused_with_its_rule_and_position() {
+    let bad = [
+        ("1 +", "1:4: Syntax error"),
+        ("true &&\n  objekt.spec", "2:3: unknown variable \"objekt\""),
+        ("object.spec.lenght() > 1", "unknown function \"lenght\""),
+        ("authorizer.group('')", "unknown variable \"authorizer\""),
+        ("variables.later", "no variable \"later\""),
+        ("[1].all(x, y)", "unknown variable \"y\""),
+        ("size()", "wrong number of arguments"),
+        ("Pod{}", "unknown type"),
+        ("'a'.matches('(')", "unclosed group"),
+        ("'a'.matches('((a{99}){99}){99}')", "exceeds size limit"),
+        (&format!("{}1{}", "(".repeat(4000), ")".repeat(4000)), "1:"),
+        (&format!("{}1{}", "[".repeat(40), "]".repeat(40)), "1:"),
+        (&format!("1{}", "+1".repeat(4000)), "1:"),
+        (&format!("object{}", ".a".repeat(4000)), "1:"),
+    ];
+    for (expression, expected) in bad {
+        let spec = json!({"rules": [{"name": "r", "validations": [{"expression": expression}]}]});
+        let summary = Problem::summary(Policy::compile("p", &spec).problems());
+        assert!(
+            summary.starts_with("spec.rules[0].validations[0].expression: rule \"r\": ") && summary.contains(expected),
+            "{summary}"
+        );
+    }
+}

@@ -11,7 +11,13 @@ pub fn snapshot<'a>(policies: impl IntoIterator<Item = (&'a String, &'a Value)>)
 }
 
 pub fn creation<'a>(namespace: &'a str, user: Option<&'a User>) -> Request<'a> {
-    Request { namespace, operation: Operation::Create, user, now: "2030-01-01T00:00:00Z".parse().unwrap() }
+    Request {
+        namespace,
+        operation: Operation::Create,
+        user,
+        dry_run: false,
+        now: "2030-01-01T00:00:00Z".parse().unwrap(),
+    }
 }
 
 /// Evaluates until the engine has its facts, which come from `objects`.

@@ -81,6 +81,14 @@ impl Ledger {
         }
     }
 
+    /// Whether it audited the generation of a policy that is now loaded.
+    pub fn is_current(&self, policy: &str, loaded: &Loaded) -> bool {
+        self.counts
+            .get(policy)
+            .zip(loaded.by_name.get(policy))
+            .is_some_and(|(counts, compiled)| counts.version == compiled.version)
+    }
+
     /// Whether some violations were counted and not kept.
     pub fn is_truncated(&self) -> bool {
         usize::try_from(self.counts.values().map(|counts| counts.violations).sum::<i64>())

@@ -55,7 +55,8 @@ async fn scan(operator: &Operator, loaded: &Loaded) -> kube::Result<Ledger> {
         for raw in page {
             let pod: Value = serde_json::from_str(raw.get()).map_err(kube::Error::SerdeError)?;
             let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
-            let request = Request { namespace, operation: Operation::Create, user: None, now: ledger.time };
+            let request =
+                Request { namespace, operation: Operation::Create, user: None, dry_run: false, now: ledger.time };
             let examinations = loop {
                 match tokio::task::block_in_place(|| loaded.snapshot.examine(request, &pod, &facts)) {
                     Ok(examinations) => break examinations,

@@ -73,6 +73,7 @@ impl Scope {
             mode: format!("{:?}", compiled.policy.mode()),
             priority: compiled.policy.priority(),
             features: compiled.policy.features().into_iter().map(str::to_owned).collect(),
+            rules: compiled.policy.rules().map(str::to_owned).collect(),
             problems: compiled.policy.problems().iter().map(ToString::to_string).collect(),
             compiled: compiled.policy.clone(),
         }))
@@ -94,7 +95,12 @@ impl Scope {
     }
 
     fn found(&self, name: &Name) -> impl Iterator<Item = &audit::Violation> {
-        self.ledger.iter().flat_map(|ledger| &ledger.violations).filter(move |found| is(name, &found.pod))
+        // What an earlier generation found may be exempt by now, and `delete` acts on this.
+        let current = self
+            .ledger
+            .iter()
+            .flat_map(|ledger| ledger.violations.iter().filter(|found| ledger.is_current(&found.policy, &self.loaded)));
+        current.filter(move |found| is(name, &found.pod))
     }
 
     fn violations(&self, name: &Name, keep: impl Fn(&audit::Violation) -> bool) -> Result<Vec<Violation>> {
@@ -216,6 +222,9 @@ impl Query {
             leader: operator.host.leads(),
             unready: operator.host.readiness().err().map(|refusal| refusal.message),
             protected_namespaces: protected.names().iter().cloned().chain(protected.globs()).collect(),
+            audit_behind: ledger
+                .as_ref()
+                .is_none_or(|ledger| !loaded.by_name.keys().all(|name| ledger.is_current(name, loaded))),
             audited: ledger.as_ref().map(|ledger| ledger.time.to_string()),
             violations_truncated: ledger.as_ref().is_some_and(|ledger| ledger.is_truncated()),
         }
@@ -232,6 +241,7 @@ struct Policy {
     mode: String,
     priority: i32,
     features: Vec<String>,
+    rules: Vec<String>,
     /// Why it does not compile.
     problems: Vec<String>,
     #[graphql(skip)]
@@ -327,6 +337,8 @@ struct Pod {
     name: String,
     namespace_name: String,
     uid: String,
+    /// Whether an exemption by user or group may cover the violation through which it was reached.
+    uncertain: bool,
 }
 
 impl From<&audit::Violation> for Pod {
@@ -336,6 +348,7 @@ impl From<&audit::Violation> for Pod {
             name: found.pod.clone(),
             namespace_name: found.namespace.clone(),
             uid: found.uid.clone(),
+            uncertain: found.doubt.is_some(),
         }
     }
 }
@@ -433,6 +446,8 @@ struct Server {
     protected_namespaces: Vec<String>,
     /// When its last audit began.
     audited: Option<String>,
+    /// Whether a policy has changed since. Its violations are unknown until the next audit.
+    audit_behind: bool,
     /// Whether that audit found more violations than it kept.
     violations_truncated: bool,
 }

@@ -125,7 +125,8 @@ pub fn status(
     AdmissionPolicyStatus {
         observed_generation: Some(*generation),
         conditions: [Some(accepted), Some(ready), networks, widened].into_iter().flatten().collect(),
-        features: Some(policy.features().join(",")).filter(|features| !features.is_empty()),
+        features: Some([policy.features(), policy.rules().take(1).map(|_| "rules").collect()].concat().join(","))
+            .filter(|features| !features.is_empty()),
         matched_namespaces: namespaces.or(stored.matched_namespaces),
         replicas: Some(format!("{loaded}/{live}")),
         certificate_expiry: situation.certificate_expiry.or(stored.certificate_expiry),

@@ -1,0 +1,102 @@
+- name: a JSON patch reads the request and the namespace
+  namespaceLabels: {team: vision}
+  policy: &label
+    rules:
+    - name: label
+      variables: [{name: team, expression: "namespaceObject.metadata.?labels.team.orValue('none')"}, {name: unread, expression: 1 / 0}]
+      mutations:
+      - patchType: JSONPatch
+        jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/metadata/labels', value: {'by': request.userInfo.username + '.' + variables.team}}]"}
+  changed: {/metadata/labels: {by: admin.vision}}
+  applied: NS-p/label
+- name: features match the Pod as the rules left it
+  policies: {a: {match: {podSelector: {matchLabels: {by: admin.none}}}, features: {defaultScheduler: {}}}, b: *label}
+  changed: {/metadata/labels: {by: admin.none}, /spec/schedulerName: t9k-scheduler}
+- name: a rule cannot get a Pod past the guards
+  policy:
+    features: {securityContext: {}}
+    rules:
+    - name: raise
+      mutations:
+      - patchType: ApplyConfiguration
+        applyConfiguration: {expression: "Object{spec: {'containers': [{'name': 'main', 'securityContext': {'privileged': true}}]}}"}
+  denied: [privileged=true]
+- name: a rule that changes its own output is an error
+  policy: &growing
+    rules:
+    - name: grow
+      mutations:
+      - {patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/containers/0/image', value: object.spec.containers[0].image + 'a'}]"}}
+  denied: ['rule "grow"', changes its own output, matchCondition]
+- {name: which Ignore passes over, policy: {<<: *growing, failurePolicy: Ignore}, warned: [could not be evaluated]}
+- name: a value of the wrong type follows the failure policy too
+  policy: {failurePolicy: Ignore, rules: [{name: r, mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: {'hostname': 1}}"}}]}]}
+  warned: [spec.hostname]
+- {name: Warn tells of a mutation, policy: {<<: *label, mode: Warn}, warned: ['would change the Pod: rule "label": changes /metadata/labels']}
+- {name: an exemption lifts a rule, policy: {<<: *label, exemptions: [{name: e, from: [label], users: [admin]}]}}
+- name: a denial lists guards and validations together
+  policy: {features: {securityContext: {}}, rules: [&never {name: never, validations: [{expression: "false"}, {expression: "false", message: Plain., messageExpression: "object.absent"}]}]}
+  container: {securityContext: {privileged: true}}
+  denied: [privileged=true, "failed expression: false", Plain.]
+- {name: Audit keeps quiet about a validation, policy: {mode: Audit, rules: [*never]}}
+- name: matchConditions leave out DaemonSets
+  policy: &conditional
+    match: {matchConditions: [{name: no-daemons, expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')"}]}
+    features: {defaultScheduler: {}}
+  pod: {metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, uid: u}]}}
+- {name: and keep the rest, policy: *conditional, changed: {/spec/schedulerName: t9k-scheduler}}
+- name: an error in one follows the failure policy
+  policy: {match: {matchConditions: [{name: c, expression: object.absent}]}, features: {defaultScheduler: {}}}
+  denied: ['matchCondition "c"', no such key]
+- name: a validation sees the old Pod
+  policy: {rules: [{name: r, validations: [{expression: "oldObject == null || object.spec.containers == oldObject.spec.containers", message: Frozen.}]}]}
+  update: {~c/0/image: other}
+  denied: [Frozen.]
+
+# The library
+- name: gpu-nodes
+  sample: gpu-nodes
+  namespaceLabels: &tenant {tenant: "true"}
+  objects: [{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: nvidia}, handler: nvidia}]
+  pod: {spec: {tolerations: [&any {operator: Exists}]}}
+  container: &gpu {resources: {limits: {nvidia.com/gpu: "2"}}}
+  changed: {/spec/runtimeClassName: nvidia, /spec/tolerations: [{key: nvidia.com/gpu, operator: Exists}, *any]}
+- {name: gpu-nodes leaves other Pods, sample: gpu-nodes, namespaceLabels: *tenant}
+- name: shared-memory
+  sample: shared-memory
+  namespaceLabels: *tenant
+  pod: {spec: {containers: [{name: a}, {name: b, <<: *gpu}]}}
+  changed: {/spec/volumes: [{name: podusher-shm, emptyDir: {medium: Memory}}], ~c/1/volumeMounts: [{name: podusher-shm, mountPath: /dev/shm}]}
+- {name: allowed-registries, sample: allowed-registries, namespaceLabels: *tenant, container: &allowed {image: images.example.com/a}}
+- name: allowed-registries covers init containers
+  sample: allowed-registries
+  namespaceLabels: *tenant
+  pod: {spec: {initContainers: [{name: setup, image: images.example.com.example.org/a}]}}
+  container: *allowed
+  denied: [images of setup from]
+- {name: and debug containers, sample: allowed-registries, namespaceLabels: *tenant, container: *allowed, debug: {name: shell}, denied: [images of shell]}
+- name: registry-mirror
+  sample: registry-mirror
+  namespaceLabels: *tenant
+  pod: {spec: {initContainers: [{name: a, image: "busybox:1.37"}], containers: [{name: b, image: "localhost/b:1"}, {name: c, image: "team/c:1"}]}}
+  changed: {/spec/initContainers/0/image: "mirror.example.com/library/busybox:1.37", ~c/1/image: "mirror.example.com/team/c:1"}
+- name: queue-label
+  sample: queue-label
+  namespaceLabels: {tenant: "true", queue: vision}
+  pod: {metadata: {labels: {kueue.x-k8s.io/queue-name: other}}}
+  changed: {/metadata/labels/kueue.x-k8s.io~1queue-name: vision}
+- name: gpu-cap does not add an init container to the rest
+  sample: gpu-cap
+  namespaceLabels: *tenant
+  pod: {spec: {initContainers: [{name: a, <<: *gpu}], containers: &four [{name: b, <<: *gpu}, {name: c, <<: *gpu}]}}
+- name: but does add a sidecar
+  sample: gpu-cap
+  namespaceLabels: *tenant
+  pod: {spec: {initContainers: [{name: a, restartPolicy: Always, <<: *gpu}], containers: *four}}
+  denied: [asks for 6 GPUs]
+- {name: no-host-access, sample: no-host-access, namespaceLabels: *tenant}
+- name: no-host-access refuses both
+  sample: no-host-access
+  namespaceLabels: *tenant
+  pod: {spec: {hostPID: true, volumes: [{name: dev, hostPath: {path: /dev}}]}}
+  denied: [hostPID, hostPath]
