@@ -1,16 +1,24 @@
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMG ?= podusher:$(VERSION)
 BUNDLE_IMG ?= podusher-bundle:$(VERSION)
+HOOKS_IMG ?= podusher-hooks:$(VERSION)
+# The folder with watches.yaml and its playbooks, and an image with Python.
+PLAYBOOKS ?= config/hooks-example/ansible
+BASE ?= python:3.11-slim
 KUBECTL ?= kubectl
 # Folders of kustomize components to deploy with, such as own-certificate.
 COMPONENTS ?=
 TARGET ?= $(shell rustc -vV | sed -n 's/^host: //p')
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 DEBUG := $(TARGET_DIR)/debug
+RELEASE := $(TARGET_DIR)/$(TARGET)/release
+# Always both packages, so that their dependencies are built once.
+STATIC_BUILD := RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --release --target $(TARGET) \
+	-p podusher -p podusher-hooks
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
 .PHONY: help build demo playground playground-down test lint generate static image deploy undeploy \
-	bundle bundle-image catalog e2e e2e-olm control-plane-tools node-tests
+	bundle bundle-image catalog e2e e2e-olm control-plane-tools node-tests hooks-image e2e-hooks bench
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -31,12 +39,14 @@ playground-down: build ## Stop the playground
 	@$(DEBUG)/demo down
 
 test: build control-plane-tools ## Run the unit, property and end-to-end tests (K8S_VERSION=1.29 picks the server)
+	@e2e/python.sh >/dev/null
 	cargo test --locked --workspace
 
 lint: ## Check formatting, and run the linters
 	cargo fmt --check
 	cargo clippy --all-targets -- -D warnings
 	shellcheck .ci/run $$(git ls-files '*.sh')
+	bin=$$(e2e/python.sh) && $$bin/ruff check && $$bin/ruff format --check crates && $$bin/mypy
 
 generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml
@@ -44,11 +54,17 @@ generate: bundle catalog ## Rewrite the generated files
 	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
 
 static:
-	RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --release --target $(TARGET) --package podusher
-	install -D $(TARGET_DIR)/$(TARGET)/release/podusher target/image/podusher
+	$(STATIC_BUILD)
 
 image: static ## Build the image IMG, and save it as target/podusher-image.tar
+	install -D $(RELEASE)/podusher target/image/podusher
 	config/image/build.sh '$(IMG)' config/image/Containerfile target/image target/podusher-image.tar
+
+hooks-image: static ## Build the image HOOKS_IMG from BASE, with Ansible and PLAYBOOKS
+	rm -rf target/hooks-image && mkdir -p target/hooks-image
+	cp -R '$(PLAYBOOKS)' target/hooks-image/ansible
+	cp $(RELEASE)/podusher-hooks crates/hooks/requirements.txt target/hooks-image
+	config/image/build.sh '$(HOOKS_IMG)' config/hooks/Containerfile target/hooks-image target/podusher-hooks-image.tar --build-arg 'BASE=$(BASE)'
 
 deploy: ## Install the image IMG in the current cluster
 	@mkdir -p target/deploy
@@ -76,9 +92,17 @@ node-tests: build
 	$(NODE_TESTS) --no-run
 
 e2e: node-tests ## Test the image on a one-node cluster. Needs root
-	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: $(ONLY)
+	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: --skip hooks:: $(ONLY)
 
 e2e-olm: ## Test the bundle there under OLM. OLM_DIR holds olm, catalog, opm and crds/
 	@test -x '$(OLM_DIR)/olm' || { echo 'Set OLM_DIR to a folder with olm, catalog, opm and crds/' >&2; exit 2; }
 	$(MAKE) node-tests
 	OLM_DIR='$(abspath $(OLM_DIR))' e2e/node.sh $(NODE_TESTS) -- --ignored --nocapture olm::
+
+e2e-hooks: node-tests ## Test the hooks example there, from an image built on BASE
+	$(MAKE) hooks-image HOOKS_IMG=localhost/podusher-hooks:e2e
+	e2e/node.sh $(NODE_TESTS) -- --ignored hooks::
+
+bench: build control-plane-tools ## Run the benchmarks, or those in PARTS, on servers built for release
+	$(STATIC_BUILD) -p canned-webhook
+	PODUSHER_PROGRAMS='$(abspath $(RELEASE))' $(DEBUG)/bench $(PARTS)

@@ -45,7 +45,7 @@ route add $services dev pods
 END
   echo 1 >/proc/sys/net/ipv4/ip_forward
   mount --make-rshared /
-  for folder in /run /var/lib/{cni,kubelet} /var/log; do mount --mkdir -t tmpfs none $folder; done
+  for folder in /run /var/lib/{cni,kubelet} /var/log; do mount --mkdir -t tmpfs none "$folder"; done
   # The kubelet would change these for the whole machine, unless it reads the values that it likes.
   while read -r setting value; do
     echo "$value" >"/run/${setting##*/}"

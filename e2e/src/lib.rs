@@ -5,6 +5,7 @@
 
 mod api;
 mod control_plane;
+mod hooks;
 mod load;
 mod multus;
 mod olm;
@@ -21,6 +22,7 @@ use std::{
 
 pub use api::{Api, MUTATING, POLICIES, Reply, VALIDATING};
 pub use control_plane::ControlPlane;
+pub use hooks::ANSIBLE;
 pub use load::{Load, Tally};
 pub use multus::{network, networks_in, pod_on};
 pub use olm::Bundle;

@@ -22,8 +22,11 @@ pub fn tool(name: &str) -> PathBuf {
     Path::new(run(Command::new(repository("e2e/tools.sh")).arg(name), "").ok().trim()).join(name)
 }
 
-/// One of our own programs, built with the same profile as this one.
+/// One of our own programs: from the folder `PODUSHER_PROGRAMS`, or else built with the same profile as this one.
 pub fn binary(name: &str) -> PathBuf {
+    if let Some(folder) = std::env::var_os("PODUSHER_PROGRAMS") {
+        return Path::new(&folder).join(name);
+    }
     let here = std::env::current_exe().unwrap();
     let found = here.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{name} is not built; run: cargo build --workspace"))
@@ -110,6 +113,15 @@ impl Process {
     pub fn finish(&mut self) -> Option<i32> {
         crate::wait("a program to end", || self.has_ended());
         self.child.wait().unwrap().code()
+    }
+
+    /// The CPU time of all its threads so far.
+    pub fn cpu_microseconds(&self) -> f64 {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+        let nanoseconds = |thread: std::fs::DirEntry| {
+            std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+        };
+        threads.filter_map(nanoseconds).sum::<f64>() / 1000.0
     }
 
     /// A line of `/proc/PID/status`, such as `VmRSS`, in MiB.

@@ -9,8 +9,10 @@ use serde_json::{Value, value::RawValue};
 
 use crate::Refusal;
 
-const API_VERSION: &str = "admission.k8s.io/v1";
-const KIND: &str = "AdmissionReview";
+/// The version of the envelope.
+pub const API_VERSION: &str = "admission.k8s.io/v1";
+/// The kind of the envelope.
+pub const KIND: &str = "AdmissionReview";
 
 /// The most memory that one object may take once parsed.
 const MAX_PARSED_BYTES: usize = 24 << 20;

@@ -9,12 +9,14 @@ mod case;
 mod cases;
 mod certificates;
 mod differential;
+mod hooks;
 mod networks;
 mod other_webhooks;
 mod ownership;
 mod policies;
 mod rules;
 mod server;
+mod stress;
 mod tools;
 
 const GUARD: &str = "features: {securityContext: {}}";

@@ -25,7 +25,7 @@ fn runaway_rules_are_stopped_under_a_cap_on_memory() {
     ] {
         says(&cluster.post(POLICIES, &policy("refused", &validating(&expression))).denial(), &["rule \"hog\": 1:"]);
     }
-    let doubling = |start: &str, step: &str| format!("size([{start}]{}) > 0", format!(".map(x, {step})").repeat(40));
+    let doubling = |start: &str, step: &str| format!("size([{start}]{}) > 0", format!(".map(x, {step})").repeat(26));
     let copies = "lists.range(60).map(i, JSONPatch{op: 'copy', from: '/spec', path: '/spec/' + string(i)})";
     let hogs = [
         (

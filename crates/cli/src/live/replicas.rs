@@ -163,5 +163,6 @@ async fn post(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, requ
     let mut answer: Value =
         serde_json::from_slice(&body).map_err(|_| anyhow!("{}", String::from_utf8_lossy(&body).trim()))?;
     ensure!(answer["errors"].is_null(), "{}", text(&answer["errors"][0]["message"]));
+    ensure!(answer["kind"] != "Status", "{}", text(&answer["message"]));
     Ok(answer.get_mut("data").context("the answer has no data")?.take())
 }

@@ -14,6 +14,7 @@ use crate::quoted;
 const MAX_NESTING: u16 = 32;
 /// A chain such as `a.b.c` or `a + b + c` deepens the tree without nesting.
 const MAX_DEPTH: usize = 100;
+const PARSER_STACK: usize = 32 << 20;
 const TYPES: [&str; 11] =
     ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "type", "null_type", "optional_type"];
 
@@ -93,6 +94,19 @@ type Lowered<T = Node> = Result<T, (u64, String)>;
 impl Program {
     /// An error starts with the line and column.
     pub(crate) fn compile(source: &str, variables: &[&str]) -> Result<Self, String> {
+        // The generated parser takes more stack for the deepest input than the caller's thread may have.
+        std::thread::scope(|scope| {
+            let parser = std::thread::Builder::new()
+                .stack_size(PARSER_STACK)
+                .spawn_scoped(scope, || Self::compile_here(source, variables));
+            parser
+                .map_err(|error| format!("cannot start the parser: {error}"))?
+                .join()
+                .map_err(|_| "1:1: the parser failed")?
+        })
+    }
+
+    fn compile_here(source: &str, variables: &[&str]) -> Result<Self, String> {
         // An environment without macros, so that each one arrives here as a call.
         let parser = cel::Env::default().parser().max_recursion_depth(MAX_NESTING).enable_ident_escape_syntax(true);
         let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| {

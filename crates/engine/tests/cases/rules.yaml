@@ -52,6 +52,15 @@
   policy: {rules: [{name: r, validations: [{expression: "oldObject == null || object.spec.containers == oldObject.spec.containers", message: Frozen.}]}]}
   update: {~c/0/image: other}
   denied: [Frozen.]
+- name: the list functions that Kubernetes 1.34 lacks
+  policy:
+    rules:
+    - name: lists
+      validations:
+      - expression: "[3, 1, 2].sort() == [1, 2, 3] && [1, 2].reverse() == [2, 1]"
+      - expression: "[1, 2, 1].distinct() == [1, 2] && [[1], [2, 3]].flatten() == [1, 2, 3]"
+      - expression: "[1, 2, 3].slice(1, 3) == [2, 3] && lists.range(3) == [0, 1, 2]"
+      - expression: "[1, 2].first().value() == 1 && [1, 2].last().value() == 2"
 
 # The library
 - name: gpu-nodes

@@ -9,6 +9,9 @@ use super::{
     material::{Material, Pair},
 };
 
+/// A certificate that outlives its lifetime by more than this was issued under a longer one.
+const SKEW: Duration = Duration::from_hours(1);
+
 /// The certificates that the flags ask for.
 pub(crate) struct Wanted {
     pub(crate) names: Vec<String>,
@@ -40,12 +43,16 @@ impl Wanted {
         let Some(stored) = stored else { return Some(Step::Create) };
         let ca_expired = left(&stored.ca).is_zero();
         let leaf_is_due = |leaf: &Pair| {
-            left(leaf) < self.leaf_lifetime / 3 && leaf.certificate.expires < stored.ca.certificate.expires
+            (left(leaf) < self.leaf_lifetime / 3 && leaf.certificate.expires < stored.ca.certificate.expires)
+                || left(leaf) > self.leaf_lifetime + SKEW
         };
         match stored.next_ca.as_ref().filter(|next| !left(next).is_zero()) {
-            Some(_) if ca_expired || published_for >= self.notice() => Some(Step::PromoteCa),
+            // After the lifetime has changed, there may be less time than the usual notice.
+            Some(next) if published_for >= self.notice().min(left(&stored.ca)).min(left(next)) => Some(Step::PromoteCa),
             None if ca_expired => Some(Step::Create),
-            None if left(&stored.ca) < self.ca_lifetime / 3 => Some(Step::StageCa),
+            None if !(self.ca_lifetime / 3..=self.ca_lifetime + SKEW).contains(&left(&stored.ca)) => {
+                Some(Step::StageCa)
+            }
             _ if stored.leaf.as_ref().is_none_or(leaf_is_due) => Some(Step::RenewLeaf),
             _ => stored.previous_ca.as_ref().filter(|ca| ca.expires < now).map(|_| Step::DropPreviousCa),
         }
@@ -122,6 +129,14 @@ mod tests {
         let staged = wanted.take(Step::StageCa, Some(&created), at(601)).unwrap();
         assert_eq!(wanted.next_step(Some(&staged), Duration::ZERO, at(899)), None);
         assert_eq!(wanted.next_step(Some(&staged), Duration::from_secs(90), at(899)), Some(Step::PromoteCa));
+    }
+
+    #[test]
+    fn a_changed_lifetime_takes_effect_without_an_expiry() {
+        let (long, short) = (wanted(90_000, 900_000), wanted(9, 90));
+        assert_eq!(step_for(&short, &long.take(Step::Create, None, at(0)).unwrap().data(), 0), Some(Step::StageCa));
+        let staged = long.take(Step::StageCa, Some(&short.take(Step::Create, None, at(0)).unwrap()), at(0)).unwrap();
+        assert_eq!(long.next_step(Some(&staged), Duration::from_secs(45), at(45)), Some(Step::PromoteCa));
     }
 
     proptest! {

@@ -59,11 +59,14 @@ impl Refusal {
         Self::new(StatusCode::NOT_FOUND, "nothing is served at this path")
     }
 
-    /// The refusal as a line of text.
+    /// The refusal as a `Status`, whose message the API server passes on to its client.
     pub fn into_reply(mut self) -> Reply {
         // A parser's message may quote its input at any length.
         self.message.truncate(self.message.floor_char_boundary(2048));
-        reply(self.status, "text/plain; charset=utf-8", self.message + "\n")
+        let (code, reason) =
+            (self.status.as_u16(), self.status.canonical_reason().unwrap_or_default().replace(' ', ""));
+        let status = serde_json::json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": self.message});
+        reply(self.status, "application/json", status.to_string())
     }
 }
 

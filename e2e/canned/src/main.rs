@@ -1,0 +1,43 @@
+//! Answers every review with the same patch, on the operator's own server. It is the floor of the benchmarks.
+
+use bytes::Bytes;
+use clap::Parser;
+use podusher_webhook::{
+    Handler, Host, Options, Refusal,
+    review::{Request, Response},
+};
+use prometheus_client::registry::Registry;
+use serde_json::{Value, json};
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    serving: Options,
+}
+
+struct Canned(Vec<Value>);
+
+impl Handler for Canned {
+    async fn handle(&self, _: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let request = Request::parse(&body)?;
+        let mut response = Response::new(&request, None);
+        response.patch(&self.0)?;
+        response.encode()
+    }
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let add = |path: String, value| json!({"op": "add", "path": path, "value": value});
+    let containers = (0..3).flat_map(|index| {
+        [
+            add(format!("/spec/containers/{index}/env/-"), json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"})),
+            add(format!("/spec/containers/{index}/securityContext"), json!({"allowPrivilegeEscalation": false})),
+        ]
+    });
+    let patch = containers.chain([add("/spec/schedulerName".into(), "t9k-scheduler".into())]).collect();
+    podusher_webhook::runtime()?.block_on(async {
+        let (host, listeners) = Host::start("canned", Flags::parse().serving).await?;
+        host.set_loaded(Some(0));
+        Ok(host.run(listeners, Canned(patch), Registry::default(), std::future::pending()).await?)
+    })
+}

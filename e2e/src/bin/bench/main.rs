@@ -1,0 +1,48 @@
+//! Benchmarks on a real API server. `make bench` builds the servers for release, and runs this.
+//!
+//! Arguments name the parts to run. `WEBHOOK_URL`, with its CA in the file `WEBHOOK_CA`, adds another webhook.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark that cannot run fails as a test does")]
+
+mod hooks;
+mod scale;
+mod speed;
+mod work;
+
+const PARTS: [(&str, fn()); 6] = [
+    ("latency", speed::latency),
+    ("cpu", speed::cpu),
+    ("hooks", hooks::compare),
+    ("memory", scale::memory),
+    ("audit", scale::audit),
+    ("soak", scale::soak),
+];
+
+fn main() {
+    let asked: Vec<_> = std::env::args().skip(1).collect();
+    let names = PARTS.map(|(name, _)| name);
+    assert!(asked.iter().all(|part| names.contains(&part.as_str())), "the parts are {names:?}");
+    for (name, run) in PARTS
+        .into_iter()
+        .filter(|(name, _)| asked.iter().any(|part| part == name) || (asked.is_empty() && *name != "soak"))
+    {
+        println!("== {name}");
+        run();
+    }
+}
+
+/// Prints a figure beside its target.
+fn report(what: &str, figure: f64, most: f64) {
+    println!("{what}: {figure:.2} (at most {most}: {})", if figure <= most { "met" } else { "MISSED" });
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+fn milliseconds(work: impl FnOnce()) -> f64 {
+    let started = std::time::Instant::now();
+    work();
+    started.elapsed().as_secs_f64() * 1000.0
+}

@@ -1,0 +1,66 @@
+//! Memory, at scale and over time.
+
+use std::time::{Duration, Instant};
+
+use podusher_e2e::{ControlPlane, Load, network, wait_for};
+use serde_json::json;
+
+use crate::{report, work};
+
+pub fn memory() {
+    let cluster = ControlPlane::start();
+    cluster.install_multus_crd();
+    let operator = cluster.operator(&[]);
+    let resident_under_load = || {
+        let pod = work::pod(3);
+        work::many(1000, |_| assert!(cluster.try_pod("default", &pod).text.contains("void")));
+        operator.memory("VmRSS")
+    };
+    cluster.store_policy("one", &work::policy(&json!({})));
+    cluster.store_policy("networks", &json!({"features": {"networkResources": {}}}));
+    work::bystanders(&cluster, 8);
+    report("MiB with 10 policies", resident_under_load(), 25.0);
+    work::many(5000, |number| {
+        let name = format!("tenant{number}");
+        cluster
+            .post(
+                "/api/v1/namespaces",
+                &json!({"metadata": {"name": name, "labels": {"tenant": "true", "owner": name}}}),
+            )
+            .ok();
+        cluster.create_network(&network(&name, "sriov", "example.com/vf")).ok();
+    });
+    work::bystanders(&cluster, 998);
+    report("MiB with 1,000 policies, 5,000 namespaces and 5,000 networks", resident_under_load(), 64.0);
+}
+
+pub fn audit() {
+    let cluster = ControlPlane::start();
+    work::many(20_000, |number| {
+        let mut pod = work::pod(1);
+        pod["metadata"]["name"] = format!("pod{number}").into();
+        assert!(cluster.create_pod("default", &pod).is_ok());
+    });
+    let operator = cluster.operator(&[]);
+    let before = operator.memory("VmRSS");
+    cluster.store_policy("one", &work::policy(&json!({})));
+    wait_for("the audit", &20_000, || cluster.status("one")["audit"]["violations"].clone());
+    report("MiB added, at the peak, by an audit of 20,000 Pods", operator.memory("VmHWM") - before, 20.0);
+}
+
+pub fn soak() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&["--cert-lifetime=1m", "--ca-lifetime=4m", "--audit-interval=10s"]);
+    cluster.apply_policy("one", &work::policy(&json!({})).to_string());
+    let (load, started, mut resident) = (Load::start(&cluster, "default"), Instant::now(), Vec::new());
+    for minute in 1..=10 {
+        while started.elapsed() < Duration::from_mins(minute) {
+            load.await_progress();
+        }
+        resident.push(operator.memory("VmRSS"));
+    }
+    let tally = load.finish();
+    println!("{} requests; MiB by minute: {resident:.1?}", tally.guarded);
+    assert!(tally.escaped == 0 && tally.failures.is_empty(), "{tally:?}");
+    report("memory in the tenth minute against the first", resident[9] / resident[0], 1.1);
+}

@@ -1,0 +1,117 @@
+//! Latency and CPU, with all sides interleaved.
+
+use std::process::Command;
+
+use podusher_e2e::{Api, ControlPlane, MUTATING, NAMESPACE, Replica, binary, free_port, review, wait};
+use serde_json::{Value, json};
+
+use crate::{median, milliseconds, report, work};
+
+const SAME_WORK: &str = "Object{spec: Object.spec{schedulerName: 't9k-scheduler', containers: object.spec.containers.map(c,
+  Object.spec.containers{name: c.name, securityContext: Object.spec.containers.securityContext{allowPrivilegeEscalation: false},
+    env: [Object.spec.containers.env{name: 'NVIDIA_VISIBLE_DEVICES', value: 'void'}]})}}";
+
+fn canned(cluster: &ControlPlane) -> (Replica, String) {
+    let port = free_port();
+    (
+        cluster.spawn(Command::new(binary("canned-webhook")), port, port).ready(),
+        cluster.secret(NAMESPACE, "canned-webhook-cert", "ca.crt"),
+    )
+}
+
+pub fn latency() {
+    let cluster = ControlPlane::start();
+    let (_operator, (floor, authority)) = (cluster.operator(&[]), canned(&cluster));
+    let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}]);
+    let mut sides = vec!["none", "one", "fifty", "builtin"];
+    let selectors: Vec<_> = sides.iter().map(|name| work::side(&cluster, name)).collect();
+    cluster.store_policy("one", &work::policy(&selectors[1]));
+    (0..50).for_each(|number| cluster.store_policy(&format!("fifty{number}"), &work::policy(&selectors[2])));
+    let builtin = json!({
+        "matchConstraints": {"namespaceSelector": selectors[3], "resourceRules": rules}, "reinvocationPolicy": "IfNeeded",
+        "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": SAME_WORK}}],
+    });
+    for (plural, spec) in [("policies", builtin), ("policybindings", json!({"policyName": "builtin"}))] {
+        cluster
+            .post(
+                &format!("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmission{plural}"),
+                &json!({"metadata": {"name": "builtin"}, "spec": spec}),
+            )
+            .ok();
+    }
+    let other = std::env::var("WEBHOOK_URL").ok().map(|url| {
+        (
+            "other",
+            url,
+            std::env::var("WEBHOOK_CA").map(|file| std::fs::read_to_string(file).unwrap()).unwrap_or_default(),
+        )
+    });
+    for (name, url, authority) in
+        [("canned", format!("https://127.0.0.1:{}/", floor.port), authority)].into_iter().chain(other)
+    {
+        let entry = json!({
+            "name": format!("{name}.example.com"), "rules": rules, "namespaceSelector": work::side(&cluster, name), "sideEffects": "None",
+            "admissionReviewVersions": ["v1"], "clientConfig": {"url": url, "caBundle": k8s_openapi::ByteString(authority.into())},
+        });
+        cluster.post(MUTATING, &json!({"metadata": {"name": format!("bench-{name}")}, "webhooks": [entry]})).ok();
+        sides.push(name);
+    }
+    cluster.await_all_ready();
+
+    let pod = work::pod(3);
+    let spec = |side: &str| cluster.try_pod(side, &pod).json()["spec"].clone();
+    assert_ne!(spec("one"), spec("none"));
+    sides[1..].iter().for_each(|side| wait(&format!("{side} to give the same Pod"), || spec(side) == spec("one")));
+    let (body, mut samples) = (pod.to_string().into_bytes(), vec![Vec::new(); sides.len()]);
+    for turn in 0..800 * sides.len() {
+        // Each round starts with another side.
+        let side = (turn + turn / sides.len()) % sides.len();
+        let (path, body) = (format!("/api/v1/namespaces/{}/pods?dryRun=All", sides[side]), body.clone());
+        samples[side].push(milliseconds(|| assert!(cluster.send("POST", &path, "application/json", body).is_ok())));
+    }
+    let medians: Vec<_> = samples.into_iter().map(median).collect();
+    let added: Vec<_> = medians.iter().map(|time| time - medians[0]).collect();
+    println!("no admission: {:.2} ms", medians[0]);
+    sides.iter().zip(&added).skip(1).for_each(|(side, added)| println!("{side}: adds {added:.2} ms"));
+    report("added latency against a MutatingAdmissionPolicy", added[1] / added[3], 1.0);
+    report("50 matching policies against 1", added[2] / added[1], 1.15);
+}
+
+/// Microseconds of the server's CPU for each review, for each side: the median of interleaved batches.
+fn cpu_of<const N: usize>(sides: [(&Replica, &Api, &Value); N]) -> [f64; N] {
+    let mut samples = [(); N].map(|()| Vec::new());
+    for _ in 0..15 {
+        for ((server, client, review), samples) in sides.iter().zip(&mut samples) {
+            let (before, body) = (server.cpu_microseconds(), review.to_string().into_bytes());
+            (0..200).for_each(|_| {
+                assert!(client.send("POST", "/mutate", "application/json", body.clone()).text.contains("JSONPatch"))
+            });
+            samples.push((server.cpu_microseconds() - before) / 200.0);
+        }
+    }
+    samples.map(median)
+}
+
+pub fn cpu() {
+    let cluster = ControlPlane::start();
+    let (operator, (floor, authority)) = (cluster.operator(&[]), canned(&cluster));
+    let [usual, large] = [3, 32].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
+    cluster.apply_policy("one", &work::policy(&json!({})).to_string());
+    let (ours, theirs) = (cluster.direct(&operator), Api::at(&format!("https://127.0.0.1:{}", floor.port), &authority));
+    let [alone, canned, tenfold] =
+        cpu_of([(&operator, &ours, &usual), (&floor, &theirs, &usual), (&operator, &ours, &large)]);
+    println!(
+        "reviews of {} and {} bytes: {alone:.0} and {tenfold:.0} µs; canned: {canned:.0} µs",
+        usual.to_string().len(),
+        large.to_string().len()
+    );
+    report("CPU against a canned patch", alone / canned, 2.5);
+    report("a Pod ten times the size", tenfold / alone, 12.0);
+
+    work::bystanders(&cluster, 1000);
+    wait("the audit", || cluster.status("other999")["audit"].is_object());
+    // One cluster cannot have both sets of policies at once, so the canned server carries the comparison over.
+    let [crowded, canned_again] = cpu_of([(&operator, &ours, &usual), (&floor, &theirs, &usual)]);
+    println!("beside 1,000 other policies: {crowded:.0} µs; canned: {canned_again:.0} µs");
+    report("1,000 policies that do not match against none", (crowded / canned_again) / (alone / canned), 1.5);
+}

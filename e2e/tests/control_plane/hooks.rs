@@ -1,0 +1,138 @@
+//! Webhooks from real Ansible.
+
+use std::{process::Command, thread};
+
+use podusher_e2e::{
+    Api, ControlPlane, NAMESPACE, Reply, VALIDATING, binary, repository, run, says, tool, wait, wait_for,
+};
+use serde_json::{Value, json};
+
+const WATCHES: &str = "e2e/tests/control_plane/playbooks/watches.yaml";
+
+fn submit(cluster: &Api, hook: &str, verdict: &str, text: &str) -> Reply {
+    let map =
+        json!({"metadata": {"name": "map", "labels": {"hook": hook}}, "data": {"verdict": verdict, "text": text}});
+    cluster.post("/api/v1/namespaces/default/configmaps?dryRun=All", &map)
+}
+
+/// The processes that have this word on their command line.
+fn processes(word: &str) -> Vec<String> {
+    let has_word = |entry: &std::fs::DirEntry| {
+        String::from_utf8_lossy(&std::fs::read(entry.path().join("cmdline")).unwrap_or_default()).contains(word)
+    };
+    std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter(has_word)
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect()
+}
+
+#[test]
+fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
+    let cluster = ControlPlane::start();
+    let hooks = cluster.hooks(&repository(WATCHES), &["--workers=1"]);
+    wait("the entries", || submit(&cluster, "broken", "", "").text.contains("failed calling webhook"));
+    let text = "{{ 6 * 7 }} {% raw %}";
+    for hook in ["playbook", "role"] {
+        assert_eq!(submit(&cluster, hook, "allow", text).ok()["data"], json!({"verdict": "allow", "text": text}));
+        says(&submit(&cluster, hook, "deny", text).denial(), &[&format!("refused: {text}")]);
+        let mutated = submit(&cluster, hook, "mutate", text);
+        assert_eq!(mutated.ok()["data"], json!({"verdict": "mutate", "text": text, "copy": text, "by": "admin"}));
+        says(&mutated.warnings.join(""), &[&format!("saw {text}")]);
+    }
+    // No valid object has such keys and names, but a mutating webhook sees it before it is checked.
+    let object = json!({"kind": "ConfigMap", "metadata": {"name": text}, "data": {"verdict": "mutate", "text": {text: 1, "__ansible_unsafe": text}}});
+    let mut review = podusher_e2e::review(&object);
+    review["request"]["userInfo"] = json!({"username": text});
+    let direct = Api::at(
+        &format!("https://127.0.0.1:{}", hooks.port),
+        &cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt"),
+    );
+    let patch: k8s_openapi::ByteString =
+        serde_json::from_value(direct.post("/role", &review).ok()["response"]["patch"].take()).unwrap();
+    let expected = json!([{"op": "add", "path": "/data/by", "value": text}, {"op": "add", "path": "/data/copy", "value": object["data"]["text"]}]);
+    assert_eq!(serde_json::from_slice::<Value>(&patch.0).unwrap(), expected);
+
+    submit(&cluster, "ignored", "", "").ok();
+    says(&hooks.log(), &["no_such_module"]);
+    cluster
+        .post(
+            &format!("/api/v1/namespaces/{NAMESPACE}/configmaps"),
+            &json!({"metadata": {"name": "own", "labels": {"hook": "broken"}}}),
+        )
+        .ok();
+
+    let kubectl = |words: &str| {
+        submit(&cluster, "shell", "", &format!("{} --cache-dir=$TMPDIR {words}", tool("kubectl").display()))
+            .warnings
+            .join("\n")
+    };
+    says(&kubectl("get namespace default -o name"), &["namespace/default"]);
+    says(&kubectl("create namespace written"), &["may only read"]);
+    says(&kubectl(&format!("-n {NAMESPACE} get secret podusher-hooks-webhook-cert")), &["own Secret"]);
+    says(&kubectl("--server=$(grep -o 'http://[0-9.:]*' $KUBECONFIG) get --raw /version"), &["logged in"]);
+}
+
+#[test]
+fn hanging_playbooks_time_out_and_leave_nothing() {
+    let cluster = ControlPlane::start();
+    let _hooks = cluster.hooks(&repository(WATCHES), &["--workers=2"]);
+    wait("the entries", || submit(&cluster, "shell", "", "echo warm").warnings.len() == 1);
+    let mark = format!("900.{}", std::process::id());
+    thread::scope(|scope| {
+        let hanging = [(); 2].map(|()| {
+            scope.spawn(|| submit(&cluster, "brief", "", &format!("setsid sleep {mark} & exec sleep {mark}")))
+        });
+        wait_for("both to hang", &4, || processes(&mark).len());
+        let hung = std::time::Instant::now();
+        wait("them to count as stuck", || hung.elapsed().as_secs() >= 2);
+        says(&submit(&cluster, "role", "allow", "").text, &["failed calling webhook", "every worker is busy"]);
+        assert_eq!(processes(&mark).len(), 4, "the refusal waited for the timeout");
+        for request in hanging {
+            says(&request.join().unwrap().text, &["timed out"]);
+        }
+    });
+    wait_for("the processes to end", &0, || processes(&mark).len());
+    let folder = submit(&cluster, "shell", "", "echo $TMPDIR").warnings[0].split('"').nth(1).unwrap().to_owned();
+    assert!(folder.starts_with('/') && !std::path::Path::new(&folder).exists(), "{folder}");
+
+    let workers = processes(&cluster.file("podusher-hooks").display().to_string());
+    assert_eq!(workers.len(), 2);
+    run(Command::new("sh").args(["-c", "kill -s KILL $@", "sh"]).args(workers), "").ok();
+    wait("new workers", || submit(&cluster, "role", "deny", "").is_denied());
+}
+
+#[test]
+fn the_example_waits_for_its_kind_and_converts_through_a_rotation() {
+    let cluster = ControlPlane::start();
+    let hooks = cluster.hooks(
+        &repository("config/hooks-example/ansible/watches.yaml"),
+        &["--workers=2", "--ca-lifetime=40s", "--webhook-timeout=20s"],
+    );
+    wait("the configuration", || cluster.get(&format!("{VALIDATING}/podusher-hooks")).is_ok());
+    says(&hooks.log(), &["waiting for its kind"]);
+    cluster.kubectl("apply -f config/hooks-example/crd.yaml").ok();
+    cluster.assert_hooks_example_works();
+    let authority = || cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.key");
+    let first = authority();
+    wait("a new CA", || authority() != first);
+    let bundle =
+        || json!(k8s_openapi::ByteString(cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt").into()));
+    wait("the CRD to follow", || {
+        cluster.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/caches.example.com").ok()["spec"]["conversion"]
+            ["webhook"]["clientConfig"]["caBundle"]
+            == bundle()
+    });
+    cluster.kubectl("get caches.v2.example.com").ok();
+}
+
+#[test]
+fn a_missing_ansible_stops_the_start() {
+    let cluster = ControlPlane::start();
+    let mut command = Command::new(binary("podusher-hooks"));
+    command.arg("--watches").arg(repository(WATCHES)).arg("--python=false");
+    let mut hooks = cluster.spawn(command, 0, 443);
+    assert_eq!(hooks.process.finish(), Some(1));
+    says(&hooks.log(), &["install ansible-core", "--python"]);
+}

@@ -1,0 +1,2 @@
+- hosts: localhost
+  tasks: [{no_such_module: {}}]
