@@ -25,7 +25,9 @@ impl Snapshot {
         let (mut report, mut patch) = (Report::default(), Vec::new());
         let mut result = Cow::Owned(pod.take());
         if matches!(request.operation, Operation::Create) {
-            for policy in self.policies.iter().filter(|policy| policy.mode == Mode::Enforce && !policy.rules.is_empty())
+            // A rule may add the label that a later policy selects.
+            for policy in
+                self.candidates(&scene, None).filter(|policy| policy.mode == Mode::Enforce && !policy.rules.is_empty())
             {
                 // What keeps a policy from being evaluated is reported below, once.
                 if let Ok(matched) = scene.select(policy, &result, &mut Vec::new()) {
@@ -92,7 +94,7 @@ impl Snapshot {
     }
 
     pub(crate) fn enforcing(&self, scene: &Scene<'_>, pod: &Value, findings: &mut Vec<Finding>) -> Vec<Matched<'_>> {
-        let policies = self.policies.iter().filter(|policy| policy.mode == Mode::Enforce);
+        let policies = self.candidates(scene, Some(pod)).filter(|policy| policy.mode == Mode::Enforce);
         policies.filter_map(|policy| scene.select(policy, pod, findings).ok()).collect()
     }
 
@@ -105,7 +107,7 @@ impl Snapshot {
             // The mutating webhook has given these warnings.
             report.findings.retain(|finding| finding.effect != Effect::Warn);
         }
-        for policy in self.policies.iter().filter(|policy| policy.mode != Mode::Enforce) {
+        for policy in self.candidates(scene, Some(pod)).filter(|policy| policy.mode != Mode::Enforce) {
             try_out(scene, policy, &enforcing, pod, &mut report);
         }
         report

@@ -185,12 +185,16 @@ impl Namespace {
     /// CEL's `namespaceObject`.
     pub(crate) fn to_json(&self) -> Value {
         let mut object: Value = serde_json::from_str(&self.rest).unwrap_or_default();
-        object["metadata"]["labels"] = self.labels.iter().map(|(key, value)| (&**key, &**value)).collect();
+        object["metadata"]["labels"] = self.labels().collect();
         object
     }
 
     pub(crate) fn bare(name: &str) -> Self {
         Self::new(&json!({"metadata": {"name": name}}))
+    }
+
+    pub(crate) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.labels.iter().map(|(key, value)| (&**key, &**value))
     }
 
     /// The value of a label.

@@ -24,6 +24,7 @@ mod request;
 mod review;
 mod rules;
 mod selector;
+mod shortlist;
 mod snapshot;
 mod text;
 

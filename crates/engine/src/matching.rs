@@ -48,7 +48,8 @@ pub(crate) struct Scene<'a> {
     pub(crate) facts: &'a Facts,
     /// Has only its name if it is absent, or could not be read.
     pub(crate) namespace: Cow<'a, Namespace>,
-    unreadable: Option<String>,
+    /// Why it could not be read.
+    pub(crate) unreadable: Option<String>,
     /// The steps that rules have left.
     pub(crate) steps: Cell<u64>,
     pod_name: String,

@@ -104,6 +104,13 @@ impl Selector {
         self.0.iter().find(|(key, states)| !states.admits(label(key))).map(|(key, _)| key.as_str())
     }
 
+    /// A label that whatever passes must have, with its values if they can be listed. The fewer the better.
+    pub(crate) fn required_label(&self) -> Option<(&str, Option<&BTreeSet<String>>)> {
+        let required = self.0.iter().filter(|(_, states)| !states.absent);
+        let (key, states) = required.min_by_key(|(_, states)| (states.others, states.exceptions.len()))?;
+        Some((key, (!states.others).then_some(&states.exceptions)))
+    }
+
     /// Whether it has no terms.
     pub fn selects_everything(&self) -> bool {
         self.0.is_empty()
@@ -165,6 +172,7 @@ mod tests {
     use proptest::{collection::vec, prelude::*, sample};
 
     use super::*;
+    use crate::shortlist::Shortlist;
 
     type Term = (&'static str, Operator, Vec<String>);
 
@@ -202,7 +210,28 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_shortlist_leaves_out_what_lacks_a_required_label() {
+        let terms =
+            [("a", Operator::In, "x"), ("a", Operator::In, "y"), ("b", Operator::In, "x"), ("b", Operator::NotIn, "x")];
+        let selectors = terms.map(|(key, operator, value)| build(&[(key, operator, vec![value.into()])]));
+        let shortlist = Shortlist::new(selectors.iter().map(Some).chain([None]));
+        assert_eq!(shortlist.candidates([("a", "x")].into_iter()), [true, false, false, true, false]);
+    }
+
     proptest! {
+        #[test]
+        fn a_shortlist_holds_every_selector_that_passes(all in vec(terms(), 1..5)) {
+            let selectors: Vec<_> = all.iter().map(|terms| build(terms)).collect();
+            let shortlist = Shortlist::new(selectors.iter().map(Some));
+            for (position, selector) in selectors.iter().enumerate() {
+                let listed = extent(|label| {
+                    shortlist.candidates(["a", "b"].into_iter().filter_map(|key| Some((key, label(key)?))))[position]
+                });
+                prop_assert_eq!(listed & selected(selector), selected(selector));
+            }
+        }
+
         #[test]
         fn the_normal_form_means_what_the_terms_do(terms in terms()) {
             let selector = build(&terms);

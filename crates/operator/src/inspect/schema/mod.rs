@@ -2,149 +2,19 @@
 
 #![allow(clippy::unused_async, reason = "resolvers must be async")]
 
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-};
+mod scope;
+
+use std::{collections::BTreeSet, sync::Arc};
 
 use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
 use podusher_engine as engine;
 use serde_json::json;
 
-use crate::{
-    audit::{self, Ledger},
-    decisions::Record,
-    operator::Operator,
-    policies::Loaded,
-};
-
-/// Links run both ways, so a short query can ask for a huge answer.
-const MAX_OBJECTS: usize = 6000;
-
-/// What one query sees, and how much more it may ask for.
-pub(super) struct Scope {
-    operator: Arc<Operator>,
-    loaded: Arc<Loaded>,
-    ledger: Option<Arc<Ledger>>,
-    decisions: Vec<Arc<Record>>,
-    spent: AtomicUsize,
-}
+pub(super) use self::scope::Scope;
+use self::scope::{is, scope};
+use crate::{audit, decisions::Record};
 
 type Name = Option<String>;
-
-fn scope<'a>(context: &Context<'a>) -> &'a Scope {
-    context.data_unchecked()
-}
-
-fn is(wanted: &Name, name: &str) -> bool {
-    wanted.as_ref().is_none_or(|wanted| wanted == name)
-}
-
-impl Scope {
-    pub(super) fn new(operator: Arc<Operator>) -> Self {
-        let (loaded, ledger, decisions) =
-            (operator.policies.loaded(), operator.audit.load_full(), operator.decisions.all());
-        Self { operator, loaded, ledger, decisions, spent: AtomicUsize::new(0) }
-    }
-
-    fn list<T>(&self, objects: impl Iterator<Item = T>) -> Result<Vec<T>> {
-        let charged =
-            objects.map(|object| (self.spent.fetch_add(1, Ordering::Relaxed) < MAX_OBJECTS).then_some(object));
-        charged
-            .collect::<Option<_>>()
-            .ok_or_else(|| format!("The answer would hold over {MAX_OBJECTS} objects; narrow it by name.").into())
-    }
-
-    fn covers(&self, policy: &engine::Policy, name: &str, namespace: &engine::Namespace) -> bool {
-        !self.loaded.snapshot.protected().contains(name)
-            && policy.selectors().is_some_and(|(selector, _)| selector.matches(|key| namespace.label(key)))
-    }
-
-    fn policies(&self, name: &Name, keep: impl Fn(&engine::Policy) -> bool) -> Result<Vec<Policy>> {
-        let kept = self.loaded.by_name.iter().filter(|(own, compiled)| is(name, own) && keep(&compiled.policy));
-        self.list(kept.map(|(name, compiled)| Policy {
-            id: name.clone(),
-            name: name.clone(),
-            uid: compiled.uid.clone(),
-            generation: compiled.generation,
-            mode: format!("{:?}", compiled.policy.mode()),
-            priority: compiled.policy.priority(),
-            features: compiled.policy.features().into_iter().map(str::to_owned).collect(),
-            rules: compiled.policy.rules().map(str::to_owned).collect(),
-            problems: compiled.policy.problems().iter().map(ToString::to_string).collect(),
-            compiled: compiled.policy.clone(),
-        }))
-    }
-
-    fn namespaces(&self, name: &Name, keep: impl Fn(&str, &engine::Namespace) -> bool) -> Result<Vec<Namespace>> {
-        let cache = self.operator.namespaces.cache.read();
-        self.list(
-            cache
-                .objects
-                .iter()
-                .filter(|(own, namespace)| is(name, own) && keep(own, namespace))
-                .map(|(name, _)| self.namespace(name)),
-        )
-    }
-
-    fn namespace(&self, name: &str) -> Namespace {
-        Namespace { id: name.into(), name: name.into(), protected: self.loaded.snapshot.protected().contains(name) }
-    }
-
-    fn found(&self, name: &Name) -> impl Iterator<Item = &audit::Violation> {
-        // What an earlier generation found may be exempt by now, and `delete` acts on this.
-        let current = self
-            .ledger
-            .iter()
-            .flat_map(|ledger| ledger.violations.iter().filter(|found| ledger.is_current(&found.policy, &self.loaded)));
-        current.filter(move |found| is(name, &found.pod))
-    }
-
-    fn violations(&self, name: &Name, keep: impl Fn(&audit::Violation) -> bool) -> Result<Vec<Violation>> {
-        self.list(self.found(name).filter(|found| keep(found)).map(|found| Violation {
-            id: format!("{}/{}", found.policy, found.uid),
-            name: found.pod.clone(),
-            policy_name: found.policy.clone(),
-            namespace_name: found.namespace.clone(),
-            message: found.message.clone(),
-            unless_exemption: found.doubt.clone(),
-            pod: Pod::from(found),
-        }))
-    }
-
-    fn decisions(&self, name: &Name, keep: impl Fn(&Record) -> bool) -> Result<Vec<Decision>> {
-        let replica = &self.operator.host.replica;
-        self.list(self.decisions.iter().filter(|record| is(name, &record.pod) && keep(record)).map(|record| Decision {
-            id: format!("{:.9}/{replica}", record.time),
-            name: record.pod.clone(),
-            namespace_name: record.namespace.clone(),
-            time: format!("{:.3}", record.time),
-            replica: replica.clone(),
-            webhook: record.webhook.name(),
-            verdict: record.verdict.name(),
-            user: record.user.clone(),
-            dry_run: record.dry_run,
-            findings: record.findings.iter().map(ToString::to_string).collect(),
-            record: record.clone(),
-        }))
-    }
-
-    fn networks(&self, name: &Name, namespace: &Name) -> Result<Vec<Network>> {
-        let cache = self.operator.networks.cache.read();
-        let kept = cache.objects.iter().filter(|((home, own), _)| is(name, own) && is(namespace, home));
-        let resource_keys = || self.loaded.network_keys.iter().filter(|key| *key != engine::Network::NODE_SELECTOR);
-        self.list(kept.map(|((namespace, name), network)| Network {
-            id: format!("{namespace}/{name}"),
-            name: name.clone(),
-            resources: resource_keys().filter_map(|key| network.annotation(key)).map(str::to_owned).collect(),
-            node_selector: network.annotation(engine::Network::NODE_SELECTOR).map(str::to_owned),
-            namespace: self.namespace(namespace),
-        }))
-    }
-}
 
 pub struct Query;
 
