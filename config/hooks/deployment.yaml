@@ -17,6 +17,8 @@ spec:
       serviceAccountName: podusher-hooks
       # A Service's link could set a variable that is read as a flag.
       enableServiceLinks: false
+      # The Pod's first process then collects what a killed worker leaves.
+      shareProcessNamespace: true
       nodeSelector: {kubernetes.io/os: linux}
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname

@@ -1,4 +1,4 @@
-# Puts each Pod in the queue that its namespace's label names, whatever the Pod says.
+# Puts each new Pod in the queue that its namespace's label names, in place of any that the Pod names.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:

@@ -43,7 +43,8 @@ impl Effect {
     }
 }
 
-/// One thing that one policy found in a Pod. Its text is safe to print, and holds no environment value.
+/// One thing that one policy found in a Pod. Its text is safe to print, and only a rule's own message can show an
+/// environment value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     /// The policy's name.

@@ -7,6 +7,7 @@
 mod cel;
 mod compile;
 mod decision;
+mod defaults;
 mod edit;
 mod evaluate;
 mod examine;
@@ -30,6 +31,7 @@ mod text;
 
 pub use compile::{Problem, unknown_fields};
 pub use decision::Decision;
+pub use defaults::fill_defaults;
 pub use examine::{Examination, Mismatch, Standing};
 pub use facts::{Fact, FactKey, Facts, Missing, Namespace, Network, Node};
 pub use features::network_resources::{DEFAULT_NETWORK, NETWORKS};

@@ -24,6 +24,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.module_utils.common.collections import ImmutableDict
 from ansible.parsing.dataloader import DataLoader
 from ansible.plugins import loader
+from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.vars.manager import VariableManager
 
 MAX_OUTPUT = 16 << 10
@@ -40,7 +41,7 @@ def play(playbook: str, variables: dict[str, Any], folder: Path) -> int:
     manager = VariableManager(files, inventory)
     local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
     # Ansible templates only text that it read from a file, so what is put here stays data.
-    manager._extra_vars = local | {"ansible_remote_tmp": str(folder)} | variables
+    manager._extra_vars = local | dict.fromkeys(("ansible_remote_tmp", "ansible_async_dir"), str(folder)) | variables
     return int(PlaybookExecutor([playbook], inventory, manager, files, {}).run())
 
 
@@ -63,6 +64,19 @@ def warm_up() -> None:
     gc.freeze()
 
 
+def prepare(job: dict[str, Any], folder: Path) -> str:
+    """Returns the playbook to run, and lets it find the roles and collections beside it."""
+    home = Path(job.get("role") or job["playbook"]).parent
+    if "role" in job:
+        constants.DEFAULT_ROLES_PATH.insert(0, str(home))
+        home = home.parent if home.name == "roles" else home
+        job["playbook"] = str(folder / "role.json")
+        Path(job["playbook"]).write_text(json.dumps([{"hosts": "localhost", "roles": [job["role"]]}]))
+    if (home / "collections").is_dir():
+        AnsibleCollectionConfig.playbook_paths = [str(home)]
+    return str(job["playbook"])
+
+
 def run_in_fork(size: int, folder: Path) -> NoReturn:
     code = 250
     try:
@@ -77,10 +91,7 @@ def run_in_fork(size: int, folder: Path) -> NoReturn:
         os.dup2(output, 2)
         os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
         job = json.loads(text)
-        if "role" in job:
-            job["playbook"] = str(folder / "role.json")
-            Path(job["playbook"]).write_text(json.dumps([{"hosts": "localhost", "roles": [job["role"]]}]))
-        code = play(job["playbook"], job["variables"], folder)
+        code = play(prepare(job, folder), job["variables"], folder)
     except BaseException:  # noqa: BLE001 - the fork must never return to the loop
         traceback.print_exc(limit=0)
     finally:

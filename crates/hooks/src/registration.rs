@@ -27,7 +27,13 @@ pub async fn keep(host: &Host, hooks: &[Hook]) -> String {
         for hook in hooks {
             let path = hook.settings.path.as_str();
             let outcome = follow(host, hook, &mut plurals).await;
-            unsure |= outcome.is_err() && !plurals.contains_key(path);
+            if outcome.is_err() && !plurals.contains_key(path) {
+                // One broken API must not keep the other hooks unregistered.
+                match registered_plural(host, hook).await {
+                    Ok(plural) => plurals.extend(plural.map(|plural| (path, plural))),
+                    Err(_) => unsure = true,
+                }
+            }
             let trouble = outcome.map_or_else(
                 |error| Some(describe(&error)),
                 |installed| (!installed).then(|| "waiting for its kind to be installed".into()),
@@ -67,6 +73,19 @@ async fn follow<'a>(host: &Host, hook: &'a Hook, plurals: &mut Plurals<'a>) -> k
         }
         (plural, _) => Ok(plural.is_some()),
     }
+}
+
+/// The plural in the entry that an earlier run wrote for the hook's kind, if it wrote one.
+async fn registered_plural(host: &Host, hook: &Hook) -> kube::Result<Option<String>> {
+    let kind = if hook.purpose == Purpose::Mutating { "mutating" } else { "validating" };
+    let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}", host.name);
+    let stored = podusher_client::get(&host.client, &path).await?.unwrap_or_default();
+    let prefix = format!("{}-", hook.kind.to_lowercase());
+    let entry = stored["webhooks"].as_array().into_iter().flatten().find(|entry| {
+        entry["name"].as_str().is_some_and(|name| name.starts_with(&prefix))
+            && entry["rules"][0]["apiGroups"][0] == hook.group
+    });
+    Ok(entry.and_then(|entry| entry["rules"][0]["resources"][0].as_str()).map(str::to_owned))
 }
 
 async fn keep_conversion(host: &Host, name: &str, path: &str, bundle: String) -> kube::Result<bool> {

@@ -49,6 +49,7 @@ impl Verdict {
             0 if answer.hostless.is_empty() => None,
             0 => bail!("a play matched no host; write hosts: localhost"),
             2 if !answer.failure.is_empty() => Some(answer.failure.clone()),
+            2 => bail!("a task could not run; the hook server's log has the cause"),
             code => bail!("Ansible stopped with the code {code}; the hook server's log has its output"),
         };
         let mut verdict = Self { denial, ..Self::default() };

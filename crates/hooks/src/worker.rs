@@ -91,7 +91,7 @@ pub struct Answer {
     /// Ansible's exit code, or `None` after a timeout.
     pub code: Option<i32>,
     pub output: String,
-    /// The message of the last task that failed.
+    /// The message of the last task that failed. Empty if it could not even run.
     pub failure: String,
     /// Not empty if a play matched no host.
     pub hostless: String,

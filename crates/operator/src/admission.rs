@@ -10,9 +10,9 @@ use podusher_webhook::{
     Handler, Refusal,
     review::{Request, Response},
 };
-use tokio::{sync::Semaphore, task::block_in_place, time::Instant};
+use tokio::time::Instant;
 
-use crate::{decisions::Record, metrics::Metrics, operator::Operator};
+use crate::{decisions::Record, metrics::Metrics, operator::Operator, slow_lane::SlowLane};
 
 pub const VALIDATE_PATH: &str = "/validate";
 pub const POLICY_PATH: &str = "/validate-policy";
@@ -55,8 +55,7 @@ impl Verdict {
 pub struct Admission {
     operator: Arc<Operator>,
     metrics: Metrics,
-    /// Slow work takes turns here, off the threads that serve. That also bounds its memory.
-    slow_lane: Semaphore,
+    slow_lane: SlowLane,
 }
 
 impl Handler for Admission {
@@ -69,7 +68,7 @@ impl Handler for Admission {
         };
         let started = Instant::now();
         let answer = match webhook {
-            Webhook::Policy => self.slowly(|| review_policy(&Request::parse(&body)?)).await,
+            Webhook::Policy => self.slow_lane.run("", || review_policy(&Request::parse(&body)?)).await,
             Webhook::Mutate | Webhook::Validate => self.review_pod(webhook, &body, started).await,
         };
         self.metrics.record(
@@ -83,12 +82,7 @@ impl Handler for Admission {
 
 impl Admission {
     pub fn new(operator: Arc<Operator>, metrics: Metrics) -> Self {
-        Self { operator, metrics, slow_lane: Semaphore::new(1) }
-    }
-
-    async fn slowly<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _turn = self.slow_lane.acquire().await;
-        block_in_place(work)
+        Self { operator, metrics, slow_lane: SlowLane::default() }
     }
 
     async fn review_pod(&self, webhook: Webhook, body: &[u8], started: Instant) -> Result<(Verdict, Vec<u8>), Refusal> {
@@ -107,7 +101,7 @@ impl Admission {
             .unwrap_or_default();
         let (decision, pod) = loop {
             let attempt = || evaluate(&loaded.snapshot, webhook, &request, &user, &facts);
-            match if facts.hurry { attempt() } else { self.slowly(attempt).await }? {
+            match if facts.hurry { attempt() } else { self.slow_lane.run(&request.namespace, attempt).await }? {
                 Ok((decision, _)) if decision.unfinished => facts.hurry = false,
                 Ok(decided) => break decided,
                 Err(missing) => operator.supply(&loaded, missing, &mut facts, deadline).await,

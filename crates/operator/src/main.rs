@@ -12,6 +12,7 @@ mod namespaces;
 mod networks;
 mod operator;
 mod policies;
+mod slow_lane;
 mod status;
 
 use std::{io::Write, process::ExitCode};

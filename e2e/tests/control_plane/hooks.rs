@@ -42,7 +42,7 @@ fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
         says(&mutated.warnings.join(""), &[&format!("saw {text}")]);
     }
     // No valid object has such keys and names, but a mutating webhook sees it before it is checked.
-    let object = json!({"kind": "ConfigMap", "metadata": {"name": text}, "data": {"verdict": "mutate", "text": {text: 1, "__ansible_unsafe": text}}});
+    let object = json!({"kind": "ConfigMap", "metadata": {"name": text}, "data": {"verdict": "mutate", "text": {text: 0.945_270_695_553_922_3, "__ansible_unsafe": text}}});
     let mut review = podusher_e2e::review(&object);
     review["request"]["userInfo"] = json!({"username": text});
     let direct = Api::at(
@@ -72,6 +72,31 @@ fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
     says(&kubectl("create namespace written"), &["may only read"]);
     says(&kubectl(&format!("-n {NAMESPACE} get secret podusher-hooks-webhook-cert")), &["own Secret"]);
     says(&kubectl("--server=$(grep -o 'http://[0-9.:]*' $KUBECONFIG) get --raw /version"), &["logged in"]);
+}
+
+#[test]
+fn a_task_that_says_no_denies_and_one_that_cannot_run_is_an_error() {
+    let cluster = ControlPlane::start();
+    let down = json!({"group": "down.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1,
+        "service": {"namespace": "default", "name": "absent"}});
+    cluster
+        .post(
+            "/apis/apiregistration.k8s.io/v1/apiservices",
+            &json!({"metadata": {"name": "v1.down.example.com"}, "spec": down}),
+        )
+        .ok();
+    wait("that API to fail", || cluster.get("/apis/down.example.com/v1").text.contains("service unavailable"));
+    let _hooks = cluster.hooks(&repository(WATCHES), &["--workers=1"]);
+    wait("the entries, though one kind cannot be looked up", || submit(&cluster, "faults", "", "assert").is_denied());
+    submit(&cluster, "faults", "", "none").ok();
+    for fault in ["module", "hidden", "failed_when", "loop"] {
+        assert!(submit(&cluster, "faults", "", fault).is_denied(), "{fault}");
+    }
+    for fault in ["template", "condition", "bad failed_when", "undefined", "template in a loop", "include", "exception"]
+    {
+        let answer = submit(&cluster, "faults", "", fault).text;
+        assert!(answer.contains("failed calling webhook") && answer.contains("could not run"), "{fault}: {answer}");
+    }
 }
 
 #[test]

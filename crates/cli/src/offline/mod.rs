@@ -1,6 +1,5 @@
 //! `test`: both webhooks' work, on files.
 
-mod defaults;
 mod workload;
 
 use std::collections::BTreeSet;
@@ -97,11 +96,11 @@ fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -
     let mut decision = snapshot.mutate(request, &mut pod, facts)?;
     if !decision.is_denied() {
         // The API server fills defaults into what a webhook has added.
-        defaults::apply(&mut pod);
+        podusher_engine::fill_defaults(&mut pod);
         // The API server calls again when another webhook has changed the Pod, so the result should be at rest.
         let mut again = pod.clone();
         let second = snapshot.mutate(request, &mut again, facts)?;
-        defaults::apply(&mut again);
+        podusher_engine::fill_defaults(&mut again);
         for mut finding in second.findings.into_iter().filter(|finding| again != pod && finding.effect.is_change()) {
             (finding.effect, finding.remedy) =
                 (Effect::Warn, "that happens only on a second call, so reorder the rules".into());

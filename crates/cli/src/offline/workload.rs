@@ -3,11 +3,10 @@
 use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::PodSpec;
 use kube::core::ObjectMeta;
-use podusher_engine::{User, canonical_quantity, is_dns_subdomain, items, text};
+use podusher_engine::{User, canonical_quantity, fill_defaults, is_dns_subdomain, items, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::defaults;
 use crate::input::Object;
 
 pub struct Workload {
@@ -65,7 +64,7 @@ impl Workload {
             pod["metadata"]["generateName"] = format!("{name}-").into();
             pod["metadata"]["ownerReferences"] = json!([{"apiVersion": format!("{group}/v1"), "kind": owner, "name": name, "uid": "", "controller": true}]);
         }
-        defaults::apply(&mut pod);
+        fill_defaults(&mut pod);
         let creator = (!owner.is_empty()).then(|| User {
             username: format!("system:serviceaccount:kube-system:{controller}-controller"),
             groups: ["system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"]

@@ -1,6 +1,13 @@
 //! Limits on an evaluation's work and memory.
 
-use std::{borrow::Cow, cell::Cell, fmt};
+use std::{
+    borrow::Cow,
+    cell::{Cell, RefCell},
+    fmt,
+    sync::Arc,
+};
+
+use super::pattern::Pattern;
 
 const MAX_STEPS: u64 = 1_000_000;
 const MAX_BYTES: usize = 16 << 20;
@@ -36,6 +43,8 @@ pub(crate) struct Budget<'a> {
     steps: Cell<u64>,
     bytes: Cell<usize>,
     shared: &'a Cell<u64>,
+    /// The computed patterns that it has paid for.
+    pub(super) patterns: RefCell<Vec<Arc<Pattern>>>,
 }
 
 impl<'a> Budget<'a> {
@@ -43,7 +52,7 @@ impl<'a> Budget<'a> {
     pub(crate) const SHARED: u64 = 10 * MAX_STEPS;
 
     pub(crate) fn new(shared: &'a Cell<u64>) -> Self {
-        Self { steps: Cell::new(0), bytes: Cell::new(0), shared }
+        Self { steps: Cell::new(0), bytes: Cell::new(0), shared, patterns: RefCell::default() }
     }
 
     pub(crate) fn step(&self, count: usize) -> Result<(), Error> {

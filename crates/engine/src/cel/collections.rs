@@ -91,7 +91,7 @@ fn whole_list<'a>(name: &str, list: &List<'a>, budget: &Budget<'_>) -> Called<'a
                 .try_fold(true, |sorted, (a, b)| compare(&a, &b, budget).map(|order| sorted && order.is_le()))?,
         ),
         "flatten" => {
-            let inner = |item| if let Val::List(inner) = item { inner } else { List::Made(vec![item].into()) };
+            let inner = |item| if let Val::List(inner) = item { inner } else { vec![item].into() };
             Val::list(
                 items.map(inner).flat_map(|inner| (0..inner.len()).filter_map(move |index| inner.get(index))).map(Ok),
                 budget,
@@ -115,7 +115,7 @@ fn whole_list<'a>(name: &str, list: &List<'a>, budget: &Budget<'_>) -> Called<'a
                 budget.read(sorted.len() - low).and(budget.allocate(2 * size_of::<Val<'_>>()))?;
                 sorted.insert(low, item);
             }
-            Val::List(List::Made(sorted.into()))
+            Val::List(sorted.into())
         }
         _ => return Ok(None),
     }))

@@ -7,8 +7,7 @@ use serde_json::Value;
 use super::{
     Budget, Error, Program, Val,
     lower::{Global, Loop, Node},
-    strings,
-    value::{Entry, Table, insert},
+    value::{Entry, insert},
 };
 use crate::quoted;
 
@@ -58,6 +57,10 @@ impl<'a> Context<'a> {
     }
 
     fn eval(&mut self, node: &'a Node) -> Evaluated<'a> {
+        self.work_out(node)?.within_depth()
+    }
+
+    fn work_out(&mut self, node: &'a Node) -> Evaluated<'a> {
         let budget = self.budget;
         budget.step(1)?;
         match node {
@@ -92,7 +95,7 @@ impl<'a> Context<'a> {
                 self.comprehension(*kind, *pairs, range, filter.as_deref(), body)
             }
             Node::Call(function, arguments) => function.call(&self.each(arguments)?, budget),
-            Node::Search(name, regex, arguments) => strings::search(name, regex, &self.each(arguments)?, budget),
+            Node::Search(name, pattern, arguments) => pattern.search(name, &self.each(arguments)?, budget),
         }
     }
 
@@ -117,7 +120,7 @@ impl<'a> Context<'a> {
                 insert(&mut entries, (key, value), self.budget)?;
             }
         }
-        Ok(Val::Map(Table::Made(entries.into())))
+        Ok(Val::Map(entries.into()))
     }
 
     fn index(&mut self, [operand, key_node]: &'a [Node; 2], optional: bool) -> Evaluated<'a> {
@@ -191,7 +194,7 @@ impl<'a> Context<'a> {
                         _ => return Err("transformMapEntry needs a map from each turn".into()),
                     }
                 }
-                Ok(Val::Map(Table::Made(built.into())))
+                Ok(Val::Map(built.into()))
             }
         }
     }

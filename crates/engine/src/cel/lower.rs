@@ -2,19 +2,17 @@
 //! `cel` crate.
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedEntryExpr, IdedExpr, LiteralValue};
-use regex::Regex;
 use serde_json::Value;
 
 use super::{
     library::{self, Function},
-    strings,
+    pattern::Pattern,
 };
 use crate::quoted;
 
-const MAX_NESTING: u16 = 32;
-/// A chain such as `a.b.c` or `a + b + c` deepens the tree without nesting.
-const MAX_DEPTH: usize = 100;
-const PARSER_STACK: usize = 32 << 20;
+/// Nesting deepens the tree, and so does a chain such as `a.b.c` or `a + b + c`.
+const MAX_DEPTH: u16 = 100;
+const PARSER_STACK: usize = 64 << 20;
 const TYPES: [&str; 11] =
     ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "type", "null_type", "optional_type"];
 
@@ -68,7 +66,7 @@ pub(super) enum Node {
     },
     Call(Function, Vec<Self>),
     /// A search whose pattern was a constant. The arguments lack it.
-    Search(&'static str, Box<Regex>, Vec<Self>),
+    Search(&'static str, Box<Pattern>, Vec<Self>),
 }
 
 /// A compiled expression.
@@ -85,7 +83,7 @@ struct Lowering<'a> {
     locals: Vec<&'a str>,
     used: u64,
     reads_namespace: bool,
-    depth: usize,
+    depth: u16,
 }
 
 /// The expression's id, and what is wrong there.
@@ -108,12 +106,12 @@ impl Program {
 
     fn compile_here(source: &str, variables: &[&str]) -> Result<Self, String> {
         // An environment without macros, so that each one arrives here as a call.
-        let parser = cel::Env::default().parser().max_recursion_depth(MAX_NESTING).enable_ident_escape_syntax(true);
+        let parser = cel::Env::default().parser().max_recursion_depth(MAX_DEPTH).enable_ident_escape_syntax(true);
         let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| {
-            let first = failure
-                .errors
-                .first()
-                .map(|error| format!("{}:{}: {}", error.pos.0.max(1), error.pos.1.max(1), error.msg));
+            let first = failure.errors.first().map(|error| {
+                let message = if error.msg.to_lowercase().contains("recursion") { &too_deep() } else { &error.msg };
+                format!("{}:{}: {message}", error.pos.0.max(1), error.pos.1.max(1))
+            });
             first.unwrap_or_default()
         })?;
         let mut lowering = Lowering { variables, locals: Vec::new(), used: 0, reads_namespace: false, depth: 0 };
@@ -127,6 +125,10 @@ impl Program {
     }
 }
 
+fn too_deep() -> String {
+    format!("more than {MAX_DEPTH} operations deep; use variables")
+}
+
 fn ident(expression: &IdedExpr) -> Option<&str> {
     if let Expr::Ident(name) = &expression.expr { Some(name) } else { None }
 }
@@ -136,7 +138,7 @@ impl<'a> Lowering<'a> {
         self.depth += 1;
         let fail = |message: String| (expression.id, message);
         let node = match &expression.expr {
-            _ if self.depth > MAX_DEPTH => Err(fail(format!("more than {MAX_DEPTH} operations deep; use variables"))),
+            _ if self.depth > MAX_DEPTH => Err(fail(too_deep())),
             Expr::Literal(literal) => Ok(Self::literal(literal)),
             Expr::Ident(name) => self.name(name).ok_or_else(|| fail(format!("unknown variable {}", quoted(name)))),
             Expr::Select(select) if self.is_free(&select.operand, "variables") => {
@@ -288,9 +290,9 @@ impl<'a> Lowering<'a> {
         if let ("matches" | "find" | "findAll", Some(Node::Json(Value::String(pattern)))) =
             (function.name, arguments.get(1))
         {
-            let regex = strings::regex(pattern).map_err(|error| (id, error.to_string()))?;
+            let pattern = Pattern::compile(pattern).map_err(|error| (id, error.to_string()))?;
             arguments.remove(1);
-            return Ok(Node::Search(function.name, Box::new(regex), arguments));
+            return Ok(Node::Search(function.name, Box::new(pattern), arguments));
         }
         Ok(Node::Call(function, arguments))
     }

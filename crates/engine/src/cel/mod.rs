@@ -9,6 +9,7 @@ mod eval;
 mod library;
 mod lower;
 mod operators;
+mod pattern;
 mod strings;
 mod value;
 

@@ -1,62 +1,6 @@
-//! The string and regex libraries. Positions count characters, as in Go's CEL.
+//! The string library. Positions count characters, as in Go's CEL.
 
-use regex::{Regex, RegexBuilder};
-
-use super::{
-    Budget, Error, Val,
-    library::{Called, no_overload},
-    value::List,
-};
-use crate::compile::regex_error;
-
-const MAX_PATTERN: usize = 1024;
-const MAX_COMPILED_BYTES: usize = 256 << 10;
-/// What it costs to compile a pattern that is not a constant.
-const COMPILE_STEPS: usize = 20_000;
-
-pub(super) fn regex(pattern: &str) -> Result<Regex, Error> {
-    if pattern.len() > MAX_PATTERN {
-        return Err(Error::OverLimit("1024 bytes in a regex"));
-    }
-    // In Go these classes are ASCII, which also keeps them small.
-    let (mut ascii, mut characters) = (String::new(), pattern.chars());
-    while let Some(character) = characters.next() {
-        let escaped = (character == '\\').then(|| characters.next()).flatten();
-        let class = [('d', "0-9"), ('w', "0-9A-Za-z_"), ('s', r"\t\n\f\r ")]
-            .into_iter()
-            .find(|(name, _)| escaped.is_some_and(|e| e.eq_ignore_ascii_case(name)));
-        match class {
-            Some((name, members)) => ascii.extend(["[", if escaped == Some(name) { "" } else { "^" }, members, "]"]),
-            None => ascii.extend([character].into_iter().chain(escaped)),
-        }
-    }
-    let built = RegexBuilder::new(&ascii).size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_COMPILED_BYTES).build();
-    built.map_err(|error| regex_error(pattern, &error).into())
-}
-
-pub(super) fn search<'a>(
-    name: &str,
-    regex: &Regex,
-    arguments: &[Val<'a>],
-    budget: &Budget<'_>,
-) -> Result<Val<'a>, Error> {
-    let (text, limit) = match arguments {
-        [Val::Text(text)] => (text, usize::MAX),
-        [Val::Text(text), Val::Int(limit)] => (text, usize::try_from(*limit).unwrap_or(usize::MAX)),
-        _ => return Err(no_overload(name, arguments)),
-    };
-    let scan = || budget.read(text.len().saturating_mul(2 + regex.as_str().len() / 8));
-    scan()?;
-    match name {
-        "matches" => Ok(Val::Bool(regex.is_match(text))),
-        "find" => Val::text(regex.find(text).map_or("", |found| found.as_str()), budget),
-        // Each further match may read the rest again.
-        _ => Val::list(
-            regex.find_iter(text).take(limit).map(|found| scan().and_then(|()| Val::text(found.as_str(), budget))),
-            budget,
-        ),
-    }
-}
+use super::{Budget, Error, Val, library::Called, pattern::Pattern, value::List};
 
 /// What `string()` gives.
 pub(super) fn display(value: &Val<'_>) -> Option<String> {
@@ -99,11 +43,7 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -
         ("startsWith", [Text(part)]) => Val::Bool(text.starts_with(&**part)),
         ("endsWith", [Text(part)]) => Val::Bool(text.ends_with(&**part)),
         ("matches" | "find" | "findAll", [Text(pattern), more @ ..]) => {
-            budget.step(COMPILE_STEPS)?;
-            // The pattern may come from the Pod, so the error does not repeat it.
-            let regex =
-                regex(pattern).map_err(|_| "a computed pattern is not a valid regular expression, or is too large")?;
-            search(name, &regex, &[&arguments[..1], more].concat(), budget)?
+            Pattern::computed(pattern, budget)?.search(name, &[&arguments[..1], more].concat(), budget)?
         }
         ("charAt", [Int(position)]) => made(&text[offset(text, *position)?..].chars().take(1).collect::<String>())?,
         ("indexOf", [Text(part)]) => index(text.find(&**part)),

@@ -9,6 +9,7 @@ use super::{Budget, Error};
 use crate::quantity::Quantity;
 
 const MAX_DEPTH: usize = 64;
+const TOO_DEEP: Error = Error::OverLimit("64 levels in a value");
 
 #[derive(Clone, Debug)]
 pub(crate) enum Text<'a> {
@@ -27,10 +28,37 @@ impl Deref for Text<'_> {
     }
 }
 
+/// The contents of a list or map that an expression has built.
+#[derive(Debug)]
+pub(crate) struct Made<T> {
+    items: Vec<T>,
+    depth: usize,
+}
+
+impl<T> Made<T> {
+    fn new(items: Vec<T>, depth: impl Fn(&T) -> usize) -> Rc<Self> {
+        Rc::new(Self { depth: 1 + items.iter().map(depth).max().unwrap_or_default(), items })
+    }
+}
+
+impl<T> Deref for Made<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.items
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum List<'a> {
     Json(&'a [Value]),
-    Made(Rc<Vec<Val<'a>>>),
+    Made(Rc<Made<Val<'a>>>),
+}
+
+impl<'a> From<Vec<Val<'a>>> for List<'a> {
+    fn from(items: Vec<Val<'a>>) -> Self {
+        Self::Made(Made::new(items, Val::depth))
+    }
 }
 
 impl<'a> List<'a> {
@@ -58,7 +86,13 @@ pub(super) type Entry<'a> = (Val<'a>, Val<'a>);
 #[derive(Clone, Debug)]
 pub(crate) enum Table<'a> {
     Json(&'a Map<String, Value>),
-    Made(Rc<Vec<Entry<'a>>>),
+    Made(Rc<Made<Entry<'a>>>),
+}
+
+impl<'a> From<Vec<Entry<'a>>> for Table<'a> {
+    fn from(entries: Vec<Entry<'a>>) -> Self {
+        Self::Made(Made::new(entries, |(_, value)| value.depth()))
+    }
 }
 
 impl<'a> Table<'a> {
@@ -166,7 +200,22 @@ impl Val<'_> {
     ) -> Result<Self, Error> {
         budget.allocate(64)?;
         let paid = items.into_iter().map(|item| budget.allocate(2 * size_of::<Self>()).and(item));
-        Ok(Self::List(List::Made(Rc::new(paid.collect::<Result<_, _>>()?))))
+        Ok(Self::List(paid.collect::<Result<Vec<_>, _>>()?.into()))
+    }
+
+    /// The levels that expressions have built. Those of the Pod are borrowed, and do not count.
+    fn depth(&self) -> usize {
+        match self {
+            Self::List(List::Made(made)) => made.depth,
+            Self::Map(Table::Made(made)) => made.depth,
+            Self::Optional(Some(inner)) => 1 + inner.depth(),
+            _ => 0,
+        }
+    }
+
+    /// Even to drop a value takes stack for each level.
+    pub(super) fn within_depth(self) -> Result<Self, Error> {
+        if self.depth() > MAX_DEPTH { Err(TOO_DEEP) } else { Ok(self) }
     }
 
     pub(crate) fn kind(&self) -> &'static str {
@@ -228,7 +277,7 @@ impl Val<'_> {
     }
 
     fn equals_within(&self, other: &Val<'_>, depth: usize, budget: &Budget<'_>) -> Result<bool, Error> {
-        let depth = depth.checked_sub(1).ok_or(Error::OverLimit("64 levels in a value"))?;
+        let depth = depth.checked_sub(1).ok_or(TOO_DEEP)?;
         let all = |mut pairs: Box<dyn Iterator<Item = Result<bool, Error>> + '_>| {
             pairs.find(|same| *same != Ok(true)).unwrap_or(Ok(true))
         };
@@ -253,7 +302,7 @@ impl Val<'_> {
     }
 
     fn json_within(&self, depth: usize, budget: &Budget<'_>) -> Result<Value, Error> {
-        let depth = depth.checked_sub(1).ok_or(Error::OverLimit("64 levels in a value"))?;
+        let depth = depth.checked_sub(1).ok_or(TOO_DEEP)?;
         budget.allocate(if matches!(self, Self::Map(_)) { 700 } else { 64 })?;
         Ok(match self {
             Self::Null => Value::Null,

@@ -1,4 +1,4 @@
-//! The built-in features. Each is one module, and one line of [`Settings`] and of [`ALL`].
+//! The built-in features. Each is one module, listed in [`ALL`], with its settings in [`Settings`].
 
 mod default_scheduler;
 pub(crate) mod network_resources;

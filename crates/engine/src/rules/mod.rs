@@ -3,6 +3,7 @@
 mod conditions;
 mod merge;
 mod mutation;
+mod types;
 
 use podusher_api::{self as api, PatchType};
 use serde_json::Value;
@@ -132,7 +133,7 @@ impl Rule {
     pub(crate) fn mutate(&self, scene: &Scene<'_>, pod: &Value) -> Result<Option<Value>, Error> {
         let budget = Budget::new(&scene.steps);
         let Some(changed) = self.mutate_once(scene, pod, &budget)? else { return Ok(None) };
-        mutation::check_types(&changed)?;
+        types::check(&changed)?;
         if self.mutate_once(scene, &changed, &budget)?.is_some() {
             let advice = "it changes its own output, and the API server may call twice; add a matchCondition that is false once it has run";
             return Err(advice.into());

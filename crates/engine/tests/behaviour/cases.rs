@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use podusher_engine::{Operation, Request, User};
+use podusher_engine::{Operation, Request, User, fill_defaults};
 use serde_json::json;
 
 use crate::{
@@ -35,10 +35,12 @@ fn admit(case: &Case) -> Outcome {
 
 #[test]
 fn every_case_holds() {
-    let faults: Vec<_> = case::load(&root())
-        .iter()
-        .flat_map(|case| case.faults(&case.submitted(case.pod.clone()), admit(case)))
-        .collect();
+    let mut cases = case::load(&root());
+    // Rules count on the API server's defaults. Features must do without them.
+    let has_rules = |case: &&mut Case| case.policies.values().any(|spec| spec["rules"].is_array());
+    cases.iter_mut().filter(has_rules).for_each(|case| fill_defaults(&mut case.pod));
+    let faults: Vec<_> =
+        cases.iter().flat_map(|case| case.faults(&case.submitted(case.pod.clone()), admit(case))).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 

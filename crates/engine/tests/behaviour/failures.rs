@@ -105,8 +105,8 @@ fn a_wrong_expression_is_refused_with_its_rule_and_position() {
         ("Pod{}", "unknown type"),
         ("'a'.matches('(')", "unclosed group"),
         ("'a'.matches('((a{99}){99}){99}')", "exceeds size limit"),
-        (&format!("{}1{}", "(".repeat(4000), ")".repeat(4000)), "1:"),
-        (&format!("{}1{}", "[".repeat(40), "]".repeat(40)), "1:"),
+        (&format!("{}1{}", "(".repeat(4000), ")".repeat(4000)), "100 operations deep"),
+        (&format!("{}1{}", "[".repeat(101), "]".repeat(101)), "100 operations deep"),
         (&format!("1{}", "+1".repeat(4000)), "1:"),
         (&format!("object{}", ".a".repeat(4000)), "1:"),
     ];
@@ -117,5 +117,43 @@ fn a_wrong_expression_is_refused_with_its_rule_and_position() {
             summary.starts_with("spec.rules[0].validations[0].expression: rule \"r\": ") && summary.contains(expected),
             "{summary}"
         );
+    }
+}
+
+/// Why a Pod is denied under one rule.
+fn denial(rule: Value) -> Option<String> {
+    let mut spec = json!({"rules": [rule]});
+    spec["rules"][0]["name"] = "r".into();
+    let (snapshot, facts) = (snapshot([(&"p".to_owned(), &spec)]), unreadable());
+    let mut pod = json!({"metadata": {"name": "ab".repeat(30_000)}, "spec": {"containers": []}});
+    let denial = snapshot.mutate(creation("ns", None), &mut pod, &facts).unwrap().denial();
+    denial.or(snapshot.validate(creation("ns", None), &pod, &facts).unwrap().denial())
+}
+
+#[test]
+fn a_long_chain_and_deep_nesting_within_the_limit_work() {
+    for expression in
+        [format!("1{} == 91", "+1".repeat(90)), format!("size({}1{}) == 1", "[".repeat(60), "]".repeat(60))]
+    {
+        assert_eq!(denial(json!({"validations": [{"expression": expression}]})), None);
+    }
+}
+
+#[test]
+fn what_would_exhaust_the_stack_or_a_core_is_over_a_limit() {
+    let validating = |expression: &str| json!({"validations": [{"expression": expression}]});
+    let deepened = |step: &str| validating(&format!("size([1]{}) > 0", format!(".map(x, {step})").repeat(40)));
+    let far = format!("[JSONPatch{{op: 'add', path: '{}', value: 1}}]", "/a".repeat(65));
+    let hogs = [
+        (deepened("[[x]]"), "64 levels"),
+        (deepened("{'a': {'a': x}}"), "64 levels"),
+        (deepened("optional.of(optional.of(x))"), "64 levels"),
+        (json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": far}}]}), "64 steps in a path"),
+        (validating("object.metadata.name.matches('[ab]*a[ab]{900}c')"), "1,000,000 steps"),
+        (validating("lists.range(65).exists(n, 'a'.matches(string(n)))"), "64 computed regexes"),
+    ];
+    for (rule, limit) in hogs {
+        let denial = denial(rule).unwrap();
+        assert!(denial.contains(limit), "{denial}");
     }
 }

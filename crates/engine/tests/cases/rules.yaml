@@ -32,6 +32,23 @@
 - name: a value of the wrong type follows the failure policy too
   policy: {failurePolicy: Ignore, rules: [{name: r, mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: {'hostname': 1}}"}}]}]}
   warned: [spec.hostname]
+- name: and so does a quantity that is not one
+  policy: {failurePolicy: Ignore, rules: [{name: r, mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/volumes', value: [{'name': 'v', 'emptyDir': {'sizeLimit': '2GB'}}]}]"}}]}]}
+  warned: [sizeLimit a value that is not a quantity]
+- name: a mutation sees the defaults of the one before, and settles though its quantity is respelt
+  policy:
+    rules:
+    - name: r
+      mutations:
+      - {patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: {'containers': [{'name': 'main', 'resources': {'limits': {'memory': '1024Mi'}}}]}}"}}
+      - {patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{metadata: {'labels': {'asks': object.spec.containers[0].resources.requests.memory}}}"}}
+  changed: {~c/0/resources: {limits: {memory: 1Gi}, requests: {memory: 1Gi}}, /metadata/labels: {asks: 1Gi}}
+- name: a list of patterns is compiled once, not for each use
+  policy:
+    rules:
+    - name: r
+      variables: [{name: patterns, expression: "lists.range(10).map(n, '^example/app:' + string(10 - n) + '$')"}]
+      validations: [{expression: "lists.range(100).all(n, variables.patterns.exists(p, object.spec.containers[0].image.matches(p)))"}]
 - {name: Warn tells of a mutation, policy: {<<: *label, mode: Warn}, warned: ['would change the Pod: rule "label": changes /metadata/labels']}
 - {name: an exemption lifts a rule, policy: {<<: *label, exemptions: [{name: e, from: [label], users: [admin]}]}}
 - name: a denial lists guards and validations together

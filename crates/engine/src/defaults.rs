@@ -1,9 +1,15 @@
 //! What the API server fills in before admission, as far as policies are likely to read it.
 
-use podusher_engine::{canonical_quantity, text};
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
-pub fn apply(pod: &mut Value) {
+use crate::{canonical_quantity, items, text};
+
+const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
+
+/// Gives a Pod from a file the defaults that it would have at admission.
+pub fn fill_defaults(pod: &mut Value) {
     let is_mirror = pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_string();
     drop_nulls(pod);
     let Some(spec) = pod.get_mut("spec").filter(|spec| spec.is_object()) else { return };
@@ -35,8 +41,17 @@ pub fn apply(pod: &mut Value) {
                 .push(json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}));
         }
     }
-    for list in ["initContainers", "containers"] {
+    for list in CONTAINER_LISTS {
         each(spec, list).for_each(container);
+    }
+}
+
+/// Gives defaults to the containers that are new or changed since `before`.
+pub(crate) fn fill_changed_containers(pod: &mut Value, before: &Value) {
+    let Some(spec) = pod.get_mut("spec") else { return };
+    for list in CONTAINER_LISTS {
+        let known: BTreeMap<_, _> = items(&before["spec"][list]).iter().map(|old| (text(&old["name"]), old)).collect();
+        each(spec, list).filter(|new| known.get(text(&new["name"])) != Some(&&**new)).for_each(container);
     }
 }
 

@@ -1,0 +1,1 @@
+- ansible.builtin.include_role: {name: judge}
