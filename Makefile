@@ -9,22 +9,25 @@ KUBECTL ?= kubectl
 # Folders of kustomize components to deploy with, such as own-certificate.
 COMPONENTS ?=
 TARGET ?= $(shell rustc -vV | sed -n 's/^host: //p')
+# With dev, an image holds an unoptimised program.
+PROFILE ?= release
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
-DEBUG := $(TARGET_DIR)/debug
-RELEASE := $(TARGET_DIR)/$(TARGET)/release
-# Always both packages, so that their dependencies are built once.
-STATIC_BUILD := RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --release --target $(TARGET) \
-	-p podusher -p podusher-hooks
+DEBUG := $(TARGET_DIR)$(CARGO_BUILD_TARGET:%=/%)/debug
+STATIC := $(TARGET_DIR)/$(TARGET)/$(PROFILE:dev=debug)
+# Naming a benchmark turns on the same features as the tests do, so that dependencies are built once.
+EVERYTHING := --workspace --bins --bench engine
+STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --profile $(PROFILE) --target $(TARGET) \
+	$(if $(filter dev,$(PROFILE)),$(EVERYTHING),-p podusher -p podusher-hooks -p canned-webhook $(1))
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
-.PHONY: help build demo playground playground-down test lint generate static image deploy undeploy \
+.PHONY: help build demo playground playground-down test lint generate image deploy undeploy \
 	bundle bundle-image catalog e2e e2e-olm control-plane-tools node-tests hooks-image e2e-hooks bench
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build every program, for debugging
-	cargo build --locked --workspace
+	cargo build --locked $(EVERYTHING)
 
 control-plane-tools:
 	@e2e/tools.sh etcd kube-apiserver kubectl >/dev/null
@@ -53,17 +56,16 @@ generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher schema >target/schema.graphql && mv target/schema.graphql crates/cli/schema.graphql
 	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
 
-static:
-	$(STATIC_BUILD)
-
-image: static ## Build the image IMG, and save it as target/podusher-image.tar
-	install -D $(RELEASE)/podusher target/image/podusher
+image: ## Build the image IMG, and save it as target/podusher-image.tar
+	$(call STATIC_BUILD,--bin podusher)
+	install -D --strip $(STATIC)/podusher target/image/podusher
 	config/image/build.sh '$(IMG)' config/image/Containerfile target/image target/podusher-image.tar
 
-hooks-image: static ## Build the image HOOKS_IMG from BASE, with Ansible and PLAYBOOKS
+hooks-image: ## Build the image HOOKS_IMG from BASE, with Ansible and PLAYBOOKS
+	$(call STATIC_BUILD,--bin podusher-hooks)
 	rm -rf target/hooks-image && mkdir -p target/hooks-image
 	cp -R '$(PLAYBOOKS)' target/hooks-image/ansible
-	cp $(RELEASE)/podusher-hooks crates/hooks/requirements.txt target/hooks-image
+	cp $(STATIC)/podusher-hooks crates/hooks/requirements.txt target/hooks-image
 	config/image/build.sh '$(HOOKS_IMG)' config/hooks/Containerfile target/hooks-image target/podusher-hooks-image.tar --build-arg 'BASE=$(BASE)'
 
 deploy: ## Install the image IMG in the current cluster
@@ -92,7 +94,8 @@ node-tests: build
 	$(NODE_TESTS) --no-run
 
 e2e: node-tests ## Test the image on a one-node cluster. Needs root
-	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: --skip hooks:: $(ONLY)
+	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: --skip hooks:: $(ONLY) \
+		$(if $(filter dev,$(PROFILE)),--skip the_release_image)
 
 e2e-olm: ## Test the bundle there under OLM. OLM_DIR holds olm, catalog, opm and crds/
 	@test -x '$(OLM_DIR)/olm' || { echo 'Set OLM_DIR to a folder with olm, catalog, opm and crds/' >&2; exit 2; }
@@ -104,5 +107,5 @@ e2e-hooks: node-tests ## Test the hooks example there, from an image built on BA
 	e2e/node.sh $(NODE_TESTS) -- --ignored hooks::
 
 bench: build control-plane-tools ## Run the benchmarks, or those in PARTS, on servers built for release
-	$(STATIC_BUILD) -p canned-webhook
-	PODUSHER_PROGRAMS='$(abspath $(RELEASE))' $(DEBUG)/bench $(PARTS)
+	$(STATIC_BUILD)
+	PODUSHER_PROGRAMS='$(abspath $(STATIC))' $(DEBUG)/bench $(PARTS)

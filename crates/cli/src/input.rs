@@ -9,10 +9,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use podusher_engine::{Policy, Problem, items, text, unknown_fields};
+use podusher_engine::{Policy, Problem, items, quoted, text, unknown_fields};
 use serde_json::Value;
 
 const MAX_DEPTH: usize = 32;
+/// The kinds that some command reads, by group.
+const KINDS: [(&str, &[&str]); 6] = [
+    ("", &["Pod", "Namespace", "Node", "ConfigMap", "List"]),
+    ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
+    ("batch", &["Job", "CronJob"]),
+    ("podusher.dev", &["AdmissionPolicy"]),
+    ("k8s.cni.cncf.io", &["NetworkAttachmentDefinition"]),
+    ("admissionregistration.k8s.io", &["MutatingWebhookConfiguration"]),
+];
 
 /// An object, and where it stands.
 pub struct Object {
@@ -27,6 +36,17 @@ impl Object {
 
     pub fn name(&self) -> &str {
         text(&self.json["metadata"]["name"])
+    }
+
+    pub fn group(&self) -> &str {
+        text(&self.json["apiVersion"]).split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// The kind that we read and that this one is, but for case, spaces and punctuation.
+    pub fn known_kind(&self) -> Option<&'static str> {
+        let letters: String = self.kind().chars().filter(char::is_ascii_alphanumeric).collect();
+        let (_, kinds) = KINDS.iter().find(|(group, _)| *group == self.group())?;
+        kinds.iter().copied().find(|kind| kind.eq_ignore_ascii_case(&letters))
     }
 }
 
@@ -78,7 +98,14 @@ fn unpack(mut json: Value, place: String, objects: &mut Vec<Object>) -> Result<(
         return Ok(());
     }
     match &json {
-        Value::Object(_) if json["kind"].is_string() => objects.push(Object { place, json: json.take() }),
+        Value::Object(_) if json["kind"].is_string() => {
+            let object = Object { place, json: json.take() };
+            // Other kinds are passed over, so a misspelt Pod would go untested without a word.
+            if let Some(meant) = object.known_kind().filter(|kind| *kind != object.kind()) {
+                bail!("{}: kind: {} is misspelt; write {meant}", object.place, quoted(object.kind()));
+            }
+            objects.push(object);
+        }
         // A values file or a chart may share the folder, but this was meant for a cluster.
         Value::Object(_) if !json["spec"].is_null() => bail!("{place}: it has no kind"),
         Value::Object(_) | Value::Null => {}

@@ -35,7 +35,9 @@ fn test_shows_verdicts_reasons_and_a_diff() {
     ];
     assert!(code == 1 && expected.iter().all(|words| text.contains(words)) && !text.contains('\x1b'), "{text}");
 
-    let (code, text, _) = plugin(&format!("{TEST} -"), WORKLOADS.replace("kind: Namespace", "kind: Other"));
+    // A Namespace of another group is not Kubernetes' own.
+    let (code, text, _) =
+        plugin(&format!("{TEST} -"), WORKLOADS.replacen("apiVersion: v1", "apiVersion: example.com/v1", 1));
     assert!(code == 0 && text.contains("Assumed that namespace \"team-a\" has no labels"), "{text}");
 }
 
@@ -69,6 +71,9 @@ fn bad_input_exits_2_and_names_the_place() {
             "limits.cpu: \"lots\" is not a quantity",
         ),
         (&pods, "a: 1\n b: [".into(), "standard input: mapping values are not allowed in this context at line 2"),
+        (&pods, WORKLOADS.replace("kind: CronJob", "kind: Cronjob"), "document 4: kind: \"Cronjob\" is misspelt"),
+        (&pods, WORKLOADS.replace("kind: Namespace", "kind: namespace."), "write Namespace"),
+        (&pods, WORKLOADS.replacen("name: team-a", "name: Team A", 1), "document 1: metadata.name"),
         (&pods, String::new(), "no Pod or workload"),
         (&policies, policy("spec: {features: {securityContex: {}}}"), "spec.features.securityContex: unknown field"),
         (&policies, policy("spec: {mode: Off}"), "spec.mode"),

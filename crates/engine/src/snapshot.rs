@@ -13,6 +13,7 @@ pub struct Snapshot {
     pub(crate) protected: Protected,
     by_namespace: Shortlist,
     by_pod: Shortlist,
+    has_expressions: bool,
 }
 
 impl Snapshot {
@@ -23,7 +24,13 @@ impl Snapshot {
         let selectors = || policies.iter().map(|policy| policy.selectors());
         let by_namespace = Shortlist::new(selectors().map(|both| both.map(|(namespaces, _)| namespaces)));
         let by_pod = Shortlist::new(selectors().map(|both| both.map(|(_, pods)| pods)));
-        Self { policies, protected, by_namespace, by_pod }
+        let has_expressions = policies.iter().any(|policy| !policy.rules.is_empty() || !policy.conditions.is_empty());
+        Self { policies, protected, by_namespace, by_pod, has_expressions }
+    }
+
+    /// Whether any policy holds CEL, which may read any field of a Pod.
+    pub fn has_expressions(&self) -> bool {
+        self.has_expressions
     }
 
     /// The policies whose selectors may pass, in order. Without a Pod, only the namespace narrows them.

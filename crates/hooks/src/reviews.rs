@@ -132,7 +132,7 @@ impl Reviews {
 
     async fn admit(&self, call: &Call<'_>, body: &[u8]) -> Result<Vec<u8>, Refusal> {
         let request = Request::parse(body)?;
-        let mut rest = review::parse_object(review::open(body, review::API_VERSION, review::KIND)?, "request")?;
+        let mut rest = review::parse_object(review::open(body, review::API_VERSION, review::KIND)?, "request", &[])?;
         let [object, old] = ["object", "oldObject"]
             .map(|key| rest.as_object_mut().and_then(|fields| fields.remove(key)).unwrap_or_default());
         let verdict = self
@@ -174,7 +174,7 @@ impl Reviews {
     }
 
     async fn convert_one(&self, call: &Call<'_>, raw: &RawValue, desired: &str) -> Result<Value> {
-        let object = review::parse_object(raw, "an object").map_err(|refusal| anyhow::anyhow!(refusal.message))?;
+        let object = review::parse_object(raw, "an object", &[]).map_err(|refusal| anyhow::anyhow!(refusal.message))?;
         if object["apiVersion"] == desired {
             return Ok(object);
         }

@@ -134,8 +134,10 @@ fn evaluate(
     user: &User,
     facts: &Facts,
 ) -> Result<Result<(Decision, String), Missing>, Refusal> {
-    let mut pod = review.object()?;
-    let stored = (review.operation == "UPDATE").then(|| review.old_object()).transpose()?;
+    // They take half of the time to parse a Pod, and only CEL can read them.
+    let omit: &[_] = if snapshot.has_expressions() { &[] } else { &["metadata", "managedFields"] };
+    let mut pod = review.object(omit)?;
+    let stored = (review.operation == "UPDATE").then(|| review.old_object(omit)).transpose()?;
     let operation = match (&*review.operation, &*review.sub_resource, &stored) {
         ("CREATE", "", _) => Operation::Create,
         (_, "", Some(stored)) => Operation::Update(stored),
@@ -192,10 +194,10 @@ fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> Result<(Ver
 
 fn review_policy(request: &Request<'_>) -> Result<(Verdict, Vec<u8>), Refusal> {
     request.expect_kind("podusher.dev", "AdmissionPolicy")?;
-    let object = request.object()?;
+    let object = request.object(&[])?;
     let policy = Policy::compile(object["metadata"]["name"].as_str().unwrap_or_default(), &object["spec"]);
     // The labels and finalizers of a policy that is already broken can still be edited.
-    let untouched = request.old_object().is_ok_and(|old| old["spec"] == object["spec"]);
+    let untouched = request.old_object(&[]).is_ok_and(|old| old["spec"] == object["spec"]);
     let denied = !policy.problems().is_empty() && !untouched;
     let mut response = Response::new(request, denied.then(|| Problem::summary(policy.problems())));
     if policy.calls() == podusher_engine::Calls::default() {

@@ -15,7 +15,7 @@ mod policies;
 mod slow_lane;
 mod status;
 
-use std::{io::Write, process::ExitCode};
+use std::{io::Write, mem::ManuallyDrop, process::ExitCode};
 
 use clap::Parser;
 
@@ -28,7 +28,9 @@ fn main() -> ExitCode {
         Some(Command::Crd) => print(podusher_yaml::to_string(podusher_api::crd())),
         Some(Command::Schema) => print(inspect::schema().sdl()),
         None => {
-            podusher_webhook::runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(operator::run(flags)))
+            // Controllers on threads of their own use the runtime until the process ends.
+            let runtime = podusher_webhook::runtime().map(ManuallyDrop::new);
+            runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(operator::run(flags)))
         }
     };
     outcome.inspect_err(|error| eprintln!("podusher: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

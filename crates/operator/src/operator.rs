@@ -13,7 +13,7 @@ use podusher_client::describe;
 use podusher_engine::Protected;
 use podusher_webhook::Host;
 use prometheus_client::registry::Registry;
-use tokio::task::JoinSet;
+use tokio::{runtime::Handle, sync::oneshot, task::JoinSet};
 
 use crate::{
     admission::Admission,
@@ -74,14 +74,25 @@ async fn control(operator: Arc<Operator>) -> anyhow::Result<std::convert::Infall
     let mut tasks = JoinSet::new();
     // These two are the emergency stop, which must not wait for anything.
     tasks.spawn(Namespaces::follow(operator.clone()));
-    tasks.spawn(entries::publish(operator.clone()));
+    tasks.spawn(on_own_thread(entries::publish(operator.clone())));
     let protected = survey(&operator).await?;
-    tasks.spawn(Policies::follow(operator.clone(), protected));
+    tasks.spawn(on_own_thread(Policies::follow(operator.clone(), protected)));
     tasks.spawn(Networks::follow(operator.clone()));
-    tasks.spawn(audit::run(operator.clone()));
-    tasks.spawn(status::report(operator));
+    tasks.spawn(on_own_thread(audit::run(operator.clone())));
+    tasks.spawn(on_own_thread(status::report(operator)));
     tasks.join_next().await.transpose()?;
     bail!("a controller has stopped")
+}
+
+/// Keeps a controller's long computations off the threads that serve. Each thread that it ran on would also hold on to
+/// the memory that it freed there, so it gets just one.
+async fn on_own_thread(controller: impl Future<Output = ()> + Send + 'static) {
+    let (runtime, (alive, ended)) = (Handle::current(), oneshot::channel::<()>());
+    std::thread::spawn(move || {
+        let _alive = alive;
+        runtime.block_on(controller);
+    });
+    let _ = ended.await;
 }
 
 /// Waits for the API server, checks that it has what we need, and settles which namespaces are protected.

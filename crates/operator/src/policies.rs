@@ -127,7 +127,7 @@ impl Policies {
                     Err(_) => broken_since = broken_since.or(Some(Instant::now())),
                 }
                 if let Ok(event) = event {
-                    tokio::task::block_in_place(|| index.apply(event));
+                    index.apply(event);
                 }
             }
             if let Some(loaded) = index.take_changes(&protected) {

@@ -9,7 +9,7 @@ fn second_webhook(cluster: &ControlPlane, patch: fn(&Value) -> Value) -> Server 
     let server = Server::start(port, Some(&identity), move |_, body| {
         let request = Request::parse(&body).unwrap();
         let mut response = Response::new(&request, None);
-        response.patch(items(&patch(&request.object().unwrap()))).unwrap();
+        response.patch(items(&patch(&request.object(&[]).unwrap()))).unwrap();
         (200, response.encode().unwrap())
     });
     let webhook = json!({

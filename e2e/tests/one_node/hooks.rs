@@ -1,5 +1,7 @@
 //! The hooks example, from its image.
 
+use podusher_e2e::{MUTATING, VALIDATING, wait_for};
+
 use crate::cluster::{Node, shell};
 
 #[test]
@@ -12,4 +14,16 @@ fn the_example_runs_from_its_image() {
         .ok();
     node.kubectl("-n podusher-hooks rollout status deployment/podusher-hooks --timeout=4m").ok();
     node.assert_hooks_example_works();
+
+    // The manual's steps to uninstall.
+    node.kubectl_with("replace -f -", &node.kubectl("get caches.v1.example.com --all-namespaces -o json").ok()).ok();
+    let patch =
+        |kind: &str, patch: &str| node.kubectl(&format!("patch crd caches.example.com --type={kind} -p {patch}")).ok();
+    patch("json", r#"[{"op":"replace","path":"/spec/versions/1/served","value":false}]"#);
+    node.kubectl("delete -k config/hooks").ok();
+    patch("merge", r#"{"spec":{"conversion":{"strategy":"None","webhook":null}}}"#);
+    wait_for("the webhook configurations to go", &[404, 404], || {
+        [MUTATING, VALIDATING].map(|kind| node.get(&format!("{kind}/podusher-hooks")).status)
+    });
+    assert_eq!(node.kubectl("get caches.v1.example.com -o jsonpath={.items[*].spec.size}").ok(), "3 5");
 }

@@ -25,8 +25,13 @@ fn helm_installs_guards_and_uninstalls() {
 
 #[test]
 #[ignore = "needs the one-node cluster: make e2e"]
-fn kustomize_installs_guards_and_uninstalls() {
+fn the_release_image_is_at_most_25_mb() {
     assert!(repository("target/podusher-image.tar").metadata().unwrap().len() <= 25_000_000);
+}
+
+#[test]
+#[ignore = "needs the one-node cluster: make e2e"]
+fn kustomize_installs_guards_and_uninstalls() {
     let node = Node::deployed("");
     node.assert_gpus_are_hidden();
     node.assert_least_privilege();

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use podusher_engine::{
-    Decision, Effect, FactKey, Facts, Missing, Operation, Policy, Protected, Request, Snapshot, User,
+    Decision, Effect, FactKey, Facts, Missing, Operation, Policy, Protected, Request, Snapshot, User, is_dns_subdomain,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -48,8 +48,13 @@ pub fn test(global: &Global, test: &Test) -> Result<bool> {
         {
             object.json["metadata"]["namespace"] = namespace.into();
         }
-        if let Some(key) = FactKey::of(&object.json) {
+        if let Some(key) = FactKey::of(&object.json).filter(|_| object.known_kind().is_some()) {
             workload::check_metadata(&object.json).context(object.place.clone())?;
+            ensure!(
+                is_dns_subdomain(object.name()),
+                "{}: metadata.name: is missing, or not a valid name",
+                object.place
+            );
             facts.insert(key, Ok(Some(&object.json)));
         }
     }

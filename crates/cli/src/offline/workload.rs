@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::PodSpec;
 use kube::core::ObjectMeta;
-use podusher_engine::{User, canonical_quantity, fill_defaults, is_dns_subdomain, items, text};
+use podusher_engine::{User, canonical_quantity, fill_defaults, is_dns_subdomain, items};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -31,8 +31,7 @@ impl Workload {
     /// `None` for an object of any other kind.
     pub fn from(object: &Object, namespace: &str) -> Result<Option<Self>> {
         let (json, kind) = (&object.json, object.kind());
-        let group = text(&object.json["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
-        let (pointer, owner, controller) = match (group, kind) {
+        let (pointer, owner, controller) = match (object.group(), kind) {
             ("", "Pod") => ("", "", ""),
             ("apps", "Deployment" | "ReplicaSet") => ("/spec/template", "ReplicaSet", "replicaset"),
             ("apps", "StatefulSet") => ("/spec/template", kind, "statefulset"),
@@ -62,7 +61,7 @@ impl Workload {
         pod["metadata"]["namespace"] = namespace.as_str().into();
         if !owner.is_empty() {
             pod["metadata"]["generateName"] = format!("{name}-").into();
-            pod["metadata"]["ownerReferences"] = json!([{"apiVersion": format!("{group}/v1"), "kind": owner, "name": name, "uid": "", "controller": true}]);
+            pod["metadata"]["ownerReferences"] = json!([{"apiVersion": format!("{}/v1", object.group()), "kind": owner, "name": name, "uid": "", "controller": true}]);
         }
         fill_defaults(&mut pod);
         let creator = (!owner.is_empty()).then(|| User {

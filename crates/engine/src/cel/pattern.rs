@@ -49,13 +49,10 @@ impl Pattern {
             return Err(Error::OverLimit("64 computed regexes"));
         }
         let known = recent().iter().find(is_it).cloned();
-        let pattern = match known.clone().map_or_else(|| Self::compile(source).map(Arc::new), Ok) {
-            Ok(pattern) => pattern,
-            Err(_) => {
-                budget.step(20_000)?;
-                // The pattern may come from the Pod, so the error does not repeat it.
-                return Err("a computed pattern is not a valid regular expression, or is too large".into());
-            }
+        let Some(pattern) = known.clone().or_else(|| Self::compile(source).ok().map(Arc::new)) else {
+            budget.step(20_000)?;
+            // The pattern may come from the Pod, so the error does not repeat it.
+            return Err("a computed pattern is not a valid regular expression, or is too large".into());
         };
         // The heavy ones are not kept, so that the cache stays small.
         if known.is_none() && pattern.weight <= 256 {

@@ -121,7 +121,7 @@ fn a_wrong_expression_is_refused_with_its_rule_and_position() {
 }
 
 /// Why a Pod is denied under one rule.
-fn denial(rule: Value) -> Option<String> {
+fn denial(rule: &Value) -> Option<String> {
     let mut spec = json!({"rules": [rule]});
     spec["rules"][0]["name"] = "r".into();
     let (snapshot, facts) = (snapshot([(&"p".to_owned(), &spec)]), unreadable());
@@ -135,7 +135,7 @@ fn a_long_chain_and_deep_nesting_within_the_limit_work() {
     for expression in
         [format!("1{} == 91", "+1".repeat(90)), format!("size({}1{}) == 1", "[".repeat(60), "]".repeat(60))]
     {
-        assert_eq!(denial(json!({"validations": [{"expression": expression}]})), None);
+        assert_eq!(denial(&json!({"validations": [{"expression": expression}]})), None);
     }
 }
 
@@ -153,7 +153,7 @@ fn what_would_exhaust_the_stack_or_a_core_is_over_a_limit() {
         (validating("lists.range(65).exists(n, 'a'.matches(string(n)))"), "64 computed regexes"),
     ];
     for (rule, limit) in hogs {
-        let denial = denial(rule).unwrap();
+        let denial = denial(&rule).unwrap();
         assert!(denial.contains(limit), "{denial}");
     }
 }

@@ -58,7 +58,7 @@ async fn scan(operator: &Operator, loaded: &Loaded) -> kube::Result<Ledger> {
             let request =
                 Request { namespace, operation: Operation::Create, user: None, dry_run: false, now: ledger.time };
             let examinations = loop {
-                match tokio::task::block_in_place(|| loaded.snapshot.examine(request, &pod, &facts)) {
+                match loaded.snapshot.examine(request, &pod, &facts) {
                     Ok(examinations) => break examinations,
                     Err(missing) => operator.supply(loaded, missing, &mut facts, Instant::now() + RETRY).await,
                 }

@@ -32,7 +32,7 @@ pub async fn publish(operator: Arc<Operator>) {
             let nothing = Snapshot::default();
             let (snapshot, version) =
                 if paused == Some(true) { (&nothing, 0) } else { (&loaded.snapshot, loaded.version) };
-            let (entries, widened) = tokio::task::block_in_place(|| plan(snapshot, &flags.mutator_path));
+            let (entries, widened) = plan(snapshot, &flags.mutator_path);
             operator.widened.store(widened, Ordering::Relaxed);
             host.set_entries(Some(Entries { version, urgent: paused == Some(true), ..entries }));
         }

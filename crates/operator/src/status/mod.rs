@@ -60,7 +60,7 @@ pub async fn report(operator: Arc<Operator>) {
                 certificate_expiry: host.certificate_expiry(),
                 now: Timestamp::now(),
             };
-            let writes = tokio::task::block_in_place(|| due(&operator, &mut counts, &situation));
+            let writes = due(&operator, &mut counts, &situation);
             let attempts: Vec<_> = writes
                 .into_iter()
                 .map(|write| timeout(Duration::from_secs(30), send(&operator, &recorder, write)))

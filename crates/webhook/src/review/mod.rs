@@ -1,5 +1,7 @@
 //! The `AdmissionReview` envelope. Objects stay unparsed text until someone needs them.
 
+mod object;
+
 use std::{borrow::Cow, collections::BTreeMap};
 
 use base64::Engine;
@@ -7,15 +9,13 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
+pub use self::object::parse_object;
 use crate::Refusal;
 
 /// The version of the envelope.
 pub const API_VERSION: &str = "admission.k8s.io/v1";
 /// The kind of the envelope.
 pub const KIND: &str = "AdmissionReview";
-
-/// The most memory that one object may take once parsed.
-const MAX_PARSED_BYTES: usize = 24 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,36 +35,6 @@ pub fn open<'a, R: Deserialize<'a>>(body: &'a [u8], api_version: &str, kind: &st
         return Err(Refusal::bad_request(format!("expected kind {kind} of {api_version}")));
     }
     envelope.request.ok_or_else(|| Refusal::bad_request(format!("the {kind} has no request")))
-}
-
-/// Parses an object. One made of very many small values is refused, since each takes far more room than its text.
-pub fn parse_object(raw: &RawValue, field: &str) -> Result<Value, Refusal> {
-    let text = raw.get();
-    if text.len() > MAX_PARSED_BYTES / 400 && parsed_size(text) > MAX_PARSED_BYTES {
-        let message = format!("{field} holds too many values: it would take over {} MiB", MAX_PARSED_BYTES >> 20);
-        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
-    }
-    match serde_json::from_str(text) {
-        Ok(object @ Value::Object(_)) => Ok(object),
-        Ok(_) => Err(Refusal::bad_request(format!("{field} is not an object"))),
-        Err(error) => Err(Refusal::bad_request(format!("cannot read {field}: {error}"))),
-    }
-}
-
-/// Estimates from above the memory of the parsed text.
-fn parsed_size(json: &str) -> usize {
-    let (mut size, mut in_string, mut escaped) = (json.len(), false, false);
-    for byte in json.bytes() {
-        match (in_string, byte) {
-            (true, _) if escaped => escaped = false,
-            (true, b'\\') => escaped = true,
-            (_, b'"') => in_string = !in_string,
-            (false, b'{') => size += 700,
-            (false, b'[' | b',') => size += 160,
-            _ => {}
-        }
-    }
-    size
 }
 
 /// The group and kind of the object under review.
@@ -130,19 +100,19 @@ impl<'a> Request<'a> {
         expected.then_some(()).ok_or_else(|| Refusal::bad_request(format!("this path reviews only the kind {kind}")))
     }
 
-    /// Parses `object`, which must be there.
-    pub fn object(&self) -> Result<Value, Refusal> {
-        required(self.object, "request.object")
+    /// Parses `object`, which must be there, less the field at the path `omit`.
+    pub fn object(&self, omit: &[&str]) -> Result<Value, Refusal> {
+        required(self.object, "request.object", omit)
     }
 
-    /// Parses `oldObject`, which must be there.
-    pub fn old_object(&self) -> Result<Value, Refusal> {
-        required(self.old_object, "request.oldObject")
+    /// Parses `oldObject`, likewise.
+    pub fn old_object(&self, omit: &[&str]) -> Result<Value, Refusal> {
+        required(self.old_object, "request.oldObject", omit)
     }
 }
 
-fn required(raw: Option<&RawValue>, field: &str) -> Result<Value, Refusal> {
-    parse_object(raw.ok_or_else(|| Refusal::bad_request(format!("{field} is missing")))?, field)
+fn required(raw: Option<&RawValue>, field: &str, omit: &[&str]) -> Result<Value, Refusal> {
+    parse_object(raw.ok_or_else(|| Refusal::bad_request(format!("{field} is missing")))?, field, omit)
 }
 
 /// The answer to a [`Request`].
@@ -234,20 +204,12 @@ mod tests {
         assert_eq!(encoded(&[7]), json!({"uid": "1", "allowed": true, "patch": "Wzdd", "patchType": "JSONPatch"}));
     }
 
-    #[test]
-    fn many_small_values_are_refused_and_a_long_string_is_not() {
-        let parse = |text: String| parse_object(&RawValue::from_string(text).unwrap(), "object").map(drop);
-        let many = parse(format!(r#"{{"a":[{}0]}}"#, r#"{"":0},"#.repeat(40_000)));
-        assert_eq!(many.unwrap_err().status, StatusCode::PAYLOAD_TOO_LARGE);
-        assert!(parse(format!(r#"{{"a":"{}"}}"#, r#"{\",["#.repeat(500_000))).is_ok());
-    }
-
     proptest! {
         #[test]
         fn a_damaged_review_is_read_or_refused_as_a_bad_request(start in 0..REVIEW.len(), cut in 0..12_usize, filler: Vec<u8>) {
             let mut body = REVIEW.as_bytes().to_vec();
             body.splice(start..(start + cut).min(REVIEW.len()), filler.into_iter().take(3));
-            match Request::parse(&body).and_then(|request| request.object()) {
+            match Request::parse(&body).and_then(|request| request.object(&[])) {
                 Ok(object) => prop_assert!(object.is_object()),
                 Err(refusal) => prop_assert_eq!(refusal.status, StatusCode::BAD_REQUEST),
             }
