@@ -12,7 +12,7 @@ def note(name: str, text: str) -> None:
 
 
 def has_crashed(result: Any) -> bool:
-    """Whether a task could not run, as with a bad template or a module that raised. One that ran and said no has not."""
+    """Whether a task could not run, as with a bad template or a module that raised, rather than ran and said no."""
     fields, chain = result.result, result.exception and result.exception.event.chain
     if "reason" in fields and "msg" not in fields:  # An include that was not found.
         return True
