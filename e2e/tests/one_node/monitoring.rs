@@ -3,9 +3,24 @@
 use std::{collections::BTreeSet, fs, process::Command};
 
 use podusher_e2e::{Api, NAMESPACE, Process, items, repository, text, wait_for, yaml};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster::{GUARDS, Node, shell};
+
+/// The addresses that a `ServiceMonitor` selects. Debian's Prometheus is built without Kubernetes discovery.
+fn targets(node: &Node, monitor: &Value) -> Vec<String> {
+    let labels = monitor["selector"]["matchLabels"].as_object().unwrap();
+    let selector = labels.iter().map(|(key, value)| format!("{key}%3D{}", text(value))).collect::<Vec<_>>().join(",");
+    let list = node.get(&format!("/api/v1/namespaces/{NAMESPACE}/endpoints?labelSelector={selector}")).ok();
+    let mut targets = Vec::new();
+    for subset in items(&list["items"]).iter().flat_map(|endpoints| items(&endpoints["subsets"])) {
+        for port in items(&subset["ports"]).iter().filter(|port| port["name"] == monitor["endpoints"][0]["port"]) {
+            targets
+                .extend(items(&subset["addresses"]).iter().map(|at| format!("{}:{}", text(&at["ip"]), port["port"])));
+        }
+    }
+    targets
+}
 
 #[test]
 #[ignore = "needs the one-node cluster: make e2e"]
@@ -19,20 +34,11 @@ fn prometheus_scrapes_every_metric_that_alerts_and_dashboard_use() {
     shell(&format!("promtool test rules {}/alerts-test.yaml", node.folder.display()));
     shell("kubectl kustomize config/monitoring");
 
-    // What the Prometheus Operator makes of the ServiceMonitor.
     let monitor = yaml(&read("service-monitor.yaml"))["spec"].take();
-    let labels = monitor["selector"]["matchLabels"]
-        .as_object()
-        .unwrap()
-        .iter()
-        .map(|(key, value)| format!("{key}={}", text(value)));
-    let discovery = json!({
-        "role": "endpoints", "kubeconfig_file": node.kubeconfig, "namespaces": {"names": [NAMESPACE]},
-        "selectors": [{"role": "endpoints", "label": labels.collect::<Vec<_>>().join(",")}],
-    });
-    let keep = json!({"action": "keep", "source_labels": ["__meta_kubernetes_endpoint_port_name"], "regex": monitor["endpoints"][0]["port"]});
-    let job = json!({"job_name": "podusher", "scrape_interval": "1s", "kubernetes_sd_configs": [discovery], "relabel_configs": [keep]});
+    wait_for("both targets", &2, || targets(&node, &monitor).len());
+    let job = json!({"job_name": "podusher", "scrape_interval": "1s", "static_configs": [{"targets": targets(&node, &monitor)}]});
     write("prometheus.yml", json!({"rule_files": ["rules.yaml"], "scrape_configs": [job]}).to_string());
+    shell(&format!("promtool check config {}/prometheus.yml", node.folder.display()));
     let flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=series", "--web.listen-address=127.0.0.1:9090"];
     let _prometheus = Process::spawn(
         Command::new("prometheus").args(flags).current_dir(&node.folder),
