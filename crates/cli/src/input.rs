@@ -42,11 +42,12 @@ impl Object {
         text(&self.json["apiVersion"]).split_once('/').map_or("", |(group, _)| group)
     }
 
-    /// The kind that we read and that this one is, but for case, spaces and punctuation.
-    pub fn known_kind(&self) -> Option<&'static str> {
+    /// The group and kind, among those that we read, that this one is or is meant to be. A custom kind's group has a dot.
+    pub fn known_kind(&self) -> Option<(&'static str, &'static str)> {
         let letters: String = self.kind().chars().filter(char::is_ascii_alphanumeric).collect();
-        let (_, kinds) = KINDS.iter().find(|(group, _)| *group == self.group())?;
-        kinds.iter().copied().find(|kind| kind.eq_ignore_ascii_case(&letters))
+        let groups = KINDS.iter().filter(|(group, _)| *group == self.group() || !self.group().contains('.'));
+        let mut known = groups.flat_map(|(group, kinds)| kinds.iter().map(|kind| (*group, *kind)));
+        known.find(|(_, kind)| kind.eq_ignore_ascii_case(&letters))
     }
 }
 
@@ -101,8 +102,10 @@ fn unpack(mut json: Value, place: String, objects: &mut Vec<Object>) -> Result<(
         Value::Object(_) if json["kind"].is_string() => {
             let object = Object { place, json: json.take() };
             // Other kinds are passed over, so a misspelt Pod would go untested without a word.
-            if let Some(meant) = object.known_kind().filter(|kind| *kind != object.kind()) {
-                bail!("{}: kind: {} is misspelt; write {meant}", object.place, quoted(object.kind()));
+            if let Some((group, kind)) = object.known_kind() {
+                let place = &object.place;
+                ensure!(object.kind() == kind, "{place}: kind: {} is misspelt; write {kind}", quoted(object.kind()));
+                ensure!(object.group() == group, "{place}: apiVersion: the group of {kind} is {group:?}");
             }
             objects.push(object);
         }

@@ -74,6 +74,7 @@ fn bad_input_exits_2_and_names_the_place() {
         (&pods, WORKLOADS.replace("kind: CronJob", "kind: Cronjob"), "document 4: kind: \"Cronjob\" is misspelt"),
         (&pods, WORKLOADS.replace("kind: Namespace", "kind: namespace."), "write Namespace"),
         (&pods, WORKLOADS.replacen("name: team-a", "name: Team A", 1), "document 1: metadata.name"),
+        (&pods, WORKLOADS.replace("apps/v1", "extensions/v1beta1"), "apiVersion: the group of Deployment is \"apps\""),
         (&pods, String::new(), "no Pod or workload"),
         (&policies, policy("spec: {features: {securityContex: {}}}"), "spec.features.securityContex: unknown field"),
         (&policies, policy("spec: {mode: Off}"), "spec.mode"),
@@ -110,6 +111,31 @@ fn imports_t9k_with_its_defaults_and_selector() {
     });
     assert_eq!(serde_json::from_str::<Value>(&policy).unwrap()["spec"], expected);
     assert!(notes.contains("storage.unheard-of") && !notes.contains("_comment"), "{notes}");
+}
+
+#[test]
+fn imports_t9ks_other_arguments_and_its_webhook_entry() {
+    let map = |name: &str, data: Value| json!({"kind": "ConfigMap", "metadata": {"name": name}, "data": data});
+    let selector = json!({"matchExpressions": [{"key": "team", "operator": "Exists"}]});
+    let arguments = json!({
+        "security.securitycontext.pod-mutation.json": r#"{"allowPrivilegeEscalation": "mutate", "privileged": "ignore"}"#,
+        "scheduler.set-default-scheduler.pod-mutation.json": r#"{"scheduler-name": "batch"}"#,
+    });
+    let objects = json!([
+        map("admission-features", json!({"security.securitycontext.pod-mutation": "disabled"})),
+        map("admission-arguments", arguments),
+        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
+            "metadata": {"name": "admission.tensorstack.dev"}, "webhooks": [{"namespaceSelector": selector, "failurePolicy": "Ignore"}]},
+    ]);
+    let expected = json!({
+        "mode": "Enforce", "failurePolicy": "Ignore", "match": {"namespaceSelector": selector},
+        "features": {
+            "securityContext": {"enabled": false, "allowPrivilegeEscalation": "Mutate", "privileged": "Ignore"},
+            "nvidiaGpuEnv": {"gpuContainerEnvFrom": "Ignore"}, "defaultScheduler": {"schedulerName": "batch"},
+        },
+    });
+    let (_, policy, notes) = plugin("import -f - -o json", objects.to_string());
+    assert_eq!(serde_json::from_str::<Value>(&policy).expect(&notes)["spec"], expected);
 }
 
 #[test]

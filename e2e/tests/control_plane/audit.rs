@@ -64,6 +64,11 @@ fn inspection_is_read_only_limited_and_free_of_secrets() {
     let decisions = query("/policy:p0/decision").ok();
     assert!(decisions.contains("verdict: denied") && !decisions.contains("hunter2"), "{decisions}");
     says(&query("/namespace/policy/namespace/policy/name").failed(), &["narrow it"]);
+    let absent = format!("127.0.0.1:{}", podusher_e2e::free_port());
+    let partial = cluster
+        .plugin(&format!("--inspect={absent} --inspect={} query /policy:p0/decision", operator.inspection()), "");
+    says(&partial.stderr, &["warning: replica", &absent]);
+    says(&partial.stdout, &["verdict: denied"]);
 
     let api = Api::at(&format!("http://{}", operator.inspection()), "");
     let refused = [

@@ -38,9 +38,6 @@ impl Workload {
             ("apps", "DaemonSet") => ("/spec/template", kind, "daemon-set"),
             ("batch", "Job") => ("/spec/template", kind, "job"),
             ("batch", "CronJob") => ("/spec/jobTemplate/spec/template", "Job", "job"),
-            ("", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" | "CronJob") => {
-                return Err(anyhow!("apiVersion: a {kind} is in apps/v1 or batch/v1"));
-            }
             _ => return Ok(None),
         };
         let template = json.pointer(pointer).unwrap_or(&Value::Null);
