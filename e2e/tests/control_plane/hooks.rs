@@ -89,11 +89,19 @@ fn a_task_that_says_no_denies_and_one_that_cannot_run_is_an_error() {
     let _hooks = cluster.hooks(&repository(WATCHES), &["--workers=1"]);
     wait("the entries, though one kind cannot be looked up", || submit(&cluster, "faults", "", "assert").is_denied());
     submit(&cluster, "faults", "", "none").ok();
-    for fault in ["module", "hidden", "failed_when", "loop"] {
+    for fault in ["module", "hidden", "failed_when", "loop", "no and a crash", "no, then a crash"] {
         assert!(submit(&cluster, "faults", "", fault).is_denied(), "{fault}");
     }
-    for fault in ["template", "condition", "bad failed_when", "undefined", "template in a loop", "include", "exception"]
-    {
+    for fault in [
+        "template",
+        "condition",
+        "bad failed_when",
+        "undefined",
+        "template in a loop",
+        "include",
+        "exception",
+        "crash in a rescue",
+    ] {
         let answer = submit(&cluster, "faults", "", fault).text;
         assert!(answer.contains("failed calling webhook") && answer.contains("could not run"), "{fault}: {answer}");
     }

@@ -23,22 +23,31 @@ def has_crashed(result: Any) -> bool:
     return bool(chain) and chain.event.msg != "Action failed."
 
 
+def may_be_rescued(task: Any) -> bool:
+    return task is not None and (bool(getattr(task, "rescue", None)) or may_be_rescued(task._parent))
+
+
 class CallbackModule(CallbackBase):  # type: ignore[misc]
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "aggregate"
     CALLBACK_NAME = "podusher_outcome"
 
-    item_crashed = False
+    def __init__(self) -> None:
+        super().__init__()
+        self.failed_items: list[Any] = []
+        self.denied = False
 
     def v2_runner_item_on_failed(self, result: Any) -> None:
-        self.item_crashed |= has_crashed(result)
+        self.failed_items.append(result)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        failed = [item for item in result.result.get("results", []) if item.get("failed")] or [result.result]
-        messages = [str(item.get("msg") or f"the task {result.task.get_name()!r} failed") for item in failed]
-        crashed, self.item_crashed = self.item_crashed or has_crashed(result), False
-        if not ignore_errors:
-            note("failure", "" if crashed else "; ".join(messages)[:4096])
+        failures, self.failed_items = self.failed_items or [result], []
+        unnamed = f"the task {result.task.get_name()!r} failed"
+        messages = [str(failure.result.get("msg") or unnamed) for failure in failures if not has_crashed(failure)]
+        # A crash, in another item or under `always`, does not take a denial back.
+        if not ignore_errors and not self.denied:
+            note("failure", "; ".join(messages)[:4096])
+            self.denied = bool(messages) and not may_be_rescued(result.task)
 
     def v2_playbook_on_no_hosts_matched(self) -> None:
         note("hostless", "1")

@@ -14,3 +14,10 @@
   - {ansible.builtin.debug: {msg: "{{ a b }}"}, loop: [1], when: fault == 'template in a loop'}
   - {ansible.builtin.include_role: {name: absent}, when: fault == 'include'}
   - {raises: {}, when: fault == 'exception'}
+  - {ansible.builtin.assert: {that: item.fine}, loop: [{fine: false}, {}], when: fault == 'no and a crash'}
+  - block: [{ansible.builtin.fail: {}}]
+    always: [{ansible.builtin.debug: {msg: "{{ nothing }}"}}]
+    when: fault == 'no, then a crash'
+  - block: [{ansible.builtin.fail: {}}]
+    rescue: [{ansible.builtin.debug: {msg: "{{ nothing }}"}}]
+    when: fault == 'crash in a rescue'
