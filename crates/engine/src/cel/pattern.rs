@@ -72,8 +72,8 @@ impl Pattern {
             [Val::Text(text), Val::Int(limit)] => (text, usize::try_from(*limit).unwrap_or(usize::MAX)),
             _ => return Err(no_overload(name, arguments)),
         };
-        let scan = || budget.read(text.len().saturating_mul(2 + self.weight / 2));
-        scan()?;
+        let scan = |from: usize| budget.read((text.len() - from).saturating_mul(2 + self.weight / 2));
+        scan(0)?;
         match name {
             "matches" => Ok(Val::Bool(self.regex.is_match(text))),
             "find" => Val::text(self.regex.find(text).map_or("", |found| found.as_str()), budget),
@@ -82,7 +82,7 @@ impl Pattern {
                 self.regex
                     .find_iter(text)
                     .take(limit)
-                    .map(|found| scan().and_then(|()| Val::text(found.as_str(), budget))),
+                    .map(|found| scan(found.end()).and_then(|()| Val::text(found.as_str(), budget))),
                 budget,
             ),
         }
