@@ -68,7 +68,9 @@ impl Handler for Admission {
         };
         let started = Instant::now();
         let answer = match webhook {
-            Webhook::Policy => self.slow_lane.run("", || review_policy(&Request::parse(&body)?)).await,
+            Webhook::Policy => {
+                self.slow_lane.run("", body.len(), || review_policy(&Request::parse(&body)?)).await.flatten()
+            }
             Webhook::Mutate | Webhook::Validate => self.review_pod(webhook, &body, started).await,
         };
         self.metrics.record(
@@ -101,7 +103,11 @@ impl Admission {
             .unwrap_or_default();
         let (decision, pod) = loop {
             let attempt = || evaluate(&loaded.snapshot, webhook, &request, &user, &facts);
-            match if facts.hurry { attempt() } else { self.slow_lane.run(&request.namespace, attempt).await }? {
+            match if facts.hurry {
+                attempt()
+            } else {
+                self.slow_lane.run(&request.namespace, body.len(), attempt).await.flatten()
+            }? {
                 Ok((decision, _)) if decision.unfinished => facts.hurry = false,
                 Ok(decided) => break decided,
                 Err(missing) => operator.supply(&loaded, missing, &mut facts, deadline).await,

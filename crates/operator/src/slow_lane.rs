@@ -5,21 +5,39 @@ use std::{
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
-type Queue = tokio::sync::Mutex<()>;
+use podusher_webhook::Refusal;
+use tokio::sync::{Mutex as Turns, Semaphore};
+
+/// The reviews of one namespace that may wait here. It is half of the room that the server has for large bodies.
+const BYTES_PER_NAMESPACE: usize = 16 << 20;
+
+struct Queue {
+    place: Turns<()>,
+    room: Semaphore,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { place: Turns::default(), room: Semaphore::new(BYTES_PER_NAMESPACE) }
+    }
+}
 
 /// Each namespace holds one place in the lane's queue, so a burst from one is not ahead of all the others.
 #[derive(Default)]
 pub struct SlowLane {
-    lane: Queue,
+    lane: Turns<()>,
     by_namespace: Mutex<HashMap<String, Weak<Queue>>>,
 }
 
 impl SlowLane {
-    pub async fn run<T>(&self, namespace: &str, work: impl FnOnce() -> T) -> T {
+    /// `bytes` is the size of the review.
+    pub async fn run<T>(&self, namespace: &str, bytes: usize, work: impl FnOnce() -> T) -> Result<T, Refusal> {
         let queue = self.queue_of(namespace);
-        let _place = queue.lock().await;
+        let room = queue.room.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX));
+        let _room = room.map_err(|_| Refusal::unavailable("too many large requests from this namespace at once"))?;
+        let _place = queue.place.lock().await;
         let _turn = self.lane.lock().await;
-        tokio::task::block_in_place(work)
+        Ok(tokio::task::block_in_place(work))
     }
 
     fn queue_of(&self, namespace: &str) -> Arc<Queue> {
@@ -38,14 +56,15 @@ mod tests {
     use super::*;
 
     #[tokio::test(flavor = "multi_thread")]
-    async fn a_burst_from_one_namespace_costs_another_one_turn() {
+    async fn a_burst_from_one_namespace_costs_another_one_turn_and_no_room() {
         let (lane, order) = (SlowLane::default(), Mutex::new(String::new()));
         let held = lane.lane.lock().await;
-        let mut all =
-            join_all(["a", "a", "a", "b"].map(|name| lane.run(name, || order.lock().unwrap().push_str(name))));
+        let mut all = join_all(
+            ["a", "a", "a", "a", "b"].map(|name| lane.run(name, 5 << 20, || order.lock().unwrap().push_str(name))),
+        );
         assert!(poll!(&mut all).is_pending());
         drop(held);
-        all.await;
+        assert_eq!(all.await.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, true, true, false, true]);
         assert_eq!(*order.lock().unwrap(), "abaa");
     }
 }

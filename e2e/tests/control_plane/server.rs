@@ -44,7 +44,7 @@ fn a_bad_request_gets_a_clear_answer_and_the_server_carries_on() {
 }
 
 #[test]
-fn slow_and_idle_connections_are_closed_and_keep_nobody_out() {
+fn slow_idle_and_aborted_connections_are_closed_and_keep_nobody_out() {
     let cluster = ControlPlane::start();
     let operator = cluster.operator(&[]);
     cluster.apply_policy("p", GUARD);
@@ -72,6 +72,10 @@ fn slow_and_idle_connections_are_closed_and_keep_nobody_out() {
         String::from_utf8_lossy(&answer).into_owned()
     };
 
+    // Each would keep a quarter of the room for large bodies, if going away did not free it.
+    (0..8).for_each(|_| drop(stall("POST /mutate HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n{")));
+    cluster.direct(&operator).post("/mutate", &review(&json!({"a": "a".repeat(1 << 20)}))).ok();
+
     let mut silent: Vec<_> = (0..600).map(|_| connect()).collect();
     let mut in_headers = stall("POST /mutate HTTP/1.1\r\nHost");
     let mut in_body = stall("POST /mutate HTTP/1.1\r\nContent-Length: 100\r\n\r\n{");
@@ -97,4 +101,20 @@ fn many_of_the_largest_bodies_stay_within_the_memory_limit() {
         (0..20).for_each(|_| drop(cluster.try_pod("default", &privileged_pod()).denial()));
     });
     assert!(operator.memory("VmHWM") < 256.0, "{} MiB", operator.memory("VmHWM"));
+}
+
+#[test]
+fn memory_stays_flat_under_load() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&[]);
+    cluster.apply_policy("p", GUARD);
+    let (direct, reviews) =
+        (cluster.direct(&operator), [podusher_e2e::pod("{}"), privileged_pod()].map(|pod| review(&pod)));
+    let after = |count| {
+        reviews.iter().cycle().take(count).for_each(|review| drop(direct.post("/mutate", review).ok()));
+        operator.memory("RssAnon")
+    };
+    // The first round fills the list of recent decisions.
+    let (first, second) = (after(1000), after(4000));
+    assert!(second < first + 1.0, "{first} MiB, then {second}");
 }
