@@ -9,6 +9,11 @@ mod scale;
 mod speed;
 mod work;
 
+use std::{
+    process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
 const PARTS: [(&str, fn()); 6] = [
     ("latency", speed::latency),
     ("cpu", speed::cpu),
@@ -18,7 +23,9 @@ const PARTS: [(&str, fn()); 6] = [
     ("soak", scale::soak),
 ];
 
-fn main() {
+static MISSED: AtomicBool = AtomicBool::new(false);
+
+fn main() -> ExitCode {
     let asked: Vec<_> = std::env::args().skip(1).collect();
     let names = PARTS.map(|(name, _)| name);
     assert!(asked.iter().all(|part| names.contains(&part.as_str())), "the parts are {names:?}");
@@ -29,10 +36,12 @@ fn main() {
         println!("== {name}");
         run();
     }
+    u8::from(MISSED.load(Ordering::Relaxed)).into()
 }
 
-/// Prints a figure beside its target.
+/// Prints a figure beside its target. A miss fails the run, once it is over.
 fn report(what: &str, figure: f64, most: f64) {
+    MISSED.fetch_or(figure > most, Ordering::Relaxed);
     println!("{what}: {figure:.2} (at most {most}: {})", if figure <= most { "met" } else { "MISSED" });
 }
 

@@ -11,15 +11,15 @@ pub fn memory() {
     let cluster = ControlPlane::start();
     cluster.install_multus_crd();
     let operator = cluster.operator(&[]);
-    let resident_under_load = || {
+    let peak_under_load = || {
         let pod = work::pod(3);
         work::many(1000, |_| assert!(cluster.try_pod("default", &pod).text.contains("void")));
-        operator.memory("VmRSS")
+        operator.memory("VmHWM")
     };
     cluster.store_policy("one", &work::policy(&json!({})));
     cluster.store_policy("networks", &json!({"features": {"networkResources": {}}}));
     work::bystanders(&cluster, 8);
-    report("MiB with 10 policies", resident_under_load(), 25.0);
+    report("MiB with 10 policies", peak_under_load(), 25.0);
     work::many(5000, |number| {
         let name = format!("tenant{number}");
         cluster
@@ -31,7 +31,7 @@ pub fn memory() {
         cluster.create_network(&network(&name, "sriov", "example.com/vf")).ok();
     });
     work::bystanders(&cluster, 998);
-    report("MiB with 1,000 policies, 5,000 namespaces and 5,000 networks", resident_under_load(), 64.0);
+    report("MiB with 1,000 policies, 5,000 namespaces and 5,000 networks", peak_under_load(), 64.0);
 }
 
 pub fn audit() {

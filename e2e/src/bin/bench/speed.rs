@@ -59,9 +59,15 @@ pub fn latency() {
     cluster.await_all_ready();
 
     let pod = work::pod(3);
-    let spec = |side: &str| cluster.try_pod(side, &pod).json()["spec"].clone();
-    assert_ne!(spec("one"), spec("none"));
-    sides[1..].iter().for_each(|side| wait(&format!("{side} to give the same Pod"), || spec(side) == spec("one")));
+    let outcome = |side: &str| {
+        let mut result = cluster.try_pod(side, &pod).json();
+        json_patch::merge(&mut result, &json!({"metadata": {"annotations": {"podusher.dev/applied": null}}}));
+        json!([result["metadata"]["labels"], result["metadata"]["annotations"], result["spec"]])
+    };
+    assert_ne!(outcome("one"), outcome("none"));
+    sides[1..]
+        .iter()
+        .for_each(|side| wait(&format!("{side} to give the same Pod"), || outcome(side) == outcome("one")));
     let (body, mut samples) = (pod.to_string().into_bytes(), vec![Vec::new(); sides.len()]);
     for turn in 0..800 * sides.len() {
         // Each round starts with another side.
@@ -93,13 +99,21 @@ fn cpu_of<const N: usize>(sides: [(&Replica, &Api, &Value); N]) -> [f64; N] {
 }
 
 pub fn cpu() {
-    let cluster = ControlPlane::start();
-    let (operator, (floor, authority)) = (cluster.operator(&[]), canned(&cluster));
-    let [usual, large] = [3, 32].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
-    cluster.apply_policy("one", &work::policy(&json!({})).to_string());
+    // Every replica loads all of its cluster's policies, so the crowded side needs a cluster of its own.
+    let clusters = [(); 2].map(|()| ControlPlane::start());
+    let [operator, beside_others] = clusters.each_ref().map(|cluster| cluster.operator(&[]));
+    let ([cluster, crowded], (floor, authority)) = (&clusters, canned(&clusters[0]));
+    let [usual, large] = [3, 34].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
+    clusters.iter().for_each(|cluster| cluster.apply_policy("one", &work::policy(&json!({})).to_string()));
+    work::bystanders(crowded, 1000);
+    wait("the audit", || crowded.status("other999")["audit"].is_object());
     let (ours, theirs) = (cluster.direct(&operator), Api::at(&format!("https://127.0.0.1:{}", floor.port), &authority));
-    let [alone, canned, tenfold] =
-        cpu_of([(&operator, &ours, &usual), (&floor, &theirs, &usual), (&operator, &ours, &large)]);
+    let [alone, canned, tenfold, among_many] = cpu_of([
+        (&operator, &ours, &usual),
+        (&floor, &theirs, &usual),
+        (&operator, &ours, &large),
+        (&beside_others, &crowded.direct(&beside_others), &usual),
+    ]);
     println!(
         "reviews of {} and {} bytes: {alone:.0} and {tenfold:.0} µs; canned: {canned:.0} µs",
         usual.to_string().len(),
@@ -107,11 +121,6 @@ pub fn cpu() {
     );
     report("CPU against a canned patch", alone / canned, 2.5);
     report("a Pod ten times the size", tenfold / alone, 12.0);
-
-    work::bystanders(&cluster, 1000);
-    wait("the audit", || cluster.status("other999")["audit"].is_object());
-    // One cluster cannot have both sets of policies at once, so the canned server carries the comparison over.
-    let [crowded, canned_again] = cpu_of([(&operator, &ours, &usual), (&floor, &theirs, &usual)]);
-    println!("beside 1,000 other policies: {crowded:.0} µs; canned: {canned_again:.0} µs");
-    report("1,000 policies that do not match against none", (crowded / canned_again) / (alone / canned), 1.5);
+    println!("beside 1,000 other policies: {among_many:.0} µs");
+    report("1,000 policies that do not match against none", among_many / alone, 1.5);
 }
