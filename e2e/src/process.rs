@@ -126,10 +126,22 @@ impl Process {
 
     /// A line of `/proc/PID/status`, such as `VmRSS`, in MiB.
     pub fn memory(&self, field: &str) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        memory_of(&self.id().to_string(), field)
     }
+
+    /// The same, for each of its child processes.
+    pub fn memory_of_children(&self, field: &str) -> Vec<f64> {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+        let children: String =
+            threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+        children.split_whitespace().map(|child| memory_of(child, field)).collect()
+    }
+}
+
+fn memory_of(process: &str, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
 impl Drop for Process {

@@ -25,5 +25,10 @@ pub fn compare() {
     let (warm, cold): (Vec<_>, Vec<_>) = (0..21).map(round).unzip();
     let (warm, cold) = (median(warm), median(cold));
     println!("hook: {warm:.0} ms; ansible-playbook: {cold:.0} ms, which is {:.1} times as long", cold / warm);
+    println!(
+        "MiB resident: the server {:.0}, its workers {:.0?}",
+        hooks.memory("VmRSS"),
+        hooks.memory_of_children("VmRSS")
+    );
     report("a hook's time against ansible-playbook's", warm / cold, 0.2);
 }

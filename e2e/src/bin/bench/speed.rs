@@ -103,7 +103,7 @@ pub fn cpu() {
     let clusters = [(); 2].map(|()| ControlPlane::start());
     let [operator, beside_others] = clusters.each_ref().map(|cluster| cluster.operator(&[]));
     let ([cluster, crowded], (floor, authority)) = (&clusters, canned(&clusters[0]));
-    let [usual, large] = [3, 34].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
+    let [usual, large] = [3, 36].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
     clusters.iter().for_each(|cluster| cluster.apply_policy("one", &work::policy(&json!({})).to_string()));
     work::bystanders(crowded, 1000);
     wait("the audit", || crowded.status("other999")["audit"].is_object());
