@@ -123,6 +123,17 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_in_mid_rotation_keeps_its_keys_and_opens_whole() {
+        let wanted = wanted(90, 900);
+        let steps = [Step::Create, Step::StageCa, Step::PromoteCa, Step::StageCa];
+        let material = steps.into_iter().fold(None, |stored, step| wanted.take(step, stored.as_ref(), at(0)).ok());
+        let data = material.unwrap().data();
+        let keys: Vec<_> = data.keys().collect();
+        assert_eq!(keys, ["ca.crt", "ca.key", "next-ca.key", "previous-ca.crt", "tls.crt", "tls.key"]);
+        assert_eq!(Material::parse(&data, &wanted.names).unwrap().data(), data);
+    }
+
+    #[test]
     fn a_ca_that_was_never_published_is_not_used() {
         let wanted = wanted(900, 900);
         let created = wanted.take(Step::Create, None, at(0)).unwrap();
