@@ -75,12 +75,17 @@ async fn follow<'a>(host: &Host, hook: &'a Hook, plurals: &mut Plurals<'a>) -> k
     }
 }
 
+/// How an entry's name starts. A later run finds the entry by it.
+fn entry_prefix(hook: &Hook) -> String {
+    format!("{}-", hook.kind.to_lowercase())
+}
+
 /// The plural in the entry that an earlier run wrote for the hook's kind, if it wrote one.
 async fn registered_plural(host: &Host, hook: &Hook) -> kube::Result<Option<String>> {
     let kind = if hook.purpose == Purpose::Mutating { "mutating" } else { "validating" };
     let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}", host.name);
     let stored = podusher_client::get(&host.client, &path).await?.unwrap_or_default();
-    let prefix = format!("{}-", hook.kind.to_lowercase());
+    let prefix = entry_prefix(hook);
     let entry = stored["webhooks"].as_array().into_iter().flatten().find(|entry| {
         entry["name"].as_str().is_some_and(|name| name.starts_with(&prefix))
             && entry["rules"][0]["apiGroups"][0] == hook.group
@@ -121,7 +126,7 @@ fn entries(host: &Host, hooks: &[Hook], plurals: &Plurals<'_>) -> Entries {
                     .as_ref()
                     .map_or(vec!["CREATE", "UPDATE"], |all| all.iter().map(String::as_str).collect());
                 Some(Entry {
-                    name: format!("{}-{}.{}.podusher.dev", hook.kind.to_lowercase(), index + 1, host.name),
+                    name: format!("{}{}.{}.podusher.dev", entry_prefix(hook), index + 1, host.name),
                     path: settings.path.clone(),
                     rules: vec![Entry::rule(
                         &hook.group,
