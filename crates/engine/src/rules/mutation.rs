@@ -1,6 +1,6 @@
 //! Applies what a mutation's expression gave.
 
-use json_patch::{AddOperation, PatchErrorKind, PatchOperation};
+use json_patch::{AddOperation, PatchOperation};
 use podusher_api::PatchType;
 use serde_json::Value;
 
@@ -60,11 +60,7 @@ fn perform(pod: &mut Value, operation: PatchOperation, budget: &Budget<'_>) -> R
     };
     match json_patch::patch_unsafe(pod, std::slice::from_ref(&operation)) {
         Ok(()) => Ok(true),
-        Err(error)
-            if matches!(operation, PatchOperation::Test(_)) || matches!(error.kind, PatchErrorKind::TestFailed) =>
-        {
-            Ok(false)
-        }
+        Err(_) if matches!(operation, PatchOperation::Test(_)) => Ok(false),
         Err(_) => {
             Err(format!("the path {} does not fit the Pod; add its parent first", quoted(operation.path().as_str()))
                 .into())
