@@ -103,11 +103,12 @@ impl Admission {
             .unwrap_or_default();
         let (decision, pod) = loop {
             let attempt = || evaluate(&loaded.snapshot, webhook, &request, &user, &facts);
-            match if facts.hurry {
+            let outcome = if facts.hurry {
                 attempt()
             } else {
-                self.slow_lane.run(&request.namespace, body.len(), attempt).await.flatten()
-            }? {
+                self.slow_lane.run(&request.namespace, body.len(), attempt).await?
+            };
+            match outcome? {
                 Ok((decision, _)) if decision.unfinished => facts.hurry = false,
                 Ok(decided) => break decided,
                 Err(missing) => operator.supply(&loaded, missing, &mut facts, deadline).await,
