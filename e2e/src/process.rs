@@ -115,13 +115,16 @@ impl Process {
         self.child.wait().unwrap().code()
     }
 
+    /// The text of `/proc/PID/task/*/FILE`, for each thread that is still there.
+    fn of_each_thread(&self, file: &str) -> impl Iterator<Item = String> {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+        threads.filter_map(move |thread| std::fs::read_to_string(thread.path().join(file)).ok())
+    }
+
     /// The CPU time of all its threads so far.
     pub fn cpu_microseconds(&self) -> f64 {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
-        let nanoseconds = |thread: std::fs::DirEntry| {
-            std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
-        };
-        threads.filter_map(nanoseconds).sum::<f64>() / 1000.0
+        let nanoseconds = |line: String| line.split(' ').next()?.parse::<f64>().ok();
+        self.of_each_thread("schedstat").filter_map(nanoseconds).sum::<f64>() / 1000.0
     }
 
     /// A line of `/proc/PID/status`, such as `VmRSS`, in MiB.
@@ -131,9 +134,7 @@ impl Process {
 
     /// The same, for each of its child processes.
     pub fn memory_of_children(&self, field: &str) -> Vec<f64> {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
-        let children: String =
-            threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+        let children: String = self.of_each_thread("children").collect();
         children.split_whitespace().map(|child| memory_of(child, field)).collect()
     }
 }
