@@ -40,7 +40,12 @@ impl Decision {
 
     /// Renders some of the findings, and counts those past a limit.
     pub fn listed(&self, keep: impl Fn(&Finding) -> bool) -> Vec<String> {
-        let mut kept = self.findings.iter().filter(|finding| keep(finding));
+        let mut kept: Vec<_> = self.findings.iter().filter(|finding| keep(finding)).collect();
+        if kept.len() > MAX_LISTED {
+            // What is said of a whole policy, such as a limit that the Pod is over, must not be what is left out.
+            kept.sort_by_key(|finding| !finding.feature.is_empty());
+        }
+        let mut kept = kept.into_iter();
         let mut lines: Vec<_> = kept.by_ref().take(MAX_LISTED).map(Finding::to_string).collect();
         match kept.count() {
             0 => {}

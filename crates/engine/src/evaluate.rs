@@ -7,13 +7,27 @@ use podusher_api::{APPLIED_ANNOTATION, Mode};
 use serde_json::Value;
 
 use crate::{
-    Decision, Effect, Facts, Finding, Mismatch, Missing, Operation, Policy, Request, Snapshot,
+    Decision, Effect, Facts, Finding, Mismatch, Missing, Operation, Request, Snapshot,
+    cel::{Error, Steps},
     edit::Edit,
     features::{self, Feature},
     matching::{Matched, Scene},
     pod,
     review::{Report, Review},
+    size, trial, update,
 };
+
+/// About a millisecond of work.
+const HURRIED_STEPS: u64 = 20_000;
+/// The API server refuses a longer patch, with an error that names no policy.
+const MAX_OPERATIONS: usize = 10_000;
+const MAX_RULE_OPERATIONS: usize = 5000;
+/// What all rules together may add to a Pod, in memory.
+const MAX_RULE_BYTES: usize = 16 << 20;
+
+fn steps_for_enforcing(facts: &Facts) -> Steps {
+    if facts.hurry { Steps::at_most(HURRIED_STEPS, "steps for a quick answer") } else { Steps::enforced() }
+}
 
 impl Snapshot {
     /// Applies the enforcing policies to `pod`, in place. After a denial or an error it may be half changed.
@@ -22,6 +36,7 @@ impl Snapshot {
             return Ok(Decision::default());
         }
         let scene = Scene::new(request, pod, facts)?;
+        let steps = steps_for_enforcing(facts);
         let (mut report, mut patch) = (Report::default(), Vec::new());
         let mut result = Cow::Owned(pod.take());
         if matches!(request.operation, Operation::Create) {
@@ -30,22 +45,28 @@ impl Snapshot {
                 self.candidates(&scene, None).filter(|policy| policy.mode == Mode::Enforce && !policy.rules.is_empty())
             {
                 // What keeps a policy from being evaluated is reported below, once.
-                if let Ok(matched) = scene.select(policy, &result, &mut Vec::new()) {
-                    apply_rules(&scene, &matched, &mut result, &mut report.findings, &mut patch);
+                if let Ok(matched) = scene.select(policy, &result, &steps, &mut Report::default()) {
+                    apply_rules(&scene, &matched, &mut result, &steps, &mut report, &mut patch);
                 }
             }
         }
-        let policies = self.enforcing(&scene, &result, &mut report.findings);
+        let policies = self.enforcing(&scene, &result, &steps, &mut report);
         apply(&scene, &policies, &[], &mut result, &mut report, &mut patch);
         *pod = result.into_owned();
+        // One more operation is kept for our annotation.
+        if patch.len() >= MAX_OPERATIONS
+            && let Some(last) = report.findings.iter().rfind(|finding| finding.effect.is_change())
+        {
+            report.push(Finding::over_limit(last.policy.clone(), last.mode, "10,000 changes"));
+        }
         if report.findings.iter().any(Finding::denies) {
             // The validating webhook will not be called, and a denial lists every violation.
-            policies.iter().for_each(|matched| check_rules(&scene, matched, pod, &mut report.findings));
+            policies.iter().for_each(|matched| check_rules(&scene, matched, pod, &steps, &mut report));
             report.findings.dedup();
         }
 
-        let mut decision =
-            report.missing.or(Decision { findings: report.findings, patch, unfinished: scene.was_cut_short() })?;
+        let unfinished = facts.hurry && steps.left() == 0;
+        let mut decision = report.missing.or(Decision { findings: report.findings, patch, unfinished })?;
         if decision.is_denied() {
             decision.findings.retain(|finding| !finding.effect.is_change());
             decision.patch.clear();
@@ -56,18 +77,34 @@ impl Snapshot {
     }
 
     /// Checks the final Pod against the enforcing policies, and works out what the others would have done.
+    ///
+    /// An update is judged only if it changes an image or one of the [`reviewed_annotations`](crate::reviewed_annotations).
     pub fn validate(&self, request: Request<'_>, pod: &Value, facts: &Facts) -> Result<Decision, Missing> {
-        if self.passes_over(&request, pod).is_some() {
+        let is_harmless = matches!(request.operation, Operation::Update(stored) if !update::is_reviewed(stored, pod));
+        if is_harmless || self.passes_over(&request, pod).is_some() {
             return Ok(Decision::default());
         }
         let scene = Scene::new(request, pod, facts)?;
-        let mut report = self.check(&scene, pod);
+        let steps = steps_for_enforcing(facts);
+        let mut report = Report::default();
+        let enforcing = self.enforcing(&scene, pod, &steps, &mut report);
         if let Operation::Update(stored) = request.operation {
-            let before = self.check(&scene, stored);
-            report.missing.0.extend(before.missing.0);
-            self.excuse(&mut report.findings, &before.findings, stored, pod);
+            update::check(&scene, &enforcing, &enforcing, stored, pod, &steps, &mut report);
+        } else {
+            backstop(&scene, &enforcing, &[], pod, &mut report);
+            // The mutating webhook has given these warnings.
+            report.findings.retain(|finding| finding.effect != Effect::Warn);
         }
-        for finding in report.findings.iter_mut().filter(|finding| finding.effect.is_change()) {
+        enforcing.iter().for_each(|matched| check_rules(&scene, matched, pod, &steps, &mut report));
+
+        // The enforcing policies have their facts and their time first, so that no other can take those from them.
+        let unfinished = facts.hurry && steps.left() == 0;
+        let mut findings = report.missing.or(report.findings)?;
+        if !unfinished {
+            let unenforced = self.candidates(&scene, Some(pod)).filter(|policy| policy.mode != Mode::Enforce);
+            findings.extend(trial::of_unenforced(&scene, unenforced, &enforcing, pod)?);
+        }
+        for finding in findings.iter_mut().filter(|finding| finding.effect.is_change()) {
             match request.operation {
                 Operation::Update(_) => {}
                 _ if finding.mode != Mode::Enforce => continue,
@@ -77,7 +114,7 @@ impl Snapshot {
             }
             finding.effect = Effect::Deny;
         }
-        report.missing.or(Decision { findings: report.findings, patch: Vec::new(), unfinished: scene.was_cut_short() })
+        Ok(Decision { findings, patch: Vec::new(), unfinished })
     }
 
     pub(crate) fn passes_over(&self, request: &Request<'_>, pod: &Value) -> Option<Mismatch<'static>> {
@@ -93,51 +130,15 @@ impl Snapshot {
             .or(is_mirror.then_some(Mismatch::Mirror))
     }
 
-    pub(crate) fn enforcing(&self, scene: &Scene<'_>, pod: &Value, findings: &mut Vec<Finding>) -> Vec<Matched<'_>> {
+    pub(crate) fn enforcing(
+        &self,
+        scene: &Scene<'_>,
+        pod: &Value,
+        steps: &Steps,
+        report: &mut Report,
+    ) -> Vec<Matched<'_>> {
         let policies = self.candidates(scene, Some(pod)).filter(|policy| policy.mode == Mode::Enforce);
-        policies.filter_map(|policy| scene.select(policy, pod, findings).ok()).collect()
-    }
-
-    fn check(&self, scene: &Scene<'_>, pod: &Value) -> Report {
-        let mut report = Report::default();
-        let enforcing = self.enforcing(scene, pod, &mut report.findings);
-        backstop(scene, &enforcing, &[], pod, &mut report);
-        enforcing.iter().for_each(|matched| check_rules(scene, matched, pod, &mut report.findings));
-        if !matches!(scene.request.operation, Operation::Update(_)) {
-            // The mutating webhook has given these warnings.
-            report.findings.retain(|finding| finding.effect != Effect::Warn);
-        }
-        for policy in self.candidates(scene, Some(pod)).filter(|policy| policy.mode != Mode::Enforce) {
-            try_out(scene, policy, &enforcing, pod, &mut report);
-        }
-        report
-    }
-
-    /// Drops what was as true before an update, so that a Pod older than its policy can still be changed.
-    fn excuse(&self, findings: &mut Vec<Finding>, before: &[Finding], stored: &Value, pod: &Value) {
-        fn identity(finding: &Finding) -> (&str, Option<&str>, &str, Option<&str>) {
-            (&finding.policy, finding.container.as_deref(), &finding.problem, finding.evidence.as_deref())
-        }
-        // Whoever created the Pod may have had an exemption for its image that this requester lacks.
-        let swapped: Vec<_> =
-            pod::containers(stored).zip(pod::containers(pod)).filter(|(old, new)| old.image() != new.image()).collect();
-        let owed_to_image = |finding: &Finding| {
-            let policy = self.policies.iter().find(|policy| policy.name == finding.policy);
-            let mut exemptions = policy.into_iter().flat_map(|policy| &policy.exemptions);
-            let concerned =
-                || swapped.iter().filter(|(old, _)| finding.container.as_deref().is_none_or(|name| name == old.name()));
-            exemptions.any(|exemption| {
-                exemption.lifts(&finding.feature)
-                    && concerned()
-                        .any(|(old, new)| exemption.fits_image(old.image()) && !exemption.fits_image(new.image()))
-            })
-        };
-        // A rule has `oldObject`, and can make such allowances itself.
-        let is_of_feature = |finding: &Finding| features::ALL.iter().any(|feature| feature.name == finding.feature);
-        let known: BTreeSet<_> = before.iter().filter(|finding| is_of_feature(finding)).map(identity).collect();
-        findings.retain(|finding| {
-            finding.effect.is_error() || !known.contains(&identity(finding)) || owed_to_image(finding)
-        });
+        policies.filter_map(|policy| scene.select(policy, pod, steps, report).ok()).collect()
     }
 
     /// Records who changed the Pod, keeping what an earlier pass recorded.
@@ -163,7 +164,7 @@ impl Snapshot {
 }
 
 /// Runs each feature on the Pod as the one before left it.
-fn apply(
+pub(crate) fn apply(
     scene: &Scene<'_>,
     policies: &[Matched<'_>],
     peers: &[Matched<'_>],
@@ -182,7 +183,13 @@ fn apply(
 }
 
 /// Runs the checks that must hold of the final Pod.
-fn backstop(scene: &Scene<'_>, policies: &[Matched<'_>], peers: &[Matched<'_>], pod: &Value, report: &mut Report) {
+pub(crate) fn backstop(
+    scene: &Scene<'_>,
+    policies: &[Matched<'_>],
+    peers: &[Matched<'_>],
+    pod: &Value,
+    report: &mut Report,
+) {
     for feature in features::ALL {
         let step =
             if matches!(scene.request.operation, Operation::Debug(_)) { feature.guard() } else { feature.backstop };
@@ -199,20 +206,23 @@ fn run(feature: &Feature, step: Option<features::Step>, review: Review<'_>, repo
     }
 }
 
-fn apply_rules(
+pub(crate) fn apply_rules(
     scene: &Scene<'_>,
     matched: &Matched<'_>,
     pod: &mut Cow<'_, Value>,
-    findings: &mut Vec<Finding>,
+    steps: &Steps,
+    report: &mut Report,
     patch: &mut Vec<PatchOperation>,
 ) {
     for rule in matched.rules(pod).into_iter().filter(|rule| rule.mutates()) {
-        let outcome = rule.mutate(scene, pod).transpose().map(|changed| {
+        let outcome = rule.mutate(scene, pod, steps).transpose().map(|changed| {
             let changed = changed?;
             let operations = json_patch::diff(pod, &changed).0;
-            // The API server refuses a patch of more than 10,000 operations.
-            if patch.len() + operations.len() > 5000 {
-                return Err(crate::cel::Error::OverLimit("5,000 changes to a Pod"));
+            if patch.len() + operations.len() > MAX_RULE_OPERATIONS {
+                return Err(Error::OverLimit("5,000 changes to a Pod"));
+            }
+            if patch.iter().chain(&operations).map(bytes_added).sum::<usize>() > MAX_RULE_BYTES {
+                return Err(Error::OverLimit("16 MiB of changes to a Pod"));
             }
             let paths: Vec<_> = operations.iter().take(5).map(|operation| operation.path().as_str()).collect();
             let text = format!(
@@ -224,37 +234,26 @@ fn apply_rules(
             *pod = Cow::Owned(changed);
             Ok((Effect::Fill, text))
         });
-        findings.extend(outcome.map(|outcome| matched.policy.ruling(rule, outcome)));
+        if let Some(outcome) = outcome {
+            report.push(matched.policy.ruling(rule, outcome));
+        }
     }
 }
 
-fn check_rules(scene: &Scene<'_>, matched: &Matched<'_>, pod: &Value, findings: &mut Vec<Finding>) {
-    for rule in matched.rules(pod).into_iter().filter(|rule| rule.validates()) {
-        let outcomes =
-            rule.validate(scene, pod).into_iter().map(|outcome| outcome.map(|message| (Effect::Deny, message)));
-        findings.extend(outcomes.map(|outcome| matched.policy.ruling(rule, outcome)));
-    }
-}
-
-/// Works out what one policy would do if it were enforced, or says why it does not match.
-pub(crate) fn try_out<'p>(
-    scene: &Scene<'_>,
-    policy: &'p Policy,
-    peers: &[Matched<'_>],
-    pod: &Value,
-    report: &mut Report,
-) -> Option<Mismatch<'p>> {
-    let matched = match scene.select(policy, pod, &mut report.findings) {
-        Ok(matched) => [matched],
-        Err(mismatch) => return mismatch,
+fn bytes_added(operation: &PatchOperation) -> usize {
+    const OBJECT_BYTES: usize = 640;
+    let value = match operation {
+        PatchOperation::Add(add) => &add.value,
+        PatchOperation::Replace(replace) => &replace.value,
+        _ => &Value::Null,
     };
-    let mut pod = Cow::Borrowed(pod);
-    if matches!(scene.request.operation, Operation::Create) {
-        apply_rules(scene, &matched[0], &mut pod, &mut report.findings, &mut Vec::new());
-        apply(scene, &matched, peers, &mut pod, report, &mut Vec::new());
-    } else {
-        backstop(scene, &matched, peers, &pod, report);
+    operation.path().as_str().len() + size::bytes(value, OBJECT_BYTES)
+}
+
+pub(crate) fn check_rules(scene: &Scene<'_>, matched: &Matched<'_>, pod: &Value, steps: &Steps, report: &mut Report) {
+    for rule in matched.rules(pod).into_iter().filter(|rule| rule.validates()) {
+        for outcome in rule.validate(scene, pod, steps) {
+            report.push(matched.policy.ruling(rule, outcome.map(|message| (Effect::Deny, message))));
+        }
     }
-    check_rules(scene, &matched[0], &pod, &mut report.findings);
-    None
 }

@@ -1,13 +1,16 @@
 //! Why each policy does or does not apply to a Pod, and what it makes of it. The audit and the plugin use this.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
 use crate::{
-    Effect, Facts, Finding, Missing, Policy, Request, Snapshot, evaluate::try_out, exemption::Exemption,
-    matching::Scene, pod, quoted, review::Report,
+    Effect, Facts, Finding, Missing, Policy, Request, Snapshot, cel::Steps, exemption::Exemption, matching::Scene, pod,
+    quoted, review::Report, trial::try_out,
 };
+
+/// How many findings about one Pod are kept in full, over all policies.
+const MAX_KEPT: usize = 10_000;
 
 /// What one policy makes of one Pod, as if it were enforced and the Pod were new.
 #[derive(Debug)]
@@ -100,27 +103,42 @@ impl Snapshot {
         if let Some(mismatch) = self.passes_over(&request, pod) {
             return Ok(self.policies.iter().map(|policy| unmatched(policy, mismatch)).collect());
         }
-        let (scene, mut report) = (Scene::new(request, pod, facts)?, Report::default());
-        let peers = self.enforcing(&scene, pod, &mut Vec::new());
-        let examine = |policy: &'a Policy| {
-            scene.steps.set(crate::cel::Budget::SHARED);
-            if let Some(mismatch) = try_out(&scene, policy, &peers, pod, &mut report) {
-                return unmatched(policy, mismatch);
+        let scene = Scene::new(request, pod, facts)?;
+        let peers = self.enforcing(&scene, pod, &Steps::enforced(), &mut Report::default());
+        let (mut examinations, mut missing, mut room) = (Vec::new(), Missing::default(), MAX_KEPT);
+        for policy in &self.policies {
+            let mut report = Report::default();
+            if let Some(mismatch) = try_out(&scene, policy, &peers, pod, &Steps::enforced(), &mut report) {
+                examinations.push(unmatched(policy, mismatch));
+                continue;
             }
+            missing.0.append(&mut report.missing.0);
+            let findings = abridge(policy, report.findings, room);
+            room = room.saturating_sub(findings.len());
             let exemptions = policy
                 .exemptions
                 .iter()
                 .map(|exemption| (exemption.source.name.as_str(), standing(exemption, &scene, pod)));
-            Examination {
-                policy,
-                mismatch: None,
-                exemptions: exemptions.collect(),
-                findings: std::mem::take(&mut report.findings),
-            }
-        };
-        let examinations = self.policies.iter().map(AsRef::as_ref).map(examine).collect();
-        report.missing.or(examinations)
+            examinations.push(Examination { policy, mismatch: None, exemptions: exemptions.collect(), findings });
+        }
+        missing.or(examinations)
     }
+}
+
+/// Where findings do not fit, keeps one of each effect for each feature and rule. That leaves the verdict as it is.
+fn abridge(policy: &Policy, mut findings: Vec<Finding>, room: usize) -> Vec<Finding> {
+    let found = findings.len();
+    if found <= room {
+        return findings;
+    }
+    let mut kinds = BTreeSet::new();
+    findings.retain(|finding| kinds.insert((finding.feature.clone(), finding.effect)));
+    if findings.len() < found {
+        let note = format!("{} more findings like these are left out", found - findings.len());
+        findings.push(Finding { effect: Effect::Warn, ..policy.failure(findings[0].feature.clone(), &note) });
+    }
+    findings.shrink_to_fit();
+    findings
 }
 
 fn standing(exemption: &Exemption, scene: &Scene<'_>, pod: &Value) -> Standing {

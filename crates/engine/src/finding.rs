@@ -66,6 +66,20 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Refuses a Pod that is too large to judge, whatever the failure policy: its author could grow it on purpose.
+    pub(crate) fn over_limit(policy: Arc<str>, mode: Mode, limit: &str) -> Self {
+        Self {
+            policy,
+            mode,
+            feature: "".into(),
+            container: None,
+            effect: Effect::Deny,
+            problem: format!("the Pod is over the limit of {limit}").into(),
+            remedy: "make it smaller".into(),
+            evidence: None,
+        }
+    }
+
     /// Whether it refuses the Pod.
     pub fn denies(&self) -> bool {
         self.mode == Mode::Enforce && matches!(self.effect, Effect::Deny | Effect::Fail)

@@ -21,20 +21,27 @@ mod pod;
 mod policy;
 mod protected;
 mod quantity;
+mod regex;
 mod request;
 mod review;
 mod rules;
 mod selector;
 mod shortlist;
+mod size;
 mod snapshot;
 mod text;
+mod trial;
+mod update;
 
 pub use compile::{Problem, unknown_fields};
 pub use decision::Decision;
 pub use defaults::fill_defaults;
 pub use examine::{Examination, Mismatch, Standing};
 pub use facts::{Fact, FactKey, Facts, Missing, Namespace, Network, Node};
-pub use features::network_resources::{DEFAULT_NETWORK, NETWORKS};
+pub use features::{
+    network_resources::{DEFAULT_NETWORK, NETWORKS},
+    reviewed_annotations,
+};
 pub use finding::{Effect, Finding};
 pub use names::is_dns_subdomain;
 pub use pod::{items, text};

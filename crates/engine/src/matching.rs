@@ -1,23 +1,21 @@
 //! Which policies apply to a Pod, and under which exemptions.
 
-use std::{
-    borrow::Cow,
-    cell::{Cell, OnceCell},
-};
+use std::{borrow::Cow, cell::OnceCell};
 
 use serde_json::Value;
 
 use crate::{
     Facts, Finding, Mismatch, Missing, Namespace, Operation, Policy, Problem, Request,
-    cel::{Budget, Context, Globals},
+    cel::{Budget, Context, Globals, Steps},
     exemption::Exemption,
     facts::{FactKey, Lookup},
     pod,
+    review::Report,
     rules::Rule,
 };
 
-/// About a millisecond of work.
-const HURRIED_STEPS: u64 = 20_000;
+/// With two changes to each, as the guards make, a patch stays well within what the API server accepts.
+const MAX_CONTAINERS: usize = 2500;
 
 /// A policy that matches the Pod.
 pub(crate) struct Matched<'a> {
@@ -27,6 +25,18 @@ pub(crate) struct Matched<'a> {
 }
 
 impl<'a> Matched<'a> {
+    fn unless_too_large(self, pod: &Value, report: &mut Report) -> Option<Self> {
+        if pod::count_containers(pod) <= MAX_CONTAINERS {
+            return Some(self);
+        }
+        let policy = self.policy;
+        let mut parts = policy.features().into_iter().chain(policy.rules());
+        if parts.any(|part| !self.lifts_pod(part, pod)) {
+            report.push(Finding::over_limit(policy.name.clone(), policy.mode, "2,500 containers"));
+        }
+        None
+    }
+
     pub(crate) fn lifts_container(&self, feature: &str, image: &str) -> bool {
         self.exemptions.iter().any(|exemption| exemption.lifts(feature) && exemption.fits_image(image))
     }
@@ -50,8 +60,6 @@ pub(crate) struct Scene<'a> {
     pub(crate) namespace: Cow<'a, Namespace>,
     /// Why it could not be read.
     pub(crate) unreadable: Option<String>,
-    /// The steps that rules have left.
-    pub(crate) steps: Cell<u64>,
     pod_name: String,
     request_json: OnceCell<Value>,
     namespace_json: OnceCell<Value>,
@@ -67,14 +75,12 @@ impl<'a> Scene<'a> {
             Lookup::Failed(reason) => (bare(), Some(reason)),
             Lookup::Absent | Lookup::Pending => (bare(), None),
         };
-        let steps = Cell::new(if facts.hurry { HURRIED_STEPS } else { Budget::SHARED });
         let pod_name = pod::text(&pod["metadata"]["name"]).to_owned();
         missing.or(Self {
             request,
             facts,
             namespace,
             unreadable,
-            steps,
             pod_name,
             request_json: OnceCell::new(),
             namespace_json: OnceCell::new(),
@@ -82,7 +88,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Why a policy certainly does not match.
-    fn mismatch<'p>(&self, policy: &'p Policy, pod: &Value) -> Option<Mismatch<'p>> {
+    pub(crate) fn mismatch<'p>(&self, policy: &'p Policy, pod: &Value) -> Option<Mismatch<'p>> {
         let Some((namespaces, pods)) = policy.selectors() else { return Some(Mismatch::BrokenSelector) };
         let by_namespace =
             namespaces.failing_key(|key| self.namespace.label(key)).filter(|_| self.unreadable.is_none());
@@ -95,7 +101,8 @@ impl<'a> Scene<'a> {
         &self,
         policy: &'p Policy,
         pod: &Value,
-        findings: &mut Vec<Finding>,
+        steps: &Steps,
+        report: &mut Report,
     ) -> Result<Matched<'p>, Option<Mismatch<'p>>> {
         if let Some(mismatch) = self.mismatch(policy, pod) {
             return Err(Some(mismatch));
@@ -108,28 +115,22 @@ impl<'a> Scene<'a> {
         let trouble = match self.unreadable.as_ref().filter(|_| policy.reads_namespace()) {
             Some(reason) => Some(reason.clone()),
             None if policy.conditions.is_empty() => None,
-            None => {
-                match policy.conditions.first_false(&mut Context::new(trusted, self, &[], &Budget::new(&self.steps))) {
-                    Ok(Some(name)) => return Err(Some(Mismatch::Condition(name))),
-                    Ok(None) => None,
-                    Err(error) => Some(error.to_string()),
-                }
-            }
+            None => match policy.conditions.first_false(&mut Context::new(trusted, self, &[], &Budget::new(steps))) {
+                Ok(Some(name)) => return Err(Some(Mismatch::Condition(name))),
+                Ok(None) => None,
+                Err(error) => Some(error.to_string()),
+            },
         };
         let broken = || {
             (!policy.problems.is_empty())
                 .then(|| format!("it does not compile: {}", Problem::summary(&policy.problems)))
         };
-        let Some(trouble) = trouble.or_else(broken) else { return Ok(matched) };
+        let Some(trouble) = trouble.or_else(broken) else { return matched.unless_too_large(pod, report).ok_or(None) };
         // An exemption by labels cannot be trusted while they are unknown.
         if self.unreadable.is_some() || !matched.lifts_pod("*", pod) {
-            findings.push(policy.failure("", &trouble));
+            report.push(policy.failure("", &trouble));
         }
         Err(None)
-    }
-
-    pub(crate) fn was_cut_short(&self) -> bool {
-        self.facts.hurry && self.steps.get() == 0
     }
 }
 

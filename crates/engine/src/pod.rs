@@ -6,6 +6,7 @@ use crate::edit::Path;
 
 pub(crate) const REGULAR: &str = "containers";
 pub(crate) const EPHEMERAL: &str = "ephemeralContainers";
+const CONTAINER_LISTS: [&str; 3] = ["initContainers", REGULAR, EPHEMERAL];
 
 /// A JSON string, or an empty one.
 pub fn text(value: &Value) -> &str {
@@ -33,13 +34,17 @@ pub(crate) fn annotation<'a>(pod: &'a Value, key: &str) -> Option<&'a str> {
     pod["metadata"]["annotations"][key].as_str()
 }
 
+pub(crate) fn annotations(pod: &Value) -> impl Iterator<Item = (&str, &str)> {
+    strings(&pod["metadata"]["annotations"])
+}
+
 pub(crate) fn annotation_path(key: &str) -> Path {
     Path::new(&["metadata", "annotations", key])
 }
 
 /// How many more bytes of annotations the API server would accept.
 pub(crate) fn annotation_room(pod: &Value) -> usize {
-    let used = strings(&pod["metadata"]["annotations"]).map(|(key, value)| key.len() + value.len()).sum();
+    let used = annotations(pod).map(|(key, value)| key.len() + value.len()).sum();
     (256_usize << 10).saturating_sub(used)
 }
 
@@ -76,7 +81,11 @@ pub(crate) fn containers_in<'a>(pod: &'a Value, list: &'static str) -> impl Iter
 }
 
 pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = Container<'_>> {
-    ["initContainers", REGULAR, EPHEMERAL].into_iter().flat_map(move |list| containers_in(pod, list))
+    CONTAINER_LISTS.into_iter().flat_map(move |list| containers_in(pod, list))
+}
+
+pub(crate) fn count_containers(pod: &Value) -> usize {
+    CONTAINER_LISTS.iter().map(|list| items(&pod["spec"][list]).len()).sum()
 }
 
 /// A mount's path as the runtime compares it: absolute, and free of `.` and `..`.

@@ -27,6 +27,9 @@ pub struct Policy {
     pub(crate) rules_read_namespace: bool,
     pub(crate) exemptions: Vec<Exemption>,
     pub(crate) problems: Vec<Problem>,
+    pub(crate) unknown_keys: Vec<String>,
+    pub(crate) steps_to_compile_patterns: usize,
+    pub(crate) bytes: usize,
 }
 
 /// When the API server must call for a policy to take effect.
@@ -61,6 +64,31 @@ impl Policy {
     /// Why it does not compile. Empty if it does.
     pub fn problems(&self) -> &[Problem] {
         &self.problems
+    }
+
+    /// The keys of its spec that this version does not know, such as `spec.features.novel`. The rest is in force, but
+    /// for a rule or an exemption that holds such a key.
+    pub fn unknown_keys(&self) -> &[String] {
+        &self.unknown_keys
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Gives up what was compiled, for a reason. The Pods that its selectors match then follow its failure policy.
+    #[must_use]
+    pub fn abandon(self, reason: &str) -> Self {
+        Self {
+            conditions: Conditions::default(),
+            settings: Settings::default(),
+            rules: Vec::new(),
+            exemptions: Vec::new(),
+            problems: vec![Problem { field: "spec".into(), message: reason.into() }],
+            bytes: 0,
+            ..self
+        }
     }
 
     /// Whether a Pod is refused when the policy cannot be evaluated.

@@ -1,6 +1,6 @@
 //! What a feature is given to read, and where it writes what it finds.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cmp::Ordering};
 
 use serde_json::Value;
 
@@ -77,10 +77,14 @@ pub(crate) fn strictest<'a, T, V: Ord>(
     settings.iter().rev().map(|(policy, setting)| (*policy, value(setting))).max_by(|a, b| a.1.cmp(&b.1))
 }
 
-/// What features have found, and the edits that they want.
+/// One Pod can ask for a finding with every few bytes, and each takes hundreds.
+const MAX_FINDINGS: usize = 10_000;
+
+/// What features and rules have found, and the edits that features want.
 #[derive(Default)]
 pub(crate) struct Report {
     pub(crate) feature: &'static str,
+    /// Add to these with [`Report::push`].
     pub(crate) findings: Vec<Finding>,
     pub(crate) edits: Vec<Edit>,
     pub(crate) missing: Missing,
@@ -101,6 +105,10 @@ impl Issue {
         Self { container: None, problem: problem.into(), remedy: remedy.into(), evidence: None }
     }
 
+    pub(crate) fn with_remedy(self, remedy: &'static str) -> Self {
+        Self { remedy: remedy.into(), ..self }
+    }
+
     /// Keeps the whole of a value that the message may cut short.
     pub(crate) fn about(self, value: &str) -> Self {
         Self { evidence: Some(value.to_owned()), ..self }
@@ -112,6 +120,27 @@ impl Issue {
 }
 
 impl Report {
+    /// Adds a finding. Past the limit, one denial stands for all the rest, so that none of them can go unseen.
+    pub(crate) fn push(&mut self, finding: Finding) {
+        match self.findings.len().cmp(&MAX_FINDINGS) {
+            Ordering::Less => self.findings.push(finding),
+            Ordering::Equal => {
+                self.findings.push(Finding::over_limit(finding.policy, finding.mode, "10,000 findings"));
+            }
+            Ordering::Greater => {}
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.findings.len() > MAX_FINDINGS
+    }
+
+    fn edit(&mut self, edit: Edit) {
+        if !self.is_full() {
+            self.edits.push(edit);
+        }
+    }
+
     pub(crate) fn deny(&mut self, policy: &Policy, issue: Issue) {
         self.add(policy, Effect::Deny, issue);
     }
@@ -123,33 +152,27 @@ impl Report {
     /// Fills in what the author left unset.
     pub(crate) fn fill(&mut self, policy: &Policy, issue: Issue, edit: Edit) {
         self.add(policy, Effect::Fill, issue);
-        self.edits.push(edit);
+        self.edit(edit);
     }
 
     /// Changes what the author wrote.
     pub(crate) fn overrule(&mut self, policy: &Policy, issue: Issue, edit: Edit) {
         self.add(policy, Effect::Override, issue);
-        self.edits.push(edit);
+        self.edit(edit);
     }
 
     /// Says once, for the policy with the strictest failure policy, that the feature could not be evaluated.
     pub(crate) fn fail<T>(&mut self, settings: &[Setting<'_, T>], reason: &str) {
-        let policy = settings.iter().find(|(policy, _)| policy.fails_closed()).or(settings.first());
-        let failure = policy.map(|(policy, _)| policy.failure(self.feature, reason));
-        self.findings.extend(failure.filter(|failure| !self.findings.contains(failure)));
+        let strictest = settings.iter().find(|(policy, _)| policy.fails_closed()).or(settings.first());
+        let Some((policy, _)) = strictest else { return };
+        let failure = policy.failure(self.feature, reason);
+        if !self.findings.contains(&failure) {
+            self.push(failure);
+        }
     }
 
     fn add(&mut self, policy: &Policy, effect: Effect, Issue { container, problem, remedy, evidence }: Issue) {
         let (name, feature) = (policy.name.clone(), self.feature.into());
-        self.findings.push(Finding {
-            policy: name,
-            mode: policy.mode,
-            feature,
-            container,
-            effect,
-            problem,
-            remedy,
-            evidence,
-        });
+        self.push(Finding { policy: name, mode: policy.mode, feature, container, effect, problem, remedy, evidence });
     }
 }

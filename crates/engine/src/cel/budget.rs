@@ -38,32 +38,58 @@ impl fmt::Display for Error {
     }
 }
 
-/// What one rule has spent on one Pod. It also draws on what is left for the whole request.
+/// The steps that several rules have left between them.
+pub(crate) struct Steps {
+    left: Cell<u64>,
+    /// What each rule may take even when others have taken everything.
+    reserve: u64,
+    /// Names the limit in an error.
+    limit: &'static str,
+}
+
+impl Steps {
+    /// For all enforcing policies in one call. The reserve keeps one policy's cost from turning off the cheap rules of
+    /// another, whose failure policy may be `Ignore`.
+    pub(crate) fn enforced() -> Self {
+        Self { left: Cell::new(10 * MAX_STEPS), reserve: 5000, limit: "10,000,000 steps for all rules" }
+    }
+
+    pub(crate) fn at_most(count: u64, limit: &'static str) -> Self {
+        Self { left: Cell::new(count), reserve: 0, limit }
+    }
+
+    pub(crate) fn left(&self) -> u64 {
+        self.left.get()
+    }
+}
+
+/// What one rule has spent on one Pod. It also draws on the [`Steps`] that it shares with other rules.
 pub(crate) struct Budget<'a> {
     steps: Cell<u64>,
     bytes: Cell<usize>,
-    shared: &'a Cell<u64>,
+    shared: &'a Steps,
     /// The computed patterns that it has paid for.
     pub(super) patterns: RefCell<Vec<Arc<Pattern>>>,
 }
 
 impl<'a> Budget<'a> {
-    /// The steps of all rules together, for one call.
-    pub(crate) const SHARED: u64 = 10 * MAX_STEPS;
-
-    pub(crate) fn new(shared: &'a Cell<u64>) -> Self {
+    pub(crate) fn new(shared: &'a Steps) -> Self {
         Self { steps: Cell::new(0), bytes: Cell::new(0), shared, patterns: RefCell::default() }
     }
 
     pub(crate) fn step(&self, count: usize) -> Result<(), Error> {
         let count = (count as u64).min(MAX_STEPS + 1);
-        self.steps.set(self.steps.get() + count);
-        self.shared.set(self.shared.get().saturating_sub(count));
-        match (self.steps.get() > MAX_STEPS, self.shared.get()) {
-            (true, _) => Err(Error::OverLimit("1,000,000 steps")),
-            (_, 0) => Err(Error::OverLimit("10,000,000 steps for all rules")),
-            _ => Ok(()),
+        let taken = self.steps.get() + count;
+        let left = self.shared.left().saturating_sub(count);
+        self.steps.set(taken);
+        self.shared.left.set(left);
+        if taken > MAX_STEPS {
+            return Err(Error::OverLimit("1,000,000 steps"));
         }
+        if left == 0 && taken > self.shared.reserve {
+            return Err(Error::OverLimit(self.shared.limit));
+        }
+        Ok(())
     }
 
     pub(crate) fn read(&self, bytes: usize) -> Result<(), Error> {

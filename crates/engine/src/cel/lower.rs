@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     library::{self, Function},
-    pattern::Pattern,
+    pattern::{Pattern, PatternSizes},
 };
 use crate::quoted;
 
@@ -76,6 +76,8 @@ pub(crate) struct Program {
     /// One bit for each variable that it reads.
     pub(super) variables: u64,
     pub(crate) reads_namespace: bool,
+    /// About how much memory the tree takes.
+    pub(crate) bytes: usize,
 }
 
 struct Lowering<'a> {
@@ -84,6 +86,8 @@ struct Lowering<'a> {
     used: u64,
     reads_namespace: bool,
     depth: u16,
+    nodes: usize,
+    patterns: &'a mut PatternSizes,
 }
 
 /// The expression's id, and what is wrong there.
@@ -91,12 +95,12 @@ type Lowered<T = Node> = Result<T, (u64, String)>;
 
 impl Program {
     /// An error starts with the line and column.
-    pub(crate) fn compile(source: &str, variables: &[&str]) -> Result<Self, String> {
+    pub(crate) fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Result<Self, String> {
         // The generated parser takes more stack for the deepest input than the caller's thread may have.
         std::thread::scope(|scope| {
             let parser = std::thread::Builder::new()
                 .stack_size(PARSER_STACK)
-                .spawn_scoped(scope, || Self::compile_here(source, variables));
+                .spawn_scoped(scope, || Self::compile_here(source, variables, patterns));
             parser
                 .map_err(|error| format!("cannot start the parser: {error}"))?
                 .join()
@@ -104,7 +108,7 @@ impl Program {
         })
     }
 
-    fn compile_here(source: &str, variables: &[&str]) -> Result<Self, String> {
+    fn compile_here(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Result<Self, String> {
         // An environment without macros, so that each one arrives here as a call.
         let parser = cel::Env::default().parser().max_recursion_depth(MAX_DEPTH).enable_ident_escape_syntax(true);
         let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| {
@@ -114,14 +118,17 @@ impl Program {
             });
             first.unwrap_or_default()
         })?;
-        let mut lowering = Lowering { variables, locals: Vec::new(), used: 0, reads_namespace: false, depth: 0 };
+        let mut lowering =
+            Lowering { variables, locals: Vec::new(), used: 0, reads_namespace: false, depth: 0, nodes: 0, patterns };
         let root = lowering.node(&tree).map_err(|(id, message)| {
             let before =
                 &source[..source.floor_char_boundary(places.offset_for(id).map_or(0, |(start, _)| start as usize))];
             let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
             format!("{}:{column}: {message}", before.split('\n').count())
         })?;
-        Ok(Self { root, variables: lowering.used, reads_namespace: lowering.reads_namespace })
+        // A field is two nodes, and lists keep room to grow.
+        let bytes = 2 * lowering.nodes * size_of::<Node>();
+        Ok(Self { root, variables: lowering.used, reads_namespace: lowering.reads_namespace, bytes })
     }
 }
 
@@ -136,6 +143,7 @@ fn ident(expression: &IdedExpr) -> Option<&str> {
 impl<'a> Lowering<'a> {
     fn node(&mut self, expression: &'a IdedExpr) -> Lowered {
         self.depth += 1;
+        self.nodes += 1;
         let fail = |message: String| (expression.id, message);
         let node = match &expression.expr {
             _ if self.depth > MAX_DEPTH => Err(fail(too_deep())),
@@ -290,7 +298,7 @@ impl<'a> Lowering<'a> {
         if let ("matches" | "find" | "findAll", Some(Node::Json(Value::String(pattern)))) =
             (function.name, arguments.get(1))
         {
-            let pattern = Pattern::compile(pattern).map_err(|error| (id, error.to_string()))?;
+            let pattern = Pattern::constant(pattern, self.patterns).map_err(|error| (id, error.to_string()))?;
             arguments.remove(1);
             return Ok(Node::Search(function.name, Box::new(pattern), arguments));
         }

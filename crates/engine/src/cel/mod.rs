@@ -14,8 +14,9 @@ mod strings;
 mod value;
 
 pub(crate) use self::{
-    budget::{Budget, Error},
+    budget::{Budget, Error, Steps},
     eval::{Context, Globals},
     lower::Program,
+    pattern::PatternSizes,
     value::Val,
 };

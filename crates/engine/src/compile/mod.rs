@@ -1,6 +1,5 @@
 //! Turns a policy's JSON into a [`Policy`], and names everything that is wrong with it.
 
-mod regex;
 mod schema;
 
 use std::fmt;
@@ -9,7 +8,7 @@ use podusher_api::{AdmissionPolicySpec, Match};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-pub(crate) use self::regex::{regex_error, shared_regex};
+use self::schema::NotUnderstood;
 pub use self::schema::unknown_fields;
 use crate::{
     Policy, Selector,
@@ -17,6 +16,7 @@ use crate::{
     features::{self, Settings},
     names, printable,
     rules::{Compiler, Conditions},
+    size,
 };
 
 /// Something wrong with a policy.
@@ -46,29 +46,42 @@ impl fmt::Display for Problem {
     }
 }
 
+/// The first problems of a policy, and a count of them all.
 #[derive(Default)]
-pub(crate) struct Problems(Vec<Problem>);
+pub(crate) struct Problems {
+    kept: Vec<Problem>,
+    count: usize,
+}
 
 impl Problems {
+    const MAX_KEPT: usize = 100;
+
     pub(crate) fn add(&mut self, field: &str, message: impl AsRef<str>) {
-        self.0.push(Problem { field: printable(field, 200), message: printable(message.as_ref(), 400) });
+        self.count += 1;
+        if self.kept.len() < Self::MAX_KEPT {
+            self.kept.push(Problem { field: printable(field, 200), message: printable(message.as_ref(), 400) });
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.count
     }
 }
 
 impl Policy {
     /// Compiles a policy from its name and `spec`.
     ///
-    /// Unknown fields are passed over, because during an upgrade the API server fills in defaults that an older
-    /// replica has never heard of. [`unknown_fields`] finds them.
+    /// During an upgrade a policy can hold keys that this version has never heard of. They are no problem: what is
+    /// known is enforced, and [`Policy::unknown_keys`] names the rest.
     pub fn compile(name: &str, spec: &Value) -> Self {
         let mut problems = Problems::default();
         if !names::is_dns_subdomain(name) {
             problems.add("metadata.name", "must be a DNS subdomain: lower-case letters, digits, - and .");
         }
+        let unknown_keys = unknown_fields(spec).into_iter().map(|problem| problem.field).collect();
+        let not_understood = NotUnderstood::find(spec);
+        // What is compiled holds most text twice: as it was written, and in the form that is matched.
+        let spec_bytes = 2 * size::bytes(spec, 0);
         let spec = schema::check(spec, &mut problems);
         let within_schema = problems.len() == 0;
         let whole = within_schema.then(|| serde_path_to_error::deserialize(&spec)).and_then(|decoded| {
@@ -85,22 +98,27 @@ impl Policy {
 
         let mut compiler = Compiler::new(&mut problems);
         let conditions = Conditions::compile(&mut compiler, &matches.match_conditions, "spec.match", &[]);
-        let rules: Vec<_> = spec
-            .rules
-            .iter()
-            .enumerate()
-            .map(|(index, rule)| compiler.rule(rule, &format!("spec.rules[{index}]")))
-            .collect();
-        let rules_read_namespace = compiler.reads_namespace;
+        let mut rules = Vec::new();
+        for (index, rule) in spec.rules.iter().enumerate() {
+            if !not_understood.rules.contains(&index) {
+                rules.push(compiler.rule(rule, &format!("spec.rules[{index}]")));
+            }
+        }
+        let Compiler { reads_namespace: rules_read_namespace, mut patterns, program_bytes, .. } = compiler;
+        settings.patterns().for_each(|pattern| patterns.add(pattern));
 
-        let liftable: Vec<_> = features::ALL
-            .iter()
-            .map(|feature| feature.name)
-            .chain(spec.rules.iter().map(|rule| rule.name.as_str()))
-            .collect();
-        let exemptions = spec.exemptions.into_iter().enumerate().filter_map(|(index, exemption)| {
-            Exemption::compile(exemption, &liftable, &format!("spec.exemptions[{index}]"), &mut problems)
-        });
+        let mut liftable: Vec<_> = features::ALL.iter().map(|feature| feature.name).collect();
+        liftable.extend(not_understood.features.iter().map(String::as_str));
+        liftable.extend(spec.rules.iter().map(|rule| rule.name.as_str()));
+        let mut exemptions = Vec::new();
+        for (index, exemption) in spec.exemptions.into_iter().enumerate() {
+            if !not_understood.exemptions.contains(&index) {
+                let path = format!("spec.exemptions[{index}]");
+                exemptions.extend(Exemption::compile(exemption, &liftable, &path, &mut problems));
+            }
+        }
+        let problem_bytes: usize =
+            problems.kept.iter().map(|problem| problem.field.len() + problem.message.len()).sum();
         Self {
             name: name.into(),
             mode: spec.mode,
@@ -111,8 +129,11 @@ impl Policy {
             settings,
             rules,
             rules_read_namespace,
-            exemptions: exemptions.collect(),
-            problems: problems.0,
+            exemptions,
+            problems: problems.kept,
+            unknown_keys,
+            steps_to_compile_patterns: patterns.steps_to_compile(),
+            bytes: size_of::<Self>() + spec_bytes + program_bytes + problem_bytes,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{
     sync::{LazyLock, Mutex, PoisonError},
 };
 
-use regex::Regex;
+use ::regex::Regex;
 use serde_json::Value;
 
 use super::{Problem, Problems};
@@ -20,24 +20,58 @@ pub(super) fn check(spec: &Value, problems: &mut Problems) -> Value {
 
 /// The fields of a spec that the schema lacks, which `kubectl apply` refuses.
 pub fn unknown_fields(spec: &Value) -> Vec<Problem> {
-    fn walk(value: &Value, schema: &Value, path: &str, problems: &mut Problems) {
-        for (index, item) in pod::items(value).iter().enumerate() {
-            walk(item, &schema["items"], &format!("{path}[{index}]"), problems);
-        }
-        let Some(known) = schema["properties"].as_object() else { return };
-        for (key, value) in pod::entries(value) {
-            let path = format!("{path}.{key}");
-            if let Some(schema) = known.get(key) {
-                walk(value, schema, &path, problems);
-            } else {
-                let names: Vec<_> = known.keys().map(String::as_str).collect();
-                problems.add(&path, format!("unknown field; expected one of {}", names.join(", ")));
-            }
+    let mut problems = Problems::default();
+    find_unknown(spec, podusher_api::spec_schema(), "spec", &mut problems);
+    problems.kept
+}
+
+fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Problems) {
+    for (index, item) in pod::items(value).iter().enumerate() {
+        find_unknown(item, &schema["items"], &format!("{path}[{index}]"), problems);
+    }
+    let Some(known) = schema["properties"].as_object() else { return };
+    for (key, value) in pod::entries(value) {
+        let path = format!("{path}.{key}");
+        if let Some(schema) = known.get(key) {
+            find_unknown(value, schema, &path, problems);
+        } else {
+            let names: Vec<_> = known.keys().map(String::as_str).collect();
+            problems.add(&path, format!("unknown field; expected one of {}", names.join(", ")));
         }
     }
-    let mut problems = Problems::default();
-    walk(spec, podusher_api::spec_schema(), "spec", &mut problems);
-    problems.0
+}
+
+/// The parts of a spec that a newer version wrote. A key that is unknown here may narrow its rule or exemption, so
+/// neither can be used without it.
+pub(super) struct NotUnderstood {
+    /// By name, which exemptions may mention.
+    pub(super) features: Vec<String>,
+    /// By position.
+    pub(super) rules: Vec<usize>,
+    pub(super) exemptions: Vec<usize>,
+}
+
+impl NotUnderstood {
+    pub(super) fn find(spec: &Value) -> Self {
+        let fields = &podusher_api::spec_schema()["properties"];
+        let items_with_unknown_keys = |list: &str| {
+            let mut positions = Vec::new();
+            for (index, item) in pod::items(&spec[list]).iter().enumerate() {
+                let mut unknown = Problems::default();
+                find_unknown(item, &fields[list]["items"], "", &mut unknown);
+                if unknown.len() > 0 {
+                    positions.push(index);
+                }
+            }
+            positions
+        };
+        let features = pod::entries(&spec["features"]).map(|(name, _)| name.to_owned());
+        Self {
+            features: features.filter(|name| fields["features"]["properties"][name].is_null()).collect(),
+            rules: items_with_unknown_keys("rules"),
+            exemptions: items_with_unknown_keys("exemptions"),
+        }
+    }
 }
 
 fn node(value: &mut Value, schema: &'static Value, path: &str, problems: &mut Problems) {

@@ -9,12 +9,18 @@ use podusher_api as api;
 
 use crate::{
     compile::Problems,
+    regex::Regex,
     review::{Report, Review},
 };
 
 /// Every feature, in the order in which they apply. The guards come last, so that they see everything.
 pub(crate) const ALL: &[Feature] =
     &[network_resources::FEATURE, default_scheduler::FEATURE, nvidia_gpu_env::FEATURE, security_context::FEATURE];
+
+/// The annotations whose updates are reviewed. Each is a whole key, or a domain that stands for all of its keys.
+pub fn reviewed_annotations() -> impl Iterator<Item = &'static str> {
+    nvidia_gpu_env::ANNOTATIONS.iter().copied().chain([network_resources::NETWORKS, network_resources::DEFAULT_NETWORK])
+}
 
 pub(crate) type Step = fn(Review<'_>, &mut Report);
 
@@ -41,7 +47,7 @@ impl Feature {
 }
 
 /// One policy's settings for the features that are on.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Settings {
     pub(crate) network_resources: Option<api::NetworkResources>,
     default_scheduler: Option<api::DefaultScheduler>,
@@ -50,13 +56,17 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Regex> {
+        self.nvidia_gpu_env.iter().flat_map(|setting| &setting.patterns)
+    }
+
     pub(crate) fn compile(source: api::Features, problems: &mut Problems) -> Self {
         Self {
             network_resources: source
                 .network_resources
                 .and_then(|feature| network_resources::compile(feature, problems)),
             default_scheduler: source.default_scheduler.filter(|feature| feature.enabled),
-            nvidia_gpu_env: source.nvidia_gpu_env.and_then(|feature| nvidia_gpu_env::compile(feature, problems)),
+            nvidia_gpu_env: source.nvidia_gpu_env.and_then(|feature| nvidia_gpu_env::compile(&feature, problems)),
             security_context: source.security_context.filter(|feature| feature.enabled),
         }
     }

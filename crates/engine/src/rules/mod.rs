@@ -11,7 +11,7 @@ use serde_json::Value;
 pub(crate) use self::conditions::Conditions;
 pub use self::merge::list_keys;
 use crate::{
-    cel::{Budget, Context, Error, Program, Val},
+    cel::{Budget, Context, Error, PatternSizes, Program, Steps, Val},
     compile::Problems,
     matching::Scene,
     printable, quoted,
@@ -27,21 +27,32 @@ pub(crate) struct Compiler<'a> {
     /// Starts each message, as in `rule "a": `.
     owner: String,
     pub(crate) reads_namespace: bool,
+    pub(crate) patterns: PatternSizes,
+    /// About how much memory the programs take.
+    pub(crate) program_bytes: usize,
 }
 
 impl<'a> Compiler<'a> {
     pub(crate) fn new(problems: &'a mut Problems) -> Self {
-        Self { problems, source_bytes: 0, owner: String::new(), reads_namespace: false }
+        Self {
+            problems,
+            source_bytes: 0,
+            owner: String::new(),
+            reads_namespace: false,
+            patterns: PatternSizes::default(),
+            program_bytes: 0,
+        }
     }
 
     fn program(&mut self, field: &str, source: &str, variables: &[&str]) -> Option<Program> {
         self.source_bytes += source.len();
         let compiled = match self.source_bytes {
-            ..=MAX_SOURCE_BYTES => Program::compile(source, variables),
+            ..=MAX_SOURCE_BYTES => Program::compile(source, variables, &mut self.patterns),
             _ => Err(format!("the policy has over {} KiB of CEL; split it", MAX_SOURCE_BYTES >> 10)),
         };
         let program = compiled.map_err(|reason| self.problems.add(field, format!("{}{reason}", self.owner))).ok()?;
         self.reads_namespace |= program.reads_namespace;
+        self.program_bytes += program.bytes;
         Some(program)
     }
 
@@ -130,8 +141,8 @@ impl Rule {
     }
 
     /// The Pod as the rule leaves it, if that differs.
-    pub(crate) fn mutate(&self, scene: &Scene<'_>, pod: &Value) -> Result<Option<Value>, Error> {
-        let budget = Budget::new(&scene.steps);
+    pub(crate) fn mutate(&self, scene: &Scene<'_>, pod: &Value, steps: &Steps) -> Result<Option<Value>, Error> {
+        let budget = Budget::new(steps);
         let Some(changed) = self.mutate_once(scene, pod, &budget)? else { return Ok(None) };
         types::check(&changed)?;
         if self.mutate_once(scene, &changed, &budget)?.is_some() {
@@ -155,8 +166,8 @@ impl Rule {
     }
 
     /// The message of each validation that fails, or why it could not be evaluated.
-    pub(crate) fn validate(&self, scene: &Scene<'_>, pod: &Value) -> Vec<Result<String, Error>> {
-        let budget = Budget::new(&scene.steps);
+    pub(crate) fn validate(&self, scene: &Scene<'_>, pod: &Value, steps: &Steps) -> Vec<Result<String, Error>> {
+        let budget = Budget::new(steps);
         let mut context = Context::new(pod, scene, &self.variables, &budget);
         match self.conditions.first_false(&mut context) {
             Ok(Some(_)) => return Vec::new(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::merge;
 use crate::{
     cel::{Budget, Error, Val},
-    defaults, quoted,
+    defaults, quoted, size,
 };
 
 /// With the limit on a value's levels, this bounds the Pod's.
@@ -16,7 +16,7 @@ const MAX_PATH_STEPS: usize = 64;
 /// A changed copy of the Pod, or `None` if the mutation does not apply.
 pub(super) fn apply(kind: PatchType, pod: &Value, patch: Value, budget: &Budget<'_>) -> Result<Option<Value>, Error> {
     // The copy is paid for in steps, since the one before it is freed.
-    budget.step(count_values(pod))?;
+    budget.step(size::steps_to_copy(pod))?;
     let mut changed = pod.clone();
     match kind {
         PatchType::ApplyConfiguration if patch.is_object() => merge::merge(&mut changed, patch, "", budget)?,
@@ -65,14 +65,5 @@ fn perform(pod: &mut Value, operation: PatchOperation, budget: &Budget<'_>) -> R
             Err(format!("the path {} does not fit the Pod; add its parent first", quoted(operation.path().as_str()))
                 .into())
         }
-    }
-}
-
-fn count_values(value: &Value) -> usize {
-    1 + match value {
-        Value::Array(items) => items.iter().map(count_values).sum(),
-        Value::Object(map) => map.values().map(count_values).sum(),
-        Value::String(text) => text.len() / 256,
-        _ => 0,
     }
 }

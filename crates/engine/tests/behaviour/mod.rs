@@ -1,3 +1,6 @@
 mod cases;
 mod failures;
+mod generators;
+mod limits;
 mod properties;
+mod skew;

@@ -101,6 +101,13 @@
     metadata: {annotations: {k8s.v1.cni.cncf.io/networks: fast, kubectl.kubernetes.io/default-container: b}}
     spec: {containers: [{name: a}, {name: b}]}
   changed: {~c/1/resources: *one}
+- name: a policy with another home for default networks does not lift the isolation of the first
+  policies:
+    a: {priority: 9, features: {networkResources: {defaultNetworkNamespace: NS-other}}}
+    b: {features: {networkResources: {namespaceIsolation: true}}}
+  networks: {NS-other/fast: {}}
+  pod: {metadata: {annotations: {v1.multus-cni.io/default-network: NS-other/fast}}}
+  denied: ['policy "NS-b"', another namespace]
 
 # 5. Node selectors
 - name: selectors merge, and override with a warning

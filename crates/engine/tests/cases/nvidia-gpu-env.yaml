@@ -132,3 +132,82 @@
   pod: *pinned
   container: {resources: *gpu}
   denied: [cannot allocate]
+
+# Shares of a GPU
+- name: a share with no GPU beside it gets void, whatever the pattern
+  policy: {features: {nvidiaGpuEnv: {resourceRegex: [nvidia.com, volcano.sh, koordinator.sh]}}}
+  pod:
+    spec:
+      containers:
+      - {name: a, resources: {limits: {nvidia.com/gpu: 0, nvidia.com/gpumem: 1, nvidia.com/gpumem-percentage: 1}}}
+      - {name: b, resources: {limits: {nvidia.com/gpucores: 1, nvidia.com/priority: 1, koordinator.sh/gpu-core: 1}}}
+      - {name: c, resources: {limits: {volcano.sh/vgpu-memory: 1, volcano.sh/vgpu-memory-percentage: 1, volcano.sh/vgpu-cores: 1}}}
+      - {name: d, resources: {limits: {nvidia.com/gpu: 1, nvidia.com/gpumem: 1}}}
+      - {name: e, resources: {limits: {volcano.sh/vgpu-number: 1, volcano.sh/vgpu-memory: 1}}}
+  changed: {~c/0/env: [*void], ~c/1/env: [*void], ~c/2/env: [*void]}
+- name: a device class of DRA gets void, which does it no harm
+  policy: {features: {nvidiaGpuEnv: {resourceRegex: [nvidia.com]}}}
+  container: {resources: {limits: {deviceclass.resource.kubernetes.io/gpu.nvidia.com: 1}}}
+  changed: {~c/0/env: [*void]}
+
+# The runtime's other variables
+- name: IMEX channels and MIG control are denied beside a GPU
+  policy: *deny
+  container: &controlling
+    resources: *gpu
+    env:
+    - {name: NVIDIA_IMEX_CHANNELS, value: "0"}
+    - &library {name: CUDA_VISIBLE_DEVICES, value: "0"}
+    - {name: NVIDIA_MIG_CONFIG_DEVICES, value: all}
+    - {name: NVIDIA_MIG_MONITOR_DEVICES, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+  denied: &controls [NVIDIA_IMEX_CHANNELS, NVIDIA_MIG_CONFIG_DEVICES, NVIDIA_MIG_MONITOR_DEVICES]
+- {name: or removed, policy: *remove, container: *controlling, warned: *controls, changed: {~c/0/env: [*library]}}
+- name: a debug container cannot set them either
+  policy: *deny
+  debug: {name: shell, env: [{name: NVIDIA_MIG_MONITOR_DEVICES, value: all}]}
+  denied: [NVIDIA_MIG_MONITOR_DEVICES]
+- name: nor can an envFrom whose prefix leads to one
+  policy: {features: {nvidiaGpuEnv: {gpuContainerEnvFrom: Deny}}}
+  container: {resources: *gpu, envFrom: [{prefix: NVIDIA_IMEX_, secretRef: {name: s}}]}
+  denied: [envFrom that could set NVIDIA_IMEX_CHANNELS]
+- name: beside none they act too
+  policy: *lenient
+  container: {env: [*none], envFrom: [{prefix: NVIDIA_, secretRef: {name: s}}]}
+  warned: [envFrom that could set NVIDIA_IMEX_CHANNELS]
+
+# Annotations that name no vendor
+- name: a bare name in a CDI annotation is a GPU
+  policy: *remove
+  pod: {metadata: {annotations: {cdi.k8s.io/a: all, cdi.k8s.io/b: "0,amd.com/gpu=0,management.nvidia.com/gpu=1", cdi.k8s.io/c: ""}}}
+  container: {env: [*void]}
+  warned: [cdi.k8s.io/a, cdi.k8s.io/b]
+  changed: {/metadata/annotations/cdi.k8s.io~1a: null, /metadata/annotations/cdi.k8s.io~1b: amd.com/gpu=0}
+- name: the device injectors' annotations are denied
+  policy: *deny
+  pod:
+    metadata:
+      annotations:
+        devices.gke.io/container.main: "- path: /dev/nvidia0"
+        devices.nri.io: &renamed "- {path: /dev/harmless, type: c, major: 195, minor: 0}"
+        devices.noderesource.dev/pod: *renamed
+        cdi-devices.nri.io/container.main: "- nvidia.com/gpu=all"
+        cdi-devices.noderesource.dev: "- nvidia.com/gpu=all"
+        mounts.nri.io/pod: &request "- {source: /dev/null, destination: /var/run/nvidia-container-devices/all}"
+        mounts.noderesource.dev: *request
+  denied: [devices.gke.io, '"devices.nri.io', '"devices.noderesource.dev', cdi-devices.nri.io, cdi-devices.noderesource.dev, mounts.nri.io, mounts.noderesource.dev]
+- name: annotations that only look like them stay
+  policy: *deny
+  pod: {metadata: {annotations: {io-priority.nri.io/pod: a, example.com/devices.nri.io: b, devices.gke.io.example.com/c: d}}}
+  container: {env: [*void]}
+- {name: an update cannot add a bare name, policy: *deny, update: {/metadata/annotations/cdi.k8s.io~1a: all}, denied: [cdi.k8s.io/a]}
+- {name: nor an injector's annotation, policy: *deny, update: {/metadata/annotations/devices.nri.io: "[]"}, denied: [devices.nri.io]}
+- name: nor one that waits for a debug container
+  policy: *deny
+  update: {/metadata/annotations/devices.gke.io~1container.shell: "[]"}
+  denied: [devices.gke.io/container.shell]
+- name: a debug container cannot take up one that an older Pod has
+  policy: *deny
+  pod: &injected {metadata: {annotations: {devices.gke.io/container.shell: "[]"}}}
+  debug: {name: shell}
+  denied: ['"shell" would get GPUs']
+- {name: one of another name can be added, policy: *deny, pod: *injected, debug: {name: other}, changed: {/spec/ephemeralContainers/0/env: [*void]}}

@@ -117,6 +117,14 @@
   update: &swap {~c/0/image: example/other:2}
 - {name: but not out of an image exemption, policy: *images, container: *trusted, update: *swap, denied: [privileged]}
 - {name: not even by someone who never had it, policy: *images, container: *trusted, user: tenant, update: *swap, denied: [privileged]}
+- name: nor because a second policy exempts any image
+  policies:
+    baseline: {features: {securityContext: {}}, exemptions: [{name: e, from: ["*"], users: [admin]}]}
+    strict: *images
+  container: *trusted
+  user: tenant
+  update: *swap
+  denied: ['policy "NS-strict"', privileged]
 - name: a change that an update would need is a denial
   policy: *images
   container: {image: trusted/agent:1}

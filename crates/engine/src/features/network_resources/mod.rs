@@ -4,7 +4,7 @@ mod annotation;
 mod downward_api;
 mod resources;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use podusher_api as api;
 
@@ -12,7 +12,7 @@ use self::annotation::Attachment;
 pub use self::annotation::{DEFAULT_NETWORK, NETWORKS};
 use super::{Feature, Settings};
 use crate::{
-    FactKey, Network, Policy,
+    FactKey, Finding, Network, Policy,
     compile::Problems,
     edit::{Edit, Path},
     facts::Lookup,
@@ -62,10 +62,31 @@ type Injected<'a> = BTreeMap<&'a str, (&'a Policy, &'a str)>;
 
 fn apply(review: Review<'_>, report: &mut Report) {
     let settings = review.for_pod(pick);
-    let Some(&(policy, config)) = settings.first() else { return };
     let injected = injections(review, &settings);
-    let Some(attachments) = attachments(review, &settings, &injected, report) else { return };
-    let Some(networks) = look_up(review, &settings, &attachments, report) else { return };
+    if !check_isolation(review, &settings, &injected, report) {
+        return;
+    }
+    provide(review, &settings, &injected, report);
+
+    // The first policy decides what the Pod is given, but must not hide what a later one would refuse.
+    let mut readings = BTreeSet::new();
+    for (position, (_, config)) in settings.iter().enumerate() {
+        let is_new = readings.insert((&config.default_network_namespace, &config.resource_name_keys));
+        if position == 0 || !is_new || report.findings.iter().any(Finding::denies) {
+            continue;
+        }
+        let mut later = Report { feature: report.feature, ..Report::default() };
+        provide(review, &settings[position..], &injected, &mut later);
+        report.missing.0.append(&mut later.missing.0);
+        later.findings.into_iter().filter(Finding::denies).for_each(|denial| report.push(denial));
+    }
+}
+
+/// Gives the Pod what its networks need, by the first of `settings`.
+fn provide(review: Review<'_>, settings: &[Setting<'_, Config>], injected: &Injected<'_>, report: &mut Report) {
+    let Some(&(policy, config)) = settings.first() else { return };
+    let Some(attachments) = attachments(review, (policy, config), injected, report) else { return };
+    let Some(networks) = look_up(review, settings, &attachments, report) else { return };
 
     let mut room = pod::annotation_room(review.pod);
     let mut annotate = |policy, key: &str, value: &str, report: &mut Report| {
@@ -82,12 +103,12 @@ fn apply(review: Review<'_>, report: &mut Report) {
             None => report.deny(policy, Issue::in_pod(problem, "shorten the other annotations to make room")),
         }
     };
-    for (key, (policy, value)) in &injected {
+    for (key, (policy, value)) in injected {
         annotate(*policy, key, value, report);
     }
     let needs = resources::needs(&networks, policy, config, report);
     if !needs.is_empty() {
-        let annotation = |key: &str| effective(review, &injected, key);
+        let annotation = |key: &str| effective(review, injected, key);
         if let Some(record) = resources::provide(review.pod, &annotation, &needs, (policy, config), report) {
             annotate(policy, resources::RECORD, &record, report);
         }
@@ -100,9 +121,7 @@ fn apply(review: Review<'_>, report: &mut Report) {
 
 fn backstop(review: Review<'_>, report: &mut Report) {
     let settings = review.for_pod(pick);
-    if settings.iter().any(|(_, config)| config.namespace_isolation) {
-        attachments(review, &settings, &Injected::new(), report);
-    }
+    check_isolation(review, &settings, &Injected::new(), report);
 }
 
 fn effective<'a>(review: Review<'a>, injected: &Injected<'a>, key: &str) -> Option<&'a str> {
@@ -125,34 +144,62 @@ fn injections<'a>(review: Review<'_>, settings: &[Setting<'a, Config>]) -> Injec
     injected
 }
 
-/// Reads both annotations and checks isolation. That comes before any lookup, so that a denial does not
-/// tell which networks another namespace has.
-fn attachments(
+/// Whether the Pod passes each policy's isolation. That comes before any lookup, so that a denial does not tell which
+/// networks another namespace has.
+fn check_isolation(
     review: Review<'_>,
     settings: &[Setting<'_, Config>],
     injected: &Injected<'_>,
     report: &mut Report,
-) -> Option<Vec<Attachment>> {
-    let (&(policy, config), own) = (settings.first()?, review.scene.request.namespace);
-    let (mut all, before) = (Vec::new(), report.findings.len());
-    for (key, home) in [(NETWORKS, own), (DEFAULT_NETWORK, &config.default_network_namespace)] {
-        let Some(value) = effective(review, injected, key) else { continue };
-        let parsed = annotation::parse(key, value, home).unwrap_or_else(|reason| {
-            report.deny(policy, Issue::in_pod(format!("annotation {key} {reason}"), "").about(value));
-            Vec::new()
-        });
-        for attachment in parsed.iter().filter(|attachment| ![own, home].contains(&attachment.namespace.as_str())) {
-            let forbids = |config: &Config| {
-                config.namespace_isolation && !config.global_namespaces.contains(&attachment.namespace)
-            };
-            if let Some((policy, _)) = settings.iter().find(|(_, config)| forbids(config)) {
-                let problem = format!("annotation {key} names network {attachment}, which is in another namespace");
-                report.deny(policy, Issue::in_pod(problem, "use a network of the Pod's own, or a global one"));
+) -> bool {
+    let own = review.scene.request.namespace;
+    let before = report.findings.len();
+    for &(policy, config) in settings.iter().filter(|(_, config)| config.namespace_isolation) {
+        for (key, home) in [(NETWORKS, own), (DEFAULT_NETWORK, &config.default_network_namespace)] {
+            for attachment in read(review, policy, injected, key, home, report).unwrap_or_default() {
+                let namespace = &attachment.namespace;
+                if namespace != own && namespace != home && !config.global_namespaces.contains(namespace) {
+                    let problem = format!("annotation {key} names network {attachment}, which is in another namespace");
+                    report.deny(policy, Issue::in_pod(problem, "use a network of the Pod's own, or a global one"));
+                }
             }
         }
-        all.extend(parsed);
+        if report.findings.len() > before {
+            return false;
+        }
     }
-    (report.findings.len() == before).then_some(all)
+    true
+}
+
+/// The networks of both annotations, unless one is malformed.
+fn attachments(
+    review: Review<'_>,
+    (policy, config): Setting<'_, Config>,
+    injected: &Injected<'_>,
+    report: &mut Report,
+) -> Option<Vec<Attachment>> {
+    let secondary = read(review, policy, injected, NETWORKS, review.scene.request.namespace, report);
+    let default = read(review, policy, injected, DEFAULT_NETWORK, &config.default_network_namespace, report);
+    Some([secondary?, default?].concat())
+}
+
+/// The networks of one annotation. `None`, and a denial, if it is malformed.
+fn read(
+    review: Review<'_>,
+    policy: &Policy,
+    injected: &Injected<'_>,
+    key: &str,
+    home: &str,
+    report: &mut Report,
+) -> Option<Vec<Attachment>> {
+    let Some(value) = effective(review, injected, key) else { return Some(Vec::new()) };
+    match annotation::parse(key, value, home) {
+        Ok(attachments) => Some(attachments),
+        Err(reason) => {
+            report.deny(policy, Issue::in_pod(format!("annotation {key} {reason}"), "").about(value));
+            None
+        }
+    }
 }
 
 fn look_up<'a>(

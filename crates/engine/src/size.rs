@@ -1,0 +1,27 @@
+//! Estimates of what JSON values cost.
+
+use serde_json::Value;
+
+/// The steps that copying a value, or reading all of it, is worth.
+pub(crate) fn steps_to_copy(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(steps_to_copy).sum(),
+        Value::Object(map) => map.values().map(steps_to_copy).sum(),
+        Value::String(text) => text.len() / 256,
+        _ => 0,
+    }
+}
+
+/// About how much memory a value takes, if an object takes `object_bytes` besides its contents.
+pub(crate) fn bytes(value: &Value, object_bytes: usize) -> usize {
+    const VALUE_BYTES: usize = 64;
+    let contents = match value {
+        Value::Array(items) => items.iter().map(|item| bytes(item, object_bytes)).sum(),
+        Value::Object(map) => {
+            object_bytes + map.iter().map(|(key, item)| key.len() + bytes(item, object_bytes)).sum::<usize>()
+        }
+        Value::String(text) => text.len(),
+        _ => 0,
+    };
+    VALUE_BYTES + contents
+}

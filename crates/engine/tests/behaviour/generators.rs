@@ -1,0 +1,302 @@
+//! Generates Pods, what is done to them, and policies. The choices are few, so that they often meet.
+
+use std::collections::BTreeMap;
+
+use podusher_engine::{DEFAULT_NETWORK, NETWORKS};
+use proptest::{collection::vec, prelude::*, sample::select};
+use serde_json::{Value, json};
+
+pub type Policies = BTreeMap<String, Value>;
+
+fn one_of(choices: Value) -> BoxedStrategy<Value> {
+    let Value::Array(choices) = choices else { panic!("not a list") };
+    select(choices).boxed()
+}
+
+fn list(item: BoxedStrategy<Value>, most: usize) -> BoxedStrategy<Value> {
+    vec(item, 0..=most).prop_map(|items| if items.is_empty() { Value::Null } else { items.into() }).boxed()
+}
+
+/// An object without the fields that come out null.
+fn object<const N: usize>(fields: [(&'static str, BoxedStrategy<Value>); N]) -> BoxedStrategy<Value> {
+    let fields = fields.map(|(key, value)| (Just(key), value));
+    fields.prop_map(|fields| fields.into_iter().filter(|(_, value)| !value.is_null()).collect()).boxed()
+}
+
+fn unknown() -> (&'static str, BoxedStrategy<Value>) {
+    ("future", one_of(json!([null, {"a/b~c": [1.5, null, u64::MAX]}])))
+}
+
+fn container() -> BoxedStrategy<Value> {
+    let variable = object([
+        (
+            "name",
+            one_of(json!([
+                "NVIDIA_VISIBLE_DEVICES",
+                "NVIDIA_VISIBLE_DEVICES",
+                "DOCKER_RESOURCE_GPU",
+                "NVIDIA_IMEX_CHANNELS",
+                "A"
+            ])),
+        ),
+        ("value", one_of(json!([null, "void", "void", "none", "all"]))),
+    ]);
+    let context = object([
+        ("privileged", one_of(json!([null, null, false, true]))),
+        ("allowPrivilegeEscalation", one_of(json!([null, null, false, true]))),
+        ("capabilities", one_of(json!([null, null, {"add": ["CAP_SYS_ADMIN", "NET_RAW"]}]))),
+        unknown(),
+    ]);
+    let mounts = json!([null, null, null, [{"mountPath": "/var/run/nvidia-container-devices/0"}], [{"mountPath": "/a", "mountPropagation": "Bidirectional"}]]);
+    object([
+        ("image", one_of(json!(["trusted/a", "b"]))),
+        ("env", list(variable, 3)),
+        ("securityContext", prop_oneof![Just(Value::Null), context].boxed()),
+        ("volumeMounts", one_of(mounts)),
+        (
+            "resources",
+            one_of(
+                json!([null, {}, {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"nvidia.com/gpu": "0", "nvidia.com/gpumem": "1", "example.com/vf": "1", "hugepages-2Mi": "2Mi"}}]),
+            ),
+        ),
+        unknown(),
+    ])
+}
+
+fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    ["initContainers", "containers", "ephemeralContainers"]
+        .into_iter()
+        .filter_map(|list| pod["spec"][list].as_array())
+        .flatten()
+}
+
+/// The API server's rules on the fields that the guards touch.
+pub fn is_valid(pod: &Value) -> bool {
+    containers(pod).all(|container| {
+        let context = &container["securityContext"];
+        let privileged = context["privileged"] == true;
+        let needs_escalation = privileged || context["capabilities"].to_string().contains("CAP_SYS_ADMIN");
+        let sets_either = !context["privileged"].is_null() || !context["allowPrivilegeEscalation"].is_null();
+        (context["allowPrivilegeEscalation"] != false || !needs_escalation)
+            && (privileged || !container["volumeMounts"].to_string().contains("Bidirectional"))
+            && (pod["spec"]["os"]["name"] != "windows" || !sets_either)
+    })
+}
+
+fn annotations() -> BoxedStrategy<Value> {
+    one_of(json!([
+        null, null, null, {"a": "b"},
+        {"cdi.k8s.io/a": "nvidia.com/gpu=0"}, {"cdi.k8s.io/a": "example.com/fpga=0,all"}, {"devices.nri.io/pod": "[]"},
+        {NETWORKS: "vf"}, {NETWORKS: "vf,vf,vlan", "podusher.dev/network-resources": "example.com/vf=1"},
+        {NETWORKS: "other/vf"}, {NETWORKS: "odd"}, {DEFAULT_NETWORK: "other/vf"}, {DEFAULT_NETWORK: "vf"},
+    ]))
+}
+
+pub fn pods() -> impl Strategy<Value = Value> {
+    let spec = object([
+        ("containers", vec(container(), 1..3).prop_map(Value::from).boxed()),
+        ("initContainers", list(container(), 1)),
+        ("schedulerName", one_of(json!([null, "default-scheduler", "mine"]))),
+        ("nodeName", one_of(json!([null, null, "gpu", "absent"]))),
+        ("os", one_of(json!([null, null, null, {"name": "windows"}]))),
+        unknown(),
+    ]);
+    let metadata = object([
+        ("labels", one_of(json!([null, {"tier": "a"}, {"tier": "b", "team": "red"}]))),
+        ("annotations", annotations()),
+        unknown(),
+    ]);
+    let named = object([("metadata", metadata), ("spec", spec), unknown()]).prop_map(|mut pod| {
+        for list in ["initContainers", "containers"] {
+            for (index, container) in
+                pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().enumerate()
+            {
+                container["name"] = format!("{list}{index}").into();
+            }
+        }
+        pod
+    });
+    named.prop_filter("valid", is_valid)
+}
+
+/// A request about a Pod.
+#[derive(Clone, Debug)]
+pub struct Submission {
+    pub user: &'static str,
+    pub change: Change,
+    /// The Pod as it is sent.
+    pub pod: Value,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Create,
+    Update { stored: Value },
+    Debug { stored: Value },
+}
+
+pub fn submissions() -> impl Strategy<Value = Submission> {
+    let creations = pods().prop_map(|pod| (Change::Create, pod));
+    let updates = (pods(), one_of(json!(["trusted/a", "trusted/c", "b"])), proptest::option::of(annotations()));
+    let updates = updates.prop_map(|(stored, image, annotations)| {
+        let mut pod = stored.clone();
+        pod["spec"]["containers"][0]["image"] = image;
+        if let Some(annotations) = annotations {
+            pod["metadata"]["annotations"] = annotations;
+        }
+        (Change::Update { stored }, pod)
+    });
+    let debugs = (pods(), container()).prop_map(|(stored, mut container)| {
+        let mut pod = stored.clone();
+        container["name"] = "debug".into();
+        pod["spec"]["ephemeralContainers"] = json!([container]);
+        (Change::Debug { stored }, pod)
+    });
+    let changes = prop_oneof![creations, updates, debugs].prop_filter("valid", |(_, pod)| is_valid(pod));
+    (select(&["admin", "tenant"]), changes).prop_map(|(user, (change, pod))| Submission { user, change, pod })
+}
+
+fn features(networks: Value) -> BoxedStrategy<Value> {
+    let action = || one_of(json!(["Ignore", "Mutate", "Mutate", "Deny"]));
+    let switch = |on: bool| one_of(json!([on, on, on, !on]));
+    object([
+        (
+            "securityContext",
+            object([("enabled", switch(true)), ("privileged", action()), ("allowPrivilegeEscalation", action())]),
+        ),
+        (
+            "nvidiaGpuEnv",
+            object([("enabled", switch(true)), ("preventPodCreation", switch(false)), ("allowNone", switch(false))]),
+        ),
+        ("networkResources", one_of(networks)),
+        ("defaultScheduler", one_of(json!([null, {}, {"schedulerName": "other"}]))),
+    ])
+}
+
+fn exemptions() -> BoxedStrategy<Value> {
+    let exemption = |name: &str| {
+        object([
+            ("name", Just(name.into()).boxed()),
+            ("from", one_of(json!([["*"], ["*"], ["securityContext"], ["nvidiaGpuEnv", "networkResources"]]))),
+            ("namespaces", one_of(json!([["ns"], ["ns"], ["ns"], ["other"]]))),
+            ("users", one_of(json!([null, ["admin"], ["admin"]]))),
+            ("images", one_of(json!([null, ["trusted/*"], ["trusted/*"]]))),
+            ("expires", one_of(json!([null, null, null, "2020-01-01T00:00:00Z"]))),
+        ])
+    };
+    prop_oneof![
+        Just(Value::Null),
+        exemption("e").prop_map(|one| json!([one])),
+        (exemption("e"), exemption("f")).prop_map(|both| json!(both))
+    ]
+    .boxed()
+}
+
+/// None of these rewrites what a policy or an exemption selects by. That can move a Pod out of another policy.
+fn rules() -> BoxedStrategy<Value> {
+    let validation = |name: &str, test: &str| json!({"name": name, "validations": [{"expression": test}]});
+    let mutation = |name: &str, patch: &str| {
+        let mutation = json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": patch}});
+        json!({"name": name, "mutations": [mutation]})
+    };
+    let rules = vec![
+        mutation("team", "Object{metadata: {'labels': {'team': 'red'}}}"),
+        mutation(
+            "variable",
+            "Object{spec: {'containers': [{'name': 'containers0', 'env': [{'name': 'B', 'value': 'b'}]}]}}",
+        ),
+        mutation("greedy", "Object{metadata: {'annotations': {'nvidia.cdi.k8s.io': 'all'}}}"),
+        validation("has-team", "object.?metadata.labels.team.hasValue()"),
+        validation("may-fail", "object.spec.schedulerName != 'mine'"),
+        validation("trusted", "object.spec.containers.exists(c, c.image.matches('^trusted/'))"),
+    ];
+    proptest::sample::subsequence(rules, 0..3)
+        .prop_map(|rules| if rules.is_empty() { Value::Null } else { rules.into() })
+        .boxed()
+}
+
+/// Policies with features alone, none of which checks the final Pod unless it is a guard.
+pub fn policies_without_rules() -> impl Strategy<Value = Policies> {
+    let spec = object([
+        ("mode", one_of(json!(["Enforce", "Enforce", "Warn", "Audit"]))),
+        ("priority", one_of(json!([0, 1]))),
+        ("features", features(json!([null, {}, {"honorExistingResources": true, "hugepagesDownwardApi": true}]))),
+        ("exemptions", exemptions()),
+    ]);
+    proptest::collection::btree_map("[a-c]", spec, 1..4)
+}
+
+/// One policy, in one of these modes.
+pub fn policy(modes: Value) -> BoxedStrategy<Value> {
+    let networks = json!([
+        null, null, {}, {"honorExistingResources": true, "hugepagesDownwardApi": true}, {"namespaceIsolation": true},
+        {"defaultNetworkNamespace": "other"}, {"resourceNameKeys": ["example.com/resource"]},
+    ]);
+    let condition = json!({"name": "c", "expression": "object.spec.containers[0].image != 'b'"});
+    object([
+        ("mode", one_of(modes)),
+        ("priority", one_of(json!([0, 1]))),
+        ("failurePolicy", one_of(json!(["Fail", "Fail", "Ignore"]))),
+        (
+            "match",
+            one_of(
+                json!([null, null, null, {"podSelector": {"matchLabels": {"tier": "a"}}}, {"matchConditions": [condition]}]),
+            ),
+        ),
+        ("features", features(networks)),
+        ("rules", rules()),
+        ("exemptions", exemptions()),
+    ])
+}
+
+pub fn policies() -> impl Strategy<Value = Policies> {
+    proptest::collection::btree_map("[b-d]", policy(json!(["Enforce", "Enforce", "Enforce", "Warn", "Audit"])), 1..3)
+}
+
+/// A `Warn` or `Audit` policy, which now and then is as costly as can be, or does not compile.
+pub fn unenforced_policy() -> impl Strategy<Value = Value> {
+    let hog = "[lists.range(999)].all(l, l.all(a, l.all(b, l.all(c, true))))";
+    let trouble = prop_oneof![8 => Just(None), 1 => Just(Some(hog)), 1 => Just(Some("("))];
+    (policy(json!(["Warn", "Audit"])), trouble).prop_map(|(mut spec, trouble)| {
+        if let Some(expression) = trouble {
+            spec["rules"] = json!([{"name": "trouble", "validations": [{"expression": expression}]}]);
+        }
+        spec
+    })
+}
+
+pub fn objects() -> [Value; 5] {
+    let network = |namespace: &str, name: &str, key: &str, value: &str| {
+        let metadata =
+            json!({"namespace": namespace, "name": name, "annotations": {format!("k8s.v1.cni.cncf.io/{key}"): value}});
+        json!({"kind": "NetworkAttachmentDefinition", "metadata": metadata})
+    };
+    let node = json!({"kind": "Node", "metadata": {"name": "gpu"}, "status": {"allocatable": {"nvidia.com/gpu": "1"}}});
+    [
+        node,
+        network("ns", "vf", "resourceName", "example.com/vf"),
+        network("other", "vf", "resourceName", "example.com/vf"),
+        network("ns", "vlan", "nodeSelector", "rack=a"),
+        network("ns", "odd", "resourceName", "cpu"),
+    ]
+}
+
+pub fn any_json() -> impl Strategy<Value = Value> {
+    let keys = select(&[
+        "spec",
+        "metadata",
+        "annotations",
+        "containers",
+        "env",
+        "name",
+        "securityContext",
+        "resources",
+        "limits",
+    ]);
+    one_of(json!([null, true, 1, "NVIDIA_VISIBLE_DEVICES"])).prop_recursive(5, 64, 4, move |inner| {
+        prop_oneof![
+            vec(inner.clone(), 0..3).prop_map(Value::from),
+            vec((keys.clone(), inner), 0..6).prop_map(Value::from_iter)
+        ]
+    })
+}
