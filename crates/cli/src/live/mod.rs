@@ -12,9 +12,10 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use kube::{
     Client, Config,
+    api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use podusher_client::Pages;
+use podusher_client::List;
 use podusher_engine::{Examination, Facts, Operation, Policy, Protected, Request, Snapshot, items, text};
 use serde_json::{Value, json};
 
@@ -72,11 +73,9 @@ impl Cluster<'_> {
 
     /// Calls `each` with every object at `path` that a field selector selects.
     pub async fn each(&self, path: &str, fields: &str, mut each: impl AsyncFnMut(Value) -> Result<()>) -> Result<()> {
-        let mut pages = Pages::new(&self.client, path, fields);
-        while let Some(page) = pages.next().await? {
-            for raw in page {
-                each(serde_json::from_str(raw.get())?).await?;
-            }
+        let mut list = List::new(&self.client, path, ListParams::default().fields(fields));
+        while let Some(object) = list.next().await? {
+            each(object).await?;
         }
         Ok(())
     }

@@ -1,0 +1,69 @@
+//! Lists objects one at a time. A page of 200 can take 300 MB, so it is never held whole.
+
+mod page;
+
+use kube::{Client, api::ListParams, core::Request};
+use serde::de::DeserializeOwned;
+
+use self::page::Page;
+
+/// A list under way.
+pub struct List {
+    client: Client,
+    request: Request,
+    only_metadata: bool,
+    /// What asks for the next page. `None` after the last.
+    params: Option<ListParams>,
+    page: Option<Page>,
+    resource_version: Option<String>,
+}
+
+impl List {
+    /// How many objects one request asks for, unless the parameters say.
+    pub const PAGE_SIZE: u32 = 200;
+
+    /// Lists the objects at `path`.
+    pub fn new(client: &Client, path: &str, mut params: ListParams) -> Self {
+        params.limit.get_or_insert(Self::PAGE_SIZE);
+        Self {
+            client: client.clone(),
+            request: Request::new(path),
+            only_metadata: false,
+            params: Some(params),
+            page: None,
+            resource_version: None,
+        }
+    }
+
+    /// Asks for just the metadata of each object.
+    #[must_use]
+    pub fn only_metadata(self) -> Self {
+        Self { only_metadata: true, ..self }
+    }
+
+    /// The next object, or `None` after the last.
+    pub async fn next<T: DeserializeOwned>(&mut self) -> kube::Result<Option<T>> {
+        loop {
+            if let Some(page) = &mut self.page {
+                if let Some(object) = page.next().await? {
+                    return Ok(Some(object));
+                }
+                let metadata = std::mem::take(&mut page.metadata);
+                let token = metadata.continue_.filter(|token| !token.is_empty());
+                self.params = self.params.take().zip(token).map(|(params, token)| params.continue_token(&token));
+                self.resource_version = metadata.resource_version;
+                self.page = None;
+            }
+            let Some(params) = &self.params else { return Ok(None) };
+            let request =
+                if self.only_metadata { self.request.list_metadata(params) } else { self.request.list(params) };
+            let body = self.client.request_stream(request.map_err(kube::Error::BuildRequest)?).await?;
+            self.page = Some(Page::new(body));
+        }
+    }
+
+    /// Once the list has ended, the version from which a watch goes on.
+    pub fn resource_version(&self) -> Option<&str> {
+        self.resource_version.as_deref()
+    }
+}
