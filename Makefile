@@ -18,10 +18,12 @@ STATIC := $(TARGET_DIR)/$(TARGET)/$(PROFILE:dev=debug)
 EVERYTHING := --workspace --bins --bench engine
 STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --profile $(PROFILE) --target $(TARGET) \
 	$(if $(filter dev,$(PROFILE)),$(EVERYTHING),-p podusher -p podusher-hooks -p canned-webhook $(1))
+# The commit of release 0.1.0.
+RELEASE := 7f59426
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
 .PHONY: help build demo playground playground-down test lint generate image deploy undeploy \
-	bundle bundle-image catalog e2e e2e-olm control-plane-tools node-tests hooks-image e2e-hooks bench
+	bundle bundle-image catalog e2e e2e-olm e2e-upgrade control-plane-tools node-tests hooks-image e2e-hooks bench
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -94,13 +96,19 @@ node-tests: build
 	$(NODE_TESTS) --no-run
 
 e2e: node-tests ## Test the image on a one-node cluster. Needs root
-	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: --skip hooks:: $(ONLY) \
+	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: --skip hooks:: --skip upgrade:: $(ONLY) \
 		$(if $(filter dev,$(PROFILE)),--skip the_release_image)
 
 e2e-olm: ## Test the bundle there under OLM. OLM_DIR holds olm, catalog, opm and crds/
 	@test -x '$(OLM_DIR)/olm' || { echo 'Set OLM_DIR to a folder with olm, catalog, opm and crds/' >&2; exit 2; }
 	$(MAKE) node-tests
 	OLM_DIR='$(abspath $(OLM_DIR))' e2e/node.sh $(NODE_TESTS) -- --ignored --nocapture olm::
+
+e2e-upgrade: node-tests ## Roll from the image of release 0.1.0 to today's and back there, under load
+	mkdir -p target/released
+	git archive $(RELEASE) | tar -x -C target/released
+	env -u CARGO_TARGET_DIR $(MAKE) -C target/released image IMG=localhost/podusher:0.1.0
+	e2e/node.sh $(NODE_TESTS) -- --ignored --nocapture upgrade::
 
 e2e-hooks: node-tests ## Test the hooks example there, from an image built on BASE
 	$(MAKE) hooks-image HOOKS_IMG=localhost/podusher-hooks:e2e

@@ -52,7 +52,7 @@ impl Reply {
 
 #[derive(Clone)]
 pub struct Api {
-    client: Client,
+    pub(crate) client: Client,
     headers: Vec<(&'static str, String)>,
     pub kubeconfig: PathBuf,
 }

@@ -19,6 +19,9 @@ const AUDIT_POLICY: &str =
 
 pub struct ControlPlane {
     api: Api,
+    port: u16,
+    /// Those of the users `admin` and `operator`.
+    tokens: [String; 2],
     command: Command,
     apiserver: Option<Process>,
     etcd: Process,
@@ -43,6 +46,25 @@ fn random_token() -> String {
         .fold(String::new(), |hex, byte| hex + &format!("{byte:02x}"))
 }
 
+/// Gives the API server a certificate from a new CA, and writes the kubeconfigs that trust it.
+fn issue_certificate(home: &Path, port: u16, [admin, operator]: &[String; 2]) {
+    let write = |name: &str, text: &str| std::fs::write(home.join(name), text).unwrap();
+    let identity = Identity::new(&["127.0.0.1"]);
+    write("api.crt", &identity.certificate);
+    write("api.key", &identity.key);
+    write("api-ca.crt", &identity.authority);
+    for (file, token) in [("kubeconfig", admin), ("operator.kubeconfig", operator)] {
+        let authority = k8s_openapi::ByteString(identity.authority.clone().into());
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "local",
+            "clusters": [{"name": "local", "cluster": {"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": authority}}],
+            "users": [{"name": "local", "user": {"token": token}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+        });
+        write(file, &config.to_string());
+    }
+}
+
 impl ControlPlane {
     /// Starts one that has the CRD and the operator's namespace.
     pub fn start() -> Self {
@@ -51,25 +73,15 @@ impl ControlPlane {
 
     pub fn start_in(home: TempDir) -> Self {
         let write = |name: &str, text: &str| std::fs::write(home.path().join(name), text).unwrap();
-        let (port, identity) = (free_port(), Identity::new(&["127.0.0.1"]));
-        let (admin, operator) = (random_token(), random_token());
-        write("api.crt", &identity.certificate);
-        write("api.key", &identity.key);
+        let port = free_port();
         let accounts = KeyPair::generate().unwrap();
         write("accounts.key", &accounts.serialize_pem());
         write("accounts.pub", &accounts.public_key_pem());
         write("audit.yaml", AUDIT_POLICY);
+        let tokens = [random_token(), random_token()];
+        let [admin, operator] = &tokens;
         write("tokens.csv", &format!("{admin},admin,admin,system:masters\n{operator},operator,operator\n"));
-        for (file, token) in [("kubeconfig", admin), ("operator.kubeconfig", operator)] {
-            let authority = k8s_openapi::ByteString(identity.authority.clone().into());
-            let config = json!({
-                "apiVersion": "v1", "kind": "Config", "current-context": "local",
-                "clusters": [{"name": "local", "cluster": {"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": authority}}],
-                "users": [{"name": "local", "user": {"token": token}}],
-                "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
-            });
-            write(file, &config.to_string());
-        }
+        issue_certificate(home.path(), port, &tokens);
 
         let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let mut etcd = Command::new(tool("etcd"));
@@ -89,8 +101,15 @@ impl ControlPlane {
         if cfg!(mutating_admission_policy) {
             command.arg("--feature-gates=MutatingAdmissionPolicy=true");
         }
-        let mut cluster =
-            Self { api: Api::from_kubeconfig(&home.path().join("kubeconfig")), command, apiserver: None, etcd, home };
+        let mut cluster = Self {
+            api: Api::from_kubeconfig(&home.path().join("kubeconfig")),
+            port,
+            tokens,
+            command,
+            apiserver: None,
+            etcd,
+            home,
+        };
         cluster.restart_apiserver();
         cluster.namespace(NAMESPACE, &Value::Null);
         cluster.namespace("default", &Value::Null);
@@ -117,6 +136,26 @@ impl ControlPlane {
             assert!(!apiserver.has_ended(), "the API server did not start");
             self.api.get("/readyz").is_ok()
         });
+    }
+
+    /// Restarts the API server under a new CA.
+    pub fn change_authority(&mut self) {
+        self.stop_apiserver();
+        issue_certificate(self.home.path(), self.port, &self.tokens);
+        self.api = Api::from_kubeconfig(&self.file("kubeconfig"));
+        self.restart_apiserver();
+    }
+
+    /// Runs a program with what a Pod has in place of a kubeconfig. Its `ca.crt` follows the cluster's CA.
+    pub fn as_in_a_pod(&self, program: &Path) -> Command {
+        const SCRIPT: &str = r#"mount -t tmpfs none /var/run && account=/var/run/secrets/kubernetes.io/serviceaccount &&
+            mkdir -p $account && ln -s "$PWD/api-ca.crt" $account/ca.crt && printf %s "$TOKEN" >$account/token &&
+            printf default >$account/namespace && exec "$@""#;
+        let mut command = Command::new("unshare");
+        command.args(["--map-root-user", "--mount", "sh", "-c", SCRIPT, "sh"]).arg(program);
+        command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", self.port.to_string());
+        command.env("TOKEN", &self.tokens[1]).env("HOME", self.home.path()).env_remove("KUBECONFIG");
+        command
     }
 
     pub fn file(&self, name: impl AsRef<Path>) -> PathBuf {

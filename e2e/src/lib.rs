@@ -5,12 +5,14 @@
 
 mod api;
 mod control_plane;
+pub mod heavy;
 mod hooks;
 mod load;
 mod multus;
 mod olm;
 mod operator;
 mod process;
+mod relay;
 mod server;
 
 use std::{
@@ -29,6 +31,7 @@ pub use olm::Bundle;
 pub use operator::{NAMESPACE, Replica};
 pub use podusher_engine::{items, text};
 pub use process::{Output, Process, binary, free_port, run, tool};
+pub use relay::{Relay, Treatment};
 use serde_json::{Value, json};
 pub use server::{Identity, Server};
 

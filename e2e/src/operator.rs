@@ -1,8 +1,12 @@
 //! The operator, run beside a control plane.
 
-use std::{ops::Deref, process::Command};
+use std::{
+    ops::Deref,
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
-use crate::{Api, ControlPlane, Process, binary, free_port, wait};
+use crate::{Api, ControlPlane, Identity, Process, Relay, Server, binary, free_port, wait};
 
 pub const NAMESPACE: &str = "podusher-system";
 
@@ -40,7 +44,10 @@ impl ControlPlane {
     /// Starts one of our servers on `port`, registered at `public_port`, without waiting for it.
     pub fn spawn(&self, mut command: Command, port: u16, public_port: u16) -> Replica {
         let probes = free_port();
-        command.env("KUBECONFIG", self.file("operator.kubeconfig")).env("PODUSHER_INSPECT_ADDR", "127.0.0.1:0").args([
+        if command.get_envs().all(|(name, _)| name != "KUBECONFIG") {
+            command.env("KUBECONFIG", self.file("operator.kubeconfig"));
+        }
+        command.env("PODUSHER_INSPECT_ADDR", "127.0.0.1:0").args([
             format!("--namespace={NAMESPACE}"),
             "--bind-address=127.0.0.1".into(),
             format!("--port={port}"),
@@ -55,6 +62,25 @@ impl ControlPlane {
         let mut command = Command::new(binary("podusher"));
         command.args(flags);
         self.spawn(command, port, public_port)
+    }
+
+    /// Starts a replica that reaches the API server through a relay, and waits until it is ready.
+    pub fn operator_behind(&self, relay: &Relay, port: u16, public_port: u16) -> Replica {
+        let mut command = Command::new(binary("podusher"));
+        command.arg("--enable-leader-election").env("KUBECONFIG", &relay.kubeconfig);
+        self.spawn(command, port, public_port).ready()
+    }
+
+    /// Passes the calls to `port` on to each replica in turn, as a Service would if every call had its own connection.
+    pub fn balance(&self, port: u16, replicas: &[&Replica]) -> Server {
+        let backends: Vec<_> = replicas.iter().map(|replica| self.direct(replica)).collect();
+        let [certificate, key, authority] = ["tls.crt", "tls.key", "ca.crt"].map(|key| self.certificate_file(key));
+        let turn = AtomicUsize::new(0);
+        Server::start(port, Some(&Identity { certificate, key, authority }), move |path, body| {
+            let backend = &backends[turn.fetch_add(1, Ordering::Relaxed) % backends.len()];
+            let reply = backend.send("POST", path, "application/json", body);
+            (reply.status, reply.text.into())
+        })
     }
 
     /// Starts the only replica, and waits until it is ready.

@@ -25,7 +25,8 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(names: &[&str]) -> Self {
-        let mut params = CertificateParams::default();
+        // Like kubeadm's, the CA has a name of its own.
+        let mut params = CertificateParams::new(["kubernetes".into()]).unwrap();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "test CA");
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();

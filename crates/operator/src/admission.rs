@@ -12,7 +12,7 @@ use podusher_webhook::{
 };
 use tokio::time::Instant;
 
-use crate::{decisions::Record, metrics::Metrics, operator::Operator, slow_lane::SlowLane};
+use crate::{decisions::Record, metrics::Metrics, operator::Operator, policies::Loaded, revision, slow_lane::SlowLane};
 
 pub const VALIDATE_PATH: &str = "/validate";
 pub const POLICY_PATH: &str = "/validate-policy";
@@ -60,6 +60,8 @@ pub struct Admission {
 
 impl Handler for Admission {
     async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let (path, revision) =
+            if path == self.operator.flags.mutator_path { (path, 0) } else { revision::split_path(path) };
         let webhook = match path {
             VALIDATE_PATH => Webhook::Validate,
             POLICY_PATH => Webhook::Policy,
@@ -69,9 +71,10 @@ impl Handler for Admission {
         let started = Instant::now();
         let answer = match webhook {
             Webhook::Policy => {
-                self.slow_lane.run("", body.len(), || review_policy(&Request::parse(&body)?)).await.flatten()
+                let review = || review_policy(&Request::parse(&body)?, &self.operator.policies.loaded());
+                self.slow_lane.run("", body.len(), review).await.flatten()
             }
-            Webhook::Mutate | Webhook::Validate => self.review_pod(webhook, &body, started).await,
+            Webhook::Mutate | Webhook::Validate => self.review_pod(webhook, revision, &body, started).await,
         };
         self.metrics.record(
             webhook,
@@ -87,11 +90,20 @@ impl Admission {
         Self { operator, metrics, slow_lane: SlowLane::default() }
     }
 
-    async fn review_pod(&self, webhook: Webhook, body: &[u8], started: Instant) -> Result<(Verdict, Vec<u8>), Refusal> {
+    async fn review_pod(
+        &self,
+        webhook: Webhook,
+        revision: u64,
+        body: &[u8],
+        started: Instant,
+    ) -> Result<(Verdict, Vec<u8>), Refusal> {
         let operator = &*self.operator;
         let request = Request::parse(body)?;
         request.expect_kind("", "Pod")?;
         operator.host.freshness()?;
+        if !operator.policies.reaches(revision, operator.host.options.webhook_timeout / 5).await {
+            return Err(Refusal::unavailable("this replica has not loaded the latest policies"));
+        }
         let loaded = operator.policies.loaded();
         // Leaves time to answer, so that each policy's own failure policy decides.
         let deadline = started + operator.host.options.webhook_timeout * 3 / 5;
@@ -199,15 +211,18 @@ fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> Result<(Ver
     Ok((verdict, response.encode()?))
 }
 
-fn review_policy(request: &Request<'_>) -> Result<(Verdict, Vec<u8>), Refusal> {
+fn review_policy(request: &Request<'_>, loaded: &Loaded) -> Result<(Verdict, Vec<u8>), Refusal> {
     request.expect_kind("podusher.dev", "AdmissionPolicy")?;
     let object = request.object(&[])?;
     let policy = Policy::compile(object["metadata"]["name"].as_str().unwrap_or_default(), &object["spec"]);
+    let policy = crate::policies::fit(policy, &loaded.by_name);
     // The labels and finalizers of a policy that is already broken can still be edited.
     let untouched = request.old_object(&[]).is_ok_and(|old| old["spec"] == object["spec"]);
     let denied = !policy.problems().is_empty() && !untouched;
     let mut response = Response::new(request, denied.then(|| Problem::summary(policy.problems())));
-    if policy.calls() == podusher_engine::Calls::default() {
+    if let Some(message) = crate::status::not_understood(&policy) {
+        response.warnings.push(message);
+    } else if policy.calls() == podusher_engine::Calls::default() {
         response.warnings.push("the policy turns nothing on, so it has no effect".into());
     }
     Ok((if denied { Verdict::Denied } else { Verdict::Allowed }, response.encode()?))

@@ -2,6 +2,7 @@
 
 mod admission;
 mod audit;
+mod cache;
 mod decisions;
 mod entries;
 mod facts;
@@ -12,6 +13,7 @@ mod namespaces;
 mod networks;
 mod operator;
 mod policies;
+mod revision;
 mod slow_lane;
 mod status;
 

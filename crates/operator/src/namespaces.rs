@@ -13,7 +13,10 @@ use podusher_engine::Namespace;
 use podusher_webhook::watch;
 use tokio::sync::watch::Sender;
 
-use crate::{facts::Cache, operator::Operator};
+use crate::{
+    cache::{Cache, Kept},
+    operator::Operator,
+};
 
 #[derive(Default)]
 pub struct Namespaces {
@@ -39,7 +42,14 @@ impl Namespaces {
                     known.replace(paused) != Some(paused)
                 });
             }
-            namespaces.cache.apply(event, ResourceExt::name_any, |object| Namespace::new(&serde_json::json!(object)));
+            namespaces.cache.apply(event, std::time::Instant::now(), keep);
         }
     }
+}
+
+fn keep(object: &v1::Namespace) -> Kept<String, Namespace> {
+    const ENTRY_BYTES: usize = 64;
+    let entries = object.labels().iter().chain(object.annotations());
+    let bytes = 4 * ENTRY_BYTES + entries.map(|(key, value)| ENTRY_BYTES + key.len() + value.len()).sum::<usize>();
+    Kept { key: object.name_any(), object: Namespace::new(&serde_json::json!(object)), bytes }
 }

@@ -14,7 +14,10 @@ use podusher_engine::Network;
 use podusher_webhook::watch::{self, Failure};
 use tokio::sync::watch::Sender;
 
-use crate::{facts::Cache, operator::Operator};
+use crate::{
+    cache::{Cache, Kept},
+    operator::Operator,
+};
 
 #[derive(Clone, Debug)]
 struct Definition(ObjectMeta);
@@ -89,15 +92,17 @@ impl Networks {
                 Err(Failure { code: Some(403), .. }) => drop(self.state.send_replace(Some(Err(Obstacle::Forbidden)))),
                 _ => {}
             }
-            self.cache.apply(
-                event,
-                |object| (object.namespace().unwrap_or_default(), object.name_any()),
-                |object| {
-                    Network::new(
-                        keys.iter().filter_map(|key| Some((key.as_str(), object.annotations().get(key)?.as_str()))),
-                    )
-                },
-            );
+            self.cache.apply(event, std::time::Instant::now(), |object| keep(object, keys));
         }
+    }
+}
+
+fn keep(object: &PartialObjectMeta<Definition>, keys: &BTreeSet<String>) -> Kept<(String, String), Network> {
+    const NETWORK_BYTES: usize = 256;
+    let annotations = || keys.iter().filter_map(|key| Some((key.as_str(), object.annotations().get(key)?.as_str())));
+    Kept {
+        key: (object.namespace().unwrap_or_default(), object.name_any()),
+        object: Network::new(annotations()),
+        bytes: NETWORK_BYTES + annotations().map(|(key, value)| key.len() + value.len()).sum::<usize>(),
     }
 }

@@ -47,6 +47,7 @@ pub struct Operator {
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (host, listeners) = Host::start("podusher", flags.serving.clone()).await?;
+    host.set_level(crate::revision::LEVEL);
     let operator = Arc::new(Operator {
         host: host.clone(),
         flags,

@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
     time::{Duration, Instant},
 };
@@ -64,6 +64,8 @@ pub struct Host {
     pub(crate) standing: Sender<Standing>,
     pub(crate) crew: Sender<Crew>,
     pub(crate) registered: Sender<Registered>,
+    pub(crate) level: AtomicU32,
+    pub(crate) lowest_level: Sender<Option<u32>>,
     /// Whether this installation's ClusterRole has been seen to own the webhook configurations.
     pub(crate) adopted: AtomicBool,
     pub(crate) leaving: CancellationToken,
@@ -96,11 +98,13 @@ impl Host {
         let no_cluster =
             |error: &dyn std::fmt::Display| Error(format!("cannot find a cluster; set KUBECONFIG: {error}"));
         let mut config = kube::Config::infer().await.map_err(|error| no_cluster(&error))?;
-        // Longer than a watch lasts. Callers do their own retrying.
+        // Longer than a watch lasts.
         (config.read_timeout, config.connect_timeout) = (Some(Duration::from_secs(45)), Some(Duration::from_secs(5)));
         config.default_retry = false;
         let namespace = options.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let client = podusher_client::connect(config).map_err(|error| no_cluster(&error))?;
+        let client = podusher_client::connect(config)
+            .and_then(podusher_client::with_retries)
+            .map_err(|error| no_cluster(&error))?;
 
         let (webhook, port) = listen(Address { ip: options.bind_address, port: options.port }, "--port").await?;
         let (probes, _) = listen(options.metrics_addr, "--metrics-addr").await?;
@@ -123,6 +127,8 @@ impl Host {
             standing: Sender::default(),
             crew: Sender::default(),
             registered: Sender::default(),
+            level: AtomicU32::new(0),
+            lowest_level: Sender::default(),
             adopted: AtomicBool::new(false),
             leaving: CancellationToken::new(),
             stopped: CancellationToken::new(),
@@ -230,6 +236,17 @@ impl Host {
     /// Follows the replicas.
     pub fn crew(&self) -> Receiver<Crew> {
         self.crew.subscribe()
+    }
+
+    /// Tells the other replicas what this program can do, as a number that grows with its releases. Call it before
+    /// [`Host::run`]. A replica that does not say has level 0.
+    pub fn set_level(&self, level: u32) {
+        self.level.store(level, Ordering::Relaxed);
+    }
+
+    /// Follows the lowest [level](Host::set_level) among the live replicas. `None` until the Lease has been read.
+    pub fn lowest_level(&self) -> Receiver<Option<u32>> {
+        self.lowest_level.subscribe()
     }
 
     /// Follows the registration.

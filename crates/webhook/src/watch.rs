@@ -1,18 +1,32 @@
-//! Watches that start over after any error, so that a finished list always marks their recovery.
+//! Watches that outlast a busy or restarting API server.
+//!
+//! A watch lists, and then follows changes from the list's version. When it breaks it resumes from where it was,
+//! without a word. Only if that keeps failing, or the API server refuses, does it report a [`Failure`] and list again.
+//! So a finished list always marks the recovery from a failure.
+//!
+//! kube's own watcher holds a whole page of a list in memory, and does not say when it has resumed.
 
 use std::{
     fmt::Debug,
     time::{Duration, Instant},
 };
 
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use futures::{Stream, StreamExt, stream, stream::BoxStream};
 use kube::{
     Api, Resource,
+    api::{ListParams, WatchEvent, WatchParams},
     runtime::watcher::{self, Config, Event},
 };
-use podusher_client::describe;
+use podusher_client::{List, describe};
 use serde::de::DeserializeOwned;
 use tokio::{sync::watch, time::sleep};
+
+/// How long a broken watch tries to resume. After a longer outage, etcd may have been restored to an earlier version.
+const RESUME_WITHIN: Duration = Duration::from_secs(15);
+/// A short request bounds how long a silently dead connection goes unnoticed.
+const WATCH_SECONDS: u32 = 30;
+const LOG_INTERVAL: Duration = Duration::from_mins(5);
 
 /// What can be watched.
 pub trait Watchable: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static {}
@@ -27,59 +41,179 @@ pub struct Failure {
     pub message: String,
 }
 
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        Self { code: status_code(&error), message: describe(&error) }
+    }
+}
+
 impl From<watcher::Error> for Failure {
     fn from(error: watcher::Error) -> Self {
         use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
         match error {
-            InitialListFailed(kube::Error::Api(status))
-            | WatchStartFailed(kube::Error::Api(status))
-            | WatchError(status) => Self { code: Some(status.code), message: status.message.trim().to_owned() },
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
-                Self { code: None, message: describe(&error) }
-            }
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => kube::Error::Api(status).into(),
             NoResourceVersion => Self { code: None, message: error.to_string() },
         }
     }
 }
 
-/// An endless watch. After a failure it pauses, for under two seconds, and lists again.
+fn status_code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// An endless watch of what the selectors of `config` select.
 pub fn events<K: Watchable>(
     api: Api<K>,
     config: Config,
 ) -> impl Stream<Item = Result<Event<K>, Failure>> + Send + Unpin {
-    // A short timeout bounds how long a silently dead connection goes unnoticed.
-    let config = config.timeout(30).page_size(200);
-    let mut last_failure: Option<Instant> = None;
-    let mut last_logged: Option<Instant> = None;
-    let recent = |moment: Option<Instant>, seconds| moment.is_some_and(|at| at.elapsed().as_secs() < seconds);
-    let path = api.resource_url().to_owned();
-
-    let attempts = stream::repeat_with(move || until_error(watcher::watcher(api.clone(), config.clone()).boxed()));
-    let paced = attempts.flatten().map_err(Failure::from).flat_map(move |event| {
-        let mut pause = Duration::ZERO;
-        if let Err(failure) = &event {
-            // An expired resource version is routine.
-            if failure.code != Some(410) && !recent(last_logged, 300) {
-                tracing::warn!(path, cause = failure.message, "a watch failed; retrying");
-                last_logged = Some(Instant::now());
-            }
-            pause = Duration::from_millis(if recent(last_failure, 10) { 1500 } else { 100 });
-            last_failure = Some(Instant::now());
-        }
-        let pause = stream::iter((!pause.is_zero()).then_some(pause)).then(sleep).filter_map(async |()| None);
-        stream::iter([event]).chain(pause)
-    });
-    paced.boxed()
+    let watcher = Watcher { api, config, state: State::Unlisted, pause: None, outage: None, logged: None };
+    let events = stream::unfold(watcher, |mut watcher| async { Some((watcher.next().await, watcher)) });
+    events.boxed()
 }
 
-/// A stream up to and including its first error.
-fn until_error<T, E>(items: impl Stream<Item = Result<T, E>> + Unpin) -> impl Stream<Item = Result<T, E>> {
-    stream::unfold(Some(items), |items| async {
-        let mut items = items?;
-        let item = items.next().await?;
-        let rest = item.is_ok().then_some(items);
-        Some((item, rest))
-    })
+enum State<K> {
+    Unlisted,
+    Listing(Box<List>),
+    Interrupted { version: String },
+    Watching { version: String, changes: BoxStream<'static, kube::Result<WatchEvent<K>>>, since: Instant },
+}
+
+/// A run of errors, with no sign of health between them.
+struct Outage {
+    since: Instant,
+    pauses: ExponentialBackoff,
+}
+
+impl Outage {
+    fn new() -> Self {
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_delay(Duration::from_secs(4))
+            .without_max_times()
+            .with_jitter();
+        Self { since: Instant::now(), pauses: pauses.build() }
+    }
+
+    fn pause_after(&mut self, error: &kube::Error) -> Duration {
+        let asked = match error {
+            kube::Error::Api(status) if status.code == 429 => {
+                status.details.as_ref().map_or(1, |details| details.retry_after_seconds.clamp(1, 60))
+            }
+            _ => 0,
+        };
+        Duration::from_secs(asked.into()) + self.pauses.next().unwrap_or_default()
+    }
+}
+
+struct Watcher<K> {
+    api: Api<K>,
+    config: Config,
+    state: State<K>,
+    /// What to wait before the next request.
+    pause: Option<Duration>,
+    outage: Option<Outage>,
+    logged: Option<Instant>,
+}
+
+impl<K: Watchable> Watcher<K> {
+    async fn next(&mut self) -> Result<Event<K>, Failure> {
+        loop {
+            if let Some(pause) = self.pause.take() {
+                sleep(pause).await;
+            }
+            match self.step().await {
+                Ok(Some(event)) => return Ok(event),
+                Ok(None) => {}
+                Err(error) => self.recover(error)?,
+            }
+        }
+    }
+
+    async fn step(&mut self) -> kube::Result<Option<Event<K>>> {
+        let label_selector = self.config.label_selector.clone();
+        let field_selector = self.config.field_selector.clone();
+        match &mut self.state {
+            State::Unlisted => {
+                let params = ListParams { label_selector, field_selector, ..ListParams::default() };
+                let list = List::new(&self.api.clone().into_client(), self.api.resource_url(), params);
+                self.state = State::Listing(Box::new(if K::metadata_api() { list.only_metadata() } else { list }));
+                Ok(Some(Event::Init))
+            }
+            State::Listing(list) => {
+                if let Some(object) = list.next().await? {
+                    return Ok(Some(Event::InitApply(object)));
+                }
+                self.state = State::Interrupted { version: list.resource_version().unwrap_or_default().to_owned() };
+                if let Some(outage) = &mut self.outage {
+                    // The pauses go on growing: it may be only watches that fail.
+                    outage.since = Instant::now();
+                }
+                Ok(Some(Event::InitDone))
+            }
+            State::Interrupted { version } => {
+                let params = WatchParams {
+                    label_selector,
+                    field_selector,
+                    timeout: Some(WATCH_SECONDS),
+                    ..WatchParams::default()
+                };
+                let changes = self.api.watch(&params, version).await?.boxed();
+                self.state = State::Watching { version: std::mem::take(version), changes, since: Instant::now() };
+                Ok(None)
+            }
+            State::Watching { version, changes, since } => {
+                let change = changes.next().await;
+                // A watch can be accepted, and then end at once. That is no sign of health.
+                let has_lasted = since.elapsed() > Duration::from_secs(1);
+                if has_lasted {
+                    self.outage = None;
+                }
+                let Some(change) = change else {
+                    self.pause = (!has_lasted).then_some(Duration::from_secs(1));
+                    self.state = State::Interrupted { version: std::mem::take(version) };
+                    return Ok(None);
+                };
+                let (event, object): (fn(K) -> Event<K>, K) = match change? {
+                    WatchEvent::Added(object) | WatchEvent::Modified(object) => (Event::Apply, object),
+                    WatchEvent::Deleted(object) => (Event::Delete, object),
+                    WatchEvent::Bookmark(bookmark) => {
+                        *version = bookmark.metadata.resource_version;
+                        return Ok(None);
+                    }
+                    WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+                };
+                *version = object.meta().resource_version.clone().unwrap_or_default();
+                Ok(Some(event(object)))
+            }
+        }
+    }
+
+    /// Decides how to go on after an error. It is a failure unless the watch can still catch up by itself.
+    fn recover(&mut self, error: kube::Error) -> Result<(), Failure> {
+        let outage = self.outage.get_or_insert_with(Outage::new);
+        self.pause = Some(outage.pause_after(&error));
+        let code = status_code(&error);
+        let may_pass = matches!(code, None | Some(429 | 500..)) && outage.since.elapsed() < RESUME_WITHIN;
+        match std::mem::replace(&mut self.state, State::Unlisted) {
+            State::Interrupted { version } | State::Watching { version, .. } if may_pass => {
+                self.state = State::Interrupted { version };
+                return Ok(());
+            }
+            // An expired version is routine.
+            State::Interrupted { .. } | State::Watching { .. } if code == Some(410) => return Ok(()),
+            _ => {}
+        }
+        let failure = Failure::from(error);
+        if self.logged.is_none_or(|at| at.elapsed() > LOG_INTERVAL) {
+            tracing::warn!(path = self.api.resource_url(), cause = failure.message, "a watch failed; retrying");
+            self.logged = Some(Instant::now());
+        }
+        Err(failure)
+    }
 }
 
 /// Keeps the latest state of a few objects, for as long as anyone holds the receiver. `None` until it is known.

@@ -51,6 +51,45 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
 }
 
 #[test]
+fn the_audit_stops_with_the_emergency_stop_and_leaves_nothing_once_it_is_turned_off() {
+    let cluster = ControlPlane::start();
+    cluster.install_crd(&yaml(REPORT_CRD));
+    cluster.create_pod("default", &privileged_pod()).ok();
+    let operator = cluster.operator(&["--audit-interval=1s"]);
+    cluster.apply_policy(
+        "p",
+        "{mode: Audit, features: {securityContext: {}}, exemptions: [{name: e, from: ['*'], namespaces: [a]}]}",
+    );
+    let report = || cluster.get("/apis/openreports.io/v1alpha1/namespaces/default/reports/podusher").status;
+    wait("the audit", || cluster.status("p")["audit"]["violations"] == 1 && report() == 200);
+
+    cluster.kubectl("annotate namespace podusher-system podusher.dev/paused=true").ok();
+    wait("the audit to stop", || !operator.probes.get("/metrics").text.contains("audit_pods"));
+    let count = |request: &str| cluster.operator_requests().iter().filter(|made| *made == request).count();
+    let (lists, renewals) = (count("list pods"), count("update leases"));
+    wait("several intervals", || count("update leases") > renewals + 2);
+    assert_eq!(count("list pods"), lists);
+
+    drop(operator);
+    cluster.kubectl("annotate namespace podusher-system podusher.dev/paused-").ok();
+    let _operator = cluster.operator(&["--audit-interval=0s"]);
+    wait("the counts and the report to go", || cluster.status("p")["audit"].is_null() && report() == 404);
+    assert_eq!(cluster.status("p")["exemptions"], yaml("[{name: e, expired: false}]"));
+}
+
+#[test]
+fn a_pod_that_is_too_large_to_examine_is_named_in_the_status() {
+    let cluster = ControlPlane::start();
+    let mut dense = pod("{}");
+    dense["spec"]["containers"][0]["envFrom"] = vec![json!({"secretRef": {"name": "a"}}); 20_000].into();
+    cluster.create_pod("default", &dense).ok();
+    let _operator = cluster.operator(&[]);
+    cluster.apply_policy("p", crate::GUARD);
+    cluster.await_reason("p", "AuditIncomplete", "PodsTooLarge");
+    says(&cluster.status("p").to_string(), &["default/pod"]);
+}
+
+#[test]
 fn inspection_is_read_only_limited_and_free_of_secrets() {
     let cluster = ControlPlane::start();
     let operator = cluster.operator(&[]);

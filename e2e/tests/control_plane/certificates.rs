@@ -65,3 +65,13 @@ fn a_users_own_certificates_are_served_and_reloaded() {
     });
     wait("the new CA", || cluster.try_pod("default", &privileged_pod()).is_denied());
 }
+
+#[test]
+fn a_replica_in_a_pod_follows_a_change_of_the_clusters_ca() {
+    let mut cluster = ControlPlane::start();
+    let port = podusher_e2e::free_port();
+    let _operator = cluster.spawn(cluster.as_in_a_pod(&podusher_e2e::binary("podusher")), port, port).ready();
+    cluster.change_authority();
+    cluster.apply_policy("p", GUARD);
+    cluster.try_pod("default", &privileged_pod()).denial();
+}

@@ -4,6 +4,7 @@
 
 mod audit;
 mod availability;
+mod busy_api_server;
 #[path = "../../../crates/engine/tests/support/case.rs"]
 mod case;
 mod cases;
@@ -18,5 +19,6 @@ mod rules;
 mod server;
 mod stress;
 mod tools;
+mod updates;
 
 const GUARD: &str = "features: {securityContext: {}}";

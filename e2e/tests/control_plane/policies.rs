@@ -1,11 +1,10 @@
 //! An administrator writes policies with kubectl.
 
 use podusher_e2e::{
-    Api, ControlPlane, Identity, MUTATING, NAMESPACE, POLICIES, Server, free_port, items, pod, policy, privileged_pod,
-    says, wait, wait_for, yaml,
+    Api, ControlPlane, MUTATING, NAMESPACE, POLICIES, free_port, items, pod, policy, privileged_pod, says, wait,
+    wait_for, yaml,
 };
 use serde_json::json;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::GUARD;
 
@@ -78,12 +77,7 @@ fn a_pod_created_after_ready_meets_the_policy_on_every_replica() {
     let cluster = ControlPlane::start();
     let front = free_port();
     let replicas = [(); 2].map(|()| cluster.spawn_operator(free_port(), front, &["--enable-leader-election"]).ready());
-    let (backends, turn) = (replicas.each_ref().map(|replica| cluster.direct(replica)), AtomicUsize::new(0));
-    let [certificate, key, authority] = ["tls.crt", "tls.key", "ca.crt"].map(|key| cluster.certificate_file(key));
-    let _balancer = Server::start(front, Some(&Identity { certificate, key, authority }), move |path, body| {
-        let reply = backends[turn.fetch_add(1, Ordering::Relaxed) % 2].send("POST", path, "application/json", body);
-        (reply.status, reply.text.into())
-    });
+    let _balancer = cluster.balance(front, &replicas.each_ref());
 
     for round in 0..50 {
         // Each round needs a new webhook entry as well as a new snapshot.
@@ -139,4 +133,24 @@ fn the_emergency_stop_removes_the_entries_until_it_is_lifted() {
     cluster.kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused-")).ok();
     cluster.await_reason("p", "Ready", "InForce");
     cluster.try_pod("default", &privileged_pod()).denial();
+}
+
+#[test]
+fn a_policy_with_a_newer_versions_keys_is_enforced_in_part_and_is_not_ready() {
+    let cluster = ControlPlane::start();
+    let spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    let add = |path: &str| json!({"op": "add", "path": format!("{spec}/{path}"), "value": {"type": "object"}});
+    let newer = json!([add("features/properties/novel"), add("exemptions/items/properties/onlyIf")]);
+    cluster
+        .patch("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/admissionpolicies.podusher.dev", &newer)
+        .ok();
+    let _operator = cluster.operator(&[]);
+    let spec = "{features: {securityContext: {}, novel: {}}, exemptions: [{name: e, from: ['*'], users: [admin], onlyIf: {}}]}";
+    wait("the warning", || cluster.try_policy(&yaml(spec)).warnings.concat().contains("spec.features.novel"));
+
+    cluster.store_policy("p", &yaml(spec));
+    cluster.await_reason("p", "Ready", "NotUnderstood");
+    says(&cluster.status("p").to_string(), &["spec.exemptions[0].onlyIf", "spec.features.novel"]);
+    wait("the known guard", || cluster.try_pod("default", &privileged_pod()).is_denied());
+    cluster.apply_policy("p", GUARD);
 }

@@ -5,8 +5,10 @@
 mod cluster;
 mod hooks;
 mod install;
+mod memory;
 mod monitoring;
 mod networks;
 mod olm;
 mod plugin;
 mod resilience;
+mod upgrade;

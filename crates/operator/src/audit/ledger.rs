@@ -16,6 +16,8 @@ pub struct Ledger {
     pub time: Timestamp,
     pub counts: BTreeMap<String, Counts>,
     pub violations: Vec<Violation>,
+    /// How many Pods were too large to examine, and the first of them.
+    pub unexamined: Option<(u64, String)>,
 }
 
 /// One policy's counts of Pods.
@@ -52,7 +54,11 @@ impl Ledger {
             let exempt = countable.map(|exemption| (exemption.name.clone(), 0)).collect();
             (name.clone(), Counts { version: compiled.version, exempt, ..Counts::default() })
         });
-        Self { time, counts: counts.collect(), violations: Vec::new() }
+        Self { time, counts: counts.collect(), violations: Vec::new(), unexamined: None }
+    }
+
+    pub(super) fn pass_over(&mut self, namespace: &str, pod: &str) {
+        self.unexamined.get_or_insert_with(|| (0, format!("{namespace}/{pod}"))).0 += 1;
     }
 
     pub(super) fn enter(&mut self, pod: &Value, examination: &Examination<'_>) {

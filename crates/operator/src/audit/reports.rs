@@ -12,8 +12,8 @@ use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
 };
-use podusher_client::describe;
-use podusher_engine::{Effect, Examination};
+use podusher_client::{List, describe};
+use podusher_engine::{Effect, Examination, printable};
 use serde_json::{Value, json};
 
 const NAME: &str = "podusher";
@@ -27,6 +27,7 @@ pub(super) struct Reports {
     /// The digests of the reports that have not been visited. `None` where reports cannot be kept.
     stale: Option<BTreeMap<String, String>>,
     draft: Draft,
+    has_failed: bool,
 }
 
 #[derive(Default)]
@@ -40,23 +41,34 @@ fn resource() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk("openreports.io", "v1alpha1", "Report"))
 }
 
-fn complain(error: &kube::Error) {
-    if !matches!(error, kube::Error::Api(status) if status.code == 404) {
-        tracing::warn!(cause = describe(error), "cannot keep a report");
-    }
-}
-
 impl Reports {
     pub(super) async fn open(client: &Client, time: Timestamp) -> Self {
-        let api = Api::<DynamicObject>::all_with(client.clone(), &resource());
-        let listed = api.list_metadata(&ListParams::default().fields(&format!("metadata.name={NAME}"))).await;
-        let stale = listed.inspect_err(complain).ok().map(|reports| {
-            let digests = reports
-                .iter()
-                .map(|report| (report.metadata.namespace.clone(), report.annotations().get(DIGEST).cloned()));
-            digests.map(|(namespace, digest)| (namespace.unwrap_or_default(), digest.unwrap_or_default())).collect()
-        });
-        Self { client: client.clone(), time, stale, draft: Draft::default() }
+        let mut reports =
+            Self { client: client.clone(), time, stale: None, draft: Draft::default(), has_failed: false };
+        match reports.digests().await {
+            Ok(digests) => reports.stale = Some(digests),
+            Err(error) => reports.complain(&error),
+        }
+        reports
+    }
+
+    async fn digests(&self) -> kube::Result<BTreeMap<String, String>> {
+        let params = ListParams::default().fields(&format!("metadata.name={NAME}"));
+        let mut list = List::new(&self.client, "/apis/openreports.io/v1alpha1/reports", params).only_metadata();
+        let mut digests = BTreeMap::new();
+        while let Some(report) = list.next::<DynamicObject>().await? {
+            let digest = report.annotations().get(DIGEST).map(|digest| printable(digest, 16));
+            digests.insert(report.namespace().unwrap_or_default(), digest.unwrap_or_default());
+        }
+        Ok(digests)
+    }
+
+    /// An absent CRD, namespace or report is no failure.
+    fn complain(&mut self, error: &kube::Error) {
+        if !matches!(error, kube::Error::Api(status) if status.code == 404) {
+            tracing::warn!(cause = describe(error), "cannot keep a report");
+            self.has_failed = true;
+        }
     }
 
     fn api(&self, namespace: &str) -> Api<DynamicObject> {
@@ -108,18 +120,21 @@ impl Reports {
             "apiVersion": "openreports.io/v1alpha1", "kind": "Report", "summary": summary, "results": results,
             "metadata": {"name": NAME, "labels": {"app.kubernetes.io/managed-by": NAME}, "annotations": {DIGEST: digest}},
         });
-        let _ = self
-            .api(&namespace)
-            .patch(NAME, &PatchParams::apply(NAME).force(), &Patch::Apply(report))
-            .await
-            .inspect_err(complain);
+        if let Err(error) =
+            self.api(&namespace).patch(NAME, &PatchParams::apply(NAME).force(), &Patch::Apply(report)).await
+        {
+            self.complain(&error);
+        }
     }
 
-    /// Writes the last report, and removes those of namespaces without findings.
-    pub(super) async fn close(mut self) {
+    /// Writes the last report, and removes those of namespaces without findings. Returns whether all went well.
+    pub(super) async fn close(mut self) -> bool {
         self.flush().await;
         for namespace in self.stale.take().unwrap_or_default().into_keys() {
-            let _ = self.api(&namespace).delete(NAME, &DeleteParams::default()).await.inspect_err(complain);
+            if let Err(error) = self.api(&namespace).delete(NAME, &DeleteParams::default()).await {
+                self.complain(&error);
+            }
         }
+        !self.has_failed
     }
 }

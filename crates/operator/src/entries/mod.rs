@@ -5,11 +5,14 @@ mod cover;
 use std::{
     collections::BTreeSet,
     sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
 };
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use podusher_api::Operator as Op;
-use podusher_engine::{Calls, DEFAULT_NETWORK, NETWORKS, Namespace, Protected, Selector, Snapshot};
+use podusher_engine::{
+    Calls, DEFAULT_NETWORK, NETWORKS, Namespace, Protected, Selector, Snapshot, reviewed_annotations,
+};
 use podusher_webhook::{Entries, Entry};
 use serde_json::json;
 
@@ -18,30 +21,72 @@ use self::cover::{Call, cover};
 use crate::{
     admission::{POLICY_PATH, VALIDATE_PATH},
     operator::Operator,
+    revision,
 };
+
+/// Raising the revision is a write of both configurations, so it waits for a burst of changes to end, up to this long.
+const MAX_GATHERING: Duration = Duration::from_secs(10);
 
 pub async fn publish(operator: Arc<Operator>) {
     let Operator { host, flags, policies, namespaces, .. } = &*operator;
     let (mut changed, mut stop) = (policies.changed.subscribe(), namespaces.paused.subscribe());
+    let (mut crew, mut lowest_level) = (host.crew(), host.lowest_level());
+    // The entries without their revision, for which version of the policies, and since when.
+    let mut planned = (Entries::default(), 0, Instant::now());
+    let mut published: Option<(Entries, bool, Instant)> = None;
     loop {
         changed.mark_unchanged();
-        let (loaded, paused) = (policies.loaded(), *stop.borrow_and_update());
-        // The emergency stop must work even when the policies cannot be read.
-        if paused == Some(true) || (paused.is_some() && loaded.version > 0) {
-            // Version zero is below that of every policy, so none counts as registered.
-            let nothing = Snapshot::default();
-            let (snapshot, version) =
-                if paused == Some(true) { (&nothing, 0) } else { (&loaded.snapshot, loaded.version) };
-            let (entries, widened) = plan(snapshot, &flags.mutator_path);
-            operator.widened.store(widened, Ordering::Relaxed);
-            host.set_entries(Some(Entries { version, urgent: paused == Some(true), ..entries }));
+        let (loaded, paused, level) = (policies.loaded(), *stop.borrow_and_update(), *lowest_level.borrow_and_update());
+        let mut peers = crew.borrow_and_update().serving.clone();
+        peers.remove(&host.replica);
+        let mut is_gathering = false;
+        if paused == Some(true) {
+            // The emergency stop must work even when the policies cannot be read. Version zero is below every
+            // policy's revision, so none counts as registered.
+            let entries = Entries { urgent: true, ..plan(&Snapshot::default(), &flags.mutator_path).0 };
+            operator.widened.store(false, Ordering::Relaxed);
+            if host.entries().as_deref() != Some(&entries) {
+                host.set_entries(Some(entries));
+            }
+            (planned.1, published) = (0, None);
+        } else if let (Some(false), Some(level), 1..) = (paused, level, loaded.version) {
+            if planned.1 != loaded.version {
+                let (entries, widened) = plan(&loaded.snapshot, &flags.mutator_path);
+                operator.widened.store(widened, Ordering::Relaxed);
+                planned = (entries, loaded.version, Instant::now());
+            }
+            let version = revision::required(&loaded, &peers, |name| policies.is_ready(name, &loaded));
+            let wanted = Entries { version, ..planned.0.clone() };
+            let with_revision = level >= revision::LEVEL;
+            let quiet = Duration::from_millis(10) * u32::try_from(loaded.by_name.len().min(100)).unwrap_or(100);
+            let is_due = published.as_ref().is_none_or(|(known, had_revision, at)| {
+                let is_same_shape = *had_revision == with_revision && Entries { version, ..known.clone() } == wanted;
+                let only_rises = is_same_shape && known.version < version;
+                is_gathering = only_rises && planned.2.elapsed() < quiet && at.elapsed() < MAX_GATHERING;
+                !(is_gathering || (is_same_shape && known.version == version))
+            });
+            if is_due {
+                host.set_entries(Some(if with_revision { ask_for_revision(wanted.clone()) } else { wanted.clone() }));
+                published = Some((wanted, with_revision, Instant::now()));
+            }
         }
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        tokio::select! {
-            _ = changed.changed() => {}
-            _ = stop.changed() => {}
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        if !is_gathering {
+            tokio::select! {
+                _ = changed.changed() => {}
+                _ = stop.changed() => {}
+                _ = crew.changed() => {}
+                _ = lowest_level.changed() => {}
+            }
         }
     }
+}
+
+fn ask_for_revision(mut entries: Entries) -> Entries {
+    for entry in entries.mutating.iter_mut().chain(&mut entries.validating).filter(|entry| entry.path != POLICY_PATH) {
+        entry.path = revision::path_with(&entry.path, entries.version);
+    }
+    entries
 }
 
 /// The entries for a snapshot, and whether they had to be widened.
@@ -137,18 +182,26 @@ fn has_networks(labels: &BTreeSet<String>) -> String {
 }
 
 /// CEL that holds when an update changes an image, or an annotation that asks for devices or networks.
+///
+/// The API server's time for a loop grows with the square of its length, while a comparison is linear. So only short
+/// lists are looped over. Any change in a longer one causes a call, and the engine then tells whether it matters.
 fn changes_what_is_guarded() -> String {
-    let images = |pod: &str, list: &str| format!("(has({pod}.spec.{list}) ? {pod}.spec.{list}.map(c, c.image) : [])");
-    let swapped = ["containers", "initContainers"]
-        .map(|list| format!("{} != {}", images("object", list), images("oldObject", list)));
-    let annotations = |pod| format!("(has({pod}.metadata.annotations) ? {pod}.metadata.annotations : {{}})");
-    let (new, old) = (annotations("object"), annotations("oldObject"));
-    let guarded = format!(
-        "k.startsWith('cdi.k8s.io') || k.startsWith('nvidia.cdi.k8s.io') || k in ['{NETWORKS}', '{DEFAULT_NETWORK}']"
-    );
-    let differs =
-        |from: &str, to: &str| format!("{from}.exists(k, ({guarded}) && !(k in {to} && {to}[k] == {from}[k]))");
-    format!("{} || ({new} != {old} && ({} || {}))", swapped.join(" || "), differs(&new, &old), differs(&old, &new))
+    const MAX_LOOP: usize = 64;
+    let either = |new: &str, old: &str, test: &str| {
+        format!("({new} != {old} && (size({new}) > {MAX_LOOP} || size({old}) > {MAX_LOOP} || {test}))")
+    };
+    let mut tests = Vec::new();
+    for list in ["containers", "initContainers"] {
+        let [new, old] = ["object", "oldObject"].map(|pod| format!("{pod}.spec.?{list}.orValue([])"));
+        tests.push(either(&new, &old, &format!("{new}.map(c, c.image) != {old}.map(c, c.image)")));
+    }
+    let [new, old] = ["object", "oldObject"].map(|pod| format!("{pod}.metadata.?annotations.orValue({{}})"));
+    let reviewed = json!(reviewed_annotations().collect::<Vec<_>>());
+    let differs = |from: &str, to: &str| {
+        format!("{from}.exists(k, {to}[?k] != {from}[?k] && (k in {reviewed} || k.split('/')[0] in {reviewed}))")
+    };
+    tests.push(either(&new, &old, &format!("{} || {}", differs(&new, &old), differs(&old, &new))));
+    tests.join(" || ")
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The inspection API: read-only GraphQL, on loopback only. It is reached by port-forward, so RBAC decides who may.
 
 mod schema;
+mod size_limit;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ pub fn schema() -> Schema {
         .limit_depth(MAX_DEPTH)
         .limit_complexity(MAX_COMPLEXITY)
         .limit_directives(4)
+        .extension(size_limit::SizeLimit)
         .finish()
 }
 

@@ -22,7 +22,7 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use self::plan::Situation;
-pub use self::plan::is_ready;
+pub use self::plan::{is_ready, not_understood};
 use crate::{
     operator::Operator,
     policies::{Loaded, RawPolicy, Stored},
@@ -57,6 +57,7 @@ pub async fn report(operator: Arc<Operator>) {
                 widened: operator.widened.load(Ordering::Relaxed),
                 networks: *operator.networks.state.borrow(),
                 audit: operator.audit.load_full(),
+                audit_is_off: operator.flags.audit_interval.is_zero(),
                 certificate_expiry: host.certificate_expiry(),
                 now: Timestamp::now(),
             };
@@ -152,7 +153,7 @@ struct NamespaceCounts {
 impl NamespaceCounts {
     fn refresh(&mut self, operator: &Operator, loaded: &Loaded) {
         let cache = operator.namespaces.cache.read();
-        if !cache.complete {
+        if !cache.is_complete() {
             return;
         }
         // Each count that changes is a write, so the more policies there are, the longer changes gather.
@@ -166,7 +167,7 @@ impl NamespaceCounts {
         if self.by_policy.len() == loaded.by_name.len() {
             return;
         }
-        let open = cache.objects.iter().filter(|(name, _)| !loaded.snapshot.protected().contains(name));
+        let open = cache.objects().filter(|(name, _)| !loaded.snapshot.protected().contains(name));
         let namespaces: Vec<_> = open.map(|(_, namespace)| namespace.clone()).collect();
         drop(cache);
         for (name, compiled) in &loaded.by_name {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
-use podusher_engine::{Problem, printable};
+use podusher_engine::{Policy, Problem, printable};
 use podusher_webhook::{Crew, Registered};
 
 use crate::{audit::Ledger, entries::MAX_CALLS, networks::Obstacle, policies::Compiled};
 
 const NETWORKS: &str = "NetworksAvailable";
+const AUDIT_INCOMPLETE: &str = "AuditIncomplete";
 const PENDING: &str = "Pending";
 
 /// What is the same for every policy.
@@ -20,6 +21,7 @@ pub struct Situation {
     pub paused: bool,
     pub widened: bool,
     pub audit: Option<Arc<Ledger>>,
+    pub audit_is_off: bool,
     pub networks: Option<Result<(), Obstacle>>,
     pub certificate_expiry: Option<Timestamp>,
     pub now: Timestamp,
@@ -31,6 +33,14 @@ fn condition<'a>(status: &'a AdmissionPolicyStatus, kind: &str) -> Option<&'a Co
 
 pub fn is_ready(status: &AdmissionPolicyStatus, generation: i64) -> bool {
     condition(status, "Ready").is_some_and(|ready| ready.status == "True" && ready.observed_generation == generation)
+}
+
+/// Names the keys of a policy that this version does not know, if there are any.
+pub fn not_understood(policy: &Policy) -> Option<String> {
+    let keys = Some(policy.unknown_keys()).filter(|keys| !keys.is_empty())?.join(", ");
+    Some(format!(
+        "This version of Podusher does not know {keys}. The rest is in force, but for a rule or an exemption with such a key. Upgrade Podusher, or take that out."
+    ))
 }
 
 pub fn status(
@@ -55,7 +65,7 @@ pub fn status(
     };
     let live = situation.crew.serving.len();
     let loaded = situation.crew.serving.values().filter(|revision| **revision >= compiled.revision).count();
-    let in_force = live > 0 && loaded == live && situation.registered.version >= Some(compiled.version);
+    let in_force = live > 0 && loaded == live && situation.registered.version >= Some(compiled.revision);
     let invalid = (!policy.problems().is_empty()).then(|| Problem::summary(policy.problems()));
 
     let accepted = match &invalid {
@@ -77,6 +87,7 @@ pub fn status(
         }
         (Some(_), _) => state("Ready", false, "Invalid", "It does not compile, so it has no effect."),
         (None, Some(failure)) => state("Ready", false, "RegistrationFailed", failure),
+        (None, None) if let Some(message) = not_understood(policy) => state("Ready", false, "NotUnderstood", &message),
         // A new leader has yet to confirm what its predecessor saw.
         (None, None) if in_force || is_ready(stored, *generation) => {
             state("Ready", true, "InForce", "New Pods meet this generation.")
@@ -101,7 +112,8 @@ pub fn status(
         )),
     });
     // Until a new leader has audited, its predecessor's counts stand.
-    let earlier = Some(stored).filter(|stored| stored.observed_generation == Some(*generation));
+    let earlier =
+        Some(stored).filter(|stored| stored.observed_generation == Some(*generation) && !situation.audit_is_off);
     let counts = situation.audit.as_ref().and_then(|ledger| ledger.counts.get(policy.name()).zip(Some(ledger.time)));
     let counts = counts.filter(|(counts, _)| counts.version == compiled.version);
     let audit = counts.map(|(counts, time)| AuditStatus {
@@ -110,6 +122,13 @@ pub fn status(
         uncertain: counts.uncertain,
         time: whole_second(time),
     });
+    let incomplete = match counts {
+        None => earlier.and_then(|earlier| condition(earlier, AUDIT_INCOMPLETE).cloned()),
+        Some(_) => situation.audit.as_ref().and_then(|ledger| ledger.unexamined.as_ref()).map(|(count, first)| {
+            let message = format!("{count} Pods are too large to examine, and are not counted. The first is {first}.");
+            state(AUDIT_INCOMPLETE, true, "PodsTooLarge", &message)
+        }),
+    };
     let earlier_audit = earlier.and_then(|earlier| earlier.audit.clone());
     let audit = audit
         .filter(|new| earlier_audit.as_ref().is_none_or(|old| *old != AuditStatus { time: old.time, ..new.clone() }));
@@ -124,7 +143,7 @@ pub fn status(
     });
     AdmissionPolicyStatus {
         observed_generation: Some(*generation),
-        conditions: [Some(accepted), Some(ready), networks, widened].into_iter().flatten().collect(),
+        conditions: [Some(accepted), Some(ready), networks, widened, incomplete].into_iter().flatten().collect(),
         features: Some([policy.features(), policy.rules().take(1).map(|_| "rules").collect()].concat().join(","))
             .filter(|features| !features.is_empty()),
         matched_namespaces: namespaces.or(stored.matched_namespaces),
@@ -159,7 +178,7 @@ pub fn news(old: &AdmissionPolicyStatus, new: &AdmissionPolicyStatus) -> Vec<New
         !routine && !condition(old, &now.kind).is_some_and(same)
     };
     let conditions = new.conditions.iter().filter(is_new).map(|now| News {
-        is_good: now.status == "True" && now.kind != "Widened",
+        is_good: now.status == "True" && !["Widened", AUDIT_INCOMPLETE].contains(&now.kind.as_str()),
         reason: now.reason.clone(),
         // The API server refuses a note of over 1024 bytes.
         note: now.message[..now.message.floor_char_boundary(1024)].to_owned(),
@@ -177,7 +196,6 @@ pub fn news(old: &AdmissionPolicyStatus, new: &AdmissionPolicyStatus) -> Vec<New
 mod tests {
     use std::time::Duration;
 
-    use podusher_engine::Policy;
     use serde_json::{Value, json};
 
     use super::*;
@@ -203,22 +221,30 @@ mod tests {
     #[test]
     fn ready_waits_for_every_replica_and_for_the_entries() {
         let ready = |revisions: &[u64], version| is_ready(&fresh(&json!({}), &situation(revisions, version)), 2);
-        assert!(ready(&[10, 11], Some(3)));
-        assert!(!ready(&[10, 9], Some(3)) && !ready(&[], Some(3)) && !ready(&[10], Some(2)) && !ready(&[10], None));
+        assert!(ready(&[10, 11], Some(10)));
+        assert!(!ready(&[10, 9], Some(10)) && !ready(&[], Some(10)) && !ready(&[10], Some(9)) && !ready(&[10], None));
     }
 
     #[test]
     fn neither_time_nor_a_new_leader_changes_a_status() {
-        let stored = fresh(&json!({}), &situation(&[10], Some(3)));
+        let stored = fresh(&json!({}), &situation(&[10], Some(10)));
         let later = Situation { now: Timestamp::UNIX_EPOCH + Duration::from_secs(99), ..situation(&[10], None) };
         assert_eq!(status(&compiled(&json!({})), None, &stored, &later), stored);
         assert!(!is_ready(&status(&compiled(&json!({})), None, &stored, &Situation { paused: true, ..later }), 2));
     }
 
     #[test]
+    fn a_key_that_is_not_known_is_named_and_keeps_the_policy_from_being_ready() {
+        let status = fresh(&json!({"features": {"novel": {}}}), &situation(&[10], Some(10)));
+        let ready = condition(&status, "Ready").unwrap();
+        assert_eq!((&*ready.status, &*ready.reason), ("False", "NotUnderstood"));
+        assert!(ready.message.contains("spec.features.novel"));
+    }
+
+    #[test]
     fn each_change_of_state_is_one_event() {
         let reasons = |old: &_, new: &_| news(old, new).into_iter().map(|news| news.reason).collect::<Vec<_>>();
-        let (none, settled) = (AdmissionPolicyStatus::default(), situation(&[10], Some(3)));
+        let (none, settled) = (AdmissionPolicyStatus::default(), situation(&[10], Some(10)));
         let expired =
             json!({"exemptions": [{"name": "a", "from": ["*"], "users": ["u"], "expires": "1969-01-01T00:00:00Z"}]});
         assert_eq!(reasons(&none, &fresh(&expired, &settled)), ["InForce", "ExemptionExpired"]);

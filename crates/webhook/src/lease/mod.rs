@@ -4,22 +4,23 @@ mod roster;
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
-use tokio::time::{sleep_until, timeout};
+use tokio::time::sleep_until;
 
 use self::roster::{Roster, Stance};
 use crate::{Host, registration::owned, watch};
 use podusher_client::describe;
 
 const RENEWAL: Duration = Duration::from_secs(2);
-/// A leader that cannot renew stops writing well before another may take over.
-const GRIP: Duration = Duration::from_secs(roster::DURATION.as_secs() * 2 / 3);
+/// A leader that cannot renew stops writing before another may take over. It spans two renewals, so the lead is kept
+/// while each takes under half of this.
+const GRIP: Duration = Duration::from_secs(roster::DURATION.as_secs() - 2);
 
 /// The replicas, as this one sees them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,18 +50,17 @@ pub(crate) async fn run(host: Arc<Host>) {
     loop {
         let stopped = host.stopped.is_cancelled();
         let revision = loaded.borrow_and_update().filter(|_| !stopped && host.certificate_expiry().is_some());
-        let stance =
-            Stance { revision, candidate: host.options.enable_leader_election && !host.leaving.is_cancelled() };
+        let candidate = host.options.enable_leader_election && !host.leaving.is_cancelled();
+        let stance = Stance { revision, candidate, level: host.level.load(Ordering::Relaxed) };
         let vacant = stance.candidate && latest.as_ref().is_some_and(|lease| roster::holder(lease).is_none());
         if Instant::now() >= due || stopped || (!failing && (said != Some(stance) || vacant)) {
             let started = Instant::now();
-            let renewal = timeout(GRIP, renew(&api, &host.name, &mut roster, latest.take(), stance)).await;
-            match renewal.map_err(|_| "timed out".to_owned()).and_then(|result| result.map_err(|e| describe(&e))) {
-                Ok(lease) => {
+            match renew(&api, &host.name, &mut roster, latest.take(), stance).await {
+                Ok((lease, sent)) => {
                     let leads = roster::holder(&lease) == Some(&host.replica);
                     let standing = Standing {
-                        reported: revision.map(|_| started),
-                        leads_until: leads.then(|| started + GRIP),
+                        reported: revision.map(|_| sent),
+                        leads_until: leads.then(|| sent + GRIP),
                         shut_out: false,
                     };
                     if host.standing.send_replace(standing).leads_until.is_some() != leads {
@@ -68,18 +68,19 @@ pub(crate) async fn run(host: Arc<Host>) {
                     }
                     (latest, said, failing) = (Some(lease), Some(stance), false);
                 }
-                Err(cause) if !failing => {
+                Err(error) if !failing => {
+                    let cause = describe(&error);
                     tracing::warn!(cause, lease = host.name, namespace = host.namespace, "cannot renew the Lease");
                     failing = true;
                 }
                 Err(_) => {}
             }
             // Another webhook that is down may refuse the write. Going unready then would block its own Pods.
-            if failing && matches!(timeout(RENEWAL, api.get_opt(&host.name)).await, Ok(Ok(_))) {
-                let reported = revision.map(|_| started);
+            if failing && owned::get(&api, &host.name).await.is_ok() {
+                let reported = revision.map(|_| Instant::now());
                 host.standing.send_modify(|standing| *standing = Standing { reported, shut_out: true, ..*standing });
             }
-            due = Instant::now() + if failing { RENEWAL / 4 } else { RENEWAL };
+            due = if failing { Instant::now() + RENEWAL / 4 } else { started + RENEWAL };
         }
         if stopped {
             return;
@@ -87,13 +88,18 @@ pub(crate) async fn run(host: Arc<Host>) {
         let leader = latest.as_ref().and_then(roster::holder).map(str::to_owned);
         let crew = Crew { leader, serving: roster.serving(Instant::now()) };
         host.crew.send_if_modified(|known| std::mem::replace(known, crew.clone()) != crew);
+        let lowest = roster.lowest_level(Instant::now()).or(host.standing.borrow().reported.map(|_| stance.level));
+        host.lowest_level.send_if_modified(|known| std::mem::replace(known, lowest) != lowest);
 
         // However fast policies change, the Lease is written at most twenty times a second.
         tokio::time::sleep(Duration::from_millis(50)).await;
         tokio::select! {
             Ok(()) = watched.changed() => {
                 let lease = watched.borrow_and_update().iter().flatten().next().cloned();
-                latest = lease.inspect(|lease| roster.observe(lease, Instant::now()));
+                // The watch can be behind our own last write, and a write from that would be refused.
+                if lease.is_none() || version(lease.as_ref()) > version(latest.as_ref()) {
+                    latest = lease.inspect(|lease| roster.observe(lease, Instant::now()));
+                }
             }
             _ = loaded.changed() => {}
             () = host.leaving.cancelled(), if stance.candidate => {}
@@ -103,23 +109,35 @@ pub(crate) async fn run(host: Arc<Host>) {
     }
 }
 
+fn version(lease: Option<&Lease>) -> Option<u64> {
+    lease?.metadata.resource_version.as_ref()?.parse().ok()
+}
+
+/// Returns the Lease as written, and when that write was sent.
 async fn renew(
     api: &Api<Lease>,
     name: &str,
     roster: &mut Roster,
     mut latest: Option<Lease>,
     stance: Stance,
-) -> kube::Result<Lease> {
+) -> kube::Result<(Lease, Instant)> {
+    // A replica that keeps losing the race must still find time to prove its contact by a read.
+    let give_up = Instant::now() + GRIP;
     let mut attempts = 0;
     loop {
         let lease = match latest.take() {
             Some(lease) => lease,
             None => owned::get_or_create(api, name, &serde_json::json!({})).await?,
         };
-        roster.observe(&lease, Instant::now());
-        match owned::replace(api, name, &roster.renew(lease, stance, Instant::now(), Timestamp::now())).await {
-            Err(error) if owned::is_race(&error) && attempts < 5 => attempts += 1,
-            written => return written.inspect(|lease| roster.observe(lease, Instant::now())),
+        let sent = Instant::now();
+        roster.observe(&lease, sent);
+        match owned::replace(api, name, &roster.renew(lease, stance, sent, Timestamp::now())).await {
+            Ok(written) => {
+                roster.observe(&written, Instant::now());
+                return Ok((written, sent));
+            }
+            Err(error) if owned::is_race(&error) && attempts < 5 && Instant::now() < give_up => attempts += 1,
+            Err(error) => return Err(error),
         }
     }
 }

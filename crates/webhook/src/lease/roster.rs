@@ -10,9 +10,11 @@ use std::{
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::ResourceExt;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const ANNOTATION: &str = "podusher.dev/replicas";
+/// Apart from the records, because release 0.1.0 writes those back without the fields that it does not know.
+const LEVELS_ANNOTATION: &str = "podusher.dev/levels";
 const SECONDS: u8 = 10;
 /// How long a silent replica counts as alive.
 pub(super) const DURATION: Duration = Duration::from_secs(SECONDS as u64);
@@ -22,6 +24,15 @@ struct Record {
     /// How far it has loaded. `None` while it does not serve.
     revision: Option<u64>,
     renewed: Timestamp,
+    #[serde(skip)]
+    level: u32,
+}
+
+/// A replica's level. It holds only for the record of the same time: an older program may take the name over.
+#[derive(Serialize, Deserialize)]
+struct Level {
+    level: u32,
+    renewed: Timestamp,
 }
 
 /// What this replica says of itself.
@@ -29,6 +40,7 @@ struct Record {
 pub(super) struct Stance {
     pub(super) revision: Option<u64>,
     pub(super) candidate: bool,
+    pub(super) level: u32,
 }
 
 type Tenure = (Option<String>, Option<MicroTime>);
@@ -39,8 +51,25 @@ pub(super) struct Roster {
     tenure: Option<(Tenure, Instant)>,
 }
 
+fn by_replica<T: DeserializeOwned>(lease: &Lease, annotation: &str) -> BTreeMap<String, T> {
+    lease.annotations().get(annotation).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
 fn records(lease: &Lease) -> BTreeMap<String, Record> {
-    lease.annotations().get(ANNOTATION).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    let mut records = by_replica::<Record>(lease, ANNOTATION);
+    for (name, Level { level, renewed }) in by_replica(lease, LEVELS_ANNOTATION) {
+        if let Some(record) = records.get_mut(&name).filter(|record| record.renewed == renewed) {
+            record.level = level;
+        }
+    }
+    records
+}
+
+fn write_records(lease: &mut Lease, records: &BTreeMap<String, Record>) {
+    let level = |record: &Record| Level { level: record.level, renewed: record.renewed };
+    let levels: BTreeMap<_, _> = records.iter().map(|(name, record)| (name, level(record))).collect();
+    lease.annotations_mut().insert(ANNOTATION.into(), serde_json::json!(records).to_string());
+    lease.annotations_mut().insert(LEVELS_ANNOTATION.into(), serde_json::json!(levels).to_string());
 }
 
 pub(super) fn holder(lease: &Lease) -> Option<&str> {
@@ -80,12 +109,17 @@ impl Roster {
         self.alive(now).filter_map(|(name, record)| Some((name.clone(), record.revision?))).collect()
     }
 
+    /// The lowest level among the live replicas, with those that are about to serve.
+    pub(super) fn lowest_level(&self, now: Instant) -> Option<u32> {
+        self.alive(now).map(|(_, record)| record.level).min()
+    }
+
     /// The Lease with our record renewed, the dead removed, and the lead taken, kept or given up.
     pub(super) fn renew(&self, mut lease: Lease, stance: Stance, now: Instant, time: Timestamp) -> Lease {
         let mut records: BTreeMap<_, _> =
             self.alive(now).map(|(name, record)| (name.clone(), record.clone())).collect();
-        records.insert(self.me.clone(), Record { revision: stance.revision, renewed: time });
-        lease.annotations_mut().insert(ANNOTATION.into(), serde_json::json!(records).to_string());
+        records.insert(self.me.clone(), Record { revision: stance.revision, renewed: time, level: stance.level });
+        write_records(&mut lease, &records);
 
         let mine = holder(&lease) == Some(&self.me);
         let vacant = holder(&lease).is_none() || self.tenure.as_ref().is_some_and(|(_, seen)| now - *seen >= DURATION);
@@ -109,7 +143,7 @@ impl Roster {
 mod tests {
     use super::*;
 
-    const CANDIDATE: Stance = Stance { revision: Some(7), candidate: true };
+    const CANDIDATE: Stance = Stance { revision: Some(7), candidate: true, level: 1 };
 
     struct Clock(Instant);
 
@@ -146,7 +180,7 @@ mod tests {
     #[test]
     fn a_leader_that_leaves_is_replaced_at_once() {
         let (clock, mut first, mut second, mut lease) = two_replicas();
-        clock.beat(&mut first, &mut lease, Stance { revision: None, candidate: false }, 2);
+        clock.beat(&mut first, &mut lease, Stance { revision: None, candidate: false, level: 1 }, 2);
         clock.beat(&mut second, &mut lease, CANDIDATE, 2);
         assert_eq!(holder(&lease), Some("b"));
         assert_eq!(second.serving(clock.at(2)), BTreeMap::from([("b".into(), 7)]));
@@ -161,6 +195,17 @@ mod tests {
             clock.beat(&mut third, &mut lease, CANDIDATE, time);
             assert_eq!(second.serving(clock.at(time)).contains_key("a"), time < 11);
         }
+    }
+
+    #[test]
+    fn a_record_that_release_0_1_0_renews_has_level_zero_even_under_a_newer_ones_name() {
+        let (clock, _, mut second, mut lease) = two_replicas();
+        assert_eq!(second.lowest_level(clock.at(1)), Some(1));
+        let mut stored = by_replica::<Record>(&lease, ANNOTATION);
+        stored.get_mut("a").unwrap().renewed += Duration::from_secs(2);
+        lease.annotations_mut().insert(ANNOTATION.into(), serde_json::json!(stored).to_string());
+        clock.beat(&mut second, &mut lease, CANDIDATE, 2);
+        assert_eq!([11, 12].map(|time| second.lowest_level(clock.at(time))), [Some(0), None]);
     }
 
     #[test]

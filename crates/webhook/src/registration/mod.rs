@@ -17,10 +17,7 @@ use k8s_openapi::api::{
     core::v1::Service,
 };
 use kube::Api;
-use tokio::{
-    sync::watch::Receiver,
-    time::{sleep, timeout},
-};
+use tokio::{sync::watch::Receiver, time::sleep};
 
 pub use self::entry::{Entries, Entry};
 use self::{
@@ -57,8 +54,6 @@ pub(crate) enum Error {
     Contested(String),
     #[error("waiting for the ClusterRole of {0}, which is to own what is created; see --owner-cluster-role")]
     NoOwner(String),
-    #[error("the API server is not answering")]
-    Timeout,
     #[error(transparent)]
     Certificate(#[from] certificates::Error),
     #[error("cannot build an object: {0}")]
@@ -128,6 +123,11 @@ pub(crate) async fn run(host: Arc<Host>) {
     }
 }
 
+fn may_write(host: &Host) -> bool {
+    let urgent = host.entries.borrow().as_ref().is_some_and(|entries| entries.urgent);
+    host.leads() || (urgent && host.standing.borrow().shut_out)
+}
+
 impl Registrar {
     async fn turn(&mut self) {
         let owned = self.owners.as_ref().is_none_or(|owners| {
@@ -136,12 +136,16 @@ impl Registrar {
         });
         self.host.adopted.fetch_or(owned, Ordering::Relaxed);
 
-        let urgent = self.host.entries.borrow().as_ref().is_some_and(|entries| entries.urgent);
-        if self.host.leads() || (urgent && self.host.standing.borrow().shut_out) {
-            let outcome = timeout(Duration::from_secs(15), self.reconcile()).await.unwrap_or(Err(Error::Timeout));
-            self.progress.note(outcome);
-        } else {
-            self.progress = Progress::default();
+        let host = self.host.clone();
+        let lead_lost = async {
+            while may_write(&host) {
+                sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = lead_lost => self.progress = Progress::default(),
+            outcome = self.reconcile() => self.progress.note(outcome),
         }
         let registered = self.progress.registered(Instant::now());
         self.host.registered.send_if_modified(|known| {

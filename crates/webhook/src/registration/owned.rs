@@ -18,23 +18,38 @@ use super::Error;
 use crate::watch::{self, Watchable};
 
 const MANAGER: &str = "podusher";
+const REQUEST_TIME: Duration = Duration::from_secs(7);
 
 pub(crate) trait Object: Watchable + Resource<DynamicType = ()> + Serialize + PartialEq + Default {}
 impl<K: Watchable + Resource<DynamicType = ()> + Serialize + PartialEq + Default> Object for K {}
 
-/// Reads an object, first creating it from `seed` if there is none.
-pub(crate) async fn get_or_create<K: Object>(api: &Api<K>, name: &str, seed: &Value) -> kube::Result<K> {
-    if let Some(object) = api.get_opt(name).await? {
-        return Ok(object);
-    }
+/// Each request has its own limit, so that a slow API server delays a round and does not keep it from ending.
+async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let answer = tokio::time::timeout(REQUEST_TIME, request).await;
+    answer.unwrap_or_else(|_| Err(kube::Error::Service("the API server is not answering".into())))
+}
+
+pub(crate) async fn get<K: Object>(api: &Api<K>, name: &str) -> kube::Result<Option<K>> {
+    in_time(api.get_opt(name)).await
+}
+
+async fn create<K: Object>(api: &Api<K>, name: &str, seed: &Value) -> kube::Result<K> {
     let mut seed = seed.clone();
     (seed["apiVersion"], seed["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
     seed["metadata"]["name"] = name.into();
-    api.patch(name, &PatchParams::apply(MANAGER), &Patch::Apply(seed)).await
+    in_time(api.patch(name, &PatchParams::apply(MANAGER), &Patch::Apply(seed))).await
+}
+
+/// Reads an object, first creating it from `seed` if there is none.
+pub(crate) async fn get_or_create<K: Object>(api: &Api<K>, name: &str, seed: &Value) -> kube::Result<K> {
+    match get(api, name).await? {
+        Some(object) => Ok(object),
+        None => create(api, name, seed).await,
+    }
 }
 
 pub(crate) async fn replace<K: Object>(api: &Api<K>, name: &str, object: &K) -> kube::Result<K> {
-    api.replace(name, &PostParams { field_manager: Some(MANAGER.into()), dry_run: false }, object).await
+    in_time(api.replace(name, &PostParams { field_manager: Some(MANAGER.into()), dry_run: false }, object)).await
 }
 
 /// Whether someone else wrote or deleted the object first.
@@ -124,7 +139,7 @@ impl<K: Object> Owned<K> {
         }
         let what = format!("{} {}", K::kind(&()), self.name);
         let failed = |error| Error::Api(what.clone(), Box::new(error));
-        let live = self.api.get_opt(&self.name).await.map_err(failed)?;
+        let mut live = get(&self.api, &self.name).await.map_err(failed)?;
         if let Some(live) = &live
             && mended(live)?.is_none()
         {
@@ -133,13 +148,18 @@ impl<K: Object> Owned<K> {
         if !news && !self.pace.allows(Instant::now()) {
             return Err(Error::Contested(what));
         }
-        if let Some(live) = live.filter(|live| shape.is_beyond_repair(live)) {
+        if let Some(live) = live.take_if(|live| shape.is_beyond_repair(live)) {
             let preconditions = Preconditions { uid: live.uid(), resource_version: live.resource_version() };
-            self.api.delete(&self.name, &DeleteParams::default().preconditions(preconditions)).await.map_err(failed)?;
+            in_time(self.api.delete(&self.name, &DeleteParams::default().preconditions(preconditions)))
+                .await
+                .map_err(failed)?;
         }
         let mut seed = shape.seed();
         seed["metadata"] = json!({"ownerReferences": round.owners});
-        let mut object = get_or_create(&self.api, &self.name, &seed).await.map_err(failed)?;
+        let mut object = match live {
+            Some(live) => live,
+            None => create(&self.api, &self.name, &seed).await.map_err(failed)?,
+        };
         if let Some(wanted) = mended(&object)? {
             object = replace(&self.api, &self.name, &wanted).await.map_err(failed)?;
         }

@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark that cannot run fails as a test does")]
 
 mod hooks;
+mod limits;
 mod scale;
 mod speed;
 mod work;
@@ -14,12 +15,14 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 8] = [
     ("latency", speed::latency),
     ("cpu", speed::cpu),
     ("hooks", hooks::compare),
     ("memory", scale::memory),
     ("audit", scale::audit),
+    ("limits", limits::memory),
+    ("updates", limits::updates),
     ("soak", scale::soak),
 ];
 

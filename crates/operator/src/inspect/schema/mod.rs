@@ -12,7 +12,7 @@ use serde_json::json;
 
 pub(super) use self::scope::Scope;
 use self::scope::{is, scope};
-use crate::{audit, decisions::Record};
+use crate::{audit, decisions::Record, revision};
 
 type Name = Option<String>;
 
@@ -60,9 +60,9 @@ impl Query {
         let entries = scope(context).operator.host.entries().unwrap_or_default();
         let all = entries.mutating.iter().chain(&entries.validating).filter(|entry| is(&name, &entry.name));
         scope(context).list(all.map(|entry| Entry {
-            id: format!("{}{}", entry.name, entry.path),
+            id: format!("{}{}", entry.name, revision::split_path(&entry.path).0),
             name: entry.name.clone(),
-            path: entry.path.clone(),
+            path: revision::split_path(&entry.path).0.to_owned(),
             failure_policy: if entry.fails_closed { "Fail" } else { "Ignore" },
             namespace_selector: json!(entry.namespace_selector).to_string(),
             object_selector: json!(entry.object_selector).to_string(),
@@ -112,14 +112,17 @@ struct Policy {
     priority: i32,
     features: Vec<String>,
     rules: Vec<String>,
-    /// Why it does not compile.
-    problems: Vec<String>,
     #[graphql(skip)]
     compiled: Arc<engine::Policy>,
 }
 
 #[ComplexObject]
 impl Policy {
+    /// Why it does not compile.
+    async fn problems(&self) -> Vec<String> {
+        self.compiled.problems().iter().map(ToString::to_string).collect()
+    }
+
     /// The namespaces that it covers.
     async fn namespace(&self, context: &Context<'_>, name: Name) -> Result<Vec<Namespace>> {
         scope(context).namespaces(&name, |name, namespace| scope(context).covers(&self.compiled, name, namespace))
@@ -148,7 +151,7 @@ impl Namespace {
     /// The policies that cover it.
     async fn policy(&self, context: &Context<'_>, name: Name) -> Result<Vec<Policy>> {
         let scope = scope(context);
-        let namespace = scope.operator.namespaces.cache.read().objects.get(&self.name).cloned();
+        let namespace = scope.operator.namespaces.cache.read().get(&self.name, std::time::Instant::now());
         scope.policies(&name, |policy| {
             namespace.as_ref().is_some_and(|namespace| scope.covers(policy, &self.name, namespace))
         })
@@ -249,14 +252,17 @@ struct Decision {
     verdict: &'static str,
     user: String,
     dry_run: bool,
-    /// The first twelve.
-    findings: Vec<String>,
     #[graphql(skip)]
     record: Arc<Record>,
 }
 
 #[ComplexObject]
 impl Decision {
+    /// The first twelve.
+    async fn findings(&self) -> Vec<String> {
+        self.record.findings.iter().map(ToString::to_string).collect()
+    }
+
     async fn namespace(&self, context: &Context<'_>) -> Namespace {
         scope(context).namespace(&self.namespace_name)
     }

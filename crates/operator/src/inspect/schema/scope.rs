@@ -67,7 +67,6 @@ impl Scope {
             priority: compiled.policy.priority(),
             features: compiled.policy.features().into_iter().map(str::to_owned).collect(),
             rules: compiled.policy.rules().map(str::to_owned).collect(),
-            problems: compiled.policy.problems().iter().map(ToString::to_string).collect(),
             compiled: compiled.policy.clone(),
         }))
     }
@@ -80,8 +79,7 @@ impl Scope {
         let cache = self.operator.namespaces.cache.read();
         self.list(
             cache
-                .objects
-                .iter()
+                .objects()
                 .filter(|(own, namespace)| is(name, own) && keep(own, namespace))
                 .map(|(name, _)| self.namespace(name)),
         )
@@ -124,14 +122,13 @@ impl Scope {
             verdict: record.verdict.name(),
             user: record.user.clone(),
             dry_run: record.dry_run,
-            findings: record.findings.iter().map(ToString::to_string).collect(),
             record: record.clone(),
         }))
     }
 
     pub(super) fn networks(&self, name: &Name, namespace: &Name) -> Result<Vec<Network>> {
         let cache = self.operator.networks.cache.read();
-        let kept = cache.objects.iter().filter(|((home, own), _)| is(name, own) && is(namespace, home));
+        let kept = cache.objects().filter(|((home, own), _)| is(name, own) && is(namespace, home));
         let resource_keys = || self.loaded.network_keys.iter().filter(|key| *key != engine::Network::NODE_SELECTOR);
         self.list(kept.map(|((namespace, name), network)| Network {
             id: format!("{namespace}/{name}"),
