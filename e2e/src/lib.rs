@@ -13,6 +13,7 @@ mod olm;
 mod operator;
 mod process;
 mod relay;
+pub mod release;
 mod server;
 
 use std::{

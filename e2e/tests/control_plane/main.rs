@@ -15,6 +15,7 @@ mod networks;
 mod other_webhooks;
 mod ownership;
 mod policies;
+mod released;
 mod rules;
 mod server;
 mod stress;

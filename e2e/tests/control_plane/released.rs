@@ -1,0 +1,6 @@
+//! What release 0.1.0 stored opens whole, and what it served is still served.
+
+mod interfaces;
+mod lease;
+mod policies;
+mod secret;
