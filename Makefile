@@ -24,6 +24,8 @@ NODE_TESTS := cargo test --locked --workspace --test one_node
 
 .PHONY: help build demo playground playground-down test lint generate image deploy undeploy \
 	bundle bundle-image catalog e2e e2e-olm e2e-upgrade control-plane-tools node-tests hooks-image e2e-hooks bench
+.PHONY: help build demo playground playground-down test lint semver generate image deploy undeploy \
+	bundle bundle-image catalog e2e e2e-olm control-plane-tools node-tests hooks-image e2e-hooks bench
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -52,6 +54,12 @@ lint: ## Check formatting, and run the linters
 	cargo clippy --all-targets -- -D warnings
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	bin=$$(e2e/python.sh) && $$bin/ruff check && $$bin/ruff format --check crates && $$bin/mypy
+
+semver: ## Check the libraries' public items against release 0.1.0. Needs cargo-semver-checks
+	@cargo semver-checks --version >/dev/null 2>&1 || \
+		{ echo 'cargo-semver-checks is missing; run: cargo install --locked cargo-semver-checks' >&2; exit 2; }
+	cargo semver-checks --baseline-rev 7f59426 --release-type minor \
+		-p podusher-api -p podusher-client -p podusher-engine -p podusher-webhook -p podusher-yaml
 
 generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml
