@@ -14,17 +14,20 @@ use crate::{Api, ControlPlane, Replica, binary, free_port, repository, run, says
 pub static ANSIBLE: LazyLock<PathBuf> =
     LazyLock::new(|| run(&mut Command::new(repository("e2e/python.sh")), "").ok().trim().into());
 
+/// The same for an Ansible that evaluates the templates in an object.
+pub static OLD_ANSIBLE: LazyLock<PathBuf> =
+    LazyLock::new(|| run(Command::new(repository("e2e/python.sh")).arg("old-ansible"), "").ok().trim().into());
+
 impl ControlPlane {
     pub fn hooks(&self, watches: &Path, flags: &[&str]) -> Replica {
+        self.spawn_hooks(&ANSIBLE.join("python3"), watches, flags).ready()
+    }
+
+    /// Starts the hook server on any Python, without waiting for it.
+    pub fn spawn_hooks(&self, python: &Path, watches: &Path, flags: &[&str]) -> Replica {
         let (mut command, port) = (Command::new(binary("podusher-hooks")), free_port());
-        command
-            .arg("--watches")
-            .arg(watches)
-            .arg("--python")
-            .arg(ANSIBLE.join("python3"))
-            .args(flags)
-            .env("TMPDIR", self.file(""));
-        self.spawn(command, port, port).ready()
+        command.arg("--watches").arg(watches).arg("--python").arg(python).args(flags).env("TMPDIR", self.file(""));
+        self.spawn(command, port, port)
     }
 }
 

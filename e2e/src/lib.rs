@@ -25,7 +25,7 @@ use std::{
 
 pub use api::{Api, MUTATING, POLICIES, Reply, VALIDATING};
 pub use control_plane::ControlPlane;
-pub use hooks::ANSIBLE;
+pub use hooks::{ANSIBLE, OLD_ANSIBLE};
 pub use load::{Load, Tally};
 pub use multus::{network, networks_in, pod_on};
 pub use olm::Bundle;

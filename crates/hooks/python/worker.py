@@ -40,7 +40,7 @@ def play(playbook: str, variables: dict[str, Any], folder: Path) -> int:
     inventory = InventoryManager(files, "localhost,")
     manager = VariableManager(files, inventory)
     local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-    # Ansible templates only text that it read from a file, so what is put here stays data.
+    # From 2.19, Ansible templates only text that it read from a file, so what is put here stays data.
     manager._extra_vars = local | dict.fromkeys(("ansible_remote_tmp", "ansible_async_dir"), str(folder)) | variables
     return int(PlaybookExecutor([playbook], inventory, manager, files, {}).run())
 

@@ -1,9 +1,12 @@
 //! `podusher-hooks`: validating, mutating and conversion webhooks for any kind, each an Ansible playbook or role.
 
 mod pool;
+mod proof;
 mod proxy;
 mod registration;
 mod reviews;
+mod verdict;
+mod version;
 mod watches;
 mod worker;
 

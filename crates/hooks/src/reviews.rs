@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use podusher_webhook::{
@@ -14,61 +14,25 @@ use prometheus_client::{
     registry::Registry,
 };
 use serde::Deserialize;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use tokio::{sync::SemaphorePermit, time::Instant};
 
 use crate::{
     pool::Pool,
+    verdict::Verdict,
     watches::{Hook, Purpose},
-    worker::Answer,
+    worker,
 };
 
 const CONVERSION: (&str, &str) = ("apiextensions.k8s.io/v1", "ConversionReview");
 /// The API server's own limit, which no entry can change.
 const CONVERSION_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_WARNINGS: usize = 32;
 
 pub struct Reviews {
     hooks: Arc<Vec<Hook>>,
     pool: Pool,
     timeout: Duration,
     runs: Family<Vec<(&'static str, String)>, Counter>,
-}
-
-/// What a playbook that ran to its end has said.
-#[derive(Default)]
-struct Verdict {
-    denial: Option<String>,
-    object: Option<Value>,
-    warnings: Vec<String>,
-}
-
-impl Verdict {
-    fn read(answer: &Answer) -> Result<Self> {
-        let denial = match answer.code.context("the hook timed out")? {
-            0 if answer.hostless.is_empty() => None,
-            0 => bail!("a play matched no host; write hosts: localhost"),
-            2 if !answer.failure.is_empty() => Some(answer.failure.clone()),
-            2 => bail!("a task could not run; the hook server's log has the cause"),
-            code => bail!("Ansible stopped with the code {code}; the hook server's log has its output"),
-        };
-        let mut verdict = Self { denial, ..Self::default() };
-        for line in answer.results.lines() {
-            let mut result: Map<_, _> =
-                serde_json::from_str(line).context("podusher_result was given over 8 MiB, or what JSON cannot hold")?;
-            ensure!(result.get("object").is_none_or(Value::is_object), "podusher_result needs a mapping as its object");
-            verdict.object = result.remove("object").or(verdict.object);
-            let warnings =
-                result.remove("warnings").map(|given| if let Value::Array(all) = given { all } else { vec![given] });
-            let text = |warning: Value| warning.as_str().map_or_else(|| warning.to_string(), str::to_owned);
-            // The API server drops a warning that holds a control character.
-            verdict
-                .warnings
-                .extend(warnings.into_iter().flatten().map(|warning| text(warning).replace(char::is_control, " ")));
-        }
-        verdict.warnings.truncate(MAX_WARNINGS);
-        Ok(verdict)
-    }
 }
 
 /// One request's hook, its place in the pool and its time.
@@ -107,12 +71,7 @@ impl Reviews {
 
     async fn run(&self, call: &Call<'_>, input: Value) -> Result<Verdict> {
         let settings = &call.hook.settings;
-        let mut variables = settings.vars.clone();
-        variables.extend(if let Value::Object(input) = input { input } else { Map::new() });
-        let source = if settings.role.is_some() { "role" } else { "playbook" };
-        let job =
-            json!({source: settings.role.as_ref().or(settings.playbook.as_ref()), "variables": variables}).to_string();
-        let answer = self.pool.run(&call.place, job.into(), call.deadline).await;
+        let answer = self.pool.run(&call.place, worker::job(settings, input), call.deadline).await;
         let output = answer.as_ref().map(|answer| answer.output.clone()).unwrap_or_default();
         let verdict = answer.and_then(|answer| Verdict::read(&answer));
         let outcome = match &verdict {

@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::Stdio, time::Duration};
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -13,7 +13,12 @@ use tokio::{
     time::timeout,
 };
 
-const FILES: [(&str, &str); 3] = [
+use crate::{proof, version, watches::Settings};
+
+const START_LIMIT: Duration = Duration::from_mins(2);
+
+const FILES: [(&str, &str); 4] = [
+    ("version.py", include_str!("../python/version.py")),
     ("worker.py", include_str!("../python/worker.py")),
     ("action/podusher_result.py", include_str!("../python/action/podusher_result.py")),
     ("callback/podusher_outcome.py", include_str!("../python/callback/podusher_outcome.py")),
@@ -39,7 +44,9 @@ impl Ansible {
             .permissions(private)
             .tempdir()
             .context("cannot make a temporary folder")?;
-        for (name, text) in FILES.into_iter().chain([("kubeconfig", kubeconfig.to_string().as_str())]) {
+        for (name, text) in
+            FILES.into_iter().chain(proof::PLAYBOOKS).chain([("kubeconfig", kubeconfig.to_string().as_str())])
+        {
             let path = home.path().join(name);
             path.parent().map(std::fs::create_dir_all).transpose()?;
             std::fs::write(path, text)?;
@@ -47,7 +54,27 @@ impl Ansible {
         Ok(Self { python, home })
     }
 
+    /// Checks every worker, not only the first: what is installed can change while the server runs.
     pub async fn start(&self) -> Result<Worker> {
+        self.start_checked().await.with_context(|| {
+            format!(
+                "cannot start Ansible with {}; install ansible-core {} for it, or set --python",
+                self.python.display(),
+                version::TESTED
+            )
+        })
+    }
+
+    async fn start_checked(&self) -> Result<Worker> {
+        let home = self.home.path();
+        timeout(START_LIMIT, version::check(&self.python, &home.join("version.py"))).await??;
+        let mut worker = self.spawn().await?;
+        proof::check(&mut worker, home).await?;
+        Ok(worker)
+    }
+
+    /// Returns once the worker has loaded Ansible.
+    async fn spawn(&self) -> Result<Worker> {
         let (scratch, ours) = (tempfile::tempdir_in(&self.home)?, |name: &str| self.home.path().join(name));
         let plugins = |kind: &str| {
             let variable = format!("ANSIBLE_{}_PLUGINS", kind.to_uppercase());
@@ -69,19 +96,26 @@ impl Ansible {
         // With these, a client would go straight to the API server.
         command.env_remove("KUBERNETES_SERVICE_HOST").env_remove("KUBERNETES_SERVICE_PORT");
 
-        let unusable = || {
-            format!(
-                "cannot start Ansible with {}; install ansible-core 2.19 for it, or set --python",
-                self.python.display()
-            )
-        };
-        let mut child = command.spawn().with_context(unusable)?;
+        let mut child = command.spawn()?;
         let (jobs, answers) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let mut worker = Worker { child, group, jobs, answers: BufReader::new(answers), _scratch: scratch };
-        timeout(Duration::from_mins(2), worker.answer()).await.with_context(unusable)?.with_context(unusable)?;
+        timeout(START_LIMIT, worker.answer()).await??;
         Ok(worker)
     }
+}
+
+/// Asks a worker to run a hook's playbook or role, with the fields of `input` as variables.
+pub fn job(settings: &Settings, input: Value) -> Vec<u8> {
+    let mut variables = settings.vars.clone();
+    if let Value::Object(fields) = input {
+        variables.extend(fields);
+    }
+    let job = match &settings.role {
+        Some(role) => json!({"role": role, "variables": variables}),
+        None => json!({"playbook": settings.playbook, "variables": variables}),
+    };
+    job.to_string().into()
 }
 
 /// What a run left behind.

@@ -1,9 +1,16 @@
 //! Webhooks from real Ansible.
 
-use std::{process::Command, thread};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+};
 
 use podusher_e2e::{
-    Api, ControlPlane, NAMESPACE, Reply, VALIDATING, binary, repository, run, says, tool, wait, wait_for,
+    ANSIBLE, Api, ControlPlane, NAMESPACE, OLD_ANSIBLE, Reply, VALIDATING, binary, repository, run, says, tool, wait,
+    wait_for,
 };
 use serde_json::{Value, json};
 
@@ -168,4 +175,74 @@ fn a_missing_ansible_stops_the_start() {
     let mut hooks = cluster.spawn(command, 0, 443);
     assert_eq!(hooks.process.finish(), Some(1));
     says(&hooks.log(), &["install ansible-core", "--python"]);
+}
+
+/// Writes a program that runs the Python in `ansible`, which first runs `prelude`. A later call replaces it.
+fn python_with(cluster: &ControlPlane, ansible: &Path, prelude: &str) -> PathBuf {
+    let folder = cluster.file("prelude");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("sitecustomize.py"), prelude).unwrap();
+    let program = folder.join("python");
+    let script = format!("#!/bin/sh\nPYTHONPATH='{}' exec '{}/python3' \"$@\"\n", folder.display(), ansible.display());
+    fs::write(&program, script).unwrap();
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+    program
+}
+
+/// The log of a hook server that must not start with this Python.
+fn refusal_of(cluster: &ControlPlane, python: &Path) -> String {
+    let mut hooks = cluster.spawn_hooks(python, &repository(WATCHES), &[]);
+    assert_eq!(hooks.process.finish(), Some(1));
+    assert_eq!(cluster.get(&format!("{VALIDATING}/podusher-hooks")).status, 404);
+    hooks.log()
+}
+
+const CLAIM_2_19: &str = "import ansible.release\nansible.release.__version__ = '2.19.15'\n";
+
+#[test]
+fn an_untested_ansible_is_refused_by_its_version() {
+    let cluster = ControlPlane::start();
+    let log = refusal_of(&cluster, &OLD_ANSIBLE.join("python3"));
+    says(&log, &["found ansible-core 2.18.19", "only 2.19.x", "--python"]);
+}
+
+#[test]
+fn an_ansible_that_evaluates_data_is_refused_whatever_version_it_claims() {
+    let cluster = ControlPlane::start();
+    let log = refusal_of(&cluster, &python_with(&cluster, &OLD_ANSIBLE, CLAIM_2_19));
+    says(&log, &["failed the proof that data stays literal", r#""text":"42""#]);
+}
+
+#[test]
+fn an_ansible_in_which_fail_does_not_deny_is_refused() {
+    let cluster = ControlPlane::start();
+    let plugins = repository("e2e/tests/control_plane/playbooks/lenient");
+    let prelude = format!(
+        "import os\nos.environ['ANSIBLE_ACTION_PLUGINS'] = os.getenv('ANSIBLE_ACTION_PLUGINS', '') + ':{}'\n",
+        plugins.display()
+    );
+    let log = refusal_of(&cluster, &python_with(&cluster, &ANSIBLE, &prelude));
+    says(&log, &["failed the proof that `fail` denies", "the request was allowed"]);
+}
+
+#[test]
+fn a_replacement_worker_must_pass_the_proof_too() {
+    let cluster = ControlPlane::start();
+    let python = python_with(&cluster, &ANSIBLE, "");
+    let hooks = cluster.spawn_hooks(&python, &repository(WATCHES), &["--workers=1"]).ready();
+    wait("the entries", || submit(&cluster, "role", "deny", "").is_denied());
+
+    python_with(&cluster, &OLD_ANSIBLE, CLAIM_2_19);
+    let workers = processes(&cluster.file("podusher-hooks").display().to_string());
+    assert_eq!(workers.len(), 1);
+    run(Command::new("sh").args(["-c", "kill -s KILL $0", &workers[0]]), "").ok();
+    wait("the proof to fail", || {
+        // The server looks at a worker when a request needs it.
+        says(&submit(&cluster, "brief", "", "true").text, &["failed calling webhook"]);
+        hooks.log().contains("failed the proof that data stays literal")
+    });
+    says(&hooks.log(), &["cannot replace a worker"]);
+
+    python_with(&cluster, &ANSIBLE, "");
+    wait("a sound worker", || submit(&cluster, "role", "deny", "").is_denied());
 }

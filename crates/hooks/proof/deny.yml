@@ -1,0 +1,5 @@
+# Denies, with its input as the message.
+- hosts: localhost
+  tasks:
+  - fail:
+      msg: "{{ admission_object.text }}"
