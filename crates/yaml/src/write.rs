@@ -1,4 +1,9 @@
-//! JSON values to block YAML. The library's writer leaves `on` and `1_000` bare, which kubectl misreads.
+//! JSON values to block YAML.
+//!
+//! serde_yaml leaves `on` and `1_000` bare, which kubectl misreads, and cannot be told to quote them. So it writes only
+//! single strings, and the layout is made here.
+
+use std::fmt::Write;
 
 use serde_json::Value;
 
@@ -37,18 +42,37 @@ fn node(value: &Value, indent: usize, out: &mut String) {
 }
 
 fn scalar(text: &str) -> String {
-    let bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && text.bytes().all(|b| b.is_ascii_graphic() || b == b' ')
-        && !(text.ends_with([' ', ':']) || text.contains(": ") || text.contains(" #"))
-        && crate::legacy_boolean(text).is_none()
-        && !["true", "false", "null"].iter().any(|word| text.eq_ignore_ascii_case(word));
-    if bare {
+    if may_stand_bare(text) {
         return text.to_owned();
     }
-    let unprintable =
-        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    let escape = |c: char| if unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    Value::from(text).to_string().chars().map(escape).collect()
+    // A JSON string is a YAML string, once these too are escaped.
+    let mut quoted = String::new();
+    for character in Value::from(text).to_string().chars() {
+        if character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        {
+            let _ = write!(quoted, "\\u{:04x}", u32::from(character));
+        } else {
+            quoted.push(character);
+        }
+    }
+    quoted
+}
+
+fn may_stand_bare(text: &str) -> bool {
+    // Whatever starts otherwise is a number, a date or a time to some version of YAML.
+    let starts_as_a_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/');
+    if !starts_as_a_word || !text.is_ascii() || crate::scalar::keyword(text).is_some() {
+        return false;
+    }
+    // Most text is one word, which is not worth starting the library's writer for.
+    if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return true;
+    }
+    // The library knows which punctuation needs quotes.
+    match serde_yaml::to_string(text) {
+        Ok(written) => written.strip_suffix('\n') == Some(text),
+        Err(_) => false,
+    }
 }
 
 #[cfg(test)]
