@@ -9,10 +9,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use podusher_engine::{Policy, Problem, items, quoted, text, unknown_fields};
+use podusher_engine::{Policy, Problem, quoted, text, unknown_fields};
 use serde_json::Value;
 
 const MAX_DEPTH: usize = 32;
+/// More than three times the Pods of the largest cluster that Kubernetes supports.
+const MAX_OBJECTS: usize = 500_000;
+/// The longest `apiVersion` there can be: a group, a slash and a version. A kind is shorter.
+const MAX_TYPE_LENGTH: usize = 253 + 1 + 63;
 /// The kinds that some command reads, by group.
 const KINDS: [(&str, &[&str]); 6] = [
     ("", &["Pod", "Namespace", "Node", "ConfigMap", "List"]),
@@ -84,22 +88,20 @@ fn read_path(path: &Path, depth: usize, objects: &mut Vec<Object>) -> Result<()>
         .try_for_each(|(document, number)| unpack(document, format!("{name}, document {number}"), objects))
 }
 
+/// Adds the objects of a document. They are moved out of their lists, since a copy at each level would multiply them.
 fn unpack(mut json: Value, place: String, objects: &mut Vec<Object>) -> Result<()> {
-    let item_kind = text(&json["kind"]).strip_suffix("List").filter(|_| json["items"].is_array());
-    if item_kind.is_some() || json.is_array() {
-        for (item, number) in items(json.get("items").unwrap_or(&json)).iter().zip(1..) {
-            let mut item = item.clone();
-            // The API server leaves these out of the items of a typed list.
-            if let Some((kind, fields)) = item_kind.filter(|kind| !kind.is_empty()).zip(item.as_object_mut()) {
-                fields.entry("kind").or_insert(kind.into());
-                fields.entry("apiVersion").or_insert(json["apiVersion"].clone());
-            }
+    if text(&json["kind"]).ends_with("List") && json["items"].is_array() {
+        return unpack_list(json, &place, objects);
+    }
+    if let Value::Array(items) = json {
+        for (item, number) in items.into_iter().zip(1..) {
             unpack(item, format!("{place}, item {number}"), objects)?;
         }
         return Ok(());
     }
     match &json {
         Value::Object(_) if json["kind"].is_string() => {
+            ensure!(objects.len() < MAX_OBJECTS, "{place}: there are more than {MAX_OBJECTS} objects; split the input");
             let object = Object { place, json: json.take() };
             // Other kinds are passed over, so a misspelt Pod would go untested without a word.
             if let Some((group, kind)) = object.known_kind() {
@@ -113,6 +115,29 @@ fn unpack(mut json: Value, place: String, objects: &mut Vec<Object>) -> Result<(
         Value::Object(_) if !json["spec"].is_null() => bail!("{place}: it has no kind"),
         Value::Object(_) | Value::Null => {}
         _ => bail!("{place}: not a Kubernetes object"),
+    }
+    Ok(())
+}
+
+/// Adds the items of a `List`, or of a typed list such as a `PodList`.
+fn unpack_list(mut list: Value, place: &str, objects: &mut Vec<Object>) -> Result<()> {
+    let Value::Array(items) = list["items"].take() else { return Ok(()) };
+    let kind = text(&list["kind"]).strip_suffix("List").unwrap_or_default();
+    let api_version = text(&list["apiVersion"]);
+    // Each item may get a copy of both.
+    ensure!(
+        kind.len().max(api_version.len()) <= MAX_TYPE_LENGTH,
+        "{place}: kind and apiVersion may have at most {MAX_TYPE_LENGTH} characters"
+    );
+    for (mut item, number) in items.into_iter().zip(1..) {
+        // The API server leaves these out of the items of a typed list.
+        if !kind.is_empty()
+            && let Some(fields) = item.as_object_mut()
+        {
+            fields.entry("kind").or_insert(kind.into());
+            fields.entry("apiVersion").or_insert(api_version.into());
+        }
+        unpack(item, format!("{place}, item {number}"), objects)?;
     }
     Ok(())
 }

@@ -88,6 +88,37 @@ fn bad_input_exits_2_and_names_the_place() {
 }
 
 #[test]
+fn items_of_nested_lists_keep_their_place_and_take_their_lists_kind() {
+    let pods = "{apiVersion: v1, kind: PodList, items: [null, {metadata: {name: a}, spec: {containers: [{name: a}]}}]}";
+    let (code, text, _) = plugin(&format!("{TEST} -"), format!("[{{kind: List, items: [{pods}]}}]"));
+    let expected = "Pod default/a: admitted (standard input, document 1, item 1, item 1, item 2)";
+    assert!(code == 0 && text.contains(expected), "{text}");
+}
+
+#[test]
+fn input_that_would_multiply_in_memory_exits_2() {
+    let list = |kind: &str, items| format!(r#"{{"kind": "{kind}List", "items": [{}{{}}]}}"#, "{},".repeat(items));
+    let refused = [
+        ("[".repeat(80_000), "nest more than 128 deep"),
+        (list(&"A".repeat(100_000), 1000), "at most 317 characters"),
+        (list("Widget", 500_000), "more than 500000 objects"),
+    ];
+    for (input, expected) in refused {
+        let (code, _, error) = plugin(&format!("{TEST} -"), input);
+        assert!(code == 2 && error.contains(expected), "{expected}: {error}");
+    }
+}
+
+#[test]
+fn the_diff_of_a_huge_pod_shows_every_change() {
+    let containers: Vec<_> = (0..2000).map(|number| json!({"name": format!("c{number}")})).collect();
+    let pod = json!({"kind": "Pod", "metadata": {"name": "huge"}, "spec": {"containers": containers}});
+    let (code, text, _) = plugin("test -p ../../config/samples/strict.yaml -", pod.to_string());
+    let added = text.lines().filter(|line| *line == "    +      value: void").count();
+    assert_eq!((code, added), (0, 2000));
+}
+
+#[test]
 fn a_closed_pipe_is_quiet() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

@@ -2,7 +2,7 @@
 
 mod workload;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use podusher_engine::{
@@ -18,6 +18,9 @@ use crate::{
     output::{self, Colour},
 };
 
+/// The shortest diff takes quadratic time to find. After this long, a Pod gets one that is correct but longer.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
 #[derive(Serialize)]
 struct Outcome {
     object: String,
@@ -27,10 +30,11 @@ struct Outcome {
     warnings: Vec<String>,
     findings: Vec<String>,
     patch: Value,
-    /// The Pod as it would be stored.
+    /// The Pod as it would be stored. It is kept only for output as data.
     pod: Option<Value>,
+    /// What text output shows in its place.
     #[serde(skip)]
-    before: Value,
+    diff: String,
 }
 
 pub fn test(global: &Global, test: &Test) -> Result<bool> {
@@ -80,13 +84,21 @@ pub fn test(global: &Global, test: &Test) -> Result<bool> {
                 Err(missing) => assume(&snapshot, missing, &mut facts, &mut assumptions),
             }
         };
-        outcomes.push(Outcome::new(workload, object.place.clone(), &decision, pod));
+        let mut outcome = Outcome::new(workload.title, object.place.clone(), &decision, pod);
+        if global.output.is_none()
+            && let Some(pod) = outcome.pod.take()
+        {
+            outcome.diff = diff(&workload.pod, &pod);
+        }
+        outcomes.push(outcome);
     }
     ensure!(!outcomes.is_empty(), "there is no Pod or workload in the files");
-    output::either(global.output, &json!({"results": outcomes, "assumptions": assumptions}), || {
-        print(&outcomes, &assumptions)
-    });
-    Ok(outcomes.iter().all(|outcome| outcome.denial.is_none()))
+    let all_admitted = outcomes.iter().all(|outcome| outcome.denial.is_none());
+    match global.output {
+        Some(format) => output::data(format, &into_data(outcomes, &assumptions)),
+        None => print(&outcomes, &assumptions),
+    }
+    Ok(all_admitted)
 }
 
 fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -> Result<(Decision, Value), Missing> {
@@ -131,7 +143,7 @@ fn assume(snapshot: &Snapshot, missing: Missing, facts: &mut Facts, assumptions:
 }
 
 impl Outcome {
-    fn new(workload: Workload, source: String, decision: &Decision, pod: Value) -> Self {
+    fn new(object: String, source: String, decision: &Decision, pod: Value) -> Self {
         let denial = decision.denial();
         let (verdict, patch, pod) = match (&denial, decision.patch.is_empty()) {
             (Some(_), _) => ("denied", json!([]), None),
@@ -139,7 +151,7 @@ impl Outcome {
         };
         let findings = decision.listed(|_| true);
         Self {
-            object: workload.title,
+            object,
             source,
             verdict,
             denial,
@@ -147,9 +159,25 @@ impl Outcome {
             findings,
             patch,
             pod,
-            before: workload.pod,
+            diff: String::new(),
         }
     }
+}
+
+fn diff(before: &Value, after: &Value) -> String {
+    if before == after {
+        return String::new();
+    }
+    let (before, after) = (podusher_yaml::to_string(before), podusher_yaml::to_string(after));
+    let diff = similar::TextDiff::configure().timeout(DIFF_TIME).diff_lines(&before, &after);
+    diff.unified_diff().context_radius(2).to_string()
+}
+
+/// Converts one outcome at a time, so that the Pods are never all held twice.
+fn into_data(outcomes: Vec<Outcome>, assumptions: &BTreeSet<String>) -> Value {
+    let mut data = json!({"assumptions": assumptions});
+    data["results"] = outcomes.into_iter().map(|outcome| json!(outcome)).collect();
+    data
 }
 
 fn print(outcomes: &[Outcome], assumptions: &BTreeSet<String>) {
@@ -159,10 +187,7 @@ fn print(outcomes: &[Outcome], assumptions: &BTreeSet<String>) {
         for finding in &outcome.findings {
             output::line(&format!("  {finding}"));
         }
-        let [before, after] =
-            [&outcome.before, outcome.pod.as_ref().unwrap_or(&outcome.before)].map(podusher_yaml::to_string);
-        for line in similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(2).to_string().lines()
-        {
+        for line in outcome.diff.lines() {
             let indented = format!("    {line}");
             match line.chars().next() {
                 Some('+') => output::coloured(Colour::Green, &indented),
