@@ -109,6 +109,10 @@ fn unpack(mut json: Value, place: String, objects: &mut Vec<Object>) -> Result<(
                 ensure!(object.kind() == kind, "{place}: kind: {} is misspelt; write {kind}", quoted(object.kind()));
                 ensure!(object.group() == group, "{place}: apiVersion: the group of {kind} is {group:?}");
             }
+            // So would one that was typed in full-width letters.
+            if object.json["apiVersion"].is_string() && !object.kind().is_ascii() {
+                bail!("{}: kind: {} may hold only ASCII letters and digits", object.place, quoted(object.kind()));
+            }
             objects.push(object);
         }
         // A values file or a chart may share the folder, but this was meant for a cluster.

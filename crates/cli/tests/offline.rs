@@ -75,6 +75,7 @@ fn bad_input_exits_2_and_names_the_place() {
         (&pods, WORKLOADS.replace("kind: Namespace", "kind: namespace."), "write Namespace"),
         (&pods, WORKLOADS.replacen("name: team-a", "name: Team A", 1), "document 1: metadata.name"),
         (&pods, WORKLOADS.replace("apps/v1", "extensions/v1beta1"), "apiVersion: the group of Deployment is \"apps\""),
+        (&pods, WORKLOADS.replace("kind: CronJob", "kind: ＣｒｏｎＪｏｂ"), "only ASCII letters"),
         (&pods, String::new(), "no Pod or workload"),
         (&policies, policy("spec: {features: {securityContex: {}}}"), "spec.features.securityContex: unknown field"),
         (&policies, policy("spec: {mode: Off}"), "spec.mode"),
