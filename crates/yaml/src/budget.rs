@@ -19,9 +19,8 @@ const PUNCTUATION: usize = 8;
 
 /// The memory that any input may take.
 const BASE_MEMORY: usize = 64 << 20;
-/// What each byte of input adds to that. Pods take about 10 as YAML, and twice that as JSON without spaces.
+/// What each byte of input adds to that. Pods, as kubectl prints them, take about half of it.
 const MEMORY_PER_BYTE: usize = 32;
-const MAX_MEMORY: usize = 1536 << 20;
 
 /// A value, without what it points to.
 const VALUE: usize = size_of::<Value>();
@@ -116,7 +115,7 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub(crate) fn for_text(text: &str) -> Self {
-        let memory_limit = text.len().saturating_mul(MEMORY_PER_BYTE).saturating_add(BASE_MEMORY).min(MAX_MEMORY);
+        let memory_limit = BASE_MEMORY + text.len() * MEMORY_PER_BYTE;
         Self { memory_limit, memory_left: memory_limit, growth_left: text.len().max(SMALL_TEXT) * MAX_GROWTH }
     }
 
