@@ -1,5 +1,7 @@
 //! `podusher-hooks`: validating, mutating and conversion webhooks for any kind, each an Ansible playbook or role.
 
+mod discovery;
+mod gaps;
 mod pool;
 mod proof;
 mod proxy;
@@ -66,6 +68,8 @@ fn main() -> ExitCode {
 async fn run(flags: Flags) -> Result<()> {
     let hooks = Arc::new(watches::load(&flags.watches)?);
     let (host, listeners) = Host::start(&flags.name, flags.serving).await?;
+    gaps::warn_from_file(&hooks);
+    tokio::spawn(gaps::warn_from_discovery(host.client.clone(), hooks.clone()));
     let ansible = Ansible::prepare(flags.python, &proxy::start(host.clone()).await?)?;
     let pool = Pool::start(ansible, flags.workers.into(), flags.queue.into()).await?;
     let mut registry = Registry::with_prefix("podusher_hooks");

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::{
-    ByteString, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    ByteString, api::admissionregistration::v1::RuleWithOperations,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement,
 };
 use kube::{
@@ -12,9 +13,12 @@ use kube::{
 };
 use podusher_client::describe;
 use podusher_webhook::{Entries, Entry, Host};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::watches::{FailurePolicy, Hook, Purpose};
+use crate::{
+    discovery::{Discovery, resource_name},
+    watches::{FailurePolicy, Hook, Purpose},
+};
 
 /// The plural of each hook's kind, by the hook's path. A kind that goes away keeps its entry, so that it is
 /// guarded from the moment that it is back.
@@ -59,13 +63,10 @@ pub async fn keep(host: &Host, hooks: &[Hook]) -> String {
 async fn follow<'a>(host: &Host, hook: &'a Hook, plurals: &mut Plurals<'a>) -> kube::Result<bool> {
     let path = hook.settings.path.as_str();
     if !plurals.contains_key(path) {
-        let root = if hook.group.is_empty() { "api" } else { "apis" };
-        let served =
-            podusher_client::get(&host.client, &format!("/{root}/{}", hook.api_version())).await?.unwrap_or_default();
-        let of_kind =
-            served["resources"].as_array().into_iter().flatten().filter(|resource| resource["kind"] == hook.kind);
-        let plural = of_kind.filter_map(|resource| resource["name"].as_str()).find(|name| !name.contains('/'));
-        plurals.extend(plural.map(|plural| (path, plural.to_owned())));
+        let discovery = Discovery::fetch(&host.client, hook).await?;
+        if let Some(plural) = discovery.plural_of(&hook.kind) {
+            plurals.insert(path, plural.to_owned());
+        }
     }
     match (plurals.get(path), host.ca_bundle()) {
         (Some(plural), Some(bundle)) if hook.purpose == Purpose::Conversion && host.leads() => {
@@ -85,12 +86,20 @@ async fn registered_plural(host: &Host, hook: &Hook) -> kube::Result<Option<Stri
     let kind = if hook.purpose == Purpose::Mutating { "mutating" } else { "validating" };
     let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}", host.name);
     let stored = podusher_client::get(&host.client, &path).await?.unwrap_or_default();
+    Ok(plural_in(&stored, hook).map(str::to_owned))
+}
+
+fn plural_in<'a>(configuration: &'a Value, hook: &Hook) -> Option<&'a str> {
     let prefix = entry_prefix(hook);
-    let entry = stored["webhooks"].as_array().into_iter().flatten().find(|entry| {
-        entry["name"].as_str().is_some_and(|name| name.starts_with(&prefix))
-            && entry["rules"][0]["apiGroups"][0] == hook.group
-    });
-    Ok(entry.and_then(|entry| entry["rules"][0]["resources"][0].as_str()).map(str::to_owned))
+    for entry in configuration["webhooks"].as_array()? {
+        let name = entry["name"].as_str().unwrap_or_default();
+        let rule = &entry["rules"][0];
+        if name.starts_with(&prefix) && rule["apiGroups"][0] == hook.group {
+            // The rule may be for a subresource, as in `pods/exec`.
+            return rule["resources"][0].as_str()?.split('/').next();
+        }
+    }
+    None
 }
 
 async fn keep_conversion(host: &Host, name: &str, path: &str, bundle: String) -> kube::Result<bool> {
@@ -121,19 +130,10 @@ fn entries(host: &Host, hooks: &[Hook], plurals: &Plurals<'_>) -> Entries {
         let registered =
             hooks.iter().enumerate().filter(move |(_, hook)| hook.purpose == purpose).filter_map(|(index, hook)| {
                 let settings = &hook.settings;
-                let operations = settings
-                    .operations
-                    .as_ref()
-                    .map_or(vec!["CREATE", "UPDATE"], |all| all.iter().map(String::as_str).collect());
                 Some(Entry {
                     name: format!("{}{}.{}.podusher.dev", entry_prefix(hook), index + 1, host.name),
                     path: settings.path.clone(),
-                    rules: vec![Entry::rule(
-                        &hook.group,
-                        &hook.version,
-                        plurals.get(settings.path.as_str())?,
-                        &operations,
-                    )],
+                    rules: rules(hook, plurals.get(settings.path.as_str())?),
                     namespace_selector: settings.namespace_selector.with(Some(not_ours.clone())),
                     object_selector: settings.object_selector.with(None),
                     conditions: Vec::new(),
@@ -144,4 +144,41 @@ fn entries(host: &Host, hooks: &[Hook], plurals: &Plurals<'_>) -> Entries {
         registered.collect()
     };
     Entries { mutating: of(Purpose::Mutating), validating: of(Purpose::Validating), ..Entries::default() }
+}
+
+fn rules(hook: &Hook, plural: &str) -> Vec<RuleWithOperations> {
+    let operations = hook.settings.operations();
+    let mut rules = Vec::new();
+    for subresource in hook.settings.subresources() {
+        rules.push(Entry::rule(&hook.group, &hook.version, &resource_name(plural, subresource), &operations));
+    }
+    rules
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hook(kind: &str, subresources: &Value) -> Hook {
+        let settings = serde_json::from_value(json!({"subresources": subresources})).unwrap();
+        Hook { group: String::new(), version: "v1".into(), kind: kind.into(), purpose: Purpose::Validating, settings }
+    }
+
+    #[test]
+    fn a_hook_covers_just_what_it_lists() {
+        let rule = |resource| Entry::rule("", "v1", resource, &["CREATE", "UPDATE"]);
+        assert_eq!(rules(&hook("Pod", &Value::Null), "pods"), [rule("pods")]);
+        assert_eq!(rules(&hook("Pod", &json!(["status"])), "pods"), [rule("pods/status")]);
+        assert_eq!(rules(&hook("Pod", &json!(["status", ""])), "pods"), [rule("pods/status"), rule("pods")]);
+    }
+
+    #[test]
+    fn the_plural_is_read_back_without_its_subresource() {
+        for subresources in [Value::Null, json!(["exec"]), json!(["status", ""])] {
+            let pods = hook("Pod", &subresources);
+            let stored = json!({"webhooks": [{"name": "pod-1.hooks.podusher.dev", "rules": rules(&pods, "pods")}]});
+            assert_eq!(plural_in(&stored, &pods), Some("pods"));
+            assert_eq!(plural_in(&stored, &hook("Service", &subresources)), None);
+        }
+    }
 }

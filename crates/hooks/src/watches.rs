@@ -12,6 +12,8 @@ use serde_json::{Map, Value};
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_HOOKS: usize = 128;
+const MAX_SUBRESOURCES: usize = 16;
+const MAX_SUBRESOURCE_BYTES: usize = 63;
 
 #[derive(Deserialize)]
 struct Watch {
@@ -37,11 +39,35 @@ pub struct Settings {
     pub playbook: Option<PathBuf>,
     pub role: Option<PathBuf>,
     pub operations: Option<Vec<String>>,
+    pub subresources: Option<Vec<String>>,
     pub namespace_selector: Selector,
     pub object_selector: Selector,
     pub failure_policy: FailurePolicy,
     pub timeout_seconds: Option<u64>,
     pub vars: Map<String, Value>,
+}
+
+impl Settings {
+    /// As they are registered: some operations, or only `*`.
+    pub fn operations(&self) -> Vec<&str> {
+        match &self.operations {
+            Some(listed) => listed.iter().map(String::as_str).collect(),
+            None => vec!["CREATE", "UPDATE"],
+        }
+    }
+
+    pub fn asks_for(&self, operation: &str) -> bool {
+        let operations = self.operations();
+        operations == ["*"] || operations.contains(&operation)
+    }
+
+    /// All that the hook covers. The empty name is the resource itself.
+    pub fn subresources(&self) -> Vec<&str> {
+        match &self.subresources {
+            Some(listed) => listed.iter().map(String::as_str).collect(),
+            None => vec![""],
+        }
+    }
 }
 
 #[derive(Default, Deserialize, PartialEq)]
@@ -60,6 +86,10 @@ pub struct Selector {
 }
 
 impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
     /// In the form that the API server stores, with one more term if given.
     pub fn with(&self, term: Option<LabelSelectorRequirement>) -> LabelSelector {
         let stored = |term: LabelSelectorRequirement| LabelSelectorRequirement {
@@ -146,6 +176,11 @@ impl Hook {
             |hook: &Self| hook.purpose == Purpose::Conversion && hook.group == self.group && hook.kind == self.kind;
         ensure!(!(converts(self) && earlier.iter().any(converts)), "a kind can have only one conversion hook");
 
+        if let Some(subresources) = &self.settings.subresources {
+            ensure!(self.purpose != Purpose::Conversion, "a conversion hook cannot have subresources");
+            check_subresources(subresources)?;
+        }
+
         let Settings { playbook, role, operations, timeout_seconds, .. } = &mut self.settings;
         ensure!(
             timeout_seconds.is_none_or(|seconds| (1..=30).contains(&seconds)),
@@ -171,6 +206,23 @@ impl Hook {
         }
         Ok(())
     }
+}
+
+fn check_subresources(names: &[String]) -> Result<()> {
+    ensure!(!names.is_empty(), "subresources is empty; leave it out to cover only the resource itself");
+    ensure!(names.len() <= MAX_SUBRESOURCES, "subresources has more than the limit of {MAX_SUBRESOURCES} names");
+    for (index, name) in names.iter().enumerate() {
+        ensure!(
+            name.len() <= MAX_SUBRESOURCE_BYTES,
+            "a name in subresources is longer than the limit of {MAX_SUBRESOURCE_BYTES} bytes"
+        );
+        ensure!(
+            name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')),
+            "subresources has {name:?}; write a name such as exec or status, of lower-case letters, digits and -"
+        );
+        ensure!(!names[..index].contains(name), "subresources has {name:?} twice");
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -209,6 +261,13 @@ mod tests {
                 "role: src, objectSelector: {a: b}",
                 "[1].webhooks.mutating[0].objectSelector.a: unknown field",
             ),
+            ("role: src", "role: src, subresources: []", "subresources is empty"),
+            ("role: src", "role: src, subresources: exec", "subresources: invalid type"),
+            ("role: src", "role: src, subresources: [pods/exec]", "write a name such as exec"),
+            ("role: src", "role: src, subresources: [Exec]", "write a name such as exec"),
+            ("role: src", "role: src, subresources: ['*']", "write a name such as exec"),
+            ("role: src", "role: src, subresources: [exec, exec]", "\"exec\" twice"),
+            ("mutating: [{", "conversion: [{subresources: [status], ", "a conversion hook cannot have subresources"),
             ("mutating", "mutation", "unknown field `mutation`"),
             ("/b", "b", "expected a path"),
         ];
@@ -216,6 +275,15 @@ mod tests {
             let error = format!("{:#}", read(&WATCHES.replace(from, to)).err().unwrap());
             assert!(error.contains(expected), "{error}");
         }
+    }
+
+    #[test]
+    fn subresources_are_limited_in_number_and_length() {
+        let names: Vec<_> = (0..17).map(|number| format!("name-{number}")).collect();
+        check_subresources(&names[..16]).unwrap();
+        assert!(check_subresources(&names).unwrap_err().to_string().contains("limit of 16"));
+        check_subresources(&["a".repeat(63)]).unwrap();
+        assert!(check_subresources(&["a".repeat(64)]).unwrap_err().to_string().contains("limit of 63"));
     }
 
     proptest! {

@@ -9,12 +9,13 @@ use std::{
 };
 
 use podusher_e2e::{
-    ANSIBLE, Api, ControlPlane, NAMESPACE, OLD_ANSIBLE, Reply, VALIDATING, binary, repository, run, says, tool, wait,
-    wait_for,
+    ANSIBLE, Api, ControlPlane, MUTATING, NAMESPACE, OLD_ANSIBLE, Reply, VALIDATING, binary, pod, repository, run,
+    says, tool, wait, wait_for,
 };
 use serde_json::{Value, json};
 
 const WATCHES: &str = "e2e/tests/control_plane/playbooks/watches.yaml";
+const SUBRESOURCES: &str = "e2e/tests/control_plane/playbooks/subresources.yaml";
 
 fn submit(cluster: &Api, hook: &str, verdict: &str, text: &str) -> Reply {
     let map =
@@ -245,4 +246,67 @@ fn a_replacement_worker_must_pass_the_proof_too() {
 
     python_with(&cluster, &ANSIBLE, "");
     wait("a sound worker", || submit(&cluster, "role", "deny", "").is_denied());
+}
+
+/// No node runs it, so a connection that passes admission ends at the API server.
+const UNSCHEDULED_POD: &str = "/api/v1/namespaces/default/pods/pod";
+
+fn await_denial_of_exec(cluster: &ControlPlane) {
+    cluster.namespace("default", &json!({}));
+    cluster.create_pod("default", &pod("{}")).ok();
+    wait("the entries", || cluster.post(&format!("{UNSCHEDULED_POD}/exec?command=id"), &json!({})).is_denied());
+}
+
+#[test]
+fn a_hook_denies_an_exec_and_covers_a_resource_with_its_subresource() {
+    let cluster = ControlPlane::start();
+    let _hooks = cluster.hooks(&repository(SUBRESOURCES), &["--workers=1"]);
+    await_denial_of_exec(&cluster);
+    let exec = cluster.kubectl("exec pod -- cat /notes");
+    says(&exec.stderr, &["denied the request", "refused CONNECT of PodExecOptions through 'exec' cat /notes"]);
+
+    let label = json!({"metadata": {"labels": {"a": "b"}}});
+    says(&cluster.patch(UNSCHEDULED_POD, &label).denial(), &["refused UPDATE of Pod through ''"]);
+    let status = cluster.patch(&format!("{UNSCHEDULED_POD}/status"), &label);
+    says(&status.denial(), &["refused UPDATE of Pod through 'status'"]);
+}
+
+#[test]
+fn a_hook_that_is_never_called_is_named_in_the_log() {
+    let cluster = ControlPlane::start();
+    let hooks = cluster.hooks(&repository(SUBRESOURCES), &["--workers=1"]);
+    await_denial_of_exec(&cluster);
+
+    let expected = [
+        ("/bare-connect", "CONNECT needs a subresource", "list exec, attach"),
+        ("/no-connect", "every request for attach is a CONNECT", "add CONNECT"),
+        ("/no-connect", "every request for portforward is a CONNECT", "add CONNECT"),
+        ("/no-connect", "every request for proxy is a CONNECT", "add CONNECT"),
+        ("/selector", "no objectSelector matches", "remove objectSelector"),
+        ("/exempt", "never sends this kind", "RBAC"),
+        ("/log", "pods/log can only be read", "RBAC"),
+        ("/misspelt", "does not serve pods/evict", "eviction, exec"),
+        ("/eviction", "pods/eviction has none of the hook's operations", "add CREATE"),
+        ("/scale", "objectSelector sees the Scale", "remove objectSelector"),
+        ("/options", "only the body of a request for pods/exec", "set kind"),
+    ];
+    wait_for("the warnings", &expected.len(), || hooks.log().matches("will never get").count());
+    let log = hooks.log();
+    for (path, cause, fix) in expected {
+        let warning = log.lines().find(|line| line.contains(cause)).unwrap_or(&log);
+        says(warning, &["WARN", path, cause, fix]);
+    }
+
+    // The warnings are true: each of these requests gets past admission.
+    for connection in ["attach?stdout=true", "portforward?ports=80"] {
+        let answer = cluster.post(&format!("{UNSCHEDULED_POD}/{connection}"), &json!({}));
+        says(&answer.text, &["does not have a host assigned"]);
+    }
+    says(&cluster.post(&format!("{UNSCHEDULED_POD}/proxy"), &json!({})).text, &["address not allowed"]);
+    cluster.get(&format!("{UNSCHEDULED_POD}/log")).ok();
+    cluster.post(MUTATING, &json!({"metadata": {"name": "other"}})).ok();
+    cluster.kubectl("create deployment web --image=localhost/workload:1").ok();
+    cluster.kubectl("scale deployment web --replicas=2").ok();
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "pod"}});
+    cluster.post(&format!("{UNSCHEDULED_POD}/eviction"), &eviction).ok();
 }
