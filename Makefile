@@ -22,10 +22,8 @@ STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --
 RELEASE := 7f59426
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
-.PHONY: help build demo playground playground-down test lint generate image deploy undeploy \
-	bundle bundle-image catalog e2e e2e-olm e2e-upgrade control-plane-tools node-tests hooks-image e2e-hooks bench
 .PHONY: help build demo playground playground-down test lint semver generate image deploy undeploy \
-	bundle bundle-image catalog e2e e2e-olm control-plane-tools node-tests hooks-image e2e-hooks bench
+	bundle bundle-image catalog e2e e2e-olm e2e-upgrade control-plane-tools node-tests hooks-image e2e-hooks bench
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -58,7 +56,7 @@ lint: ## Check formatting, and run the linters
 semver: ## Check the libraries' public items against release 0.1.0. Needs cargo-semver-checks
 	@cargo semver-checks --version >/dev/null 2>&1 || \
 		{ echo 'cargo-semver-checks is missing; run: cargo install --locked cargo-semver-checks' >&2; exit 2; }
-	cargo semver-checks --baseline-rev 7f59426 --release-type minor \
+	cargo semver-checks --baseline-rev $(RELEASE) --release-type minor \
 		-p podusher-api -p podusher-client -p podusher-engine -p podusher-webhook -p podusher-yaml
 
 generate: bundle catalog ## Rewrite the generated files
