@@ -61,12 +61,19 @@ impl Api {
     fn new(mut config: Config, kubeconfig: PathBuf) -> Self {
         let _context = RUNTIME.enter();
         (config.default_retry, config.proxy_url) = (false, None);
-        Self { client: podusher_client::connect(config).unwrap(), headers: Vec::new(), kubeconfig }
+        Self {
+            client: podusher_client::connect(config).unwrap(),
+            headers: Vec::new(),
+            kubeconfig,
+        }
     }
 
     pub fn from_kubeconfig(path: &Path) -> Self {
         let options = kube::config::KubeConfigOptions::default();
-        let config = RUNTIME.block_on(Config::from_custom_kubeconfig(Kubeconfig::read_from(path).unwrap(), &options));
+        let config = RUNTIME.block_on(Config::from_custom_kubeconfig(
+            Kubeconfig::read_from(path).unwrap(),
+            &options,
+        ));
         Self::new(config.unwrap(), path.to_owned())
     }
 
@@ -79,8 +86,9 @@ impl Api {
     pub fn at_as(url: &str, name: &str, authority: &str) -> Self {
         let mut config = Config::new(url.parse().unwrap());
         config.tls_server_name = Some(name.into());
-        let roots: Vec<_> =
-            CertificateDer::pem_slice_iter(authority.as_bytes()).map(|root| root.unwrap().to_vec()).collect();
+        let roots: Vec<_> = CertificateDer::pem_slice_iter(authority.as_bytes())
+            .map(|root| root.unwrap().to_vec())
+            .collect();
         config.root_cert = Some(roots).filter(|roots| !roots.is_empty());
         Self::new(config, PathBuf::new())
     }
@@ -88,20 +96,40 @@ impl Api {
     #[must_use]
     pub fn as_user(&self, user: &str, groups: &[String]) -> Self {
         let groups = groups.iter().map(|group| ("Impersonate-Group", group.clone()));
-        Self { headers: groups.chain([("Impersonate-User", user.to_owned())]).collect(), ..self.clone() }
+        Self {
+            headers: groups.chain([("Impersonate-User", user.to_owned())]).collect(),
+            ..self.clone()
+        }
     }
 
     pub fn send(&self, method: &str, path: &str, content_type: &str, body: Vec<u8>) -> Reply {
-        let request = http::Request::builder().method(method).uri(path).header("Content-Type", content_type);
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("Content-Type", content_type);
+        let request = self
+            .headers
+            .iter()
+            .fold(request, |request, (name, value)| request.header(*name, value));
         let reply = RUNTIME.block_on(async {
-            let (head, body) = self.client.send(request.body(Body::from(body)).unwrap()).await?.into_parts();
+            let (head, body) = self
+                .client
+                .send(request.body(Body::from(body)).unwrap())
+                .await?
+                .into_parts();
             let warning = |header: &http::HeaderValue| String::from_utf8_lossy(header.as_bytes()).replace("\\\"", "\"");
             let warnings = head.headers.get_all("Warning").iter().map(warning).collect();
             let text = String::from_utf8_lossy(&body.collect_bytes().await?).into_owned();
-            Ok(Reply { status: head.status.as_u16(), text, warnings })
+            Ok(Reply {
+                status: head.status.as_u16(),
+                text,
+                warnings,
+            })
         });
-        reply.unwrap_or_else(|error| Reply { text: podusher_client::describe(&error), ..Reply::default() })
+        reply.unwrap_or_else(|error| Reply {
+            text: podusher_client::describe(&error),
+            ..Reply::default()
+        })
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -122,19 +150,30 @@ impl Api {
 
     /// A JSON patch if `patch` is a list, and else a merge patch.
     pub fn patch(&self, path: &str, patch: &Value) -> Reply {
-        let kind = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        let kind = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
         self.send("PATCH", path, kind, patch.to_string().into())
     }
 
     pub fn kubectl_command(&self) -> Command {
         let mut command = Command::new(tool("kubectl"));
-        command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.kubeconfig.with_file_name("cache"));
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("KUBECACHEDIR", self.kubeconfig.with_file_name("cache"));
         command
     }
 
     /// Runs kubectl with these words, and `input` on its standard input.
     pub fn kubectl_with(&self, words: &str, input: &str) -> Output {
-        run(self.kubectl_command().args(words.split_whitespace()).current_dir(crate::repository("")), input)
+        run(
+            self.kubectl_command()
+                .args(words.split_whitespace())
+                .current_dir(crate::repository("")),
+            input,
+        )
     }
 
     pub fn kubectl(&self, words: &str) -> Output {
@@ -143,7 +182,10 @@ impl Api {
 
     pub fn plugin_command(&self, words: &str) -> Command {
         let mut command = Command::new(crate::binary("kubectl-podusher"));
-        command.env("KUBECONFIG", &self.kubeconfig).args(words.split_whitespace()).current_dir(crate::repository(""));
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .args(words.split_whitespace())
+            .current_dir(crate::repository(""));
         command
     }
 
@@ -154,19 +196,27 @@ impl Api {
 
     /// Creates a namespace with its default ServiceAccount, for which there may be no controller.
     pub fn namespace(&self, name: &str, labels: &Value) {
-        self.post("/api/v1/namespaces", &json!({"metadata": {"name": name, "labels": labels}}));
-        let account =
-            self.post(&format!("/api/v1/namespaces/{name}/serviceaccounts"), &json!({"metadata": {"name": "default"}}));
+        self.post(
+            "/api/v1/namespaces",
+            &json!({"metadata": {"name": name, "labels": labels}}),
+        );
+        let account = self.post(
+            &format!("/api/v1/namespaces/{name}/serviceaccounts"),
+            &json!({"metadata": {"name": "default"}}),
+        );
         assert!(account.is_ok() || account.status == 409, "{}", account.text);
     }
 
     /// Creates a CRD, and waits until its kind is served.
     pub fn install_crd(&self, crd: &Value) {
-        self.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd).ok();
+        self.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
+            .ok();
         let spec = &crd["spec"];
         let [group, version, plural] =
             [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]].map(text);
-        wait("a CRD to be served", || self.get(&format!("/apis/{group}/{version}/{plural}")).is_ok());
+        wait("a CRD to be served", || {
+            self.get(&format!("/apis/{group}/{version}/{plural}")).is_ok()
+        });
     }
 
     /// Creates or replaces a policy, without waiting.
@@ -174,7 +224,11 @@ impl Api {
     pub fn store_policy(&self, name: &str, spec: &Value) {
         let created = self.post(POLICIES, &policy(name, spec));
         if created.status == 409 {
-            self.patch(&format!("{POLICIES}/{name}"), &json!([{"op": "replace", "path": "/spec", "value": spec}])).ok();
+            self.patch(
+                &format!("{POLICIES}/{name}"),
+                &json!([{"op": "replace", "path": "/spec", "value": spec}]),
+            )
+            .ok();
         } else {
             created.ok();
         }
@@ -220,7 +274,9 @@ impl Api {
 
     /// One key of a Secret.
     pub fn secret(&self, namespace: &str, name: &str, key: &str) -> String {
-        let secret = self.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).json();
+        let secret = self
+            .get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}"))
+            .json();
         let bytes = serde_json::from_value::<k8s_openapi::ByteString>(secret["data"][key].clone()).unwrap_or_default();
         String::from_utf8_lossy(&bytes.0).into_owned()
     }
@@ -228,9 +284,12 @@ impl Api {
     /// The sum of the series at `/metrics` whose lines hold all of `words`.
     pub fn metric(&self, words: &[&str]) -> f64 {
         let metrics = self.get("/metrics").text;
-        let series =
-            metrics.lines().filter(|line| !line.starts_with('#') && words.iter().all(|word| line.contains(word)));
-        series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+        let series = metrics
+            .lines()
+            .filter(|line| !line.starts_with('#') && words.iter().all(|word| line.contains(word)));
+        series
+            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+            .sum()
     }
 }
 

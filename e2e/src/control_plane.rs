@@ -80,14 +80,26 @@ impl ControlPlane {
         write("audit.yaml", AUDIT_POLICY);
         let tokens = [random_token(), random_token()];
         let [admin, operator] = &tokens;
-        write("tokens.csv", &format!("{admin},admin,admin,system:masters\n{operator},operator,operator\n"));
+        write(
+            "tokens.csv",
+            &format!("{admin},admin,admin,system:masters\n{operator},operator,operator\n"),
+        );
         issue_certificate(home.path(), port, &tokens);
 
         let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let mut etcd = Command::new(tool("etcd"));
-        etcd.args(["--listen-client-urls", &client, "--advertise-client-urls", &client, "--listen-peer-urls", &peer]);
-        let etcd =
-            Process::spawn(etcd.current_dir(&home).env("ETCD_UNSUPPORTED_ARCH", "arm64"), home.path().join("etcd.log"));
+        etcd.args([
+            "--listen-client-urls",
+            &client,
+            "--advertise-client-urls",
+            &client,
+            "--listen-peer-urls",
+            &peer,
+        ]);
+        let etcd = Process::spawn(
+            etcd.current_dir(&home).env("ETCD_UNSUPPORTED_ARCH", "arm64"),
+            home.path().join("etcd.log"),
+        );
         let flags = format!(
             "--etcd-servers={client} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=127.0.0.1
             --endpoint-reconciler-type=none --tls-cert-file=api.crt --tls-private-key-file=api.key
@@ -121,7 +133,8 @@ impl ControlPlane {
     /// Makes a user or group an administrator.
     pub fn grant(&self, name: &str, subject: &Value) {
         let binding = json!({"metadata": {"name": name}, "subjects": [subject], "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}});
-        self.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding).ok();
+        self.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding)
+            .ok();
     }
 
     pub fn stop_apiserver(&mut self) {
@@ -130,8 +143,10 @@ impl ControlPlane {
 
     pub fn restart_apiserver(&mut self) {
         self.stop_apiserver();
-        let apiserver =
-            self.apiserver.insert(Process::spawn(&mut self.command, self.home.path().join("apiserver.log")));
+        let apiserver = self.apiserver.insert(Process::spawn(
+            &mut self.command,
+            self.home.path().join("apiserver.log"),
+        ));
         wait("the API server", || {
             assert!(!apiserver.has_ended(), "the API server did not start");
             self.api.get("/readyz").is_ok()
@@ -152,9 +167,16 @@ impl ControlPlane {
             mkdir -p $account && ln -s "$PWD/api-ca.crt" $account/ca.crt && printf %s "$TOKEN" >$account/token &&
             printf default >$account/namespace && exec "$@""#;
         let mut command = Command::new("unshare");
-        command.args(["--map-root-user", "--mount", "sh", "-c", SCRIPT, "sh"]).arg(program);
-        command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", self.port.to_string());
-        command.env("TOKEN", &self.tokens[1]).env("HOME", self.home.path()).env_remove("KUBECONFIG");
+        command
+            .args(["--map-root-user", "--mount", "sh", "-c", SCRIPT, "sh"])
+            .arg(program);
+        command
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+            .env("KUBERNETES_SERVICE_PORT", self.port.to_string());
+        command
+            .env("TOKEN", &self.tokens[1])
+            .env("HOME", self.home.path())
+            .env_remove("KUBECONFIG");
         command
     }
 
@@ -171,7 +193,13 @@ impl ControlPlane {
         let log = std::fs::read_to_string(self.file("audit.log")).unwrap();
         let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         events
-            .map(|event| format!("{} {}", crate::text(&event["verb"]), crate::text(&event["objectRef"]["resource"])))
+            .map(|event| {
+                format!(
+                    "{} {}",
+                    crate::text(&event["verb"]),
+                    crate::text(&event["objectRef"]["resource"])
+                )
+            })
             .collect()
     }
 }

@@ -22,14 +22,21 @@ pub fn large_pod(number: usize) -> Value {
 }
 
 pub fn pod_of_containers(count: usize) -> Value {
-    let containers: Value = (0..count).map(|number| json!({"name": format!("c{number}"), "image": "a"})).collect();
-    unscheduled(json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": containers}}), "many".into())
+    let containers: Value = (0..count)
+        .map(|number| json!({"name": format!("c{number}"), "image": "a"}))
+        .collect();
+    unscheduled(
+        json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": containers}}),
+        "many".into(),
+    )
 }
 
 /// A policy that every Pod passes, after a search with each of `count` large regular expressions.
 pub fn regex_policy(count: usize) -> Value {
     let hundred = |first: usize| {
-        let searches: Vec<_> = (first..first + 100).map(|number| format!("'a'.matches('.{{200}}{number}')")).collect();
+        let searches: Vec<_> = (first..first + 100)
+            .map(|number| format!("'a'.matches('.{{200}}{number}')"))
+            .collect();
         json!({"expression": format!("![{}].exists(found, found)", searches.join(","))})
     };
     let validations: Value = (0..count).step_by(100).map(hundred).collect();

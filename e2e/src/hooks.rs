@@ -11,12 +11,20 @@ use serde_json::{Value, json};
 use crate::{Api, ControlPlane, Replica, binary, free_port, repository, run, says, wait};
 
 /// The folder of the pinned Ansible's programs, which is installed if need be.
-pub static ANSIBLE: LazyLock<PathBuf> =
-    LazyLock::new(|| run(&mut Command::new(repository("e2e/python.sh")), "").ok().trim().into());
+pub static ANSIBLE: LazyLock<PathBuf> = LazyLock::new(|| {
+    run(&mut Command::new(repository("e2e/python.sh")), "")
+        .ok()
+        .trim()
+        .into()
+});
 
 /// The same for an Ansible that evaluates the templates in an object.
-pub static OLD_ANSIBLE: LazyLock<PathBuf> =
-    LazyLock::new(|| run(Command::new(repository("e2e/python.sh")).arg("old-ansible"), "").ok().trim().into());
+pub static OLD_ANSIBLE: LazyLock<PathBuf> = LazyLock::new(|| {
+    run(Command::new(repository("e2e/python.sh")).arg("old-ansible"), "")
+        .ok()
+        .trim()
+        .into()
+});
 
 impl ControlPlane {
     pub fn hooks(&self, watches: &Path, flags: &[&str]) -> Replica {
@@ -26,7 +34,13 @@ impl ControlPlane {
     /// Starts the hook server on any Python, without waiting for it.
     pub fn spawn_hooks(&self, python: &Path, watches: &Path, flags: &[&str]) -> Replica {
         let (mut command, port) = (Command::new(binary("podusher-hooks")), free_port());
-        command.arg("--watches").arg(watches).arg("--python").arg(python).args(flags).env("TMPDIR", self.file(""));
+        command
+            .arg("--watches")
+            .arg(watches)
+            .arg("--python")
+            .arg(python)
+            .args(flags)
+            .env("TMPDIR", self.file(""));
         self.spawn(command, port, port)
     }
 }
@@ -35,16 +49,24 @@ impl Api {
     pub fn assert_hooks_example_works(&self) {
         let create = |version: &str, name: &str, spec: Value, query: &str| {
             let cache = json!({"apiVersion": format!("example.com/{version}"), "kind": "Cache", "metadata": {"name": name}, "spec": spec});
-            self.post(&format!("/apis/example.com/{version}/namespaces/default/caches{query}"), &cache)
+            self.post(
+                &format!("/apis/example.com/{version}/namespaces/default/caches{query}"),
+                &cache,
+            )
         };
         let too_large = || create("v2", "large", json!({"replicas": 10}), "?dryRun=All");
-        wait("all three hooks", || too_large().is_denied() && create("v1", "a", json!({}), "?dryRun=All").is_ok());
+        wait("all three hooks", || {
+            too_large().is_denied() && create("v1", "a", json!({}), "?dryRun=All").is_ok()
+        });
         says(&too_large().denial(), &["at most 9 members"]);
         create("v1", "a", json!({}), "").ok();
         create("v2", "b", json!({"replicas": 5}), "").ok();
         for (version, field) in [("v1", "size"), ("v2", "replicas")] {
             assert_eq!(
-                self.kubectl(&format!("get caches.{version}.example.com -o jsonpath={{.items[*].spec.{field}}}")).ok(),
+                self.kubectl(&format!(
+                    "get caches.{version}.example.com -o jsonpath={{.items[*].spec.{field}}}"
+                ))
+                .ok(),
                 "3 5"
             );
         }

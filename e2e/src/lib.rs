@@ -1,6 +1,12 @@
 //! Real clusters for the tests, the demo and the benchmarks. Everything here panics when it fails.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::missing_panics_doc, reason = "a harness")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::missing_panics_doc,
+    reason = "a harness"
+)]
 #![allow(missing_docs, reason = "not published")]
 
 mod api;
@@ -58,14 +64,21 @@ pub fn wait_for<T: Debug + PartialEq<E>, E: Debug + ?Sized>(what: &str, expected
         if seen == *expected {
             return;
         }
-        assert!(started.elapsed() < Duration::from_mins(2), "waited in vain for {what}: {seen:?} is not {expected:?}");
+        assert!(
+            started.elapsed() < Duration::from_mins(2),
+            "waited in vain for {what}: {seen:?} is not {expected:?}"
+        );
         std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(500)));
     }
 }
 
 /// Reads YAML documents, less the empty ones.
 pub fn documents(text: &str) -> Vec<Value> {
-    podusher_yaml::parse(text).unwrap().into_iter().filter(|document| !document.is_null()).collect()
+    podusher_yaml::parse(text)
+        .unwrap()
+        .into_iter()
+        .filter(|document| !document.is_null())
+        .collect()
 }
 
 /// Reads one YAML document.
@@ -98,5 +111,8 @@ pub fn review(object: &Value) -> Value {
 /// Asserts that a text holds all of some words.
 #[track_caller]
 pub fn says(text: &str, words: &[&str]) {
-    assert!(words.iter().all(|word| text.contains(word)), "expected {words:?} in:\n{text}");
+    assert!(
+        words.iter().all(|word| text.contains(word)),
+        "expected {words:?} in:\n{text}"
+    );
 }

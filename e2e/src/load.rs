@@ -36,7 +36,12 @@ impl Load {
         let (api, stopped, counts) = (api.clone(), stop.clone(), tally.clone());
         let thread = thread::spawn(move || {
             let pods = [pod("{}"), privileged_pod()];
-            for pod in pods.iter().cycle().take(MAX_REQUESTS).take_while(|_| !stopped.load(Ordering::Relaxed)) {
+            for pod in pods
+                .iter()
+                .cycle()
+                .take(MAX_REQUESTS)
+                .take_while(|_| !stopped.load(Ordering::Relaxed))
+            {
                 let reply = api.try_pod(namespace, pod);
                 let fixed =
                     reply.json()["spec"]["containers"][0]["securityContext"]["allowPrivilegeEscalation"] == false;
@@ -50,7 +55,11 @@ impl Load {
                 thread::sleep(Duration::from_millis(5));
             }
         });
-        let load = Self { stop, tally, thread: Some(thread) };
+        let load = Self {
+            stop,
+            tally,
+            thread: Some(thread),
+        };
         load.await_progress();
         load
     }
@@ -58,7 +67,9 @@ impl Load {
     /// Waits until some more Pods have been guarded.
     pub fn await_progress(&self) {
         let before = self.tally.lock().unwrap().guarded;
-        wait("Pods to be guarded", || self.tally.lock().unwrap().guarded > before + 20);
+        wait("Pods to be guarded", || {
+            self.tally.lock().unwrap().guarded > before + 20
+        });
     }
 
     pub fn finish(self) -> Tally {

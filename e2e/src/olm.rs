@@ -36,15 +36,23 @@ impl Bundle {
         };
         let (mut cluster_rules, rules) = (rules("ClusterRole"), rules("Role"));
         // OLM chooses the names of its roles, so they are found by label.
-        for rule in cluster_rules.iter_mut().filter(|rule| rule["resources"] == json!(["clusterroles"])) {
+        for rule in cluster_rules
+            .iter_mut()
+            .filter(|rule| rule["resources"] == json!(["clusterroles"]))
+        {
             rule.as_object_mut().unwrap().remove("resourceNames");
         }
-        let mut deployment = sources.iter().find(|object| object["kind"] == "Deployment").unwrap().clone();
+        let mut deployment = sources
+            .iter()
+            .find(|object| object["kind"] == "Deployment")
+            .unwrap()
+            .clone();
         let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
         container["image"] = image.into();
         let mut variables = container["env"].as_array_mut().unwrap().iter_mut();
-        variables.find(|variable| variable["name"] == "PODUSHER_OWNER_CLUSTER_ROLE").unwrap()["value"] =
-            OWNER_ROLE.into();
+        variables
+            .find(|variable| variable["name"] == "PODUSHER_OWNER_CLUSTER_ROLE")
+            .unwrap()["value"] = OWNER_ROLE.into();
 
         let mut csv = read("config/olm/csv.yaml").remove(0);
         let examples = ["warn-first", "tenants"].map(|name| read(&format!("config/samples/{name}.yaml")).remove(0));
@@ -71,15 +79,29 @@ impl Bundle {
                 .as_array_mut()
                 .unwrap()
             {
-                descriptor["description"] =
-                    schema[part]["properties"][text(&descriptor["path"])]["description"].as_str().unwrap().into();
+                descriptor["description"] = schema[part]["properties"][text(&descriptor["path"])]["description"]
+                    .as_str()
+                    .unwrap()
+                    .into();
             }
         }
 
-        sources.retain(|object| matches!(text(&object["kind"]), "PodDisruptionBudget" | "PriorityClass" | "Service"));
+        sources.retain(|object| {
+            matches!(
+                text(&object["kind"]),
+                "PodDisruptionBudget" | "PriorityClass" | "Service"
+            )
+        });
         let owner = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": OWNER_ROLE}});
-        let objects = [csv, podusher_api::crd().clone(), owner].into_iter().chain(sources).collect();
-        Self { version: version.into(), image: image.into(), objects }
+        let objects = [csv, podusher_api::crd().clone(), owner]
+            .into_iter()
+            .chain(sources)
+            .collect();
+        Self {
+            version: version.into(),
+            image: image.into(),
+            objects,
+        }
     }
 
     /// The bundle's files, by their paths.
@@ -102,8 +124,10 @@ impl Bundle {
                 podusher_yaml::to_string(object),
             )
         };
-        let metadata =
-            ("metadata/annotations.yaml".into(), podusher_yaml::to_string(&json!({"annotations": annotations})));
+        let metadata = (
+            "metadata/annotations.yaml".into(),
+            podusher_yaml::to_string(&json!({"annotations": annotations})),
+        );
         self.objects.iter().map(manifest).chain([metadata]).collect()
     }
 
@@ -114,7 +138,11 @@ impl Bundle {
             json!({"type": "olm.package", "value": {"packageName": "podusher", "version": self.version}}),
             json!({"type": "olm.gvk", "value": {"group": "podusher.dev", "version": "v1alpha1", "kind": "AdmissionPolicy"}}),
         ];
-        let carried = if bundle_image.is_empty() { &self.objects[..] } else { &self.objects[..1] };
+        let carried = if bundle_image.is_empty() {
+            &self.objects[..]
+        } else {
+            &self.objects[..1]
+        };
         let encoded = |object: &Value| json!({"type": "olm.bundle.object", "value": {"data": ByteString(object.to_string().into())}});
         properties.extend(carried.iter().map(encoded));
         let entries = [

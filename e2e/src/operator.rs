@@ -29,8 +29,16 @@ impl Deref for Replica {
 impl Replica {
     /// The address of its inspection API, from its log.
     pub fn inspection(&self) -> String {
-        let line = self.log().lines().rfind(|line| line.contains("--inspect-addr")).unwrap().to_owned();
-        line.split_whitespace().find_map(|word| word.strip_prefix("address=")).unwrap().to_owned()
+        let line = self
+            .log()
+            .lines()
+            .rfind(|line| line.contains("--inspect-addr"))
+            .unwrap()
+            .to_owned();
+        line.split_whitespace()
+            .find_map(|word| word.strip_prefix("address="))
+            .unwrap()
+            .to_owned()
     }
 
     #[must_use]
@@ -54,8 +62,15 @@ impl ControlPlane {
             format!("--webhook-url=https://127.0.0.1:{public_port}"),
             format!("--metrics-addr=127.0.0.1:{probes}"),
         ]);
-        let process = Process::spawn(command.current_dir(self.file("")), self.file(format!("podusher-{port}.log")));
-        Replica { process, port, probes: Api::at(&format!("http://127.0.0.1:{probes}"), "") }
+        let process = Process::spawn(
+            command.current_dir(self.file("")),
+            self.file(format!("podusher-{port}.log")),
+        );
+        Replica {
+            process,
+            port,
+            probes: Api::at(&format!("http://127.0.0.1:{probes}"), ""),
+        }
     }
 
     pub fn spawn_operator(&self, port: u16, public_port: u16, flags: &[&str]) -> Replica {
@@ -67,7 +82,9 @@ impl ControlPlane {
     /// Starts a replica that reaches the API server through a relay, and waits until it is ready.
     pub fn operator_behind(&self, relay: &Relay, port: u16, public_port: u16) -> Replica {
         let mut command = Command::new(binary("podusher"));
-        command.arg("--enable-leader-election").env("KUBECONFIG", &relay.kubeconfig);
+        command
+            .arg("--enable-leader-election")
+            .env("KUBECONFIG", &relay.kubeconfig);
         self.spawn(command, port, public_port).ready()
     }
 
@@ -76,11 +93,19 @@ impl ControlPlane {
         let backends: Vec<_> = replicas.iter().map(|replica| self.direct(replica)).collect();
         let [certificate, key, authority] = ["tls.crt", "tls.key", "ca.crt"].map(|key| self.certificate_file(key));
         let turn = AtomicUsize::new(0);
-        Server::start(port, Some(&Identity { certificate, key, authority }), move |path, body| {
-            let backend = &backends[turn.fetch_add(1, Ordering::Relaxed) % backends.len()];
-            let reply = backend.send("POST", path, "application/json", body);
-            (reply.status, reply.text.into())
-        })
+        Server::start(
+            port,
+            Some(&Identity {
+                certificate,
+                key,
+                authority,
+            }),
+            move |path, body| {
+                let backend = &backends[turn.fetch_add(1, Ordering::Relaxed) % backends.len()];
+                let reply = backend.send("POST", path, "application/json", body);
+                (reply.status, reply.text.into())
+            },
+        )
     }
 
     /// Starts the only replica, and waits until it is ready.
@@ -95,6 +120,9 @@ impl ControlPlane {
 
     /// A client that calls a replica as the API server would.
     pub fn direct(&self, replica: &Replica) -> Api {
-        Api::at(&format!("https://127.0.0.1:{}", replica.port), &self.certificate_file("ca.crt"))
+        Api::at(
+            &format!("https://127.0.0.1:{}", replica.port),
+            &self.certificate_file("ca.crt"),
+        )
     }
 }

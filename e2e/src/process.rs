@@ -28,7 +28,12 @@ pub fn binary(name: &str) -> PathBuf {
         return Path::new(&folder).join(name);
     }
     let here = std::env::current_exe().unwrap();
-    let found = here.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    let found = here
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{name} is not built; run: cargo build --workspace"))
 }
 
@@ -38,7 +43,9 @@ pub fn free_port() -> u16 {
     let candidate = || {
         12_000 + u16::try_from((std::process::id() % 40 * 500 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000).unwrap()
     };
-    std::iter::repeat_with(candidate).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    std::iter::repeat_with(candidate)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 #[derive(Debug)]
@@ -68,9 +75,16 @@ impl Output {
 pub fn run(command: &mut Command, input: &str) -> Output {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
-    let output = command.stdin(stdin).output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let output = command
+        .stdin(stdin)
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    Output { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Output {
+        code: output.status.code(),
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 /// A running program. It is killed when dropped, and its log is shown if a test is failing.
@@ -89,8 +103,15 @@ impl Process {
         if std::env::args().any(|argument| argument == "up") {
             command.process_group(0);
         }
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn();
-        Self { child: child.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")), log }
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn();
+        Self {
+            child: child.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")),
+            log,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -102,7 +123,11 @@ impl Process {
     }
 
     pub fn signal(&self, name: &str) {
-        run(Command::new("sh").args(["-c", "kill -s $0 $1", name, &self.id().to_string()]), "").ok();
+        run(
+            Command::new("sh").args(["-c", "kill -s $0 $1", name, &self.id().to_string()]),
+            "",
+        )
+        .ok();
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -117,7 +142,9 @@ impl Process {
 
     /// The text of `/proc/PID/task/*/FILE`, for each thread that is still there.
     fn of_each_thread(&self, file: &str) -> impl Iterator<Item = String> {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id()))
+            .unwrap()
+            .flatten();
         threads.filter_map(move |thread| std::fs::read_to_string(thread.path().join(file)).ok())
     }
 
@@ -135,7 +162,10 @@ impl Process {
     /// The same, for each of its child processes.
     pub fn memory_of_children(&self, field: &str) -> Vec<f64> {
         let children: String = self.of_each_thread("children").collect();
-        children.split_whitespace().map(|child| memory_of(child, field)).collect()
+        children
+            .split_whitespace()
+            .map(|child| memory_of(child, field))
+            .collect()
     }
 }
 
@@ -150,8 +180,12 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            let (log, ours) =
-                (self.log(), self.log.file_name().is_some_and(|name| name.to_string_lossy().starts_with("podusher")));
+            let (log, ours) = (
+                self.log(),
+                self.log
+                    .file_name()
+                    .is_some_and(|name| name.to_string_lossy().starts_with("podusher")),
+            );
             let lines: Vec<_> = log.lines().map(|line| line.get(..400).unwrap_or(line)).collect();
             let last = &lines[lines.len().saturating_sub(if ours { 25 } else { 3 })..];
             eprintln!("--- {}\n{}", self.log.display(), last.join("\n"));

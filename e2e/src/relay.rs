@@ -71,7 +71,11 @@ impl Relay {
         let listener = RUNTIME.block_on(TcpListener::bind(("127.0.0.1", port))).unwrap();
         let mut task = JoinSet::new();
         task.spawn_on(accept(listener, shared.clone()), RUNTIME.handle());
-        Self { kubeconfig, shared, _task: task }
+        Self {
+            kubeconfig,
+            shared,
+            _task: task,
+        }
     }
 
     /// Decides about each request from now on, and forgets those so far.
@@ -88,7 +92,9 @@ impl Relay {
     /// When each request came that has this verb, and whose path ends so.
     pub fn times_of(&self, verb: &str, path_end: &str) -> Vec<Instant> {
         let seen = self.shared.seen.lock().unwrap();
-        let wanted = seen.iter().filter(|request| request.verb == verb && request.path.ends_with(path_end));
+        let wanted = seen
+            .iter()
+            .filter(|request| request.verb == verb && request.path.ends_with(path_end));
         wanted.map(|request| request.time).collect()
     }
 }
@@ -111,8 +117,16 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
 async fn relay(request: http::Request<Incoming>, shared: Arc<Shared>) -> kube::Result<http::Response<Body>> {
     let (mut head, body) = request.into_parts();
     let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
-    let verb = if is_watch { "watch".into() } else { head.method.to_string() };
-    let relayed = Relayed { time: Instant::now(), verb, path: head.uri.path().into() };
+    let verb = if is_watch {
+        "watch".into()
+    } else {
+        head.method.to_string()
+    };
+    let relayed = Relayed {
+        time: Instant::now(),
+        verb,
+        path: head.uri.path().into(),
+    };
     let treatment = shared.rule.lock().unwrap()(&relayed);
     shared.seen.lock().unwrap().push(relayed);
 
@@ -129,5 +143,8 @@ async fn relay(request: http::Request<Incoming>, shared: Arc<Shared>) -> kube::R
         Treatment::Drop => std::future::pending().await,
     }
     head.headers.remove(http::header::HOST);
-    shared.upstream.send(http::Request::from_parts(head, Body::from(body))).await
+    shared
+        .upstream
+        .send(http::Request::from_parts(head, Body::from(body)))
+        .await
 }

@@ -49,7 +49,10 @@ pub fn policies() -> Vec<Value> {
 pub fn assert_kept(what: &str, released: &Promises, today: &Promises) {
     assert!(!released.is_empty(), "{what}: no promise was found in the frozen file");
     let broken: Vec<_> = released.difference(today).collect();
-    assert!(broken.is_empty(), "{what}: these held in 0.1.0, and no longer do: {broken:#?}");
+    assert!(
+        broken.is_empty(),
+        "{what}: these held in 0.1.0, and no longer do: {broken:#?}"
+    );
 }
 
 /// Asserts that `today` has every field of a frozen file, with its type and its value.

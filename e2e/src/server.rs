@@ -30,10 +30,19 @@ impl Identity {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "test CA");
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-        let (key, names) =
-            (KeyPair::generate().unwrap(), names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>());
-        let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &authority).unwrap();
-        Self { certificate: certificate.pem(), key: key.serialize_pem(), authority: authority.pem() }
+        let (key, names) = (
+            KeyPair::generate().unwrap(),
+            names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>(),
+        );
+        let certificate = CertificateParams::new(names)
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap();
+        Self {
+            certificate: certificate.pem(),
+            key: key.serialize_pem(),
+            authority: authority.pem(),
+        }
     }
 
     fn acceptor(&self) -> TlsAcceptor {
@@ -69,8 +78,9 @@ impl Server {
             let (answer, (head, body)) = (answer.clone(), request.into_parts());
             async move {
                 let body = read_body(body, 8 << 20).await.unwrap_or_default();
-                let (status, body) =
-                    tokio::task::spawn_blocking(move || answer(head.uri.path(), body.into())).await.unwrap();
+                let (status, body) = tokio::task::spawn_blocking(move || answer(head.uri.path(), body.into()))
+                    .await
+                    .unwrap();
                 Ok::<_, Infallible>(reply(
                     StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
                     "application/json",
@@ -86,9 +96,10 @@ impl Server {
                 stream.set_nodelay(true).unwrap();
                 connections.spawn(async move {
                     match tls {
-                        Some(tls) => {
-                            http.serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service).await.ok()
-                        }
+                        Some(tls) => http
+                            .serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service)
+                            .await
+                            .ok(),
                         None => http.serve_connection(TokioIo::new(stream), service).await.ok(),
                     }
                 });

@@ -10,19 +10,38 @@ use serde_json::{Value, json};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn render(program: &str, words: &str) -> BTreeMap<String, Value> {
-    let output = run(Command::new(tool(program)).args(words.split(' ')).current_dir(repository("")), "").ok();
-    let keyed = documents(&output).into_iter().filter(|object| object["kind"] != "Namespace").map(|mut object| {
-        json_patch::merge(&mut object, &json!({"metadata": {"annotations": null}}));
-        (format!("{} {}", text(&object["kind"]), text(&object["metadata"]["name"])), object)
-    });
+    let output = run(
+        Command::new(tool(program))
+            .args(words.split(' '))
+            .current_dir(repository("")),
+        "",
+    )
+    .ok();
+    let keyed = documents(&output)
+        .into_iter()
+        .filter(|object| object["kind"] != "Namespace")
+        .map(|mut object| {
+            json_patch::merge(&mut object, &json!({"metadata": {"annotations": null}}));
+            (
+                format!("{} {}", text(&object["kind"]), text(&object["metadata"]["name"])),
+                object,
+            )
+        });
     keyed.collect()
 }
 
 #[test]
 fn helm_installs_what_kustomize_does() {
     let kustomize = render("kubectl", "kustomize config/default");
-    let helm = render("helm", "template podusher config/helm --namespace=podusher-system --kube-version=1.29.0");
-    assert_eq!(json_patch::diff(&json!(kustomize), &json!(helm)).to_string(), "[]", "run: make generate");
+    let helm = render(
+        "helm",
+        "template podusher config/helm --namespace=podusher-system --kube-version=1.29.0",
+    );
+    assert_eq!(
+        json_patch::diff(&json!(kustomize), &json!(helm)).to_string(),
+        "[]",
+        "run: make generate"
+    );
     assert_eq!(
         kustomize["Deployment podusher"]["spec"]["template"]["spec"]["containers"][0]["image"],
         format!("podusher:{VERSION}")
@@ -32,10 +51,14 @@ fn helm_installs_what_kustomize_does() {
 #[test]
 fn the_bundle_and_catalog_are_current() {
     let bundle = Bundle::new(VERSION, &format!("podusher:{VERSION}"));
-    let files = bundle.files().into_iter().map(|(name, text)| (format!("bundle/{name}"), text));
-    for (name, expected) in
-        files.chain([("catalog/catalog.yaml".into(), bundle.catalog(&format!("podusher-bundle:{VERSION}")))])
-    {
+    let files = bundle
+        .files()
+        .into_iter()
+        .map(|(name, text)| (format!("bundle/{name}"), text));
+    for (name, expected) in files.chain([(
+        "catalog/catalog.yaml".into(),
+        bundle.catalog(&format!("podusher-bundle:{VERSION}")),
+    )]) {
         assert!(
             std::fs::read_to_string(repository("config/olm").join(&name)).unwrap() == expected,
             "{name}: run make generate"
@@ -54,7 +77,10 @@ fn both_can_leave_out_the_permission_for_networks() {
     let kustomize = render("kubectl", &format!("kustomize {}", folder.path().display()));
     assert_eq!(
         kustomize,
-        render("helm", "template podusher config/helm --namespace=podusher-system --set=networks=false")
+        render(
+            "helm",
+            "template podusher config/helm --namespace=podusher-system --set=networks=false"
+        )
     );
     assert!(
         kustomize.contains_key("ClusterRole podusher")

@@ -40,8 +40,15 @@ fn polish(schema: &mut Value, keep_null: bool) {
     if let Some(items) = schema.get_mut("items") {
         polish(items, false);
     }
-    let holds_features = schema.get("properties").is_some_and(|fields| fields.get("nvidiaGpuEnv").is_some());
-    for field in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|f| f.values_mut()) {
+    let holds_features = schema
+        .get("properties")
+        .is_some_and(|fields| fields.get("nvidiaGpuEnv").is_some());
+    for field in schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(|f| f.values_mut())
+    {
         polish(field, holds_features);
     }
 }
@@ -57,15 +64,21 @@ mod tests {
             Some("object") if schema["properties"].is_null() => Some("maxProperties"),
             _ => None,
         };
-        let mut found: Vec<_> =
-            bound.filter(|b| schema[b].is_null()).map(|b| format!("{path}: {b}")).into_iter().collect();
+        let mut found: Vec<_> = bound
+            .filter(|b| schema[b].is_null())
+            .map(|b| format!("{path}: {b}"))
+            .into_iter()
+            .collect();
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
             if field["description"].is_null() {
                 found.push(format!("{path}.{name}: description"));
             }
             found.extend(faults(&format!("{path}.{name}"), field));
         }
-        for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {
+        for inner in ["items", "additionalProperties"]
+            .iter()
+            .filter_map(|key| schema.get(key))
+        {
             found.extend(faults(&format!("{path}[]"), inner));
         }
         found
@@ -73,6 +86,9 @@ mod tests {
 
     #[test]
     fn every_field_is_described_and_bounded() {
-        assert_eq!(faults("", &crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]), [""; 0]);
+        assert_eq!(
+            faults("", &crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]),
+            [""; 0]
+        );
     }
 }

@@ -46,7 +46,10 @@ pub struct Exemption {
     pub namespace_selector: Option<LabelSelector>,
     /// The Pod runs as one of these ServiceAccounts, each written namespace/name.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 256), inner(length(max = 317), pattern("^[-a-z0-9]+/[-.a-z0-9]+$")))]
+    #[schemars(
+        length(min = 1, max = 256),
+        inner(length(max = 317), pattern("^[-a-z0-9]+/[-.a-z0-9]+$"))
+    )]
     pub service_accounts: Option<Vec<String>>,
     /// The request comes from one of these users. A workload's Pods are requested by its controller.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -49,7 +49,11 @@ pub struct SecurityContext {
 
 impl Default for SecurityContext {
     fn default() -> Self {
-        Self { enabled: true, privileged: Action::Deny, allow_privilege_escalation: Action::Deny }
+        Self {
+            enabled: true,
+            privileged: Action::Deny,
+            allow_privilege_escalation: Action::Deny,
+        }
     }
 }
 
@@ -109,7 +113,10 @@ pub struct DefaultScheduler {
 
 impl Default for DefaultScheduler {
     fn default() -> Self {
-        Self { enabled: true, scheduler_name: "t9k-scheduler".into() }
+        Self {
+            enabled: true,
+            scheduler_name: "t9k-scheduler".into(),
+        }
     }
 }
 

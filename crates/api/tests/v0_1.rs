@@ -3,7 +3,11 @@
 //! If it stops compiling, so do they: mend the crate, and leave this file as it is.
 
 #![allow(dead_code, reason = "nothing here runs")]
-#![allow(clippy::pedantic, clippy::type_complexity, reason = "signatures and variants are spelt out in full")]
+#![allow(
+    clippy::pedantic,
+    clippy::type_complexity,
+    reason = "signatures and variants are spelt out in full"
+)]
 
 use std::{collections::BTreeMap, fmt::Debug};
 
@@ -85,7 +89,11 @@ fn action_variants(value: Action) {
 implements!(SecurityContext: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Default + Send + Sync);
 
 fn security_context_literal() -> SecurityContext {
-    SecurityContext { enabled: any::<bool>(), privileged: any::<Action>(), allow_privilege_escalation: any::<Action>() }
+    SecurityContext {
+        enabled: any::<bool>(),
+        privileged: any::<Action>(),
+        allow_privilege_escalation: any::<Action>(),
+    }
 }
 
 implements!(EnvFromAction: Copy + Debug + Ord + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
@@ -113,7 +121,10 @@ fn nvidia_gpu_env_literal() -> NvidiaGpuEnv {
 implements!(DefaultScheduler: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Default + Send + Sync);
 
 fn default_scheduler_literal() -> DefaultScheduler {
-    DefaultScheduler { enabled: any::<bool>(), scheduler_name: any::<String>() }
+    DefaultScheduler {
+        enabled: any::<bool>(),
+        scheduler_name: any::<String>(),
+    }
 }
 
 implements!(NetworkResources: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Default + Send + Sync);
@@ -135,7 +146,10 @@ fn network_resources_literal() -> NetworkResources {
 implements!(Injection: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
 
 fn injection_literal() -> Injection {
-    Injection { label: any::<String>(), annotations: any::<BTreeMap<String, String>>() }
+    Injection {
+        label: any::<String>(),
+        annotations: any::<BTreeMap<String, String>>(),
+    }
 }
 
 const _: &str = APPLIED_ANNOTATION;
@@ -199,7 +213,10 @@ fn rule_literal() -> Rule {
 implements!(NamedExpression: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
 
 fn named_expression_literal() -> NamedExpression {
-    NamedExpression { name: any::<String>(), expression: any::<String>() }
+    NamedExpression {
+        name: any::<String>(),
+        expression: any::<String>(),
+    }
 }
 
 implements!(Mutation: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
@@ -224,7 +241,9 @@ fn patch_type_variants(value: PatchType) {
 implements!(Patch: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
 
 fn patch_literal() -> Patch {
-    Patch { expression: any::<String>() }
+    Patch {
+        expression: any::<String>(),
+    }
 }
 
 implements!(Validation: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
@@ -241,13 +260,20 @@ fn validation_literal() -> Validation {
 implements!(LabelSelector: Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
 
 fn label_selector_literal() -> LabelSelector {
-    LabelSelector { match_labels: any::<BTreeMap<String, String>>(), match_expressions: any::<Vec<Requirement>>() }
+    LabelSelector {
+        match_labels: any::<BTreeMap<String, String>>(),
+        match_expressions: any::<Vec<Requirement>>(),
+    }
 }
 
 implements!(Requirement: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
 
 fn requirement_literal() -> Requirement {
-    Requirement { key: any::<String>(), operator: any::<Operator>(), values: any::<Vec<String>>() }
+    Requirement {
+        key: any::<String>(),
+        operator: any::<Operator>(),
+        values: any::<Vec<String>>(),
+    }
 }
 
 implements!(Operator: Copy + Debug + Eq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
@@ -292,13 +318,22 @@ fn condition_literal() -> Condition {
 implements!(ExemptionStatus: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
 
 fn exemption_status_literal() -> ExemptionStatus {
-    ExemptionStatus { name: any::<String>(), expired: any::<bool>(), pods: any::<Option<i64>>() }
+    ExemptionStatus {
+        name: any::<String>(),
+        expired: any::<bool>(),
+        pods: any::<Option<i64>>(),
+    }
 }
 
 implements!(AuditStatus: Clone + Debug + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync);
 
 fn audit_status_literal() -> AuditStatus {
-    AuditStatus { pods: any::<i64>(), violations: any::<i64>(), uncertain: any::<i64>(), time: any::<Timestamp>() }
+    AuditStatus {
+        pods: any::<i64>(),
+        violations: any::<i64>(),
+        uncertain: any::<i64>(),
+        time: any::<Timestamp>(),
+    }
 }
 
 // What `derive(CustomResource)` makes.

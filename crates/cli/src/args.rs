@@ -9,7 +9,12 @@ use crate::completion;
 
 /// Test, preview and explain Podusher's policies
 #[derive(clap::Parser)]
-#[command(name = "kubectl-podusher", bin_name = "kubectl podusher", version, max_term_width = 120)]
+#[command(
+    name = "kubectl-podusher",
+    bin_name = "kubectl podusher",
+    version,
+    max_term_width = 120
+)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Command,
@@ -33,7 +38,13 @@ pub struct Global {
     #[arg(short, long, global = true, value_name = "FORMAT")]
     pub output: Option<Format>,
     /// Ask an operator that runs outside the cluster, at these inspection addresses
-    #[arg(long, global = true, value_name = "IP:PORT", env = "KUBECTL_PODUSHER_INSPECT", value_delimiter = ',')]
+    #[arg(
+        long,
+        global = true,
+        value_name = "IP:PORT",
+        env = "KUBECTL_PODUSHER_INSPECT",
+        value_delimiter = ','
+    )]
     pub inspect: Vec<std::net::SocketAddr>,
 }
 
@@ -90,7 +101,11 @@ pub struct Test {
     #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
     pub groups: Vec<String>,
     /// Names and globs of the namespaces that no policy touches
-    #[arg(long, value_name = "LIST", default_value = "kube-system,kube-node-lease,podusher-system")]
+    #[arg(
+        long,
+        value_name = "LIST",
+        default_value = "kube-system,kube-node-lease,podusher-system"
+    )]
     pub protected_namespaces: String,
 }
 

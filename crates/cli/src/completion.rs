@@ -30,11 +30,17 @@ static WORDS: OnceLock<Vec<String>> = OnceLock::new();
 
 /// Answers kubectl, zsh or fish, and exits, if one of them asked.
 pub fn answer_if_asked() {
-    let arguments: Vec<_> = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let arguments: Vec<_> = std::env::args_os()
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect();
     if arguments.get(1).is_some_and(|first| first == "__complete") {
         let found = candidates(arguments[2..].to_vec());
         // Cobra's directives: 4 is no file names, and 2 is no space.
-        let directive = if found.iter().any(|candidate| candidate.ends_with(['/', ':'])) { 6 } else { 4 };
+        let directive = if found.iter().any(|candidate| candidate.ends_with(['/', ':'])) {
+            6
+        } else {
+            4
+        };
         output::line(&[found, vec![format!(":{directive}")]].concat().join("\n"));
         std::process::exit(0);
     }
@@ -50,7 +56,9 @@ pub fn script(shell: Shell) -> Result<bool> {
         Shell::Bash => script.extend(BASH.as_bytes()),
         Shell::Zsh | Shell::Fish => {
             let shells = Shells::builtins();
-            let completer = shells.completer(&format!("{shell:?}").to_lowercase()).context("unknown shell")?;
+            let completer = shells
+                .completer(&format!("{shell:?}").to_lowercase())
+                .context("unknown shell")?;
             completer.write_registration("COMPLETE", PROGRAM, PROGRAM, PROGRAM, &mut script)?;
         }
     }
@@ -60,7 +68,9 @@ pub fn script(shell: Shell) -> Result<bool> {
 
 pub fn for_bash(line: &str) -> bool {
     let words = line.split_whitespace().skip(1).chain(line.ends_with(' ').then_some(""));
-    candidates(words.map(str::to_owned).collect()).iter().all(|candidate| output::line(candidate))
+    candidates(words.map(str::to_owned).collect())
+        .iter()
+        .all(|candidate| output::line(candidate))
 }
 
 fn candidates(mut words: Vec<String>) -> Vec<String> {
@@ -73,7 +83,10 @@ fn candidates(mut words: Vec<String>) -> Vec<String> {
         words.len() - 1,
         folder.as_deref(),
     );
-    let found = found.unwrap_or_default().into_iter().filter(|candidate| !candidate.is_hide_set());
+    let found = found
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|candidate| !candidate.is_hide_set());
     let wants_flag = words.last().is_some_and(|word| word.starts_with('-'));
     found
         .map(|candidate| candidate.get_value().to_string_lossy().into_owned())
@@ -83,10 +96,19 @@ fn candidates(mut words: Vec<String>) -> Vec<String> {
 
 /// The live names at a path. A cluster that is slow or absent has none.
 fn names(path: &str) -> Vec<String> {
-    let matches = Args::command().ignore_errors(true).try_get_matches_from(WORDS.get().into_iter().flatten());
-    let global = matches.ok().and_then(|matches| Global::from_arg_matches(&matches).ok()).unwrap_or_default();
+    let matches = Args::command()
+        .ignore_errors(true)
+        .try_get_matches_from(WORDS.get().into_iter().flatten());
+    let global = matches
+        .ok()
+        .and_then(|matches| Global::from_arg_matches(&matches).ok())
+        .unwrap_or_default();
     let found = live::with(&global, async |cluster| {
-        tokio::time::timeout(Duration::from_secs(4), cluster.resolve(&Path::parse(&format!("{path}/name"))?)).await?
+        tokio::time::timeout(
+            Duration::from_secs(4),
+            cluster.resolve(&Path::parse(&format!("{path}/name"))?),
+        )
+        .await?
     });
     let mut names: Vec<_> = found.unwrap_or_default().iter().map(output::plain).collect();
     // A shell would act on anything else, and a refused Pod may have had any name.
@@ -108,9 +130,16 @@ pub fn paths(typed: &OsStr) -> Vec<CompletionCandidate> {
     let typed = typed.to_string_lossy();
     let (parent, last) = typed.rsplit_once('/').unwrap_or(("", &typed));
     let steps: Vec<_> = if let Some((word, _)) = last.split_once(':') {
-        names(&format!("{parent}/{word}")).into_iter().map(|name| format!("{word}:{name}/")).collect()
+        names(&format!("{parent}/{word}"))
+            .into_iter()
+            .map(|name| format!("{word}:{name}/"))
+            .collect()
     } else {
-        let fields = Path::parse(parent).ok().and_then(|path| path.fields()).into_iter().flatten();
+        let fields = Path::parse(parent)
+            .ok()
+            .and_then(|path| path.fields())
+            .into_iter()
+            .flatten();
         let endings = fields.flat_map(|(word, field)| {
             let endings: &[_] = if field.takes_name {
                 &[":", "@all/"]

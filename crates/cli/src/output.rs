@@ -15,7 +15,10 @@ pub enum Colour {
 }
 
 fn escape(text: &str) -> String {
-    text.split('\n').map(|line| printable(line, usize::MAX)).collect::<Vec<_>>().join("\n")
+    text.split('\n')
+        .map(|line| printable(line, usize::MAX))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Returns false once nobody reads any more, as after `| head`.
@@ -72,5 +75,14 @@ pub fn progress(text: &str) {
 
 /// A scalar as it reads best.
 pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, str::to_owned)
+    value.as_str().map_or_else(
+        || {
+            if value.is_null() {
+                String::new()
+            } else {
+                value.to_string()
+            }
+        },
+        str::to_owned,
+    )
 }

@@ -32,12 +32,19 @@ static TYPES: LazyLock<BTreeMap<String, Fields>> = LazyLock::new(|| {
         .into_iter()
         .flat_map(|schema| schema.definitions);
     let objects = definitions.filter_map(|definition| {
-        let TypeSystemDefinition::Type(definition) = definition else { return None };
-        let TypeKind::Object(object) = definition.node.kind else { return None };
+        let TypeSystemDefinition::Type(definition) = definition else {
+            return None;
+        };
+        let TypeKind::Object(object) = definition.node.kind else {
+            return None;
+        };
         let fields = object.fields.into_iter().map(|field| {
             (
                 field.node.name.to_string(),
-                Field { kind: named(&field.node.ty.node), takes_name: !field.node.arguments.is_empty() },
+                Field {
+                    kind: named(&field.node.ty.node),
+                    takes_name: !field.node.arguments.is_empty(),
+                },
             )
         });
         Some((definition.node.name.to_string(), fields.collect()))
@@ -60,14 +67,18 @@ pub struct Path {
 impl Path {
     pub fn parse(text: &str) -> Result<Self> {
         ensure!(text.len() <= MAX_LENGTH, "a path has at most {MAX_LENGTH} bytes");
-        let mut path = Self { steps: Vec::new(), kind: "Query" };
+        let mut path = Self {
+            steps: Vec::new(),
+            kind: "Query",
+        };
         for step in text.split('/').filter(|step| !step.is_empty()) {
             let (word, name) = match step.split_once(':') {
                 Some((word, name)) => (word, Some(name.to_owned())),
                 None => (step.strip_suffix("@all").unwrap_or(step), None),
             };
-            let fields =
-                path.fields().with_context(|| format!("nothing follows a plain value, but {} does", quoted(step)))?;
+            let fields = path
+                .fields()
+                .with_context(|| format!("nothing follows a plain value, but {} does", quoted(step)))?;
             let Some((word, field)) = fields.get_key_value(word) else {
                 bail!(
                     "{} has no {}; it has {}",
@@ -99,7 +110,11 @@ impl Path {
 
     /// The body of the GraphQL request.
     pub fn request(&self) -> Value {
-        let scalars = self.fields().into_iter().flatten().filter(|(_, field)| !field.is_object());
+        let scalars = self
+            .fields()
+            .into_iter()
+            .flatten()
+            .filter(|(_, field)| !field.is_object());
         let mut selection = scalars.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ");
         let mut variables = Map::new();
         for (index, (word, name)) in self.steps.iter().enumerate().rev() {
@@ -107,11 +122,19 @@ impl Path {
                 variables.insert(format!("n{index}"), name.as_str().into());
                 format!("(name: $n{index})")
             });
-            let inner = if selection.is_empty() { String::new() } else { format!(" {{ id {selection} }}") };
+            let inner = if selection.is_empty() {
+                String::new()
+            } else {
+                format!(" {{ id {selection} }}")
+            };
             selection = format!("{word}{}{inner}", argument.unwrap_or_default());
         }
         let declared: Vec<_> = variables.keys().map(|name| format!("${name}: String")).collect();
-        let declared = if declared.is_empty() { String::new() } else { format!("({})", declared.join(", ")) };
+        let declared = if declared.is_empty() {
+            String::new()
+        } else {
+            format!("({})", declared.join(", "))
+        };
         json!({"query": format!("query{declared} {{ {selection} }}"), "variables": variables})
     }
 
@@ -121,10 +144,17 @@ impl Path {
         let mut reached = vec![(String::new(), data)];
         for (word, _) in &self.steps {
             let next = reached.into_iter().flat_map(|(id, parent)| {
-                let children = parent[word].as_array().map_or(std::slice::from_ref(&parent[word]), Vec::as_slice);
+                let children = parent[word]
+                    .as_array()
+                    .map_or(std::slice::from_ref(&parent[word]), Vec::as_slice);
                 let present = children.iter().enumerate().filter(|(_, child)| !child.is_null());
                 present.map(move |(index, child)| {
-                    (child["id"].as_str().map_or_else(|| format!("{id} {index:04}"), str::to_owned), child)
+                    (
+                        child["id"]
+                            .as_str()
+                            .map_or_else(|| format!("{id} {index:04}"), str::to_owned),
+                        child,
+                    )
                 })
             });
             reached = next.collect();
@@ -141,7 +171,9 @@ mod tests {
 
     #[test]
     fn names_travel_as_variables() {
-        let request = Path::parse("/policy:a\") { x/violation@all/pod/name").unwrap().request();
+        let request = Path::parse("/policy:a\") { x/violation@all/pod/name")
+            .unwrap()
+            .request();
         assert_eq!(
             request["query"],
             "query($n0: String) { policy(name: $n0) { id violation { id pod { id name } } } }"

@@ -14,8 +14,12 @@ fn plugin(words: &str, input: impl AsRef<[u8]>) -> (i32, String, String) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, input).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-podusher"));
-    let output =
-        command.args(words.split(' ')).env("KUBECONFIG", "/dev/null").stdin(file.reopen().unwrap()).output().unwrap();
+    let output = command
+        .args(words.split(' '))
+        .env("KUBECONFIG", "/dev/null")
+        .stdin(file.reopen().unwrap())
+        .output()
+        .unwrap();
     (
         output.status.code().unwrap(),
         String::from_utf8(output.stdout).unwrap(),
@@ -33,12 +37,20 @@ fn test_shows_verdicts_reasons_and_a_diff() {
         "privileged=true",
         "1 changed, 1 denied",
     ];
-    assert!(code == 1 && expected.iter().all(|words| text.contains(words)) && !text.contains('\x1b'), "{text}");
+    assert!(
+        code == 1 && expected.iter().all(|words| text.contains(words)) && !text.contains('\x1b'),
+        "{text}"
+    );
 
     // A Namespace of another group is not Kubernetes' own.
-    let (code, text, _) =
-        plugin(&format!("{TEST} -"), WORKLOADS.replacen("apiVersion: v1", "apiVersion: example.com/v1", 1));
-    assert!(code == 0 && text.contains("Assumed that namespace \"team-a\" has no labels"), "{text}");
+    let (code, text, _) = plugin(
+        &format!("{TEST} -"),
+        WORKLOADS.replacen("apiVersion: v1", "apiVersion: example.com/v1", 1),
+    );
+    assert!(
+        code == 0 && text.contains("Assumed that namespace \"team-a\" has no labels"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -64,23 +76,59 @@ fn bad_input_exits_2_and_names_the_place() {
             WORKLOADS.replace("privileged: true", "privileged: 'true'"),
             "document 4: spec.jobTemplate.spec.template.spec.containers[0].securityContext.privileged",
         ),
-        (&pods, WORKLOADS.replace("\"true\"", "true"), "document 1: metadata.labels.tenant"),
+        (
+            &pods,
+            WORKLOADS.replace("\"true\"", "true"),
+            "document 1: metadata.labels.tenant",
+        ),
         (
             &pods,
             WORKLOADS.replace("image: train:1", "resources: {limits: {cpu: lots}}"),
             "limits.cpu: \"lots\" is not a quantity",
         ),
-        (&pods, "a: 1\n b: [".into(), "standard input: mapping values are not allowed in this context at line 2"),
-        (&pods, WORKLOADS.replace("kind: CronJob", "kind: Cronjob"), "document 4: kind: \"Cronjob\" is misspelt"),
-        (&pods, WORKLOADS.replace("kind: Namespace", "kind: namespace."), "write Namespace"),
-        (&pods, WORKLOADS.replacen("name: team-a", "name: Team A", 1), "document 1: metadata.name"),
-        (&pods, WORKLOADS.replace("apps/v1", "extensions/v1beta1"), "apiVersion: the group of Deployment is \"apps\""),
-        (&pods, WORKLOADS.replace("kind: CronJob", "kind: ＣｒｏｎＪｏｂ"), "only ASCII letters"),
+        (
+            &pods,
+            "a: 1\n b: [".into(),
+            "standard input: mapping values are not allowed in this context at line 2",
+        ),
+        (
+            &pods,
+            WORKLOADS.replace("kind: CronJob", "kind: Cronjob"),
+            "document 4: kind: \"Cronjob\" is misspelt",
+        ),
+        (
+            &pods,
+            WORKLOADS.replace("kind: Namespace", "kind: namespace."),
+            "write Namespace",
+        ),
+        (
+            &pods,
+            WORKLOADS.replacen("name: team-a", "name: Team A", 1),
+            "document 1: metadata.name",
+        ),
+        (
+            &pods,
+            WORKLOADS.replace("apps/v1", "extensions/v1beta1"),
+            "apiVersion: the group of Deployment is \"apps\"",
+        ),
+        (
+            &pods,
+            WORKLOADS.replace("kind: CronJob", "kind: ＣｒｏｎＪｏｂ"),
+            "only ASCII letters",
+        ),
         (&pods, String::new(), "no Pod or workload"),
-        (&policies, policy("spec: {features: {securityContex: {}}}"), "spec.features.securityContex: unknown field"),
+        (
+            &policies,
+            policy("spec: {features: {securityContex: {}}}"),
+            "spec.features.securityContex: unknown field",
+        ),
         (&policies, policy("spec: {mode: Off}"), "spec.mode"),
         (&policies, policy("spec: {}, features: {}"), "features: unknown field"),
-        (&format!("{TEST} absent.yaml"), String::new(), "absent.yaml: No such file"),
+        (
+            &format!("{TEST} absent.yaml"),
+            String::new(),
+            "absent.yaml: No such file",
+        ),
     ];
     for (words, input, expected) in bad {
         let (code, _, error) = plugin(words, input);
@@ -124,8 +172,13 @@ fn a_closed_pipe_is_quiet() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-podusher"));
-    let output =
-        command.args(TEST.split(' ')).arg("tests/data").stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    let output = command
+        .args(TEST.split(' '))
+        .arg("tests/data")
+        .stdout(writer)
+        .stderr(Stdio::piped())
+        .output()
+        .unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
 }
 
@@ -142,7 +195,10 @@ fn imports_t9k_with_its_defaults_and_selector() {
         },
     });
     assert_eq!(serde_json::from_str::<Value>(&policy).unwrap()["spec"], expected);
-    assert!(notes.contains("storage.unheard-of") && !notes.contains("_comment"), "{notes}");
+    assert!(
+        notes.contains("storage.unheard-of") && !notes.contains("_comment"),
+        "{notes}"
+    );
 }
 
 #[test]
@@ -181,12 +237,21 @@ fn imports_the_injectors_flags_under_its_config_map() {
     let (_, policy, notes) = plugin(words, map.to_string());
     let expected = json!({"honorExistingResources": false, "hugepagesDownwardApi": true, "resourceNameKeys": ["a/b", "c/d"],
         "injections": [{"label": "fast", "annotations": {"a": "b"}}]});
-    assert_eq!(serde_json::from_str::<Value>(&policy).unwrap()["spec"]["features"]["networkResources"], expected);
-    assert!(notes.contains("\"odd\"") && notes.contains("\"novel\"") && !notes.contains("\"port\""), "{notes}");
+    assert_eq!(
+        serde_json::from_str::<Value>(&policy).unwrap()["spec"]["features"]["networkResources"],
+        expected
+    );
+    assert!(
+        notes.contains("\"odd\"") && notes.contains("\"novel\"") && !notes.contains("\"port\""),
+        "{notes}"
+    );
 }
 
 #[test]
 fn paths_complete_from_the_schema_without_a_cluster() {
-    assert_eq!(plugin("__complete query /policy:a/vi", "").1, "/policy:a/violation:\n/policy:a/violation@all/\n:6\n");
+    assert_eq!(
+        plugin("__complete query /policy:a/vi", "").1,
+        "/policy:a/violation:\n/policy:a/violation@all/\n:6\n"
+    );
     assert_eq!(plugin("__complete doc", "").1, "doctor\n:4\n");
 }

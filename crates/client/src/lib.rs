@@ -16,7 +16,10 @@ pub use self::{list::List, v0_1::Pages};
 pub const RUNNING_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 /// The cryptography that all of Podusher uses.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds statically with only a C compiler")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds statically with only a C compiler"
+)]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
@@ -56,7 +59,14 @@ pub fn with_retries(client: Client) -> Result<Client, BoxError> {
 
 /// Reads the object at `path`, or `None` if there is none.
 pub async fn get(client: &Client, path: &str) -> kube::Result<Option<serde_json::Value>> {
-    match client.request(http::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?).await {
+    match client
+        .request(
+            http::Request::get(path)
+                .body(Vec::new())
+                .map_err(kube::Error::HttpError)?,
+        )
+        .await
+    {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
         found => found.map(Some),
     }

@@ -23,7 +23,9 @@ use crate::crypto_provider;
 /// Whether one of the roots could itself serve at the cluster's address. kubeadm's has a name too, but not that one.
 pub(crate) fn root_may_serve(config: &Config) -> bool {
     let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let Ok(name) = ServerName::try_from(config.tls_server_name.as_deref().unwrap_or(host)) else { return false };
+    let Ok(name) = ServerName::try_from(config.tls_server_name.as_deref().unwrap_or(host)) else {
+        return false;
+    };
     config.root_cert.iter().flatten().any(|root| {
         let is_ca = x509_parser::parse_x509_certificate(root).is_ok_and(|(_, root)| root.is_ca());
         let root = CertificateDer::from(root.as_slice());
@@ -155,10 +157,15 @@ mod tests {
         let (old, new) = (self_signed_ca(), rcgen_ca());
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, new.pem()).unwrap();
-        let verifier =
-            RootMayServe { file: Some(file.path().into()), ..RootMayServe::new(vec![old.to_vec()]).unwrap() };
-        let accepts =
-            |served| verifier.verify_server_cert(served, &[], &"api".try_into().unwrap(), &[], UnixTime::now()).is_ok();
+        let verifier = RootMayServe {
+            file: Some(file.path().into()),
+            ..RootMayServe::new(vec![old.to_vec()]).unwrap()
+        };
+        let accepts = |served| {
+            verifier
+                .verify_server_cert(served, &[], &"api".try_into().unwrap(), &[], UnixTime::now())
+                .is_ok()
+        };
         assert!(accepts(new.der()) && !accepts(&old));
     }
 
@@ -167,11 +174,17 @@ mod tests {
         let root = self_signed_ca();
         let verifier = RootMayServe::new(vec![root.to_vec()]).unwrap();
         let accepts = |served, name: &'static str, now| {
-            verifier.verify_server_cert(served, &[], &name.try_into().unwrap(), &[], now).is_ok()
+            verifier
+                .verify_server_cert(served, &[], &name.try_into().unwrap(), &[], now)
+                .is_ok()
         };
         assert!(accepts(&root, "api", UnixTime::now()));
         assert!(!accepts(&root, "other", UnixTime::now()));
-        assert!(!accepts(&root, "api", UnixTime::since_unix_epoch(std::time::Duration::ZERO)));
+        assert!(!accepts(
+            &root,
+            "api",
+            UnixTime::since_unix_epoch(std::time::Duration::ZERO)
+        ));
         assert!(!accepts(&self_signed_ca(), "api", UnixTime::now()));
     }
 }

@@ -17,12 +17,17 @@ pub struct Pages<'a> {
 impl<'a> Pages<'a> {
     /// Lists the objects at `path` that a field selector, which may be empty, selects.
     pub fn new(client: &'a Client, path: &str, fields: &str) -> Self {
-        Self { list: Some(List::new(client, path, ListParams::default().fields(fields))), client: PhantomData }
+        Self {
+            list: Some(List::new(client, path, ListParams::default().fields(fields))),
+            client: PhantomData,
+        }
     }
 
     /// The next page, or `None` after the last.
     pub async fn next(&mut self) -> kube::Result<Option<Vec<Box<RawValue>>>> {
-        let Some(mut list) = self.list.take() else { return Ok(None) };
+        let Some(mut list) = self.list.take() else {
+            return Ok(None);
+        };
         let mut page = Vec::new();
         while let Some(object) = list.next().await? {
             page.push(object);

@@ -22,7 +22,10 @@ fn main() {
         now: jiff::Timestamp::UNIX_EPOCH,
     };
     let mut facts = Facts::default();
-    facts.insert(FactKey::Namespace("ns".into()), Ok(Some(&json!({"metadata": {"name": "ns"}}))));
+    facts.insert(
+        FactKey::Namespace("ns".into()),
+        Ok(Some(&json!({"metadata": {"name": "ns"}}))),
+    );
 
     let mut criterion = Criterion::default().configure_from_args();
     for (name, spec, count) in [
@@ -36,7 +39,11 @@ fn main() {
             Protected::default(),
         );
         criterion.bench_function(name, |bench| {
-            bench.iter_batched_ref(|| pod.clone(), |pod| snapshot.mutate(request, pod, &facts), BatchSize::SmallInput)
+            bench.iter_batched_ref(
+                || pod.clone(),
+                |pod| snapshot.mutate(request, pod, &facts),
+                BatchSize::SmallInput,
+            )
         });
     }
     criterion.final_summary();

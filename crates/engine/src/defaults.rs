@@ -12,9 +12,13 @@ const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 pub fn fill_defaults(pod: &mut Value) {
     let is_mirror = pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_string();
     drop_nulls(pod);
-    let Some(spec) = pod.get_mut("spec").filter(|spec| spec.is_object()) else { return };
-    let account =
-        [&spec["serviceAccountName"], &spec["serviceAccount"]].map(text).into_iter().find(|name| !name.is_empty());
+    let Some(spec) = pod.get_mut("spec").filter(|spec| spec.is_object()) else {
+        return;
+    };
+    let account = [&spec["serviceAccountName"], &spec["serviceAccount"]]
+        .map(text)
+        .into_iter()
+        .find(|name| !name.is_empty());
     let account = account.unwrap_or("default").to_owned();
     fill(
         spec,
@@ -34,8 +38,9 @@ pub fn fill_defaults(pod: &mut Value) {
             ["", key].contains(&text(&toleration["key"])) && ["", "NoExecute"].contains(&text(&toleration["effect"]))
         };
         fill(spec, json!({"tolerations": []}));
-        if let Some(tolerations) =
-            spec["tolerations"].as_array_mut().filter(|tolerations| !tolerations.iter().any(covers))
+        if let Some(tolerations) = spec["tolerations"]
+            .as_array_mut()
+            .filter(|tolerations| !tolerations.iter().any(covers))
         {
             tolerations
                 .push(json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}));
@@ -50,8 +55,13 @@ pub fn fill_defaults(pod: &mut Value) {
 pub(crate) fn fill_changed_containers(pod: &mut Value, before: &Value) {
     let Some(spec) = pod.get_mut("spec") else { return };
     for list in CONTAINER_LISTS {
-        let known: BTreeMap<_, _> = items(&before["spec"][list]).iter().map(|old| (text(&old["name"]), old)).collect();
-        each(spec, list).filter(|new| known.get(text(&new["name"])) != Some(&&**new)).for_each(container);
+        let known: BTreeMap<_, _> = items(&before["spec"][list])
+            .iter()
+            .map(|old| (text(&old["name"]), old))
+            .collect();
+        each(spec, list)
+            .filter(|new| known.get(text(&new["name"])) != Some(&&**new))
+            .for_each(container);
     }
 }
 
@@ -66,8 +76,14 @@ fn container(container: &mut Value) {
         }),
     );
     each(container, "ports").for_each(|port| fill(port, json!({"protocol": "TCP"})));
-    let Some(resources) = container.get_mut("resources").and_then(Value::as_object_mut) else { return };
-    for amount in resources.values_mut().filter_map(Value::as_object_mut).flat_map(|amounts| amounts.values_mut()) {
+    let Some(resources) = container.get_mut("resources").and_then(Value::as_object_mut) else {
+        return;
+    };
+    for amount in resources
+        .values_mut()
+        .filter_map(Value::as_object_mut)
+        .flat_map(|amounts| amounts.values_mut())
+    {
         *amount = canonical_quantity(amount).map_or(amount.take(), Value::from);
     }
     if let Some(limits) = resources.get("limits").filter(|limits| **limits != json!({})).cloned() {
@@ -80,7 +96,9 @@ fn each<'a>(parent: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut V
 }
 
 fn fill(object: &mut Value, defaults: Value) {
-    let (Value::Object(fields), Value::Object(defaults)) = (object, defaults) else { return };
+    let (Value::Object(fields), Value::Object(defaults)) = (object, defaults) else {
+        return;
+    };
     for (key, default) in defaults {
         if fields.get(&key).is_none_or(|value| value == "") {
             fields.insert(key, default);

@@ -90,10 +90,14 @@ impl Edit {
             }
             Self::Drop(_, positions) if positions.is_empty() => {}
             Self::Drop(Path(steps), positions) => {
-                let Some(Value::Array(items)) = descend(pod, &steps) else { return };
+                let Some(Value::Array(items)) = descend(pod, &steps) else {
+                    return;
+                };
                 // One operation however many go: the API server refuses a patch of more than 10,000.
                 let kept = std::mem::take(items).into_iter().enumerate();
-                let kept = kept.filter(|(index, _)| positions.binary_search(index).is_err()).map(|(_, item)| item);
+                let kept = kept
+                    .filter(|(index, _)| positions.binary_search(index).is_err())
+                    .map(|(_, item)| item);
                 set(pod, &steps, kept.collect(), patch);
             }
         }
@@ -101,11 +105,16 @@ impl Edit {
 }
 
 fn set(pod: &mut Value, steps: &[Step], value: Value, patch: &mut Vec<PatchOperation>) {
-    let Some((Step::Key(key), parent)) = steps.split_last() else { return };
+    let Some((Step::Key(key), parent)) = steps.split_last() else {
+        return;
+    };
     match descend(pod, parent) {
         Some(Value::Object(map)) => {
             map.insert(key.clone(), value.clone());
-            patch.push(PatchOperation::Add(AddOperation { path: pointer(steps), value }));
+            patch.push(PatchOperation::Add(AddOperation {
+                path: pointer(steps),
+                value,
+            }));
         }
         _ => set(pod, parent, Map::from_iter([(key.clone(), value)]).into(), patch),
     }

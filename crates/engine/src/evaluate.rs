@@ -26,7 +26,11 @@ const MAX_RULE_OPERATIONS: usize = 5000;
 const MAX_RULE_BYTES: usize = 16 << 20;
 
 fn steps_for_enforcing(facts: &Facts) -> Steps {
-    if facts.hurry { Steps::at_most(HURRIED_STEPS, "steps for a quick answer") } else { Steps::enforced() }
+    if facts.hurry {
+        Steps::at_most(HURRIED_STEPS, "steps for a quick answer")
+    } else {
+        Steps::enforced()
+    }
 }
 
 impl Snapshot {
@@ -41,8 +45,9 @@ impl Snapshot {
         let mut result = Cow::Owned(pod.take());
         if matches!(request.operation, Operation::Create) {
             // A rule may add the label that a later policy selects.
-            for policy in
-                self.candidates(&scene, None).filter(|policy| policy.mode == Mode::Enforce && !policy.rules.is_empty())
+            for policy in self
+                .candidates(&scene, None)
+                .filter(|policy| policy.mode == Mode::Enforce && !policy.rules.is_empty())
             {
                 // What keeps a policy from being evaluated is reported below, once.
                 if let Ok(matched) = scene.select(policy, &result, &steps, &mut Report::default()) {
@@ -61,12 +66,18 @@ impl Snapshot {
         }
         if report.findings.iter().any(Finding::denies) {
             // The validating webhook will not be called, and a denial lists every violation.
-            policies.iter().for_each(|matched| check_rules(&scene, matched, pod, &steps, &mut report));
+            policies
+                .iter()
+                .for_each(|matched| check_rules(&scene, matched, pod, &steps, &mut report));
             report.findings.dedup();
         }
 
         let unfinished = facts.hurry && steps.left() == 0;
-        let mut decision = report.missing.or(Decision { findings: report.findings, patch, unfinished })?;
+        let mut decision = report.missing.or(Decision {
+            findings: report.findings,
+            patch,
+            unfinished,
+        })?;
         if decision.is_denied() {
             decision.findings.retain(|finding| !finding.effect.is_change());
             decision.patch.clear();
@@ -95,13 +106,17 @@ impl Snapshot {
             // The mutating webhook has given these warnings.
             report.findings.retain(|finding| finding.effect != Effect::Warn);
         }
-        enforcing.iter().for_each(|matched| check_rules(&scene, matched, pod, &steps, &mut report));
+        enforcing
+            .iter()
+            .for_each(|matched| check_rules(&scene, matched, pod, &steps, &mut report));
 
         // The enforcing policies have their facts and their time first, so that no other can take those from them.
         let unfinished = facts.hurry && steps.left() == 0;
         let mut findings = report.missing.or(report.findings)?;
         if !unfinished {
-            let unenforced = self.candidates(&scene, Some(pod)).filter(|policy| policy.mode != Mode::Enforce);
+            let unenforced = self
+                .candidates(&scene, Some(pod))
+                .filter(|policy| policy.mode != Mode::Enforce);
             findings.extend(trial::of_unenforced(&scene, unenforced, &enforcing, pod)?);
         }
         for finding in findings.iter_mut().filter(|finding| finding.effect.is_change()) {
@@ -114,13 +129,21 @@ impl Snapshot {
             }
             finding.effect = Effect::Deny;
         }
-        Ok(Decision { findings, patch: Vec::new(), unfinished })
+        Ok(Decision {
+            findings,
+            patch: Vec::new(),
+            unfinished,
+        })
     }
 
     pub(crate) fn passes_over(&self, request: &Request<'_>, pod: &Value) -> Option<Mismatch<'static>> {
         // Anyone can write the annotation. Of an existing Pod, only its owner hints at who did.
-        let by_node =
-            || request.user.map_or(pod["metadata"]["ownerReferences"][0]["kind"] == "Node", crate::User::is_node);
+        let by_node = || {
+            request.user.map_or(
+                pod["metadata"]["ownerReferences"][0]["kind"] == "Node",
+                crate::User::is_node,
+            )
+        };
         let is_mirror = matches!(request.operation, Operation::Create)
             && pod::annotation(pod, "kubernetes.io/config.mirror").is_some()
             && by_node();
@@ -137,8 +160,12 @@ impl Snapshot {
         steps: &Steps,
         report: &mut Report,
     ) -> Vec<Matched<'_>> {
-        let policies = self.candidates(scene, Some(pod)).filter(|policy| policy.mode == Mode::Enforce);
-        policies.filter_map(|policy| scene.select(policy, pod, steps, report).ok()).collect()
+        let policies = self
+            .candidates(scene, Some(pod))
+            .filter(|policy| policy.mode == Mode::Enforce);
+        policies
+            .filter_map(|policy| scene.select(policy, pod, steps, report).ok())
+            .collect()
     }
 
     /// Records who changed the Pod, keeping what an earlier pass recorded.
@@ -148,12 +175,18 @@ impl Snapshot {
             pair.split_once('/').is_some_and(|(policy, feature)| {
                 self.policies.iter().any(|known| {
                     &*known.name == policy
-                        && known.features().into_iter().chain(known.rules()).any(|name| name == feature)
+                        && known
+                            .features()
+                            .into_iter()
+                            .chain(known.rules())
+                            .any(|name| name == feature)
                 })
             })
         };
         let changes = decision.findings.iter().filter(|finding| finding.effect.is_change());
-        let mut pairs: BTreeSet<_> = changes.map(|finding| format!("{}/{}", finding.policy, finding.feature)).collect();
+        let mut pairs: BTreeSet<_> = changes
+            .map(|finding| format!("{}/{}", finding.policy, finding.feature))
+            .collect();
         pairs.extend(earlier.split(',').take(256).filter(is_ours).map(str::to_owned));
         let value = Vec::from_iter(pairs).join(",");
         // The annotation only informs, so it must not be what makes a Pod invalid.
@@ -173,9 +206,23 @@ pub(crate) fn apply(
     patch: &mut Vec<PatchOperation>,
 ) {
     for feature in features::ALL {
-        let step =
-            if matches!(scene.request.operation, Operation::Create) { Some(feature.apply) } else { feature.guard() };
-        run(feature, step, Review { feature: feature.name, scene, pod, policies, peers }, report);
+        let step = if matches!(scene.request.operation, Operation::Create) {
+            Some(feature.apply)
+        } else {
+            feature.guard()
+        };
+        run(
+            feature,
+            step,
+            Review {
+                feature: feature.name,
+                scene,
+                pod,
+                policies,
+                peers,
+            },
+            report,
+        );
         for edit in report.edits.drain(..) {
             edit.apply(pod.to_mut(), patch);
         }
@@ -191,16 +238,34 @@ pub(crate) fn backstop(
     report: &mut Report,
 ) {
     for feature in features::ALL {
-        let step =
-            if matches!(scene.request.operation, Operation::Debug(_)) { feature.guard() } else { feature.backstop };
-        run(feature, step, Review { feature: feature.name, scene, pod, policies, peers }, report);
+        let step = if matches!(scene.request.operation, Operation::Debug(_)) {
+            feature.guard()
+        } else {
+            feature.backstop
+        };
+        run(
+            feature,
+            step,
+            Review {
+                feature: feature.name,
+                scene,
+                pod,
+                policies,
+                peers,
+            },
+            report,
+        );
     }
     report.edits.clear();
 }
 
 fn run(feature: &Feature, step: Option<features::Step>, review: Review<'_>, report: &mut Report) {
-    if let Some(step) = step.filter(|_| review.policies.iter().any(|matched| (feature.is_on)(&matched.policy.settings)))
-    {
+    if let Some(step) = step.filter(|_| {
+        review
+            .policies
+            .iter()
+            .any(|matched| (feature.is_on)(&matched.policy.settings))
+    }) {
         report.feature = feature.name;
         step(review, report);
     }
@@ -224,11 +289,19 @@ pub(crate) fn apply_rules(
             if patch.iter().chain(&operations).map(bytes_added).sum::<usize>() > MAX_RULE_BYTES {
                 return Err(Error::OverLimit("16 MiB of changes to a Pod"));
             }
-            let paths: Vec<_> = operations.iter().take(5).map(|operation| operation.path().as_str()).collect();
+            let paths: Vec<_> = operations
+                .iter()
+                .take(5)
+                .map(|operation| operation.path().as_str())
+                .collect();
             let text = format!(
                 "changes {}{}",
                 paths.join(", "),
-                if operations.len() > paths.len() { " and more" } else { "" }
+                if operations.len() > paths.len() {
+                    " and more"
+                } else {
+                    ""
+                }
             );
             patch.extend(operations);
             *pod = Cow::Owned(changed);
@@ -253,7 +326,11 @@ fn bytes_added(operation: &PatchOperation) -> usize {
 pub(crate) fn check_rules(scene: &Scene<'_>, matched: &Matched<'_>, pod: &Value, steps: &Steps, report: &mut Report) {
     for rule in matched.rules(pod).into_iter().filter(|rule| rule.validates()) {
         for outcome in rule.validate(scene, pod, steps) {
-            report.push(matched.policy.ruling(rule, outcome.map(|message| (Effect::Deny, message))));
+            report.push(
+                matched
+                    .policy
+                    .ruling(rule, outcome.map(|message| (Effect::Deny, message))),
+            );
         }
     }
 }

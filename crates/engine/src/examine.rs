@@ -71,7 +71,9 @@ pub enum Standing {
 impl Examination<'_> {
     /// Whether the policy would change or refuse the Pod.
     pub fn is_violation(&self) -> bool {
-        self.findings.iter().any(|finding| finding.effect.is_change() || finding.effect == Effect::Deny)
+        self.findings
+            .iter()
+            .any(|finding| finding.effect.is_change() || finding.effect == Effect::Deny)
     }
 
     /// An exemption that would lift every finding, if it were known who made the Pod.
@@ -119,7 +121,12 @@ impl Snapshot {
                 .exemptions
                 .iter()
                 .map(|exemption| (exemption.source.name.as_str(), standing(exemption, &scene, pod)));
-            examinations.push(Examination { policy, mismatch: None, exemptions: exemptions.collect(), findings });
+            examinations.push(Examination {
+                policy,
+                mismatch: None,
+                exemptions: exemptions.collect(),
+                findings,
+            });
         }
         missing.or(examinations)
     }
@@ -135,7 +142,10 @@ fn abridge(policy: &Policy, mut findings: Vec<Finding>, room: usize) -> Vec<Find
     findings.retain(|finding| kinds.insert((finding.feature.clone(), finding.effect)));
     if findings.len() < found {
         let note = format!("{} more findings like these are left out", found - findings.len());
-        findings.push(Finding { effect: Effect::Warn, ..policy.failure(findings[0].feature.clone(), &note) });
+        findings.push(Finding {
+            effect: Effect::Warn,
+            ..policy.failure(findings[0].feature.clone(), &note)
+        });
     }
     findings.shrink_to_fit();
     findings

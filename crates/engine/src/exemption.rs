@@ -26,13 +26,23 @@ impl Exemption {
         for (index, name) in source.from.iter().enumerate() {
             if name != "*" && !liftable.contains(&name.as_str()) {
                 let known = liftable.join(", ");
-                problems
-                    .add(&format!("{path}.from[{index}]"), format!("{} is not one of {known} or \"*\"", quoted(name)));
+                problems.add(
+                    &format!("{path}.from[{index}]"),
+                    format!("{} is not one of {known} or \"*\"", quoted(name)),
+                );
             }
         }
-        let lists = [&source.namespaces, &source.service_accounts, &source.users, &source.groups];
+        let lists = [
+            &source.namespaces,
+            &source.service_accounts,
+            &source.users,
+            &source.groups,
+        ];
         if source.namespace_selector.is_none() && lists.iter().all(|list| list.is_none()) {
-            problems.add(path, "needs one of namespaces, namespaceSelector, serviceAccounts, users or groups");
+            problems.add(
+                path,
+                "needs one of namespaces, namespaceSelector, serviceAccounts, users or groups",
+            );
         }
         let mut selector = |source: &Option<api::LabelSelector>, field| {
             let path = format!("{path}.{field}");
@@ -44,7 +54,10 @@ impl Exemption {
         };
         let namespace_selector = selector(&source.namespace_selector, "namespaceSelector");
         let pod_selector = selector(&source.pod_selector, "podSelector")?;
-        let images = source.images.as_ref().map(|globs| globs.iter().map(|glob| WildMatch::new(glob)).collect());
+        let images = source
+            .images
+            .as_ref()
+            .map(|globs| globs.iter().map(|glob| WildMatch::new(glob)).collect());
         (problems.len() == before).then_some(Self {
             source,
             namespace_selector: namespace_selector?,
@@ -62,17 +75,22 @@ impl Exemption {
         let account = (request.namespace, pod::service_account(pod));
         self.source.expires.is_none_or(|expires| request.now < expires)
             && permits(self.source.namespaces.as_deref(), |name| name == request.namespace)
-            && permits(self.source.service_accounts.as_deref(), |name| name.split_once('/') == Some(account))
+            && permits(self.source.service_accounts.as_deref(), |name| {
+                name.split_once('/') == Some(account)
+            })
             && self.namespace_selector.matches(|key| namespace.label(key))
             && self.pod_selector.matches(|key| pod::label(pod, key))
     }
 
     /// Whether its conditions on the requester hold. They do not for an unknown one.
     pub(crate) fn fits_requester(&self, request: &Request<'_>) -> bool {
-        permits(self.source.users.as_deref(), |name| request.user.is_some_and(|user| user.username == name))
-            && permits(self.source.groups.as_deref(), |name| {
-                request.user.is_some_and(|user| user.groups.iter().any(|group| group == name))
-            })
+        permits(self.source.users.as_deref(), |name| {
+            request.user.is_some_and(|user| user.username == name)
+        }) && permits(self.source.groups.as_deref(), |name| {
+            request
+                .user
+                .is_some_and(|user| user.groups.iter().any(|group| group == name))
+        })
     }
 
     pub(crate) fn lifts(&self, feature: &str) -> bool {
@@ -80,7 +98,9 @@ impl Exemption {
     }
 
     pub(crate) fn fits_image(&self, image: &str) -> bool {
-        self.images.as_ref().is_none_or(|globs| globs.iter().any(|glob| glob.matches(image)))
+        self.images
+            .as_ref()
+            .is_none_or(|globs| globs.iter().any(|glob| glob.matches(image)))
     }
 }
 

@@ -177,7 +177,10 @@ impl Namespace {
             }
         }
         Self {
-            labels: labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+            labels: labels
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
             rest: rest.to_string().into(),
         }
     }
@@ -199,7 +202,10 @@ impl Namespace {
 
     /// The value of a label.
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.binary_search_by(|(candidate, _)| (**candidate).cmp(key)).ok().map(|index| &*self.labels[index].1)
+        self.labels
+            .binary_search_by(|(candidate, _)| (**candidate).cmp(key))
+            .ok()
+            .map(|index| &*self.labels[index].1)
     }
 }
 
@@ -213,7 +219,9 @@ pub struct Node {
 impl Node {
     fn new(object: &Value) -> Self {
         // The API server defaults the one to the other.
-        let resources = object["status"].get("allocatable").unwrap_or(&object["status"]["capacity"]);
+        let resources = object["status"]
+            .get("allocatable")
+            .unwrap_or(&object["status"]["capacity"]);
         Self {
             allocatable: pod::entries(resources)
                 .map(|(name, amount)| (name.to_owned(), quantity::is_positive(amount)))
@@ -232,11 +240,18 @@ impl Network {
 
     /// Keeps annotations. A value longer than any valid one is cut, and stays invalid.
     pub fn new<'a>(annotations: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
-        Self(annotations.map(|(key, value)| (key.into(), crate::printable(value.trim(), 400).into())).collect())
+        Self(
+            annotations
+                .map(|(key, value)| (key.into(), crate::printable(value.trim(), 400).into()))
+                .collect(),
+        )
     }
 
     /// The value of an annotation, unless it is blank.
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|(candidate, value)| **candidate == *key && !value.is_empty()).map(|(_, value)| &**value)
+        self.0
+            .iter()
+            .find(|(candidate, value)| **candidate == *key && !value.is_empty())
+            .map(|(_, value)| &**value)
     }
 }

@@ -25,7 +25,14 @@ pub enum Effect {
 
 impl Effect {
     /// Every effect, in order.
-    pub const ALL: [Self; 6] = [Self::Fill, Self::Override, Self::Warn, Self::Deny, Self::Skip, Self::Fail];
+    pub const ALL: [Self; 6] = [
+        Self::Fill,
+        Self::Override,
+        Self::Warn,
+        Self::Deny,
+        Self::Skip,
+        Self::Fail,
+    ];
 
     /// The name in metrics and reports.
     pub fn name(self) -> &'static str {
@@ -101,7 +108,11 @@ impl Finding {
 
     /// The finding without the policy's name.
     pub fn describe(&self) -> String {
-        let subject = self.container.as_deref().map(|name| format!("container {} ", quoted(name))).unwrap_or_default();
+        let subject = self
+            .container
+            .as_deref()
+            .map(|name| format!("container {} ", quoted(name)))
+            .unwrap_or_default();
         let joint = match self.effect {
             _ if self.remedy.is_empty() => "",
             Effect::Fill | Effect::Override => "; fix: ",

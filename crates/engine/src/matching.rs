@@ -32,18 +32,28 @@ impl<'a> Matched<'a> {
         let policy = self.policy;
         let mut parts = policy.features().into_iter().chain(policy.rules());
         if parts.any(|part| !self.lifts_pod(part, pod)) {
-            report.push(Finding::over_limit(policy.name.clone(), policy.mode, "2,500 containers"));
+            report.push(Finding::over_limit(
+                policy.name.clone(),
+                policy.mode,
+                "2,500 containers",
+            ));
         }
         None
     }
 
     pub(crate) fn lifts_container(&self, feature: &str, image: &str) -> bool {
-        self.exemptions.iter().any(|exemption| exemption.lifts(feature) && exemption.fits_image(image))
+        self.exemptions
+            .iter()
+            .any(|exemption| exemption.lifts(feature) && exemption.fits_image(image))
     }
 
     /// The rules that no exemption lifts.
     pub(crate) fn rules(&self, pod: &Value) -> Vec<&'a Rule> {
-        self.policy.rules.iter().filter(|rule| !self.lifts_pod(&rule.name, pod)).collect()
+        self.policy
+            .rules
+            .iter()
+            .filter(|rule| !self.lifts_pod(&rule.name, pod))
+            .collect()
     }
 
     pub(crate) fn lifts_pod(&self, feature: &str, pod: &Value) -> bool {
@@ -89,11 +99,16 @@ impl<'a> Scene<'a> {
 
     /// Why a policy certainly does not match.
     pub(crate) fn mismatch<'p>(&self, policy: &'p Policy, pod: &Value) -> Option<Mismatch<'p>> {
-        let Some((namespaces, pods)) = policy.selectors() else { return Some(Mismatch::BrokenSelector) };
-        let by_namespace =
-            namespaces.failing_key(|key| self.namespace.label(key)).filter(|_| self.unreadable.is_none());
+        let Some((namespaces, pods)) = policy.selectors() else {
+            return Some(Mismatch::BrokenSelector);
+        };
+        let by_namespace = namespaces
+            .failing_key(|key| self.namespace.label(key))
+            .filter(|_| self.unreadable.is_none());
         let by_pod = || pods.failing_key(|key| pod::label(self.request.trusted(pod), key));
-        by_namespace.map(Mismatch::NamespaceLabel).or_else(|| by_pod().map(Mismatch::PodLabel))
+        by_namespace
+            .map(Mismatch::NamespaceLabel)
+            .or_else(|| by_pod().map(Mismatch::PodLabel))
     }
 
     /// Matches a policy, or says why not. One that may match but cannot be evaluated adds a finding instead.
@@ -111,11 +126,17 @@ impl<'a> Scene<'a> {
         let holds = |exemption: &&Exemption| {
             exemption.fits(&self.request, &self.namespace, trusted) && exemption.fits_requester(&self.request)
         };
-        let matched = Matched { policy, exemptions: policy.exemptions.iter().filter(holds).collect() };
+        let matched = Matched {
+            policy,
+            exemptions: policy.exemptions.iter().filter(holds).collect(),
+        };
         let trouble = match self.unreadable.as_ref().filter(|_| policy.reads_namespace()) {
             Some(reason) => Some(reason.clone()),
             None if policy.conditions.is_empty() => None,
-            None => match policy.conditions.first_false(&mut Context::new(trusted, self, &[], &Budget::new(steps))) {
+            None => match policy
+                .conditions
+                .first_false(&mut Context::new(trusted, self, &[], &Budget::new(steps)))
+            {
                 Ok(Some(name)) => return Err(Some(Mismatch::Condition(name))),
                 Ok(None) => None,
                 Err(error) => Some(error.to_string()),
@@ -125,7 +146,9 @@ impl<'a> Scene<'a> {
             (!policy.problems.is_empty())
                 .then(|| format!("it does not compile: {}", Problem::summary(&policy.problems)))
         };
-        let Some(trouble) = trouble.or_else(broken) else { return matched.unless_too_large(pod, report).ok_or(None) };
+        let Some(trouble) = trouble.or_else(broken) else {
+            return matched.unless_too_large(pod, report).ok_or(None);
+        };
         // An exemption by labels cannot be trusted while they are unknown.
         if self.unreadable.is_some() || !matched.lifts_pod("*", pod) {
             report.push(policy.failure("", &trouble));

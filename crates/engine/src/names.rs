@@ -26,7 +26,9 @@ pub(crate) fn is_label_value(text: &str) -> bool {
 
 /// The form of label keys and resource names: `[prefix/]name`.
 pub(crate) fn is_qualified_name(text: &str) -> bool {
-    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    let (prefix, name) = text
+        .split_once('/')
+        .map_or((None, text), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
@@ -36,7 +38,19 @@ mod tests {
 
     #[test]
     fn names_that_could_leave_their_place_in_a_url_are_invalid() {
-        for name in ["", ".", "..", "a/b", "a?b", "a%2f", "A", "-a", "a..b", "a b", &"a".repeat(254)] {
+        for name in [
+            "",
+            ".",
+            "..",
+            "a/b",
+            "a?b",
+            "a%2f",
+            "A",
+            "-a",
+            "a..b",
+            "a b",
+            &"a".repeat(254),
+        ] {
             assert!(!is_dns_subdomain(name) && !is_dns_label(name), "{name}");
         }
         assert!(is_dns_subdomain("node-1.example.com") && !is_dns_label("a.b"));
@@ -45,6 +59,10 @@ mod tests {
     #[test]
     fn label_keys() {
         assert!(["a", "example.com/A_b.c"].into_iter().all(is_qualified_name));
-        assert!(!["", "/a", "a/", "a/b/c", "Example.com/a", "a b"].into_iter().any(is_qualified_name));
+        assert!(
+            !["", "/a", "a/", "a/b/c", "Example.com/a", "a b"]
+                .into_iter()
+                .any(is_qualified_name)
+        );
     }
 }

@@ -19,7 +19,11 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+    value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.as_str(), value))
 }
 
 pub(crate) fn strings(value: &Value) -> impl Iterator<Item = (&str, &str)> {
@@ -50,7 +54,11 @@ pub(crate) fn annotation_room(pod: &Value) -> usize {
 
 pub(crate) fn service_account(pod: &Value) -> &str {
     let names = [&pod["spec"]["serviceAccountName"], &pod["spec"]["serviceAccount"]];
-    names.into_iter().map(text).find(|name| !name.is_empty()).unwrap_or("default")
+    names
+        .into_iter()
+        .map(text)
+        .find(|name| !name.is_empty())
+        .unwrap_or("default")
 }
 
 /// A container of any kind, and its place in the Pod.
@@ -77,11 +85,14 @@ impl<'a> Container<'a> {
 
 pub(crate) fn containers_in<'a>(pod: &'a Value, list: &'static str) -> impl Iterator<Item = Container<'a>> {
     let all = items(&pod["spec"][list]).iter().enumerate();
-    all.filter(|(_, json)| json.is_object()).map(move |(index, json)| Container { list, index, json })
+    all.filter(|(_, json)| json.is_object())
+        .map(move |(index, json)| Container { list, index, json })
 }
 
 pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = Container<'_>> {
-    CONTAINER_LISTS.into_iter().flat_map(move |list| containers_in(pod, list))
+    CONTAINER_LISTS
+        .into_iter()
+        .flat_map(move |list| containers_in(pod, list))
 }
 
 pub(crate) fn count_containers(pod: &Value) -> usize {

@@ -85,7 +85,10 @@ impl Policy {
             settings: Settings::default(),
             rules: Vec::new(),
             exemptions: Vec::new(),
-            problems: vec![Problem { field: "spec".into(), message: reason.into() }],
+            problems: vec![Problem {
+                field: "spec".into(),
+                message: reason.into(),
+            }],
             bytes: 0,
             ..self
         }
@@ -123,7 +126,8 @@ impl Policy {
 
     /// Whether its result depends on more of a namespace than its name.
     pub fn reads_namespace(&self) -> bool {
-        self.selectors().is_some_and(|(namespaces, _)| !namespaces.selects_everything())
+        self.selectors()
+            .is_some_and(|(namespaces, _)| !namespaces.selects_everything())
             || self.exemptions.iter().any(Exemption::needs_namespace)
             || self.rules_read_namespace
     }
@@ -139,20 +143,40 @@ impl Policy {
         let acts = broken || !self.features().is_empty() || self.rules.iter().any(Rule::mutates);
         let checks = broken
             || self.rules.iter().any(Rule::validates)
-            || features::ALL.iter().any(|feature| (feature.has_backstop)(&self.settings));
+            || features::ALL
+                .iter()
+                .any(|feature| (feature.has_backstop)(&self.settings));
         let enforces = self.mode == Mode::Enforce;
-        let networks = self.networks().filter(|_| !broken && self.features().len() == 1 && self.rules.is_empty());
-        let only_networks =
-            networks.map(|networks| networks.injections.iter().map(|injection| injection.label.clone()).collect());
-        Calls { mutate: enforces && acts, validate: checks || (acts && !enforces), update: checks, only_networks }
+        let networks = self
+            .networks()
+            .filter(|_| !broken && self.features().len() == 1 && self.rules.is_empty());
+        let only_networks = networks.map(|networks| {
+            networks
+                .injections
+                .iter()
+                .map(|injection| injection.label.clone())
+                .collect()
+        });
+        Calls {
+            mutate: enforces && acts,
+            validate: checks || (acts && !enforces),
+            update: checks,
+            only_networks,
+        }
     }
 
     /// A finding of one of its rules.
     pub(crate) fn ruling(&self, rule: &Rule, outcome: Result<(Effect, String), crate::cel::Error>) -> Finding {
         let (effect, text) =
             outcome.map_or_else(|error| (None, error.to_string()), |(effect, text)| (Some(effect), text));
-        let failure = self.failure(rule.name.clone(), &format!("rule {}: {text}", crate::quoted(&rule.name)));
-        Finding { effect: effect.unwrap_or(failure.effect), ..failure }
+        let failure = self.failure(
+            rule.name.clone(),
+            &format!("rule {}: {text}", crate::quoted(&rule.name)),
+        );
+        Finding {
+            effect: effect.unwrap_or(failure.effect),
+            ..failure
+        }
     }
 
     /// A finding that says why the policy, or one feature of it, could not be evaluated.
@@ -162,7 +186,11 @@ impl Policy {
             mode: self.mode,
             feature: feature.into(),
             container: None,
-            effect: if self.fails_closed() { Effect::Fail } else { Effect::Skip },
+            effect: if self.fails_closed() {
+                Effect::Fail
+            } else {
+                Effect::Skip
+            },
             problem: crate::printable(reason, 1024).into(),
             remedy: "".into(),
             evidence: None,

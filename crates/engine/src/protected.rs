@@ -24,14 +24,26 @@ impl Protected {
 
     /// Takes names, and globs in which `*` is any text and `?` one character. Blank items are passed over.
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, InvalidPattern> {
-        let mut patterns: Vec<_> = patterns.into_iter().map(str::trim).filter(|pattern| !pattern.is_empty()).collect();
+        let mut patterns: Vec<_> = patterns
+            .into_iter()
+            .map(str::trim)
+            .filter(|pattern| !pattern.is_empty())
+            .collect();
         patterns.sort_unstable();
         patterns.dedup();
         if patterns.len() > MAX_PATTERNS {
-            return Err(InvalidPattern(format!("more than {MAX_PATTERNS} protected namespaces; use a glob")));
+            return Err(InvalidPattern(format!(
+                "more than {MAX_PATTERNS} protected namespaces; use a glob"
+            )));
         }
-        if let Some(bad) = patterns.iter().find(|pattern| !names::is_dns_label(&pattern.replace(['*', '?'], "a"))) {
-            return Err(InvalidPattern(format!("{} is neither a namespace's name nor a glob of one", quoted(bad))));
+        if let Some(bad) = patterns
+            .iter()
+            .find(|pattern| !names::is_dns_label(&pattern.replace(['*', '?'], "a")))
+        {
+            return Err(InvalidPattern(format!(
+                "{} is neither a namespace's name nor a glob of one",
+                quoted(bad)
+            )));
         }
         let (globs, names): (Vec<_>, Vec<_>) = patterns.into_iter().partition(|pattern| pattern.contains(['*', '?']));
         Ok(Self {

@@ -34,7 +34,9 @@ impl Quantity {
             return None;
         }
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+        let end = unsigned
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(unsigned.len());
         let (number, suffix) = unsigned.split_at(end);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let (twos, tens) = scale(suffix)?;
@@ -51,7 +53,9 @@ impl Quantity {
             }
         }
         let mantissa = digits << twos;
-        let power = u32::try_from(exponent.unsigned_abs()).ok().and_then(|e| 10_i128.checked_pow(e));
+        let power = u32::try_from(exponent.unsigned_abs())
+            .ok()
+            .and_then(|e| 10_i128.checked_pow(e));
         let power = power.unwrap_or(i128::MAX);
         let mut nanos = if exponent >= 0 {
             mantissa.saturating_mul(power)
@@ -94,8 +98,12 @@ pub(crate) fn is_positive(value: &Value) -> bool {
 
 /// A suffix as powers of two and of ten.
 fn scale(suffix: &str) -> Option<(u32, i32)> {
-    let binary = (1..).zip(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).find(|(_, name)| *name == suffix);
-    let decimal = (-3..).zip(["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).find(|(_, name)| *name == suffix);
+    let binary = (1..)
+        .zip(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"])
+        .find(|(_, name)| *name == suffix);
+    let decimal = (-3..)
+        .zip(["n", "u", "m", "", "k", "M", "G", "T", "P", "E"])
+        .find(|(_, name)| *name == suffix);
     match (binary, decimal) {
         (Some((step, _)), _) => Some((10 * step, 0)),
         (_, Some((step, _))) => Some((0, 3 * step)),

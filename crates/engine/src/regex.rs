@@ -68,7 +68,10 @@ pub(crate) struct Regex {
 
 impl Regex {
     pub(crate) fn new(text: &str, syntax: Syntax) -> Result<Self, Error> {
-        let source = Source { text: text.into(), syntax };
+        let source = Source {
+            text: text.into(),
+            syntax,
+        };
         let size = size_of_compiled(&source.compiled()?);
         Ok(Self { source, size })
     }
@@ -95,11 +98,22 @@ impl Source {
         let is_unicode = self.syntax == Syntax::Unicode;
         let size_limit = if is_unicode { 256 << 10 } else { 128 << 10 };
         // The faster engines keep tables that grow with each search, outside any bound of ours.
-        let engines = meta::Config::new().hybrid(false).dfa(false).onepass(false).backtrack(false);
-        let config =
-            engines.which_captures(WhichCaptures::Implicit).nfa_size_limit(Some(size_limit)).utf8_empty(is_unicode);
+        let engines = meta::Config::new()
+            .hybrid(false)
+            .dfa(false)
+            .onepass(false)
+            .backtrack(false);
+        let config = engines
+            .which_captures(WhichCaptures::Implicit)
+            .nfa_size_limit(Some(size_limit))
+            .utf8_empty(is_unicode);
         let syntax = syntax::Config::new().unicode(is_unicode).utf8(is_unicode);
-        let compiled = Arc::new(meta::Builder::new().configure(config).syntax(syntax).build(&self.text)?);
+        let compiled = Arc::new(
+            meta::Builder::new()
+                .configure(config)
+                .syntax(syntax)
+                .build(&self.text)?,
+        );
         CACHE.insert(self.clone(), compiled.clone());
         Ok(compiled)
     }
@@ -127,12 +141,21 @@ mod tests {
 
     #[test]
     fn an_expression_still_matches_after_the_cache_has_dropped_it() {
-        let all: Vec<_> = (0..400).map(|n| Regex::new(&format!("^.{{200}}{n}$"), Syntax::Unicode).unwrap()).collect();
-        assert!(all.iter().map(|regex| regex.size as u64).sum::<u64>() > CACHE_BYTES, "{}", all[0].size);
+        let all: Vec<_> = (0..400)
+            .map(|n| Regex::new(&format!("^.{{200}}{n}$"), Syntax::Unicode).unwrap())
+            .collect();
+        assert!(
+            all.iter().map(|regex| regex.size as u64).sum::<u64>() > CACHE_BYTES,
+            "{}",
+            all[0].size
+        );
         assert!(CACHE.weight() <= CACHE_BYTES);
         for (number, regex) in all.iter().enumerate() {
             let text = format!("{}{number}", "é".repeat(200));
-            assert_eq!(regex.select([text.as_str(), "other"].into_iter()).collect::<Vec<_>>(), [&text]);
+            assert_eq!(
+                regex.select([text.as_str(), "other"].into_iter()).collect::<Vec<_>>(),
+                [&text]
+            );
         }
     }
 }

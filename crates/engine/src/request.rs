@@ -66,7 +66,10 @@ impl<'a> Request<'a> {
             "name": Some(name).filter(|name| !name.is_empty()), "namespace": self.namespace, "userInfo": self.user, "dryRun": self.dry_run,
             "operation": if matches!(self.operation, Operation::Create) { "CREATE" } else { "UPDATE" },
         });
-        request.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        request
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|_, value| !value.is_null()));
         request
     }
 

@@ -34,11 +34,17 @@ impl<'a> Review<'a> {
     /// The containers that guards cover.
     pub(crate) fn containers(self) -> impl Iterator<Item = Container<'a>> {
         let existing: Option<std::collections::BTreeSet<_>> = match self.scene.request.operation {
-            Operation::Debug(stored) => Some(pod::containers_in(stored, pod::EPHEMERAL).map(Container::name).collect()),
+            Operation::Debug(stored) => Some(
+                pod::containers_in(stored, pod::EPHEMERAL)
+                    .map(Container::name)
+                    .collect(),
+            ),
             Operation::Create | Operation::Update(_) => None,
         };
         pod::containers(self.pod).filter(move |container| {
-            existing.as_ref().is_none_or(|names| container.list == pod::EPHEMERAL && !names.contains(container.name()))
+            existing
+                .as_ref()
+                .is_none_or(|names| container.list == pod::EPHEMERAL && !names.contains(container.name()))
         })
     }
 
@@ -49,7 +55,9 @@ impl<'a> Review<'a> {
 
     /// The settings of the policies that cover a container.
     pub(crate) fn for_container<T: 'a>(self, container: Container<'_>, pick: Pick<T>) -> Vec<Setting<'a, T>> {
-        settings(self.policies, pick, |matched| matched.lifts_container(self.feature, container.image()))
+        settings(self.policies, pick, |matched| {
+            matched.lifts_container(self.feature, container.image())
+        })
     }
 
     /// The settings of the policies that cover the Pod as a whole.
@@ -59,13 +67,21 @@ impl<'a> Review<'a> {
 
     /// The same review, with the enforcing policies deciding.
     pub(crate) fn of_peers(self) -> Self {
-        Self { policies: self.peers, ..self }
+        Self {
+            policies: self.peers,
+            ..self
+        }
     }
 }
 
 fn settings<'a, T>(all: &[Matched<'a>], pick: Pick<T>, lifted: impl Fn(&Matched<'_>) -> bool) -> Vec<Setting<'a, T>> {
     all.iter()
-        .filter_map(|matched| Some((matched.policy, pick(&matched.policy.settings).filter(|_| !lifted(matched))?)))
+        .filter_map(|matched| {
+            Some((
+                matched.policy,
+                pick(&matched.policy.settings).filter(|_| !lifted(matched))?,
+            ))
+        })
         .collect()
 }
 
@@ -74,7 +90,11 @@ pub(crate) fn strictest<'a, T, V: Ord>(
     settings: &[Setting<'a, T>],
     value: impl Fn(&T) -> V,
 ) -> Option<(&'a Policy, V)> {
-    settings.iter().rev().map(|(policy, setting)| (*policy, value(setting))).max_by(|a, b| a.1.cmp(&b.1))
+    settings
+        .iter()
+        .rev()
+        .map(|(policy, setting)| (*policy, value(setting)))
+        .max_by(|a, b| a.1.cmp(&b.1))
 }
 
 /// One Pod can ask for a finding with every few bytes, and each takes hundreds.
@@ -102,20 +122,34 @@ pub(crate) struct Issue {
 
 impl Issue {
     pub(crate) fn in_pod(problem: impl Into<Text>, remedy: impl Into<Text>) -> Self {
-        Self { container: None, problem: problem.into(), remedy: remedy.into(), evidence: None }
+        Self {
+            container: None,
+            problem: problem.into(),
+            remedy: remedy.into(),
+            evidence: None,
+        }
     }
 
     pub(crate) fn with_remedy(self, remedy: &'static str) -> Self {
-        Self { remedy: remedy.into(), ..self }
+        Self {
+            remedy: remedy.into(),
+            ..self
+        }
     }
 
     /// Keeps the whole of a value that the message may cut short.
     pub(crate) fn about(self, value: &str) -> Self {
-        Self { evidence: Some(value.to_owned()), ..self }
+        Self {
+            evidence: Some(value.to_owned()),
+            ..self
+        }
     }
 
     pub(crate) fn new(container: Container<'_>, problem: impl Into<Text>, remedy: impl Into<Text>) -> Self {
-        Self { container: Some(crate::printable(container.name(), 63)), ..Self::in_pod(problem, remedy) }
+        Self {
+            container: Some(crate::printable(container.name(), 63)),
+            ..Self::in_pod(problem, remedy)
+        }
     }
 }
 
@@ -125,7 +159,8 @@ impl Report {
         match self.findings.len().cmp(&MAX_FINDINGS) {
             Ordering::Less => self.findings.push(finding),
             Ordering::Equal => {
-                self.findings.push(Finding::over_limit(finding.policy, finding.mode, "10,000 findings"));
+                self.findings
+                    .push(Finding::over_limit(finding.policy, finding.mode, "10,000 findings"));
             }
             Ordering::Greater => {}
         }
@@ -163,7 +198,10 @@ impl Report {
 
     /// Says once, for the policy with the strictest failure policy, that the feature could not be evaluated.
     pub(crate) fn fail<T>(&mut self, settings: &[Setting<'_, T>], reason: &str) {
-        let strictest = settings.iter().find(|(policy, _)| policy.fails_closed()).or(settings.first());
+        let strictest = settings
+            .iter()
+            .find(|(policy, _)| policy.fails_closed())
+            .or(settings.first());
         let Some((policy, _)) = strictest else { return };
         let failure = policy.failure(self.feature, reason);
         if !self.findings.contains(&failure) {
@@ -171,8 +209,27 @@ impl Report {
         }
     }
 
-    fn add(&mut self, policy: &Policy, effect: Effect, Issue { container, problem, remedy, evidence }: Issue) {
+    fn add(
+        &mut self,
+        policy: &Policy,
+        effect: Effect,
+        Issue {
+            container,
+            problem,
+            remedy,
+            evidence,
+        }: Issue,
+    ) {
         let (name, feature) = (policy.name.clone(), self.feature.into());
-        self.push(Finding { policy: name, mode: policy.mode, feature, container, effect, problem, remedy, evidence });
+        self.push(Finding {
+            policy: name,
+            mode: policy.mode,
+            feature,
+            container,
+            effect,
+            problem,
+            remedy,
+            evidence,
+        });
     }
 }

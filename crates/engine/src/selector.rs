@@ -21,7 +21,11 @@ struct States {
     exceptions: BTreeSet<String>,
 }
 
-static ANY: States = States { absent: true, others: true, exceptions: BTreeSet::new() };
+static ANY: States = States {
+    absent: true,
+    others: true,
+    exceptions: BTreeSet::new(),
+};
 
 impl States {
     fn new(operator: Operator, values: &[String]) -> Self {
@@ -39,8 +43,17 @@ impl States {
     fn combine(&self, other: &Self, op: fn(bool, bool) -> bool) -> Self {
         let others = op(self.others, other.others);
         let differs = |value: &&String| op(self.admits(Some(value)), other.admits(Some(value))) != others;
-        let exceptions = self.exceptions.union(&other.exceptions).filter(differs).cloned().collect();
-        Self { absent: op(self.absent, other.absent), others, exceptions }
+        let exceptions = self
+            .exceptions
+            .union(&other.exceptions)
+            .filter(differs)
+            .cloned()
+            .collect();
+        Self {
+            absent: op(self.absent, other.absent),
+            others,
+            exceptions,
+        }
     }
 
     fn covers(&self, other: &Self) -> bool {
@@ -62,12 +75,21 @@ impl Selector {
     pub(crate) fn compile(source: Option<&LabelSelector>, path: &str, problems: &mut Problems) -> Option<Self> {
         let (before, mut selector) = (problems.len(), Self::default());
         let Some(source) = source else { return Some(selector) };
-        let labels = source
-            .match_labels
-            .iter()
-            .map(|(key, value)| (format!("{path}.matchLabels"), key, Operator::In, std::slice::from_ref(value)));
+        let labels = source.match_labels.iter().map(|(key, value)| {
+            (
+                format!("{path}.matchLabels"),
+                key,
+                Operator::In,
+                std::slice::from_ref(value),
+            )
+        });
         let expressions = source.match_expressions.iter().enumerate().map(|(index, term)| {
-            (format!("{path}.matchExpressions[{index}]"), &term.key, term.operator, term.values.as_slice())
+            (
+                format!("{path}.matchExpressions[{index}]"),
+                &term.key,
+                term.operator,
+                term.values.as_slice(),
+            )
         });
         for (path, key, operator, values) in labels.chain(expressions) {
             if !names::is_qualified_name(key) {
@@ -77,7 +99,10 @@ impl Selector {
                 problems.add(&path, format!("{} is not a valid label value", quoted(value)));
             }
             if matches!(operator, Operator::In | Operator::NotIn) == values.is_empty() {
-                problems.add(&format!("{path}.values"), "In and NotIn need values; Exists and DoesNotExist take none");
+                problems.add(
+                    &format!("{path}.values"),
+                    "In and NotIn need values; Exists and DoesNotExist take none",
+                );
             }
             selector.require(key, operator, values);
         }
@@ -101,7 +126,10 @@ impl Selector {
 
     /// The first label that keeps an object from passing.
     pub(crate) fn failing_key<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> Option<&str> {
-        self.0.iter().find(|(key, states)| !states.admits(label(key))).map(|(key, _)| key.as_str())
+        self.0
+            .iter()
+            .find(|(key, states)| !states.admits(label(key)))
+            .map(|(key, _)| key.as_str())
     }
 
     /// A label that whatever passes must have, with its values if they can be listed. The fewer the better.
@@ -118,7 +146,9 @@ impl Selector {
 
     /// Whether its terms contradict each other.
     pub fn selects_nothing(&self) -> bool {
-        self.0.values().any(|states| !states.absent && !states.others && states.exceptions.is_empty())
+        self.0
+            .values()
+            .any(|states| !states.absent && !states.others && states.exceptions.is_empty())
     }
 
     /// Whether it selects all that `other` does.
@@ -128,18 +158,32 @@ impl Selector {
 
     /// The selector for exactly what either selects, where they differ in one key and it can be written.
     pub fn exact_union(&self, other: &Self) -> Option<Self> {
-        let keys = self.0.keys().chain(other.0.keys().filter(|key| !self.0.contains_key(*key)));
+        let keys = self
+            .0
+            .keys()
+            .chain(other.0.keys().filter(|key| !self.0.contains_key(*key)));
         let mut differing = keys.filter(|key| self.states(key) != other.states(key));
         let (first, second) = (differing.next(), differing.next());
-        let writable = |key: &String| self.states(key).combine(other.states(key), |a, b| a || b).is_expressible();
+        let writable = |key: &String| {
+            self.states(key)
+                .combine(other.states(key), |a, b| a || b)
+                .is_expressible()
+        };
         (second.is_none() && first.is_none_or(writable)).then(|| self.widened(other))
     }
 
     /// A narrow selector that covers both.
     #[must_use]
     pub fn widened(&self, other: &Self) -> Self {
-        let joined = self.0.iter().map(|(key, states)| (key.clone(), states.combine(other.states(key), |a, b| a || b)));
-        Self(joined.filter(|(_, states)| states.is_expressible() && *states != ANY).collect())
+        let joined = self
+            .0
+            .iter()
+            .map(|(key, states)| (key.clone(), states.combine(other.states(key), |a, b| a || b)));
+        Self(
+            joined
+                .filter(|(_, states)| states.is_expressible() && *states != ANY)
+                .collect(),
+        )
     }
 
     /// About how many bytes it takes as JSON.
@@ -152,7 +196,13 @@ impl Selector {
     pub fn requirements(&self) -> Vec<Requirement> {
         let mut terms = Vec::new();
         for (key, states) in &self.0 {
-            let mut term = |operator, values| terms.push(Requirement { key: key.clone(), operator, values });
+            let mut term = |operator, values| {
+                terms.push(Requirement {
+                    key: key.clone(),
+                    operator,
+                    values,
+                })
+            };
             if !states.exceptions.is_empty() {
                 let operator = if states.others { Operator::NotIn } else { Operator::In };
                 term(operator, states.exceptions.iter().cloned().collect());
@@ -178,22 +228,33 @@ mod tests {
 
     fn terms() -> impl Strategy<Value = Vec<Term>> {
         let operators = vec![Operator::In, Operator::NotIn, Operator::Exists, Operator::DoesNotExist];
-        let term = (sample::select(vec!["a", "b"]), sample::select(operators), vec("[xy]", 1..3));
+        let term = (
+            sample::select(vec!["a", "b"]),
+            sample::select(operators),
+            vec("[xy]", 1..3),
+        );
         let valued = |operator| matches!(operator, Operator::In | Operator::NotIn);
-        vec(term.prop_map(move |(key, op, values)| (key, op, if valued(op) { values } else { Vec::new() })), 0..3)
+        vec(
+            term.prop_map(move |(key, op, values)| (key, op, if valued(op) { values } else { Vec::new() })),
+            0..3,
+        )
     }
 
     fn build(terms: &[Term]) -> Selector {
-        terms.iter().fold(Selector::default(), |mut selector, (key, operator, values)| {
-            selector.require(key, *operator, values);
-            selector
-        })
+        terms
+            .iter()
+            .fold(Selector::default(), |mut selector, (key, operator, values)| {
+                selector.require(key, *operator, values);
+                selector
+            })
     }
 
     /// One bit for each way that the two labels can be set.
     fn extent(passes: impl Fn(&dyn Fn(&str) -> Option<&'static str>) -> bool) -> u16 {
         let states = [None, Some("x"), Some("y"), Some("z")];
-        (0..16).map(|n| u16::from(passes(&|key| states[if key == "a" { n % 4 } else { n / 4 }])) << n).sum()
+        (0..16)
+            .map(|n| u16::from(passes(&|key| states[if key == "a" { n % 4 } else { n / 4 }])) << n)
+            .sum()
     }
 
     fn selected(selector: &Selector) -> u16 {
@@ -212,11 +273,18 @@ mod tests {
 
     #[test]
     fn a_shortlist_leaves_out_what_lacks_a_required_label() {
-        let terms =
-            [("a", Operator::In, "x"), ("a", Operator::In, "y"), ("b", Operator::In, "x"), ("b", Operator::NotIn, "x")];
+        let terms = [
+            ("a", Operator::In, "x"),
+            ("a", Operator::In, "y"),
+            ("b", Operator::In, "x"),
+            ("b", Operator::NotIn, "x"),
+        ];
         let selectors = terms.map(|(key, operator, value)| build(&[(key, operator, vec![value.into()])]));
         let shortlist = Shortlist::new(selectors.iter().map(Some).chain([None]));
-        assert_eq!(shortlist.candidates([("a", "x")].into_iter()), [true, false, false, true, false]);
+        assert_eq!(
+            shortlist.candidates([("a", "x")].into_iter()),
+            [true, false, false, true, false]
+        );
     }
 
     proptest! {

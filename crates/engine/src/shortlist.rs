@@ -29,9 +29,9 @@ impl Shortlist {
             let filed = shortlist.by_key.entry(key.to_owned()).or_default();
             match values {
                 None => filed.any_value.push(position),
-                Some(values) => {
-                    values.iter().for_each(|value| filed.by_value.entry(value.clone()).or_default().push(position))
-                }
+                Some(values) => values
+                    .iter()
+                    .for_each(|value| filed.by_value.entry(value.clone()).or_default().push(position)),
             }
         }
         shortlist
@@ -41,7 +41,10 @@ impl Shortlist {
     pub(crate) fn candidates<'a>(&self, labels: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<bool> {
         let mut candidates = self.open.clone();
         for (filed, value) in labels.filter_map(|(key, value)| Some((self.by_key.get(key)?, value))) {
-            let positions = filed.any_value.iter().chain(filed.by_value.get(value).into_iter().flatten());
+            let positions = filed
+                .any_value
+                .iter()
+                .chain(filed.by_value.get(value).into_iter().flatten());
             positions.for_each(|&position| candidates[position] = true);
         }
         candidates

@@ -18,7 +18,11 @@ pub(crate) fn bytes(value: &Value, object_bytes: usize) -> usize {
     let contents = match value {
         Value::Array(items) => items.iter().map(|item| bytes(item, object_bytes)).sum(),
         Value::Object(map) => {
-            object_bytes + map.iter().map(|(key, item)| key.len() + bytes(item, object_bytes)).sum::<usize>()
+            object_bytes
+                + map
+                    .iter()
+                    .map(|(key, item)| key.len() + bytes(item, object_bytes))
+                    .sum::<usize>()
         }
         Value::String(text) => text.len(),
         _ => 0,

@@ -24,8 +24,16 @@ impl Snapshot {
         let selectors = || policies.iter().map(|policy| policy.selectors());
         let by_namespace = Shortlist::new(selectors().map(|both| both.map(|(namespaces, _)| namespaces)));
         let by_pod = Shortlist::new(selectors().map(|both| both.map(|(_, pods)| pods)));
-        let has_expressions = policies.iter().any(|policy| !policy.rules.is_empty() || !policy.conditions.is_empty());
-        Self { policies, protected, by_namespace, by_pod, has_expressions }
+        let has_expressions = policies
+            .iter()
+            .any(|policy| !policy.rules.is_empty() || !policy.conditions.is_empty());
+        Self {
+            policies,
+            protected,
+            by_namespace,
+            by_pod,
+            has_expressions,
+        }
     }
 
     /// Whether any policy holds CEL, which may read any field of a Pod.
@@ -40,10 +48,18 @@ impl Snapshot {
             None => self.by_namespace.candidates(scene.namespace.labels()),
         };
         if let Some(pod) = pod {
-            let by_pod = self.by_pod.candidates(pod::strings(&scene.request.trusted(pod)["metadata"]["labels"]));
-            candidates.iter_mut().zip(by_pod).for_each(|(candidate, also)| *candidate &= also);
+            let by_pod = self
+                .by_pod
+                .candidates(pod::strings(&scene.request.trusted(pod)["metadata"]["labels"]));
+            candidates
+                .iter_mut()
+                .zip(by_pod)
+                .for_each(|(candidate, also)| *candidate &= also);
         }
-        self.policies.iter().zip(candidates).filter_map(|(policy, is_candidate)| is_candidate.then_some(&**policy))
+        self.policies
+            .iter()
+            .zip(candidates)
+            .filter_map(|(policy, is_candidate)| is_candidate.then_some(&**policy))
     }
 
     /// The policies, in order.

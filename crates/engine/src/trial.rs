@@ -28,7 +28,9 @@ pub(crate) fn of_unenforced<'p>(
     peers: &[Matched<'_>],
     pod: &Value,
 ) -> Result<Vec<Finding>, Missing> {
-    let mut policies = policies.filter(|policy| scene.mismatch(policy, pod).is_none()).peekable();
+    let mut policies = policies
+        .filter(|policy| scene.mismatch(policy, pod).is_none())
+        .peekable();
     if policies.peek().is_none() {
         return Ok(Vec::new());
     }

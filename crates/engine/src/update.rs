@@ -76,7 +76,11 @@ pub(crate) fn check(
 }
 
 fn identity(finding: &Finding) -> (Option<String>, String, Option<String>) {
-    (finding.container.clone(), finding.problem.to_string(), finding.evidence.clone())
+    (
+        finding.container.clone(),
+        finding.problem.to_string(),
+        finding.evidence.clone(),
+    )
 }
 
 /// The old and the new image, by the name of each container whose image changes.
@@ -99,6 +103,13 @@ fn loses_exemption(policy: &Policy, finding: &Finding, swaps: &Swaps<'_>) -> boo
         Some(name) => swaps.get(name.as_str()).into_iter().collect(),
         None => swaps.values().collect(),
     };
-    let mut lifting = policy.exemptions.iter().filter(|exemption| exemption.lifts(&finding.feature));
-    lifting.any(|exemption| concerned.iter().any(|(old, new)| exemption.fits_image(old) && !exemption.fits_image(new)))
+    let mut lifting = policy
+        .exemptions
+        .iter()
+        .filter(|exemption| exemption.lifts(&finding.feature));
+    lifting.any(|exemption| {
+        concerned
+            .iter()
+            .any(|(old, new)| exemption.fits_image(old) && !exemption.fits_image(new))
+    })
 }

@@ -3,7 +3,11 @@
 //! If it stops compiling, so do they: mend the crate, and leave this file as it is.
 
 #![allow(dead_code, reason = "nothing here runs")]
-#![allow(clippy::pedantic, clippy::type_complexity, reason = "signatures and variants are spelt out in full")]
+#![allow(
+    clippy::pedantic,
+    clippy::type_complexity,
+    reason = "signatures and variants are spelt out in full"
+)]
 
 use std::{
     borrow::Cow,
@@ -45,7 +49,10 @@ fn is<T>(_: T) {}
 implements!(Problem: Clone + Debug + Eq + Display + Send + Sync);
 
 fn problem_literal() -> Problem {
-    Problem { field: any::<String>(), message: any::<String>() }
+    Problem {
+        field: any::<String>(),
+        message: any::<String>(),
+    }
 }
 
 const _: fn(&[Problem]) -> String = Problem::summary;
@@ -56,7 +63,11 @@ const _: fn(&Value) -> Vec<Problem> = unknown_fields;
 implements!(Decision: Debug + Default + Send + Sync);
 
 fn decision_literal() -> Decision {
-    Decision { findings: any::<Vec<Finding>>(), patch: any::<Vec<PatchOperation>>(), unfinished: any::<bool>() }
+    Decision {
+        findings: any::<Vec<Finding>>(),
+        patch: any::<Vec<PatchOperation>>(),
+        unfinished: any::<bool>(),
+    }
 }
 
 const _: fn(&Decision) -> bool = Decision::is_denied;

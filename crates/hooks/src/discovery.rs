@@ -56,5 +56,9 @@ impl Discovery {
 
 /// The name that discovery and webhook rules use. An empty `subresource` means the resource itself.
 pub fn resource_name(plural: &str, subresource: &str) -> String {
-    if subresource.is_empty() { plural.to_owned() } else { format!("{plural}/{subresource}") }
+    if subresource.is_empty() {
+        plural.to_owned()
+    } else {
+        format!("{plural}/{subresource}")
+    }
 }

@@ -59,7 +59,9 @@ fn parse_name(text: &str) -> Result<String, &'static str> {
 
 fn main() -> ExitCode {
     let flags = Flags::parse();
-    let outcome = podusher_webhook::runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(run(flags)));
+    let outcome = podusher_webhook::runtime()
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(run(flags)));
     outcome
         .inspect_err(|error| eprintln!("podusher-hooks: {error:#}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -75,5 +77,8 @@ async fn run(flags: Flags) -> Result<()> {
     let mut registry = Registry::with_prefix("podusher_hooks");
     let reviews = Reviews::new(hooks.clone(), pool, host.options.webhook_timeout, &mut registry);
     host.set_loaded(Some(0));
-    Ok(host.clone().run(listeners, reviews, registry, registration::keep(&host, &hooks)).await?)
+    Ok(host
+        .clone()
+        .run(listeners, reviews, registry, registration::keep(&host, &hooks))
+        .await?)
 }

@@ -41,14 +41,23 @@ pub struct Pool {
 impl Pool {
     pub async fn start(ansible: Ansible, workers: usize, queue: usize) -> Result<Self> {
         let (jobs, receiver) = mpsc::unbounded_channel();
-        let shared = Arc::new(Shared { ansible, jobs: receiver.into(), busy: Mutex::default() });
+        let shared = Arc::new(Shared {
+            ansible,
+            jobs: receiver.into(),
+            busy: Mutex::default(),
+        });
         // One first, so that a missing Ansible is reported once.
         let first = shared.ansible.start().await?;
         let rest = futures::future::try_join_all((1..workers).map(|_| shared.ansible.start())).await?;
         for (number, worker) in rest.into_iter().chain([first]).enumerate() {
             tokio::spawn(work(shared.clone(), number, worker));
         }
-        Ok(Self { workers, shared, jobs, places: Semaphore::new(workers + queue) })
+        Ok(Self {
+            workers,
+            shared,
+            jobs,
+            places: Semaphore::new(workers + queue),
+        })
     }
 
     /// Takes a place for one request, or refuses it at once.
@@ -62,12 +71,18 @@ impl Pool {
             .filter(|since| since.elapsed() > STUCK)
             .count();
         ensure!(stuck < self.workers, "every worker is busy with a slow playbook");
-        self.places.try_acquire().ok().context("every worker is busy, and the queue is full")
+        self.places
+            .try_acquire()
+            .ok()
+            .context("every worker is busy, and the queue is full")
     }
 
     pub async fn run(&self, _place: &SemaphorePermit<'_>, text: Vec<u8>, deadline: Instant) -> Result<Answer> {
         let (answer, answered) = oneshot::channel();
-        self.jobs.send(Job { text, deadline, answer }).ok().context("the workers have stopped")?;
+        self.jobs
+            .send(Job { text, deadline, answer })
+            .ok()
+            .context("the workers have stopped")?;
         timeout_at(deadline + Duration::from_millis(100), answered)
             .await
             .ok()
@@ -79,7 +94,9 @@ impl Pool {
 async fn work(shared: Arc<Shared>, number: usize, mut worker: Worker) {
     let busy = || shared.busy.lock().unwrap_or_else(PoisonError::into_inner);
     loop {
-        let Some(job) = shared.jobs.lock().await.recv().await else { return };
+        let Some(job) = shared.jobs.lock().await.recv().await else {
+            return;
+        };
         if !worker.is_alive() {
             worker = replace(&shared.ansible, worker).await;
         }

@@ -12,8 +12,10 @@ use crate::{verdict::Verdict, watches::Settings, worker::Worker};
 
 const ECHO: &str = "proof/echo.yml";
 const DENY: &str = "proof/deny.yml";
-pub const PLAYBOOKS: [(&str, &str); 2] =
-    [(ECHO, include_str!("../proof/echo.yml")), (DENY, include_str!("../proof/deny.yml"))];
+pub const PLAYBOOKS: [(&str, &str); 2] = [
+    (ECHO, include_str!("../proof/echo.yml")),
+    (DENY, include_str!("../proof/deny.yml")),
+];
 
 /// Harmless, since an Ansible that fails the proof does evaluate it.
 const TEMPLATE: &str = "{{ 6 * 7 }}";
@@ -22,8 +24,12 @@ const TIME_LIMIT: Duration = Duration::from_mins(2);
 
 /// `home` is the folder that holds [`PLAYBOOKS`].
 pub async fn check(worker: &mut Worker, home: &Path) -> Result<()> {
-    data_stays_literal(worker, home).await.context("a worker failed the proof that data stays literal")?;
-    fail_denies(worker, home).await.context("a worker failed the proof that `fail` denies")
+    data_stays_literal(worker, home)
+        .await
+        .context("a worker failed the proof that data stays literal")?;
+    fail_denies(worker, home)
+        .await
+        .context("a worker failed the proof that `fail` denies")
 }
 
 async fn data_stays_literal(worker: &mut Worker, home: &Path) -> Result<()> {
@@ -34,7 +40,11 @@ async fn data_stays_literal(worker: &mut Worker, home: &Path) -> Result<()> {
     }
     let returned = verdict.object.context("the playbook returned no object")?;
     for field in ["given", "copied"] {
-        ensure!(returned[field] == object, "{object} came back as {}, so an object could run code", returned[field]);
+        ensure!(
+            returned[field] == object,
+            "{object} came back as {}, so an object could run code",
+            returned[field]
+        );
     }
     Ok(())
 }
@@ -47,7 +57,10 @@ async fn fail_denies(worker: &mut Worker, home: &Path) -> Result<()> {
 }
 
 async fn run(worker: &mut Worker, playbook: &Path, object: &Value) -> Result<Verdict> {
-    let settings = Settings { playbook: Some(playbook.to_owned()), ..Settings::default() };
+    let settings = Settings {
+        playbook: Some(playbook.to_owned()),
+        ..Settings::default()
+    };
     let job = crate::worker::job(&settings, json!({"admission_object": object}));
     let answer = worker.run(&job, TIME_LIMIT).await?;
     let verdict = Verdict::read(&answer);

@@ -20,7 +20,9 @@ pub async fn start(host: Arc<Host>) -> Result<String> {
         .secure_random
         .fill(&mut bytes)
         .map_err(|_| anyhow!("no source of randomness"))?;
-    let prefix = bytes.iter().try_fold("/".to_owned(), |mut text, byte| write!(text, "{byte:02x}").map(|()| text))?;
+    let prefix = bytes.iter().try_fold("/".to_owned(), |mut text, byte| {
+        write!(text, "{byte:02x}").map(|()| text)
+    })?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}{prefix}", listener.local_addr()?);
     tokio::spawn(serve_plain(listener, move |request: http::Request<_>| {
@@ -29,7 +31,11 @@ pub async fn start(host: Arc<Host>) -> Result<String> {
             let whole = head.uri.path_and_query().map_or("", |whole| whole.as_str());
             // Compared in constant time.
             let known = |(given, _): &(&str, &str)| {
-                given.bytes().zip(prefix.bytes()).fold(0, |differs, (a, b)| differs | a ^ b) == 0
+                given
+                    .bytes()
+                    .zip(prefix.bytes())
+                    .fold(0, |differs, (a, b)| differs | a ^ b)
+                    == 0
             };
             let Some((_, target)) = whole.split_at_checked(prefix.len()).filter(known) else {
                 return status(StatusCode::UNAUTHORIZED, "this proxy serves only playbooks");
@@ -51,8 +57,12 @@ fn status(code: StatusCode, message: &str) -> Reply {
 
 fn check(method: &Method, target: &str, own_namespace: &str, own_secret: &str) -> Result<(), &'static str> {
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let steps: Vec<_> =
-        path.strip_prefix('/').ok_or("the path is malformed")?.trim_end_matches('/').split('/').collect();
+    let steps: Vec<_> = path
+        .strip_prefix('/')
+        .ok_or("the path is malformed")?
+        .trim_end_matches('/')
+        .split('/')
+        .collect();
     // The API server would decode or clean such a path into one that was not checked.
     if path.replace("%3A", ":").replace("%40", "@").contains('%')
         || steps.iter().any(|step| matches!(*step, "" | "." | ".."))
@@ -67,10 +77,16 @@ fn check(method: &Method, target: &str, own_namespace: &str, own_secret: &str) -
         ["namespaces", namespace, resource @ ..] if !resource.is_empty() => (Some(*namespace), resource),
         _ => (None, rest),
     };
-    let watches = query.split('&').any(|pair| pair.starts_with("watch") && !pair.eq_ignore_ascii_case("watch=false"));
+    let watches = query
+        .split('&')
+        .any(|pair| pair.starts_with("watch") && !pair.eq_ignore_ascii_case("watch=false"));
     match resource {
         _ if method != Method::GET => Err("a hook may only read"),
-        _ if watches || query.split('&').any(|pair| pair.split('=').next().is_some_and(|key| key.contains('%'))) => {
+        _ if watches
+            || query
+                .split('&')
+                .any(|pair| pair.split('=').next().is_some_and(|key| key.contains('%'))) =>
+        {
             Err("a hook may not watch")
         }
         ["watch" | "proxy", ..] | [_, _, "exec" | "attach" | "portforward" | "proxy", ..] => {
@@ -89,13 +105,21 @@ fn check(method: &Method, target: &str, own_namespace: &str, own_secret: &str) -
 /// Passes on no header but `Accept`, and so neither impersonation nor an upgrade.
 async fn forward(host: &Host, head: &Parts, target: &str) -> Result<Reply> {
     let mut request = http::Request::get(target).body(kube::client::Body::empty())?;
-    request.headers_mut().extend(head.headers.get(header::ACCEPT).map(|accept| (header::ACCEPT, accept.clone())));
+    request.headers_mut().extend(
+        head.headers
+            .get(header::ACCEPT)
+            .map(|accept| (header::ACCEPT, accept.clone())),
+    );
     let exchange = async {
         let (head, body) = host.client.send(request).await?.into_parts();
         let mut answer = reply(
             head.status,
             "application/json",
-            Limited::new(body, MAX_ANSWER).collect().await.map_err(|error| anyhow!(error))?.to_bytes(),
+            Limited::new(body, MAX_ANSWER)
+                .collect()
+                .await
+                .map_err(|error| anyhow!(error))?
+                .to_bytes(),
         );
         head.headers
             .get(header::CONTENT_TYPE)

@@ -83,8 +83,15 @@ fn entry_prefix(hook: &Hook) -> String {
 
 /// The plural in the entry that an earlier run wrote for the hook's kind, if it wrote one.
 async fn registered_plural(host: &Host, hook: &Hook) -> kube::Result<Option<String>> {
-    let kind = if hook.purpose == Purpose::Mutating { "mutating" } else { "validating" };
-    let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}", host.name);
+    let kind = if hook.purpose == Purpose::Mutating {
+        "mutating"
+    } else {
+        "validating"
+    };
+    let path = format!(
+        "/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}",
+        host.name
+    );
     let stored = podusher_client::get(&host.client, &path).await?.unwrap_or_default();
     Ok(plural_in(&stored, hook).map(str::to_owned))
 }
@@ -104,7 +111,9 @@ fn plural_in<'a>(configuration: &'a Value, hook: &Hook) -> Option<&'a str> {
 
 async fn keep_conversion(host: &Host, name: &str, path: &str, bundle: String) -> kube::Result<bool> {
     let api = Api::<CustomResourceDefinition>::all(host.client.clone());
-    let Some(crd) = api.get_opt(name).await? else { return Ok(false) };
+    let Some(crd) = api.get_opt(name).await? else {
+        return Ok(false);
+    };
     let mut client = host.client_config(path);
     client["caBundle"] = json!(ByteString(bundle.into()));
     let wanted =
@@ -112,7 +121,11 @@ async fn keep_conversion(host: &Host, name: &str, path: &str, bundle: String) ->
     if json!(crd.spec.conversion) != wanted {
         let mut patch =
             json!({"metadata": {"resourceVersion": crd.metadata.resource_version}, "spec": {"conversion": wanted}});
-        let unused = if host.options.webhook_url.is_some() { "service" } else { "url" };
+        let unused = if host.options.webhook_url.is_some() {
+            "service"
+        } else {
+            "url"
+        };
         patch["spec"]["conversion"]["webhook"]["clientConfig"][unused] = json!(null);
         api.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
         tracing::info!(crd = name, "updated a conversion");
@@ -127,8 +140,11 @@ fn entries(host: &Host, hooks: &[Hook], plurals: &Plurals<'_>) -> Entries {
         values: Some(vec![host.namespace.clone()]),
     };
     let of = |purpose| {
-        let registered =
-            hooks.iter().enumerate().filter(move |(_, hook)| hook.purpose == purpose).filter_map(|(index, hook)| {
+        let registered = hooks
+            .iter()
+            .enumerate()
+            .filter(move |(_, hook)| hook.purpose == purpose)
+            .filter_map(|(index, hook)| {
                 let settings = &hook.settings;
                 Some(Entry {
                     name: format!("{}{}.{}.podusher.dev", entry_prefix(hook), index + 1, host.name),
@@ -143,14 +159,23 @@ fn entries(host: &Host, hooks: &[Hook], plurals: &Plurals<'_>) -> Entries {
             });
         registered.collect()
     };
-    Entries { mutating: of(Purpose::Mutating), validating: of(Purpose::Validating), ..Entries::default() }
+    Entries {
+        mutating: of(Purpose::Mutating),
+        validating: of(Purpose::Validating),
+        ..Entries::default()
+    }
 }
 
 fn rules(hook: &Hook, plural: &str) -> Vec<RuleWithOperations> {
     let operations = hook.settings.operations();
     let mut rules = Vec::new();
     for subresource in hook.settings.subresources() {
-        rules.push(Entry::rule(&hook.group, &hook.version, &resource_name(plural, subresource), &operations));
+        rules.push(Entry::rule(
+            &hook.group,
+            &hook.version,
+            &resource_name(plural, subresource),
+            &operations,
+        ));
     }
     rules
 }
@@ -161,7 +186,13 @@ mod tests {
 
     fn hook(kind: &str, subresources: &Value) -> Hook {
         let settings = serde_json::from_value(json!({"subresources": subresources})).unwrap();
-        Hook { group: String::new(), version: "v1".into(), kind: kind.into(), purpose: Purpose::Validating, settings }
+        Hook {
+            group: String::new(),
+            version: "v1".into(),
+            kind: kind.into(),
+            purpose: Purpose::Validating,
+            settings,
+        }
     }
 
     #[test]
@@ -169,7 +200,10 @@ mod tests {
         let rule = |resource| Entry::rule("", "v1", resource, &["CREATE", "UPDATE"]);
         assert_eq!(rules(&hook("Pod", &Value::Null), "pods"), [rule("pods")]);
         assert_eq!(rules(&hook("Pod", &json!(["status"])), "pods"), [rule("pods/status")]);
-        assert_eq!(rules(&hook("Pod", &json!(["status", ""])), "pods"), [rule("pods/status"), rule("pods")]);
+        assert_eq!(
+            rules(&hook("Pod", &json!(["status", ""])), "pods"),
+            [rule("pods/status"), rule("pods")]
+        );
     }
 
     #[test]

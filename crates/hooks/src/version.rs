@@ -24,8 +24,14 @@ pub async fn check(python: &Path, script: &Path) -> Result<()> {
     );
 
     let printed = String::from_utf8_lossy(&output.stdout);
-    let found = printed.lines().last().context("Python printed no version of ansible-core")?;
-    ensure!(is_tested(found), "found ansible-core {found}, but only {TESTED}.x is known to run hooks safely");
+    let found = printed
+        .lines()
+        .last()
+        .context("Python printed no version of ansible-core")?;
+    ensure!(
+        is_tested(found),
+        "found ansible-core {found}, but only {TESTED}.x is known to run hooks safely"
+    );
     Ok(())
 }
 
@@ -43,11 +49,24 @@ mod tests {
 
     #[test]
     fn only_releases_of_the_tested_series_pass() {
-        let pinned = include_str!("../requirements.txt").trim().strip_prefix("ansible-core==").unwrap();
+        let pinned = include_str!("../requirements.txt")
+            .trim()
+            .strip_prefix("ansible-core==")
+            .unwrap();
         for version in [pinned, "2.19.0"] {
             assert!(is_tested(version), "{version}");
         }
-        for version in ["2.16.14", "2.18.19", "2.20.0", "2.190.1", "2.1.9", "2.19.0b1", "2.19.1.dev0", "2.19", ""] {
+        for version in [
+            "2.16.14",
+            "2.18.19",
+            "2.20.0",
+            "2.190.1",
+            "2.1.9",
+            "2.19.0b1",
+            "2.19.1.dev0",
+            "2.19",
+            "",
+        ] {
             assert!(!is_tested(version), "{version}");
         }
     }

@@ -125,7 +125,10 @@ pub fn load(file: &Path) -> Result<Vec<Hook>> {
         let mut bytes = Vec::new();
         std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MAX_BYTES, "larger than the limit of 1 MiB");
-        parse(&podusher_yaml::decode(&bytes)?, std::path::absolute(file)?.parent().unwrap_or(file))
+        parse(
+            &podusher_yaml::decode(&bytes)?,
+            std::path::absolute(file)?.parent().unwrap_or(file),
+        )
     };
     read().with_context(|| file.display().to_string())
 }
@@ -135,17 +138,36 @@ fn parse(text: &str, folder: &Path) -> Result<Vec<Hook>> {
     for document in podusher_yaml::parse(text)? {
         let watches: Option<Vec<Watch>> = serde_path_to_error::deserialize(document)
             .map_err(|error| anyhow!("{}: {}", error.path(), error.inner()))?;
-        for Watch { group, version, kind, webhooks } in watches.into_iter().flatten() {
-            let Webhooks { validating, mutating, conversion } = webhooks.unwrap_or_default();
-            let lists =
-                [(Purpose::Validating, validating), (Purpose::Mutating, mutating), (Purpose::Conversion, conversion)];
+        for Watch {
+            group,
+            version,
+            kind,
+            webhooks,
+        } in watches.into_iter().flatten()
+        {
+            let Webhooks {
+                validating,
+                mutating,
+                conversion,
+            } = webhooks.unwrap_or_default();
+            let lists = [
+                (Purpose::Validating, validating),
+                (Purpose::Mutating, mutating),
+                (Purpose::Conversion, conversion),
+            ];
             for (purpose, settings) in lists
                 .into_iter()
                 .flat_map(|(purpose, list)| list.into_iter().flatten().map(move |settings| (purpose, settings)))
             {
-                let mut hook =
-                    Hook { group: group.clone(), version: version.clone(), kind: kind.clone(), purpose, settings };
-                hook.check(&hooks, folder).with_context(|| format!("the hook {:?} of {kind}", hook.settings.path))?;
+                let mut hook = Hook {
+                    group: group.clone(),
+                    version: version.clone(),
+                    kind: kind.clone(),
+                    purpose,
+                    settings,
+                };
+                hook.check(&hooks, folder)
+                    .with_context(|| format!("the hook {:?} of {kind}", hook.settings.path))?;
                 hooks.push(hook);
             }
         }
@@ -155,7 +177,9 @@ fn parse(text: &str, folder: &Path) -> Result<Vec<Hook>> {
 
 impl Hook {
     pub fn api_version(&self) -> String {
-        format!("{}/{}", self.group, self.version).trim_start_matches('/').to_owned()
+        format!("{}/{}", self.group, self.version)
+            .trim_start_matches('/')
+            .to_owned()
     }
 
     fn check(&mut self, earlier: &[Self], folder: &Path) -> Result<()> {
@@ -174,14 +198,26 @@ impl Hook {
         );
         let converts =
             |hook: &Self| hook.purpose == Purpose::Conversion && hook.group == self.group && hook.kind == self.kind;
-        ensure!(!(converts(self) && earlier.iter().any(converts)), "a kind can have only one conversion hook");
+        ensure!(
+            !(converts(self) && earlier.iter().any(converts)),
+            "a kind can have only one conversion hook"
+        );
 
         if let Some(subresources) = &self.settings.subresources {
-            ensure!(self.purpose != Purpose::Conversion, "a conversion hook cannot have subresources");
+            ensure!(
+                self.purpose != Purpose::Conversion,
+                "a conversion hook cannot have subresources"
+            );
             check_subresources(subresources)?;
         }
 
-        let Settings { playbook, role, operations, timeout_seconds, .. } = &mut self.settings;
+        let Settings {
+            playbook,
+            role,
+            operations,
+            timeout_seconds,
+            ..
+        } = &mut self.settings;
         ensure!(
             timeout_seconds.is_none_or(|seconds| (1..=30).contains(&seconds)),
             "timeoutSeconds must be between 1 and 30"
@@ -198,8 +234,9 @@ impl Hook {
                 ensure!(playbook.is_file(), "the playbook {} does not exist", playbook.display());
             }
             (None, Some(role)) => {
-                let found =
-                    [folder.join("roles").join(&role), folder.join(&role)].into_iter().find(|path| path.is_dir());
+                let found = [folder.join("roles").join(&role), folder.join(&role)]
+                    .into_iter()
+                    .find(|path| path.is_dir());
                 *role = found.with_context(|| format!("the role {} does not exist", role.display()))?;
             }
             _ => bail!("needs either a playbook or a role"),
@@ -209,15 +246,22 @@ impl Hook {
 }
 
 fn check_subresources(names: &[String]) -> Result<()> {
-    ensure!(!names.is_empty(), "subresources is empty; leave it out to cover only the resource itself");
-    ensure!(names.len() <= MAX_SUBRESOURCES, "subresources has more than the limit of {MAX_SUBRESOURCES} names");
+    ensure!(
+        !names.is_empty(),
+        "subresources is empty; leave it out to cover only the resource itself"
+    );
+    ensure!(
+        names.len() <= MAX_SUBRESOURCES,
+        "subresources has more than the limit of {MAX_SUBRESOURCES} names"
+    );
     for (index, name) in names.iter().enumerate() {
         ensure!(
             name.len() <= MAX_SUBRESOURCE_BYTES,
             "a name in subresources is longer than the limit of {MAX_SUBRESOURCE_BYTES} bytes"
         );
         ensure!(
-            name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')),
+            name.bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')),
             "subresources has {name:?}; write a name such as exec or status, of lower-case letters, digits and -"
         );
         ensure!(!names[..index].contains(name), "subresources has {name:?} twice");
@@ -242,7 +286,10 @@ mod tests {
     fn an_operators_own_keys_are_passed_over() {
         let hooks = read(WATCHES).unwrap();
         assert_eq!(
-            hooks.iter().map(|hook| (hook.api_version(), hook.purpose)).collect::<Vec<_>>(),
+            hooks
+                .iter()
+                .map(|hook| (hook.api_version(), hook.purpose))
+                .collect::<Vec<_>>(),
             [("v1".into(), Purpose::Validating), ("v1".into(), Purpose::Mutating)]
         );
     }
@@ -262,12 +309,32 @@ mod tests {
                 "[1].webhooks.mutating[0].objectSelector.a: unknown field",
             ),
             ("role: src", "role: src, subresources: []", "subresources is empty"),
-            ("role: src", "role: src, subresources: exec", "subresources: invalid type"),
-            ("role: src", "role: src, subresources: [pods/exec]", "write a name such as exec"),
-            ("role: src", "role: src, subresources: [Exec]", "write a name such as exec"),
-            ("role: src", "role: src, subresources: ['*']", "write a name such as exec"),
+            (
+                "role: src",
+                "role: src, subresources: exec",
+                "subresources: invalid type",
+            ),
+            (
+                "role: src",
+                "role: src, subresources: [pods/exec]",
+                "write a name such as exec",
+            ),
+            (
+                "role: src",
+                "role: src, subresources: [Exec]",
+                "write a name such as exec",
+            ),
+            (
+                "role: src",
+                "role: src, subresources: ['*']",
+                "write a name such as exec",
+            ),
             ("role: src", "role: src, subresources: [exec, exec]", "\"exec\" twice"),
-            ("mutating: [{", "conversion: [{subresources: [status], ", "a conversion hook cannot have subresources"),
+            (
+                "mutating: [{",
+                "conversion: [{subresources: [status], ",
+                "a conversion hook cannot have subresources",
+            ),
             ("mutating", "mutation", "unknown field `mutation`"),
             ("/b", "b", "expected a path"),
         ];
@@ -281,9 +348,19 @@ mod tests {
     fn subresources_are_limited_in_number_and_length() {
         let names: Vec<_> = (0..17).map(|number| format!("name-{number}")).collect();
         check_subresources(&names[..16]).unwrap();
-        assert!(check_subresources(&names).unwrap_err().to_string().contains("limit of 16"));
+        assert!(
+            check_subresources(&names)
+                .unwrap_err()
+                .to_string()
+                .contains("limit of 16")
+        );
         check_subresources(&["a".repeat(63)]).unwrap();
-        assert!(check_subresources(&["a".repeat(64)]).unwrap_err().to_string().contains("limit of 63"));
+        assert!(
+            check_subresources(&["a".repeat(64)])
+                .unwrap_err()
+                .to_string()
+                .contains("limit of 63")
+        );
     }
 
     proptest! {

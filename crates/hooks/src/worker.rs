@@ -20,8 +20,14 @@ const START_LIMIT: Duration = Duration::from_mins(2);
 const FILES: [(&str, &str); 4] = [
     ("version.py", include_str!("../python/version.py")),
     ("worker.py", include_str!("../python/worker.py")),
-    ("action/podusher_result.py", include_str!("../python/action/podusher_result.py")),
-    ("callback/podusher_outcome.py", include_str!("../python/callback/podusher_outcome.py")),
+    (
+        "action/podusher_result.py",
+        include_str!("../python/action/podusher_result.py"),
+    ),
+    (
+        "callback/podusher_outcome.py",
+        include_str!("../python/callback/podusher_outcome.py"),
+    ),
 ];
 
 /// How workers are started.
@@ -44,8 +50,10 @@ impl Ansible {
             .permissions(private)
             .tempdir()
             .context("cannot make a temporary folder")?;
-        for (name, text) in
-            FILES.into_iter().chain(proof::PLAYBOOKS).chain([("kubeconfig", kubeconfig.to_string().as_str())])
+        for (name, text) in FILES
+            .into_iter()
+            .chain(proof::PLAYBOOKS)
+            .chain([("kubeconfig", kubeconfig.to_string().as_str())])
         {
             let path = home.path().join(name);
             path.parent().map(std::fs::create_dir_all).transpose()?;
@@ -75,14 +83,23 @@ impl Ansible {
 
     /// Returns once the worker has loaded Ansible.
     async fn spawn(&self) -> Result<Worker> {
-        let (scratch, ours) = (tempfile::tempdir_in(&self.home)?, |name: &str| self.home.path().join(name));
+        let (scratch, ours) = (tempfile::tempdir_in(&self.home)?, |name: &str| {
+            self.home.path().join(name)
+        });
         let plugins = |kind: &str| {
             let variable = format!("ANSIBLE_{}_PLUGINS", kind.to_uppercase());
-            let theirs = std::env::var(&variable).map(|folders| format!(":{folders}")).unwrap_or_default();
+            let theirs = std::env::var(&variable)
+                .map(|folders| format!(":{folders}"))
+                .unwrap_or_default();
             (variable, format!("{}{theirs}", ours(kind).display()))
         };
         let mut command = Command::new(&self.python);
-        command.arg("-Wignore").arg(ours("worker.py")).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+        command
+            .arg("-Wignore")
+            .arg(ours("worker.py"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .process_group(0);
         command
             .envs(["action", "callback"].map(plugins))
             .envs(["KUBECONFIG", "K8S_AUTH_KUBECONFIG"].map(|name| (name, ours("kubeconfig"))));
@@ -94,12 +111,20 @@ impl Ansible {
             ("LC_ALL", "C.UTF-8"),
         ]);
         // With these, a client would go straight to the API server.
-        command.env_remove("KUBERNETES_SERVICE_HOST").env_remove("KUBERNETES_SERVICE_PORT");
+        command
+            .env_remove("KUBERNETES_SERVICE_HOST")
+            .env_remove("KUBERNETES_SERVICE_PORT");
 
         let mut child = command.spawn()?;
         let (jobs, answers) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        let mut worker = Worker { child, group, jobs, answers: BufReader::new(answers), _scratch: scratch };
+        let mut worker = Worker {
+            child,
+            group,
+            jobs,
+            answers: BufReader::new(answers),
+            _scratch: scratch,
+        };
         timeout(START_LIMIT, worker.answer()).await??;
         Ok(worker)
     }
@@ -150,11 +175,15 @@ impl Worker {
     /// The worker keeps the time limit itself. After an error it must be dropped.
     pub async fn run(&mut self, job: &[u8], limit: Duration) -> Result<Answer> {
         let exchange = async {
-            self.jobs.write_all(format!("{} {}\n", job.len(), limit.as_secs_f64()).as_bytes()).await?;
+            self.jobs
+                .write_all(format!("{} {}\n", job.len(), limit.as_secs_f64()).as_bytes())
+                .await?;
             self.jobs.write_all(job).await?;
             self.answer().await
         };
-        timeout(limit + Duration::from_secs(2), exchange).await.context("the worker did not answer")?
+        timeout(limit + Duration::from_secs(2), exchange)
+            .await
+            .context("the worker did not answer")?
     }
 
     async fn answer(&mut self) -> Result<Answer> {

@@ -60,8 +60,11 @@ pub struct Admission {
 
 impl Handler for Admission {
     async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        let (path, revision) =
-            if path == self.operator.flags.mutator_path { (path, 0) } else { revision::split_path(path) };
+        let (path, revision) = if path == self.operator.flags.mutator_path {
+            (path, 0)
+        } else {
+            revision::split_path(path)
+        };
         let webhook = match path {
             VALIDATE_PATH => Webhook::Validate,
             POLICY_PATH => Webhook::Policy,
@@ -87,7 +90,11 @@ impl Handler for Admission {
 
 impl Admission {
     pub fn new(operator: Arc<Operator>, metrics: Metrics) -> Self {
-        Self { operator, metrics, slow_lane: SlowLane::default() }
+        Self {
+            operator,
+            metrics,
+            slow_lane: SlowLane::default(),
+        }
     }
 
     async fn review_pod(
@@ -101,15 +108,25 @@ impl Admission {
         let request = Request::parse(body)?;
         request.expect_kind("", "Pod")?;
         operator.host.freshness()?;
-        if !operator.policies.reaches(revision, operator.host.options.webhook_timeout / 5).await {
+        if !operator
+            .policies
+            .reaches(revision, operator.host.options.webhook_timeout / 5)
+            .await
+        {
             return Err(Refusal::unavailable("this replica has not loaded the latest policies"));
         }
         let loaded = operator.policies.loaded();
         // Leaves time to answer, so that each policy's own failure policy decides.
         let deadline = started + operator.host.options.webhook_timeout * 3 / 5;
-        let mut facts = Facts { hurry: body.len() <= QUICK_BYTES, ..Facts::default() };
+        let mut facts = Facts {
+            hurry: body.len() <= QUICK_BYTES,
+            ..Facts::default()
+        };
         operator.recall(&loaded, &FactKey::Namespace(request.namespace.to_string()), &mut facts);
-        let user = request.user_info.map(|raw| serde_json::from_str::<User>(raw.get())).transpose();
+        let user = request
+            .user_info
+            .map(|raw| serde_json::from_str::<User>(raw.get()))
+            .transpose();
         let user = user
             .map_err(|error| Refusal::bad_request(format!("cannot read request.userInfo: {error}")))?
             .unwrap_or_default();
@@ -154,9 +171,15 @@ fn evaluate(
     facts: &Facts,
 ) -> Result<Result<(Decision, String), Missing>, Refusal> {
     // They take half of the time to parse a Pod, and only CEL can read them.
-    let omit: &[_] = if snapshot.has_expressions() { &[] } else { &["metadata", "managedFields"] };
+    let omit: &[_] = if snapshot.has_expressions() {
+        &[]
+    } else {
+        &["metadata", "managedFields"]
+    };
     let mut pod = review.object(omit)?;
-    let stored = (review.operation == "UPDATE").then(|| review.old_object(omit)).transpose()?;
+    let stored = (review.operation == "UPDATE")
+        .then(|| review.old_object(omit))
+        .transpose()?;
     let operation = match (&*review.operation, &*review.sub_resource, &stored) {
         ("CREATE", "", _) => Operation::Create,
         (_, "", Some(stored)) => Operation::Update(stored),
@@ -174,7 +197,9 @@ fn evaluate(
         dry_run: review.dry_run == Some(true),
         now: Timestamp::now(),
     };
-    let name = ["name", "generateName"].iter().find_map(|field| pod["metadata"][field].as_str());
+    let name = ["name", "generateName"]
+        .iter()
+        .find_map(|field| pod["metadata"][field].as_str());
     let name = printable(name.unwrap_or_default(), 253);
     let decision = if webhook == Webhook::Mutate {
         snapshot.mutate(request, &mut pod, facts)
@@ -223,7 +248,12 @@ fn review_policy(request: &Request<'_>, loaded: &Loaded) -> Result<(Verdict, Vec
     if let Some(message) = crate::status::not_understood(&policy) {
         response.warnings.push(message);
     } else if policy.calls() == podusher_engine::Calls::default() {
-        response.warnings.push("the policy turns nothing on, so it has no effect".into());
+        response
+            .warnings
+            .push("the policy turns nothing on, so it has no effect".into());
     }
-    Ok((if denied { Verdict::Denied } else { Verdict::Allowed }, response.encode()?))
+    Ok((
+        if denied { Verdict::Denied } else { Verdict::Allowed },
+        response.encode()?,
+    ))
 }

@@ -38,7 +38,10 @@ struct Objects<K, T> {
 
 impl<K, T> Default for Objects<K, T> {
     fn default() -> Self {
-        Self { by_key: BTreeMap::new(), bytes: 0 }
+        Self {
+            by_key: BTreeMap::new(),
+            bytes: 0,
+        }
     }
 }
 
@@ -49,7 +52,11 @@ impl<K: Ord, T> Objects<K, T> {
 
     fn insert(&mut self, key: K, object: Arc<T>, bytes: usize) {
         self.remove(&key);
-        let room = if bytes <= ORDINARY_BYTES { MAX_BYTES } else { MAX_BYTES / 2 };
+        let room = if bytes <= ORDINARY_BYTES {
+            MAX_BYTES
+        } else {
+            MAX_BYTES / 2
+        };
         let fits = self.bytes + bytes <= room;
         if fits {
             self.bytes += bytes;
@@ -85,11 +92,18 @@ impl<K, T> Default for Cache<K, T> {
 impl<K: Ord, T> Contents<K, T> {
     pub fn get(&self, key: &K, now: Instant) -> Option<Arc<T>> {
         let is_too_old = self.broken_since.is_some_and(|since| now - since > MAX_OUTAGE);
-        if is_too_old { None } else { self.current.get(key).cloned() }
+        if is_too_old {
+            None
+        } else {
+            self.current.get(key).cloned()
+        }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = (&K, &Arc<T>)> {
-        self.current.by_key.iter().filter_map(|(key, kept)| Some((key, &kept.as_ref()?.0)))
+        self.current
+            .by_key
+            .iter()
+            .filter_map(|(key, kept)| Some((key, &kept.as_ref()?.0)))
     }
 
     /// Whether every object is there.
@@ -116,7 +130,10 @@ impl<K: Ord, T: PartialEq> Cache<K, T> {
 
     pub fn clear(&self) {
         let mut contents = self.write();
-        *contents = Contents { version: contents.version + 1, ..Contents::default() };
+        *contents = Contents {
+            version: contents.version + 1,
+            ..Contents::default()
+        };
     }
 
     pub fn apply<O>(&self, event: Result<Event<O>, Failure>, now: Instant, keep: impl Fn(&O) -> Kept<K, T>) {
@@ -129,7 +146,9 @@ impl<K: Ord, T: PartialEq> Cache<K, T> {
                 let Kept { key, object, bytes } = keep(&object);
                 let mut contents = self.write();
                 let known = contents.current.get(&key).filter(|known| ***known == object).cloned();
-                contents.listing.insert(key, known.unwrap_or_else(|| object.into()), bytes);
+                contents
+                    .listing
+                    .insert(key, known.unwrap_or_else(|| object.into()), bytes);
             }
             Ok(Event::InitDone) => {
                 let mut contents = self.write();
@@ -172,7 +191,11 @@ mod tests {
         events: impl IntoIterator<Item = Result<Event<Object>, Failure>>,
     ) {
         for event in events {
-            cache.apply(event, now, |&(key, bytes)| Kept { key, object: bytes, bytes });
+            cache.apply(event, now, |&(key, bytes)| Kept {
+                key,
+                object: bytes,
+                bytes,
+            });
         }
     }
 
@@ -181,11 +204,27 @@ mod tests {
         let (cache, now) = (Cache::default(), Instant::now());
         let list = || [Event::Init, Event::InitApply((1, 10)), Event::InitDone].map(Ok);
         apply(&cache, now, list());
-        apply(&cache, now, [Err(Failure { code: Some(429), message: String::new() }), Ok(Event::Init)]);
+        apply(
+            &cache,
+            now,
+            [
+                Err(Failure {
+                    code: Some(429),
+                    message: String::new(),
+                }),
+                Ok(Event::Init),
+            ],
+        );
         let later = now + 2 * MAX_OUTAGE;
-        assert_eq!([now, later].map(|time| cache.read().get(&1, time)), [Some(10.into()), None]);
+        assert_eq!(
+            [now, later].map(|time| cache.read().get(&1, time)),
+            [Some(10.into()), None]
+        );
         apply(&cache, later, list());
-        assert_eq!((cache.read().get(&1, later), cache.read().version), (Some(10.into()), 1));
+        assert_eq!(
+            (cache.read().get(&1, later), cache.read().version),
+            (Some(10.into()), 1)
+        );
     }
 
     #[test]

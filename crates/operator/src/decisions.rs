@@ -42,7 +42,14 @@ impl Decisions {
 
     /// Newest first.
     pub fn all(&self) -> Vec<Arc<Record>> {
-        let mut all: Vec<_> = self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().flatten().cloned().collect();
+        let mut all: Vec<_> = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .flatten()
+            .cloned()
+            .collect();
         all.sort_by_key(|record| std::cmp::Reverse(record.time));
         all
     }

@@ -21,7 +21,9 @@ pub struct Sources {
 
 impl Default for Sources {
     fn default() -> Self {
-        Self { lookups: Semaphore::new(MAX_LOOKUPS) }
+        Self {
+            lookups: Semaphore::new(MAX_LOOKUPS),
+        }
     }
 }
 
@@ -31,12 +33,16 @@ impl Operator {
         match key {
             FactKey::Namespace(name) => {
                 let cached = self.namespaces.cache.read().get(name, std::time::Instant::now());
-                cached.map(|namespace| facts.namespaces.insert(name.clone(), Fact::Found(namespace))).is_some()
+                cached
+                    .map(|namespace| facts.namespaces.insert(name.clone(), Fact::Found(namespace)))
+                    .is_some()
             }
             FactKey::Network(namespace, name) if loaded.network_keys.is_subset(&self.networks.keys.load()) => {
                 let key = (namespace.clone(), name.clone());
                 let cached = self.networks.cache.read().get(&key, std::time::Instant::now());
-                cached.map(|network| facts.networks.insert(key, Fact::Found(network))).is_some()
+                cached
+                    .map(|network| facts.networks.insert(key, Fact::Found(network)))
+                    .is_some()
             }
             FactKey::Network(..) | FactKey::Node(_) => false,
         }
@@ -44,10 +50,17 @@ impl Operator {
 
     /// Adds every missing fact. One that cannot be had by the deadline is marked as failed.
     pub async fn supply(&self, loaded: &Loaded, missing: Missing, facts: &mut Facts, deadline: Instant) {
-        let unknown: Vec<_> = missing.0.into_iter().filter(|key| !self.recall(loaded, key, facts)).collect();
+        let unknown: Vec<_> = missing
+            .0
+            .into_iter()
+            .filter(|key| !self.recall(loaded, key, facts))
+            .collect();
         let lookup = async |key: FactKey| {
             let found = timeout_at(deadline, self.get(&key)).await;
-            (key, found.unwrap_or_else(|_| Err("the API server did not answer in time".into())))
+            (
+                key,
+                found.unwrap_or_else(|_| Err("the API server did not answer in time".into())),
+            )
         };
         let lookups: Vec<_> = unknown.into_iter().map(lookup).collect();
         let mut lookups = stream::iter(lookups).buffer_unordered(MAX_LOOKUPS_PER_POD);
@@ -64,6 +77,8 @@ impl Operator {
 
     async fn get(&self, key: &FactKey) -> Result<Option<Value>, String> {
         let _turn = self.sources.lookups.acquire().await;
-        podusher_client::get(&self.host.client, &key.path()).await.map_err(|error| describe(&error))
+        podusher_client::get(&self.host.client, &key.path())
+            .await
+            .map_err(|error| describe(&error))
     }
 }

@@ -49,7 +49,9 @@ pub struct Inspection(pub Option<Address>);
 fn parse_loopback(text: &str) -> Result<Inspection, &'static str> {
     let address = (!text.is_empty()).then(|| text.parse::<Address>()).transpose()?;
     let is_safe = address.is_none_or(|address| address.ip.is_some_and(|ip| ip.is_loopback()));
-    is_safe.then_some(Inspection(address)).ok_or("must be a loopback address, because the API has no authentication")
+    is_safe
+        .then_some(Inspection(address))
+        .ok_or("must be a loopback address, because the API has no authentication")
 }
 
 fn parse_mutator_path(text: &str) -> Result<String, String> {

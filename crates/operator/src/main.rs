@@ -32,8 +32,12 @@ fn main() -> ExitCode {
         None => {
             // Controllers on threads of their own use the runtime until the process ends.
             let runtime = podusher_webhook::runtime().map(ManuallyDrop::new);
-            runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(operator::run(flags)))
+            runtime
+                .map_err(Into::into)
+                .and_then(|runtime| runtime.block_on(operator::run(flags)))
         }
     };
-    outcome.inspect_err(|error| eprintln!("podusher: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome
+        .inspect_err(|error| eprintln!("podusher: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

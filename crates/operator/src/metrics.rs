@@ -58,10 +58,23 @@ impl Metrics {
 
 fn collect(operator: &Operator, gauges: &mut Gauges<'_>) -> fmt::Result {
     let loaded = operator.policies.loaded();
-    let policies = || loaded.by_name.iter().map(|(name, compiled)| (("policy", name.as_str()), compiled));
-    gauges.one("paused", "Whether the emergency stop is on.", *operator.namespaces.paused.borrow() == Some(true))?;
+    let policies = || {
+        loaded
+            .by_name
+            .iter()
+            .map(|(name, compiled)| (("policy", name.as_str()), compiled))
+    };
+    gauges.one(
+        "paused",
+        "Whether the emergency stop is on.",
+        *operator.namespaces.paused.borrow() == Some(true),
+    )?;
     let generations = policies().map(|(label, compiled)| ([label], compiled.generation));
-    gauges.many("policy_generation", "The generation that this replica has loaded.", generations)?;
+    gauges.many(
+        "policy_generation",
+        "The generation that this replica has loaded.",
+        generations,
+    )?;
 
     let stored = operator.policies.stored();
     let ready = policies().map(|(label, compiled)| {
@@ -77,8 +90,17 @@ fn collect(operator: &Operator, gauges: &mut Gauges<'_>) -> fmt::Result {
     drop(stored);
 
     if let Some(ledger) = operator.audit.load_full() {
-        let counts = || ledger.counts.iter().map(|(name, counts)| (("policy", name.as_str()), counts));
-        gauges.one("audit_timestamp_seconds", "When the last audit began.", ledger.time.as_second())?;
+        let counts = || {
+            ledger
+                .counts
+                .iter()
+                .map(|(name, counts)| (("policy", name.as_str()), counts))
+        };
+        gauges.one(
+            "audit_timestamp_seconds",
+            "When the last audit began.",
+            ledger.time.as_second(),
+        )?;
         gauges.many(
             "audit_pods",
             "Existing Pods that a policy matches.",
@@ -90,15 +112,25 @@ fn collect(operator: &Operator, gauges: &mut Gauges<'_>) -> fmt::Result {
             counts().map(|(label, counts)| ([label], counts.violations)),
         )?;
         let exempt = counts().flat_map(|(label, counts)| {
-            counts.exempt.iter().map(move |(name, pods)| ([label, ("exemption", name.as_str())], *pods))
+            counts
+                .exempt
+                .iter()
+                .map(move |(name, pods)| ([label, ("exemption", name.as_str())], *pods))
         });
         gauges.many("audit_exempt_pods", "Existing Pods that an exemption covers.", exempt)?;
     }
 
     let findings = policies().flat_map(|(label, compiled)| {
         Effect::ALL.map(|effect| {
-            ([label, ("effect", effect.name())], compiled.findings[effect as usize].load(Ordering::Relaxed))
+            (
+                [label, ("effect", effect.name())],
+                compiled.findings[effect as usize].load(Ordering::Relaxed),
+            )
         })
     });
-    gauges.counters("policy_findings", "What a policy did or, unless it is enforced, would have done.", findings)
+    gauges.counters(
+        "policy_findings",
+        "What a policy did or, unless it is enforced, would have done.",
+        findings,
+    )
 }

@@ -33,8 +33,10 @@ impl Namespaces {
             if let Ok(Event::InitApply(object) | Event::Apply(object)) = &event
                 && object.name_any() == host.namespace
             {
-                let paused =
-                    object.annotations().get(PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+                let paused = object
+                    .annotations()
+                    .get(PAUSED_ANNOTATION)
+                    .is_some_and(|value| value.eq_ignore_ascii_case("true"));
                 namespaces.paused.send_if_modified(|known| {
                     if known.unwrap_or_default() != paused {
                         tracing::warn!(paused, "the emergency stop has changed");
@@ -50,6 +52,13 @@ impl Namespaces {
 fn keep(object: &v1::Namespace) -> Kept<String, Namespace> {
     const ENTRY_BYTES: usize = 64;
     let entries = object.labels().iter().chain(object.annotations());
-    let bytes = 4 * ENTRY_BYTES + entries.map(|(key, value)| ENTRY_BYTES + key.len() + value.len()).sum::<usize>();
-    Kept { key: object.name_any(), object: Namespace::new(&serde_json::json!(object)), bytes }
+    let bytes = 4 * ENTRY_BYTES
+        + entries
+            .map(|(key, value)| ENTRY_BYTES + key.len() + value.len())
+            .sum::<usize>();
+    Kept {
+        key: object.name_any(),
+        object: Namespace::new(&serde_json::json!(object)),
+        bytes,
+    }
 }

@@ -69,7 +69,12 @@ pub struct Networks {
 
 impl Networks {
     pub async fn follow(operator: Arc<Operator>) {
-        let Operator { host, policies, networks, .. } = &*operator;
+        let Operator {
+            host,
+            policies,
+            networks,
+            ..
+        } = &*operator;
         let mut changed = policies.changed.subscribe();
         loop {
             let keys = Arc::new(policies.loaded().network_keys.clone());
@@ -92,14 +97,18 @@ impl Networks {
                 Err(Failure { code: Some(403), .. }) => drop(self.state.send_replace(Some(Err(Obstacle::Forbidden)))),
                 _ => {}
             }
-            self.cache.apply(event, std::time::Instant::now(), |object| keep(object, keys));
+            self.cache
+                .apply(event, std::time::Instant::now(), |object| keep(object, keys));
         }
     }
 }
 
 fn keep(object: &PartialObjectMeta<Definition>, keys: &BTreeSet<String>) -> Kept<(String, String), Network> {
     const NETWORK_BYTES: usize = 256;
-    let annotations = || keys.iter().filter_map(|key| Some((key.as_str(), object.annotations().get(key)?.as_str())));
+    let annotations = || {
+        keys.iter()
+            .filter_map(|key| Some((key.as_str(), object.annotations().get(key)?.as_str())))
+    };
     Kept {
         key: (object.namespace().unwrap_or_default(), object.name_any()),
         object: Network::new(annotations()),

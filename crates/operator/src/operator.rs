@@ -60,7 +60,10 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         widened: AtomicBool::default(),
     });
     if let Some(address) = operator.flags.inspect_addr.0 {
-        tokio::spawn(inspect::serve(podusher_webhook::listen(address, "--inspect-addr").await?.0, operator.clone()));
+        tokio::spawn(inspect::serve(
+            podusher_webhook::listen(address, "--inspect-addr").await?.0,
+            operator.clone(),
+        ));
     }
     let mut registry = Registry::with_prefix("podusher");
     let admission = Admission::new(operator.clone(), Metrics::register(&mut registry, operator.clone()));
@@ -120,7 +123,10 @@ async fn survey(operator: &Operator) -> anyhow::Result<Protected> {
     let on_openshift = groups.iter().any(|group| group.name == "security.openshift.io");
     let listed: Vec<_> = match &flags.protected_namespaces {
         Some(list) => list.split(',').collect(),
-        None => Protected::DEFAULT.into_iter().chain(on_openshift.then_some("openshift-*")).collect(),
+        None => Protected::DEFAULT
+            .into_iter()
+            .chain(on_openshift.then_some("openshift-*"))
+            .collect(),
     };
     Protected::new(listed.into_iter().chain([host.namespace.as_str()])).context("--namespace")
 }

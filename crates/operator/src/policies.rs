@@ -51,7 +51,11 @@ impl RawPolicy {
     }
 
     fn revision(&self) -> u64 {
-        self.metadata.resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or_default()
+        self.metadata
+            .resource_version
+            .as_deref()
+            .and_then(|version| version.parse().ok())
+            .unwrap_or_default()
     }
 }
 
@@ -128,13 +132,18 @@ impl Policies {
             return true;
         }
         let mut reached = self.revision.subscribe();
-        tokio::time::timeout(patience, reached.wait_for(|reached| *reached >= revision)).await.is_ok()
+        tokio::time::timeout(patience, reached.wait_for(|reached| *reached >= revision))
+            .await
+            .is_ok()
     }
 
     /// Notes a policy's status, unless a later one is known: our own writes are seen twice.
     pub fn remember(&self, raw: &RawPolicy) {
         let mut stored = self.stored();
-        if stored.get(&raw.name_any()).is_none_or(|known| known.revision < raw.revision()) {
+        if stored
+            .get(&raw.name_any())
+            .is_none_or(|known| known.revision < raw.revision())
+        {
             stored.insert(raw.name_any(), raw.stored());
         }
     }
@@ -168,7 +177,11 @@ impl Policies {
                 policies.changed.send_replace(());
             }
             policies.revision.send_replace(index.revision.unwrap_or_default());
-            host.set_loaded(index.revision.filter(|_| broken_since.is_none_or(|since| since.elapsed() < MAX_OUTAGE)));
+            host.set_loaded(
+                index
+                    .revision
+                    .filter(|_| broken_since.is_none_or(|since| since.elapsed() < MAX_OUTAGE)),
+            );
         }
     }
 }
@@ -176,8 +189,11 @@ impl Policies {
 /// A policy as it is, if it fits in memory beside the `others`, and else as one that does not compile.
 pub fn fit(policy: Policy, others: &BTreeMap<String, Arc<Compiled>>) -> Policy {
     let is_enforced = |policy: &Policy| policy.mode() == Mode::Enforce;
-    let (kind, room) =
-        if is_enforced(&policy) { ("enforced", ENFORCED_BYTES) } else { ("not enforced", UNENFORCED_BYTES) };
+    let (kind, room) = if is_enforced(&policy) {
+        ("enforced", ENFORCED_BYTES)
+    } else {
+        ("not enforced", UNENFORCED_BYTES)
+    };
     let mut bytes = policy.bytes();
     for other in others.values().map(|compiled| &*compiled.policy) {
         if other.name() != policy.name() && is_enforced(other) == is_enforced(&policy) {
@@ -247,7 +263,12 @@ impl Index {
         match policy.problems() {
             [] => tracing::info!(policy = name, generation, "loaded"),
             problems => {
-                tracing::warn!(policy = name, generation, cause = Problem::summary(problems), "does not compile")
+                tracing::warn!(
+                    policy = name,
+                    generation,
+                    cause = Problem::summary(problems),
+                    "does not compile"
+                )
             }
         }
         let findings = known.map(|known| known.findings.clone()).unwrap_or_default();
@@ -264,14 +285,25 @@ impl Index {
     fn take_changes(&mut self, protected: &Protected) -> Option<Loaded> {
         std::mem::take(&mut self.changed).then(|| {
             self.version += 1;
-            let snapshot =
-                Snapshot::new(self.current.values().map(|compiled| compiled.policy.clone()), protected.clone());
+            let snapshot = Snapshot::new(
+                self.current.values().map(|compiled| compiled.policy.clone()),
+                protected.clone(),
+            );
             let networks = snapshot.policies().iter().filter_map(|policy| policy.networks());
             let keys = networks.flat_map(|networks| {
-                networks.resource_name_keys.iter().map(String::as_str).chain([Network::NODE_SELECTOR])
+                networks
+                    .resource_name_keys
+                    .iter()
+                    .map(String::as_str)
+                    .chain([Network::NODE_SELECTOR])
             });
             let network_keys = keys.map(str::to_owned).collect();
-            Loaded { version: self.version, snapshot, by_name: self.current.clone(), network_keys }
+            Loaded {
+                version: self.version,
+                snapshot,
+                by_name: self.current.clone(),
+                network_keys,
+            }
         })
     }
 }
@@ -290,16 +322,24 @@ mod tests {
 
     fn names_after(index: &mut Index, events: impl IntoIterator<Item = Event<RawPolicy>>) -> Option<String> {
         events.into_iter().for_each(|event| index.apply(event));
-        index.take_changes(&Protected::default()).map(|loaded| loaded.by_name.into_keys().collect())
+        index
+            .take_changes(&Protected::default())
+            .map(|loaded| loaded.by_name.into_keys().collect())
     }
 
     #[test]
     fn a_list_takes_effect_only_when_whole() {
         let mut index = Index::default();
-        assert_eq!(names_after(&mut index, [Event::Init, Event::InitApply(raw("a", 1, 5))]), None);
+        assert_eq!(
+            names_after(&mut index, [Event::Init, Event::InitApply(raw("a", 1, 5))]),
+            None
+        );
         assert_eq!(index.revision, None);
         assert_eq!(names_after(&mut index, [Event::InitDone]).unwrap(), "a");
-        assert_eq!(names_after(&mut index, [Event::Init, Event::InitApply(raw("b", 1, 9))]), None);
+        assert_eq!(
+            names_after(&mut index, [Event::Init, Event::InitApply(raw("b", 1, 9))]),
+            None
+        );
         assert_eq!(index.revision, Some(5));
         assert_eq!(names_after(&mut index, [Event::InitDone]).unwrap(), "b");
     }
@@ -307,8 +347,13 @@ mod tests {
     #[test]
     fn a_list_of_what_is_already_loaded_is_no_change() {
         let mut index = Index::default();
-        let list =
-            |generation, revision| [Event::Init, Event::InitApply(raw("a", generation, revision)), Event::InitDone];
+        let list = |generation, revision| {
+            [
+                Event::Init,
+                Event::InitApply(raw("a", generation, revision)),
+                Event::InitDone,
+            ]
+        };
         assert_eq!(names_after(&mut index, list(1, 5)).unwrap(), "a");
         assert_eq!(names_after(&mut index, list(1, 6)), None);
         assert_eq!(names_after(&mut index, list(2, 7)).unwrap(), "a");
@@ -321,10 +366,18 @@ mod tests {
             let exemption =
                 |name| json!({"name": format!("e{name}"), "from": ["*"], "users": vec!["u".repeat(500); 250]});
             let spec = json!({"mode": mode, "exemptions": (0..10).map(exemption).collect::<Value>()});
-            Event::Apply(RawPolicy { spec, ..raw(&format!("p{number}"), 1, number) })
+            Event::Apply(RawPolicy {
+                spec,
+                ..raw(&format!("p{number}"), 1, number)
+            })
         };
         let mut index = Index::default();
-        names_after(&mut index, (0..13).map(|number| large(number, "Audit")).chain([large(13, "Enforce")]));
+        names_after(
+            &mut index,
+            (0..13)
+                .map(|number| large(number, "Audit"))
+                .chain([large(13, "Enforce")]),
+        );
         let problems = |name: &str| Problem::summary(index.current[name].policy.problems());
         assert_eq!([problems("p0"), problems("p13")], ["", ""]);
         assert!(problems("p12").contains("not enforced would together take over 32 MiB"));
@@ -333,7 +386,10 @@ mod tests {
     #[test]
     fn a_status_write_moves_the_revision_and_compiles_nothing() {
         let mut index = Index::default();
-        names_after(&mut index, [Event::Init, Event::InitApply(raw("a", 1, 5)), Event::InitDone]);
+        names_after(
+            &mut index,
+            [Event::Init, Event::InitApply(raw("a", 1, 5)), Event::InitDone],
+        );
         assert_eq!(names_after(&mut index, [Event::Apply(raw("a", 1, 6))]), None);
         assert_eq!((index.revision, index.current["a"].revision), (Some(6), 5));
         assert_eq!(names_after(&mut index, [Event::Apply(raw("a", 2, 7))]).unwrap(), "a");

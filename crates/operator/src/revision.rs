@@ -32,7 +32,10 @@ pub fn split_path(path: &str) -> (&str, u64) {
 /// a policy which is `Ready`, whoever turns up late.
 pub fn required(loaded: &Loaded, peers: &BTreeMap<String, u64>, is_ready: impl Fn(&str) -> bool) -> u64 {
     let slowest = peers.values().copied().min().unwrap_or(u64::MAX);
-    let due = loaded.by_name.iter().filter(|(name, compiled)| compiled.revision <= slowest || is_ready(name));
+    let due = loaded
+        .by_name
+        .iter()
+        .filter(|(name, compiled)| compiled.revision <= slowest || is_ready(name));
     due.map(|(_, compiled)| compiled.revision).max().unwrap_or_default()
 }
 
@@ -48,7 +51,10 @@ mod tests {
     #[test]
     fn a_path_gives_its_revision_back() {
         assert_eq!(split_path(&path_with("/a/revision-1", 70)), ("/a/revision-1", 70));
-        assert_eq!(["/mutate", "/revision-x"].map(split_path), [("/mutate", 0), ("/revision-x", 0)]);
+        assert_eq!(
+            ["/mutate", "/revision-x"].map(split_path),
+            [("/mutate", 0), ("/revision-x", 0)]
+        );
     }
 
     #[test]
@@ -64,10 +70,15 @@ mod tests {
                 findings: Arc::default(),
             })
         };
-        let loaded =
-            Loaded { by_name: [("a".into(), compiled(10)), ("b".into(), compiled(20))].into(), ..Loaded::default() };
+        let loaded = Loaded {
+            by_name: [("a".into(), compiled(10)), ("b".into(), compiled(20))].into(),
+            ..Loaded::default()
+        };
         let peer = |revision| BTreeMap::from([("peer".into(), revision)]);
-        assert_eq!([5, 15, 25].map(|revision| required(&loaded, &peer(revision), |_| false)), [0, 10, 20]);
+        assert_eq!(
+            [5, 15, 25].map(|revision| required(&loaded, &peer(revision), |_| false)),
+            [0, 10, 20]
+        );
         assert_eq!(required(&loaded, &peer(5), |name| name == "b"), 20);
         assert_eq!(required(&loaded, &BTreeMap::new(), |_| false), 20);
     }

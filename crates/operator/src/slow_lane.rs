@@ -18,7 +18,10 @@ struct Queue {
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { place: Turns::default(), room: Semaphore::new(BYTES_PER_NAMESPACE) }
+        Self {
+            place: Turns::default(),
+            room: Semaphore::new(BYTES_PER_NAMESPACE),
+        }
     }
 }
 
@@ -64,7 +67,10 @@ mod tests {
         );
         assert!(poll!(&mut all).is_pending());
         drop(held);
-        assert_eq!(all.await.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, true, true, false, true]);
+        assert_eq!(
+            all.await.iter().map(Result::is_ok).collect::<Vec<_>>(),
+            [true, true, true, false, true]
+        );
         assert_eq!(*order.lock().unwrap(), "abaa");
     }
 }

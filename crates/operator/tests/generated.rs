@@ -2,10 +2,14 @@
 
 #[test]
 fn the_committed_crd_and_schema_are_current() {
-    for (command, file) in
-        [("crd", "crds/admissionpolicies.podusher.dev.yaml"), ("schema", "crates/cli/schema.graphql")]
-    {
-        let printed = std::process::Command::new(env!("CARGO_BIN_EXE_podusher")).arg(command).output().unwrap();
+    for (command, file) in [
+        ("crd", "crds/admissionpolicies.podusher.dev.yaml"),
+        ("schema", "crates/cli/schema.graphql"),
+    ] {
+        let printed = std::process::Command::new(env!("CARGO_BIN_EXE_podusher"))
+            .arg(command)
+            .output()
+            .unwrap();
         let committed = std::fs::read(format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
         assert!(printed.stdout == committed, "{file}: run make generate");
     }

@@ -42,7 +42,10 @@ pub struct Error(String);
 /// A runtime with few threads however large the node, since each costs memory.
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
-    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()
 }
 
 /// One replica: its connection to the cluster, and the state that its tasks share.
@@ -80,7 +83,10 @@ pub struct Listeners {
 
 /// Binds the address of a flag, and returns the port too.
 pub async fn listen(address: Address, flag: &str) -> Result<(TcpListener, u16), Error> {
-    let bound = address.bind().await.and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let bound = address
+        .bind()
+        .await
+        .and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (local, listener) = bound.map_err(|error| Error(format!("cannot listen on {address} ({flag}): {error}")))?;
     tracing::info!(address = %local, flag, "listening");
     Ok((listener, local.port()))
@@ -101,17 +107,33 @@ impl Host {
         // Longer than a watch lasts.
         (config.read_timeout, config.connect_timeout) = (Some(Duration::from_secs(45)), Some(Duration::from_secs(5)));
         config.default_retry = false;
-        let namespace = options.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let namespace = options
+            .namespace
+            .clone()
+            .unwrap_or_else(|| config.default_namespace.clone());
         let client = podusher_client::connect(config)
             .and_then(podusher_client::with_retries)
             .map_err(|error| no_cluster(&error))?;
 
-        let (webhook, port) = listen(Address { ip: options.bind_address, port: options.port }, "--port").await?;
+        let (webhook, port) = listen(
+            Address {
+                ip: options.bind_address,
+                port: options.port,
+            },
+            "--port",
+        )
+        .await?;
         let (probes, _) = listen(options.metrics_addr, "--metrics-addr").await?;
         let hostname = std::env::var("POD_NAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
         let hostname = hostname.as_deref().map_or("localhost", str::trim);
         let replica = match options.webhook_url {
-            Some(_) => format!("{hostname}@{}", Address { ip: options.bind_address, port }),
+            Some(_) => format!(
+                "{hostname}@{}",
+                Address {
+                    ip: options.bind_address,
+                    port
+                }
+            ),
             None => hostname.to_owned(),
         };
         let host = Self {
@@ -150,7 +172,13 @@ impl Host {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(|error| failed(&error))?;
         let tls = Arc::new(self.serving.clone().config().map_err(|error| failed(&error))?).into();
         let (refusals, stop) = (self.register_metrics(&mut registry), CancellationToken::new());
-        let server = Server { handler, tls, refusals, leaving: self.leaving.clone(), stop: stop.clone() };
+        let server = Server {
+            handler,
+            tls,
+            refusals,
+            leaving: self.leaving.clone(),
+            stop: stop.clone(),
+        };
         let server = tokio::spawn(server.run(listeners.webhook));
         let mut lease = tokio::spawn(lease::run(self.clone()));
         tokio::spawn(probes::serve(listeners.probes, self.clone(), registry));
@@ -202,7 +230,11 @@ impl Host {
             gauges.one("ready", "Whether this replica is ready.", host.readiness().is_ok())?;
             gauges.one("leader", "Whether this replica leads.", host.leads())?;
             let failing = host.registered.borrow().failure.is_some();
-            gauges.one("registration_failing", "Whether the leader cannot keep what it owns.", failing)?;
+            gauges.one(
+                "registration_failing",
+                "Whether the leader cannot keep what it owns.",
+                failing,
+            )?;
             host.certificate_expiry().map_or(Ok(()), |expiry| {
                 gauges.one(
                     "certificate_expiry_timestamp_seconds",
@@ -216,7 +248,8 @@ impl Host {
 
     /// Says how far this replica has loaded its configuration. `None` stops it from serving.
     pub fn set_loaded(&self, revision: Option<u64>) {
-        self.loaded.send_if_modified(|known| std::mem::replace(known, revision) != revision);
+        self.loaded
+            .send_if_modified(|known| std::mem::replace(known, revision) != revision);
     }
 
     /// Says which entries the webhook configurations should hold. `None` leaves them as they are.
@@ -256,7 +289,12 @@ impl Host {
 
     /// Whether this replica may write.
     pub fn leads(&self) -> bool {
-        let holds_lease = || self.standing.borrow().leads_until.is_some_and(|until| Instant::now() < until);
+        let holds_lease = || {
+            self.standing
+                .borrow()
+                .leads_until
+                .is_some_and(|until| Instant::now() < until)
+        };
         !self.leaving.is_cancelled() && (!self.options.enable_leader_election || holds_lease())
     }
 
@@ -308,8 +346,14 @@ impl Host {
     pub fn readiness(&self) -> Result<(), Refusal> {
         let obstacles = [
             (self.leaving.is_cancelled(), "shutting down"),
-            (self.certificate_expiry().is_none_or(|expiry| expiry < Timestamp::now()), "no valid certificate"),
-            (!self.adopted.load(Ordering::Relaxed), "our ClusterRole does not own the webhook configurations yet"),
+            (
+                self.certificate_expiry().is_none_or(|expiry| expiry < Timestamp::now()),
+                "no valid certificate",
+            ),
+            (
+                !self.adopted.load(Ordering::Relaxed),
+                "our ClusterRole does not own the webhook configurations yet",
+            ),
         ];
         obstacles
             .iter()

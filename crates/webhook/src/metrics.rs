@@ -20,7 +20,9 @@ impl Gauges<'_> {
 
     /// A gauge without labels.
     pub fn one(&mut self, name: &str, help: &str, value: impl Into<i64>) -> fmt::Result {
-        self.0.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value.into())
+        self.0
+            .encode_descriptor(name, help, None, MetricType::Gauge)?
+            .encode_gauge(&value.into())
     }
 
     /// A gauge with labels.
@@ -31,7 +33,9 @@ impl Gauges<'_> {
         series: impl IntoIterator<Item = ([(&'a str, &'a str); N], i64)>,
     ) -> fmt::Result {
         let mut metric = self.0.encode_descriptor(name, help, None, MetricType::Gauge)?;
-        series.into_iter().try_for_each(|(labels, value)| metric.encode_family(&labels)?.encode_gauge(&value))
+        series
+            .into_iter()
+            .try_for_each(|(labels, value)| metric.encode_family(&labels)?.encode_gauge(&value))
     }
 
     /// A counter with labels.
@@ -43,7 +47,9 @@ impl Gauges<'_> {
     ) -> fmt::Result {
         let mut metric = self.0.encode_descriptor(name, help, None, MetricType::Counter)?;
         series.into_iter().try_for_each(|(labels, value)| {
-            metric.encode_family(&labels)?.encode_counter::<NoLabelSet, _, u64>(&value, None)
+            metric
+                .encode_family(&labels)?
+                .encode_counter::<NoLabelSet, _, u64>(&value, None)
         })
     }
 }

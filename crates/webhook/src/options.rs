@@ -26,25 +26,52 @@ pub struct Options {
     pub bind_address: Option<IpAddr>,
 
     /// Where to serve /metrics, /healthz and /readyz
-    #[arg(long, env = "PODUSHER_METRICS_ADDR", value_name = "[IP]:PORT", default_value = ":8080")]
+    #[arg(
+        long,
+        env = "PODUSHER_METRICS_ADDR",
+        value_name = "[IP]:PORT",
+        default_value = ":8080"
+    )]
     pub metrics_addr: Address,
 
     /// How much to log
-    #[arg(long, env = "PODUSHER_LOG_LEVEL", value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    #[arg(
+        long,
+        env = "PODUSHER_LOG_LEVEL",
+        value_name = "LEVEL",
+        default_value = "info",
+        ignore_case = true
+    )]
     pub(crate) log_level: Level,
 
     /// How to log
-    #[arg(long, env = "PODUSHER_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    #[arg(
+        long,
+        env = "PODUSHER_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
     pub(crate) log_format: Format,
 
     /// Let only one replica write
-    #[arg(long, env = "PODUSHER_ENABLE_LEADER_ELECTION", value_name = "BOOL", default_value_t = false)]
+    #[arg(
+        long,
+        env = "PODUSHER_ENABLE_LEADER_ELECTION",
+        value_name = "BOOL",
+        default_value_t = false
+    )]
     #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub enable_leader_election: bool,
 
     /// Serve and reload the files in --webhook-cert-dir, and publish its ca.crt
-    #[arg(long, env = "PODUSHER_DISABLE_CERT_ROTATION", value_name = "BOOL", default_value_t = false)]
+    #[arg(
+        long,
+        env = "PODUSHER_DISABLE_CERT_ROTATION",
+        value_name = "BOOL",
+        default_value_t = false
+    )]
     #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub disable_cert_rotation: bool,
@@ -63,7 +90,12 @@ pub struct Options {
     pub webhook_url: Option<Uri>,
 
     /// How long the API server waits for an answer, from 1s to 30s
-    #[arg(long, env = "PODUSHER_WEBHOOK_TIMEOUT", value_name = "DURATION", default_value = "5s")]
+    #[arg(
+        long,
+        env = "PODUSHER_WEBHOOK_TIMEOUT",
+        value_name = "DURATION",
+        default_value = "5s"
+    )]
     #[arg(value_parser = |text: &str| duration_within(text, "1s", "30s"))]
     pub webhook_timeout: Duration,
 
@@ -110,8 +142,10 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = match text.strip_prefix(':') {
             Some(port) => port.parse().ok().map(|port| Self { ip: None, port }),
-            None => (text.replace("localhost:", "127.0.0.1:").parse::<SocketAddr>().ok())
-                .map(|address| Self { ip: Some(address.ip()), port: address.port() }),
+            None => (text.replace("localhost:", "127.0.0.1:").parse::<SocketAddr>().ok()).map(|address| Self {
+                ip: Some(address.ip()),
+                port: address.port(),
+            }),
         };
         parsed.ok_or("expected IP:PORT or :PORT")
     }
@@ -130,18 +164,26 @@ impl fmt::Display for Address {
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let part = |part: &str| {
         let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('y', 365 * 86_400)];
-        let (count, unit) = units.iter().find_map(|(suffix, unit)| Some((part.strip_suffix(*suffix)?, unit)))?;
+        let (count, unit) = units
+            .iter()
+            .find_map(|(suffix, unit)| Some((part.strip_suffix(*suffix)?, unit)))?;
         count.parse::<u32>().ok().map(|count| u64::from(count) * unit)
     };
     let mut parts = text.split_inclusive(|c: char| c.is_alphabetic()).map(part);
-    let seconds = parts.try_fold(0_u64, |sum, part| sum.checked_add(part?)).filter(|_| !text.is_empty());
-    seconds.map(Duration::from_secs).ok_or_else(|| "expected whole numbers of s, m, h, d or y, such as 90d".into())
+    let seconds = parts
+        .try_fold(0_u64, |sum, part| sum.checked_add(part?))
+        .filter(|_| !text.is_empty());
+    seconds
+        .map(Duration::from_secs)
+        .ok_or_else(|| "expected whole numbers of s, m, h, d or y, such as 90d".into())
 }
 
 fn duration_within(text: &str, least: &str, most: &str) -> Result<Duration, String> {
     let duration = parse_duration(text)?;
     let within = (parse_duration(least)?..=parse_duration(most)?).contains(&duration);
-    within.then_some(duration).ok_or_else(|| format!("must be between {least} and {most}"))
+    within
+        .then_some(duration)
+        .ok_or_else(|| format!("must be between {least} and {most}"))
 }
 
 fn parse_url(text: &str) -> Result<Uri, &'static str> {
@@ -158,7 +200,10 @@ pub fn parse_path(text: &str) -> Result<String, String> {
         !(word.is_empty() || word.starts_with('-') || word.ends_with('-'))
             && word.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
     };
-    let valid = text.len() <= 253 && text.strip_prefix('/').is_some_and(|rest| rest.split(['/', '.']).all(is_word));
+    let valid = text.len() <= 253
+        && text
+            .strip_prefix('/')
+            .is_some_and(|rest| rest.split(['/', '.']).all(is_word));
     valid
         .then(|| text.to_owned())
         .ok_or_else(|| "expected a path such as /mutate, of lower-case letters, digits, - and .".into())
@@ -183,8 +228,16 @@ mod tests {
 
     #[test]
     fn switches_take_go_style_values() {
-        let flags = ["", "--enable-leader-election", "--enable-leader-election=true", "--enable-leader-election=false"];
-        assert_eq!(flags.map(|flag| parse(flag).unwrap().enable_leader_election), [false, true, true, false]);
+        let flags = [
+            "",
+            "--enable-leader-election",
+            "--enable-leader-election=true",
+            "--enable-leader-election=false",
+        ];
+        assert_eq!(
+            flags.map(|flag| parse(flag).unwrap().enable_leader_election),
+            [false, true, true, false]
+        );
     }
 
     #[test]
@@ -208,9 +261,16 @@ mod tests {
             ("--webhook-url", "https://localhost/path"),
         ];
         for (flag, value) in bad {
-            assert!(parse(&format!("{flag}={value}")).unwrap_err().contains(flag), "{flag}={value}");
+            assert!(
+                parse(&format!("{flag}={value}")).unwrap_err().contains(flag),
+                "{flag}={value}"
+            );
         }
         assert!(parse_path("/a/b-1.c").is_ok());
-        assert!(["", "/", "a", "/a/", "/A", "/a_b", "/../a"].iter().all(|path| parse_path(path).is_err()));
+        assert!(
+            ["", "/", "a", "/a/", "/A", "/a_b", "/../a"]
+                .iter()
+                .all(|path| parse_path(path).is_err())
+        );
     }
 }

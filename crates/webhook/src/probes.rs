@@ -28,7 +28,10 @@ where
         open.push_back(tokio::spawn(async move {
             let service = service_fn(|request| async { Ok::<_, Infallible>(respond(request).await) });
             let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).header_read_timeout(Duration::from_secs(10)).max_buf_size(32 << 10);
+            builder
+                .timer(TokioTimer::new())
+                .header_read_timeout(Duration::from_secs(10))
+                .max_buf_size(32 << 10);
             let _ = builder.serve_connection(TokioIo::new(stream), service).await;
         }));
     }
@@ -36,7 +39,10 @@ where
 
 pub(crate) async fn serve(listener: TcpListener, host: Arc<Host>, registry: Registry) {
     let registry = Arc::new(registry);
-    serve_plain(listener, move |request| std::future::ready(respond(request.uri().path(), &host, &registry))).await;
+    serve_plain(listener, move |request| {
+        std::future::ready(respond(request.uri().path(), &host, &registry))
+    })
+    .await;
 }
 
 fn respond(path: &str, host: &Host, registry: &Registry) -> Reply {
@@ -47,7 +53,11 @@ fn respond(path: &str, host: &Host, registry: &Registry) -> Reply {
         "/metrics" => {
             let mut body = String::new();
             match text::encode(&mut body, registry) {
-                Ok(()) => reply(StatusCode::OK, "application/openmetrics-text; version=1.0.0; charset=utf-8", body),
+                Ok(()) => reply(
+                    StatusCode::OK,
+                    "application/openmetrics-text; version=1.0.0; charset=utf-8",
+                    body,
+                ),
                 Err(error) => Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_reply(),
             }
         }

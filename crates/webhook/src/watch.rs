@@ -43,7 +43,10 @@ pub struct Failure {
 
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
-        Self { code: status_code(&error), message: describe(&error) }
+        Self {
+            code: status_code(&error),
+            message: describe(&error),
+        }
     }
 }
 
@@ -53,7 +56,10 @@ impl From<watcher::Error> for Failure {
         match error {
             InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
             WatchError(status) => kube::Error::Api(status).into(),
-            NoResourceVersion => Self { code: None, message: error.to_string() },
+            NoResourceVersion => Self {
+                code: None,
+                message: error.to_string(),
+            },
         }
     }
 }
@@ -70,7 +76,14 @@ pub fn events<K: Watchable>(
     api: Api<K>,
     config: Config,
 ) -> impl Stream<Item = Result<Event<K>, Failure>> + Send + Unpin {
-    let watcher = Watcher { api, config, state: State::Unlisted, pause: None, outage: None, logged: None };
+    let watcher = Watcher {
+        api,
+        config,
+        state: State::Unlisted,
+        pause: None,
+        outage: None,
+        logged: None,
+    };
     let events = stream::unfold(watcher, |mut watcher| async { Some((watcher.next().await, watcher)) });
     events.boxed()
 }
@@ -78,8 +91,14 @@ pub fn events<K: Watchable>(
 enum State<K> {
     Unlisted,
     Listing(Box<List>),
-    Interrupted { version: String },
-    Watching { version: String, changes: BoxStream<'static, kube::Result<WatchEvent<K>>>, since: Instant },
+    Interrupted {
+        version: String,
+    },
+    Watching {
+        version: String,
+        changes: BoxStream<'static, kube::Result<WatchEvent<K>>>,
+        since: Instant,
+    },
 }
 
 /// A run of errors, with no sign of health between them.
@@ -95,14 +114,18 @@ impl Outage {
             .with_max_delay(Duration::from_secs(4))
             .without_max_times()
             .with_jitter();
-        Self { since: Instant::now(), pauses: pauses.build() }
+        Self {
+            since: Instant::now(),
+            pauses: pauses.build(),
+        }
     }
 
     fn pause_after(&mut self, error: &kube::Error) -> Duration {
         let asked = match error {
-            kube::Error::Api(status) if status.code == 429 => {
-                status.details.as_ref().map_or(1, |details| details.retry_after_seconds.clamp(1, 60))
-            }
+            kube::Error::Api(status) if status.code == 429 => status
+                .details
+                .as_ref()
+                .map_or(1, |details| details.retry_after_seconds.clamp(1, 60)),
             _ => 0,
         };
         Duration::from_secs(asked.into()) + self.pauses.next().unwrap_or_default()
@@ -138,7 +161,11 @@ impl<K: Watchable> Watcher<K> {
         let field_selector = self.config.field_selector.clone();
         match &mut self.state {
             State::Unlisted => {
-                let params = ListParams { label_selector, field_selector, ..ListParams::default() };
+                let params = ListParams {
+                    label_selector,
+                    field_selector,
+                    ..ListParams::default()
+                };
                 let list = List::new(&self.api.clone().into_client(), self.api.resource_url(), params);
                 self.state = State::Listing(Box::new(if K::metadata_api() { list.only_metadata() } else { list }));
                 Ok(Some(Event::Init))
@@ -147,7 +174,9 @@ impl<K: Watchable> Watcher<K> {
                 if let Some(object) = list.next().await? {
                     return Ok(Some(Event::InitApply(object)));
                 }
-                self.state = State::Interrupted { version: list.resource_version().unwrap_or_default().to_owned() };
+                self.state = State::Interrupted {
+                    version: list.resource_version().unwrap_or_default().to_owned(),
+                };
                 if let Some(outage) = &mut self.outage {
                     // The pauses go on growing: it may be only watches that fail.
                     outage.since = Instant::now();
@@ -162,10 +191,18 @@ impl<K: Watchable> Watcher<K> {
                     ..WatchParams::default()
                 };
                 let changes = self.api.watch(&params, version).await?.boxed();
-                self.state = State::Watching { version: std::mem::take(version), changes, since: Instant::now() };
+                self.state = State::Watching {
+                    version: std::mem::take(version),
+                    changes,
+                    since: Instant::now(),
+                };
                 Ok(None)
             }
-            State::Watching { version, changes, since } => {
+            State::Watching {
+                version,
+                changes,
+                since,
+            } => {
                 let change = changes.next().await;
                 // A watch can be accepted, and then end at once. That is no sign of health.
                 let has_lasted = since.elapsed() > Duration::from_secs(1);
@@ -174,7 +211,9 @@ impl<K: Watchable> Watcher<K> {
                 }
                 let Some(change) = change else {
                     self.pause = (!has_lasted).then_some(Duration::from_secs(1));
-                    self.state = State::Interrupted { version: std::mem::take(version) };
+                    self.state = State::Interrupted {
+                        version: std::mem::take(version),
+                    };
                     return Ok(None);
                 };
                 let (event, object): (fn(K) -> Event<K>, K) = match change? {
@@ -209,7 +248,11 @@ impl<K: Watchable> Watcher<K> {
         }
         let failure = Failure::from(error);
         if self.logged.is_none_or(|at| at.elapsed() > LOG_INTERVAL) {
-            tracing::warn!(path = self.api.resource_url(), cause = failure.message, "a watch failed; retrying");
+            tracing::warn!(
+                path = self.api.resource_url(),
+                cause = failure.message,
+                "a watch failed; retrying"
+            );
             self.logged = Some(Instant::now());
         }
         Err(failure)

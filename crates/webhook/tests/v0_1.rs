@@ -3,7 +3,11 @@
 //! If it stops compiling, so do they: mend the crate, and leave this file as it is.
 
 #![allow(dead_code, reason = "nothing here runs")]
-#![allow(clippy::pedantic, clippy::type_complexity, reason = "signatures and variants are spelt out in full")]
+#![allow(
+    clippy::pedantic,
+    clippy::type_complexity,
+    reason = "signatures and variants are spelt out in full"
+)]
 
 use std::{
     borrow::Cow,
@@ -90,7 +94,10 @@ const _: fn(&Host) -> Result<(), Refusal> = Host::readiness;
 implements!(Crew: Clone + Debug + Default + Eq + Send + Sync);
 
 fn crew_literal() -> Crew {
-    Crew { leader: any::<Option<String>>(), serving: any::<BTreeMap<String, u64>>() }
+    Crew {
+        leader: any::<Option<String>>(),
+        serving: any::<BTreeMap<String, u64>>(),
+    }
 }
 
 implements!(Options: Clone + Debug + clap::Args + Send + Sync);
@@ -113,7 +120,10 @@ fn options_fields(value: Options) {
 implements!(Address: Copy + Debug + Eq + Display + Send + Sync);
 
 fn address_literal() -> Address {
-    Address { ip: any::<Option<IpAddr>>(), port: any::<u16>() }
+    Address {
+        ip: any::<Option<IpAddr>>(),
+        port: any::<u16>(),
+    }
 }
 
 const _: fn(&str) -> Result<Duration, String> = parse_duration;
@@ -150,13 +160,19 @@ const _: fn(&str, &str, &str, &[&str]) -> RuleWithOperations = Entry::rule;
 implements!(Registered: Clone + Debug + Default + Eq + Send + Sync);
 
 fn registered_literal() -> Registered {
-    Registered { version: any::<Option<u64>>(), failure: any::<Option<String>>() }
+    Registered {
+        version: any::<Option<u64>>(),
+        failure: any::<Option<String>>(),
+    }
 }
 
 implements!(Kind<'static>: Debug + Deserialize<'static> + Send + Sync);
 
 fn kind_literal() -> Kind<'static> {
-    Kind { group: any::<Cow<'static, str>>(), kind: any::<Cow<'static, str>>() }
+    Kind {
+        group: any::<Cow<'static, str>>(),
+        kind: any::<Cow<'static, str>>(),
+    }
 }
 
 implements!(Request<'static>: Debug + Deserialize<'static> + Send + Sync);
@@ -191,7 +207,10 @@ const _: fn(&RawValue, &str, &[&str]) -> Result<Value, Refusal> = parse_object;
 implements!(Refusal: Debug + Send + Sync);
 
 fn refusal_literal() -> Refusal {
-    Refusal { status: any::<StatusCode>(), message: any::<String>() }
+    Refusal {
+        status: any::<StatusCode>(),
+        message: any::<String>(),
+    }
 }
 
 const _: fn() -> Refusal = Refusal::not_found;
@@ -200,7 +219,10 @@ const _: fn(Refusal) -> Reply = Refusal::into_reply;
 implements!(Failure: Clone + Debug + Eq + Send + Sync);
 
 fn failure_literal() -> Failure {
-    Failure { code: any::<Option<u16>>(), message: any::<String>() }
+    Failure {
+        code: any::<Option<u16>>(),
+        message: any::<String>(),
+    }
 }
 
 const _: fn(&str) -> Config = named;
@@ -300,7 +322,11 @@ fn reply_with(status: StatusCode, content_type: &'static str, body: impl Into<By
 }
 
 fn refusals(status: StatusCode, message: impl Into<String> + Copy) -> [Refusal; 3] {
-    [Refusal::new(status, message), Refusal::bad_request(message), Refusal::unavailable(message)]
+    [
+        Refusal::new(status, message),
+        Refusal::bad_request(message),
+        Refusal::unavailable(message),
+    ]
 }
 
 fn review_open<'a, R: Deserialize<'a>>(body: &'a [u8], api_version: &str, kind: &str) -> Result<R, Refusal> {

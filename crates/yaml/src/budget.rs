@@ -70,7 +70,10 @@ pub(crate) struct Size {
 
 impl Size {
     pub(crate) fn of(value: &Value) -> Self {
-        let mut size = Self { text: PUNCTUATION, ..Self::default() };
+        let mut size = Self {
+            text: PUNCTUATION,
+            ..Self::default()
+        };
         match value {
             Value::String(text) => size.add_string(text),
             Value::Array(items) => {
@@ -116,12 +119,18 @@ pub(crate) struct Budget {
 impl Budget {
     pub(crate) fn for_text(text: &str) -> Self {
         let memory_limit = BASE_MEMORY + text.len() * MEMORY_PER_BYTE;
-        Self { memory_limit, memory_left: memory_limit, growth_left: text.len().max(SMALL_TEXT) * MAX_GROWTH }
+        Self {
+            memory_limit,
+            memory_left: memory_limit,
+            growth_left: text.len().max(SMALL_TEXT) * MAX_GROWTH,
+        }
     }
 
     pub(crate) fn spend(&mut self, memory: usize) -> Result<(), Problem> {
         let left = self.memory_left.checked_sub(memory);
-        self.memory_left = left.ok_or(Problem::TooManyValues { limit: self.memory_limit })?;
+        self.memory_left = left.ok_or(Problem::TooManyValues {
+            limit: self.memory_limit,
+        })?;
         Ok(())
     }
 
@@ -133,6 +142,8 @@ impl Budget {
 
     pub(crate) fn spend_on_alias(&mut self, size: Size) -> Result<(), Problem> {
         self.growth_left = self.growth_left.checked_sub(size.text).ok_or(Problem::AliasesTooLong)?;
-        self.spend(size.memory).map_err(|_| Problem::AliasesTooLarge { limit: self.memory_limit })
+        self.spend(size.memory).map_err(|_| Problem::AliasesTooLarge {
+            limit: self.memory_limit,
+        })
     }
 }

@@ -12,7 +12,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, Error> {
         [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
         _ => match str::from_utf8(bytes) {
             Ok(text) => text.to_owned(),
-            Err(error) => return Err(Error::Encoding(bytes[..error.valid_up_to()].split(|&b| b == b'\n').count())),
+            Err(error) => {
+                return Err(Error::Encoding(
+                    bytes[..error.valid_up_to()].split(|&b| b == b'\n').count(),
+                ));
+            }
         },
     };
     // Joined files carry a mark at the start of each part.
@@ -25,7 +29,11 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Error> {
     for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
         text.push(decoded.map_err(|_| Error::Encoding(text.split('\n').count()))?);
     }
-    if rest.is_empty() { Ok(text) } else { Err(Error::Encoding(text.split('\n').count())) }
+    if rest.is_empty() {
+        Ok(text)
+    } else {
+        Err(Error::Encoding(text.split('\n').count()))
+    }
 }
 
 #[cfg(test)]

@@ -51,12 +51,18 @@ mod tests {
     #[test]
     fn merges_anchors_and_keeps_empty_documents_in_place() {
         let documents = parse("---\n# nothing\n---\na: &a {p: 1, q: 2}\nb: {<<: *a, q: 3}\n").unwrap();
-        assert_eq!(documents, [Value::Null, json!({"a": {"p": 1, "q": 2}, "b": {"p": 1, "q": 3}})]);
+        assert_eq!(
+            documents,
+            [Value::Null, json!({"a": {"p": 1, "q": 2}, "b": {"p": 1, "q": 3}})]
+        );
     }
 
     #[test]
     fn reads_a_stream_of_json_objects() {
-        assert_eq!(parse("{\"a\":\"\\ud83d\\ude00\"}\n\t{}").unwrap(), [json!({"a": "😀"}), json!({})]);
+        assert_eq!(
+            parse("{\"a\":\"\\ud83d\\ude00\"}\n\t{}").unwrap(),
+            [json!({"a": "😀"}), json!({})]
+        );
     }
 
     #[test]

@@ -73,7 +73,12 @@ impl<'a> Reader<'a> {
         let mut options = granit_parser::options! { bom_inside_document_as_content: true };
         options.set_emit_comments(false);
         let parser = Parser::new_from_str_with_options(text, options);
-        Self { parser, place: Marker::default(), budget, anchors: HashMap::new() }
+        Self {
+            parser,
+            place: Marker::default(),
+            budget,
+            anchors: HashMap::new(),
+        }
     }
 
     fn next(&mut self) -> Result<Event<'a>, Problem> {

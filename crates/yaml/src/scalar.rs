@@ -94,16 +94,26 @@ fn tagged(text: &str, tag: &Tag) -> Result<Value, Problem> {
         Some("null") => ("null", Value::is_null),
         Some("bool") => ("bool", Value::is_boolean),
         Some("float") => ("float", Value::is_number),
-        Some("int") => return integer(&text.replace('_', "")).map(Value::from).ok_or(Problem::WrongTag("int")),
+        Some("int") => {
+            return integer(&text.replace('_', ""))
+                .map(Value::from)
+                .ok_or(Problem::WrongTag("int"));
+        }
         Some("binary") => return binary(text),
         // Any other tag, such as Ansible's `!unsafe`, makes it text.
         _ => return Ok(text.into()),
     };
     let value = bare(text)?;
-    if fits(&value) { Ok(value) } else { Err(Problem::WrongTag(name)) }
+    if fits(&value) {
+        Ok(value)
+    } else {
+        Err(Problem::WrongTag(name))
+    }
 }
 
 fn binary(text: &str) -> Result<Value, Problem> {
-    let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|_| Problem::WrongTag("binary"))?;
+    let bytes = BASE64_STANDARD
+        .decode(text.replace(['\r', '\n'], ""))
+        .map_err(|_| Problem::WrongTag("binary"))?;
     Ok(String::from_utf8_lossy(&bytes).into())
 }

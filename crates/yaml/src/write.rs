@@ -48,7 +48,11 @@ fn scalar(text: &str) -> String {
     // A JSON string is a YAML string, once these too are escaped.
     let mut quoted = String::new();
     for character in Value::from(text).to_string().chars() {
-        if character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        if character.is_control()
+            || matches!(
+                character,
+                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+            )
         {
             let _ = write!(quoted, "\\u{:04x}", u32::from(character));
         } else {
@@ -84,13 +88,28 @@ mod tests {
     #[test]
     fn writes_blocks_and_quotes_what_kubectl_would_misread() {
         let value = json!({"a": [{"b": "on", "c": []}, [1]], "d": {"no": "1_000"}});
-        assert_eq!(to_string(&value), "a:\n- b: \"on\"\n  c: []\n- - 1\nd:\n  \"no\": \"1_000\"\n");
+        assert_eq!(
+            to_string(&value),
+            "a:\n- b: \"on\"\n  c: []\n- - 1\nd:\n  \"no\": \"1_000\"\n"
+        );
     }
 
     #[test]
     fn awkward_text_survives() {
-        for text in ["", " a", "a: b", "a #b", "a:", "Null", "x\ny\n", "\u{1b}[0m\u{85}\u{7f}", "é", "- a", "*a", "~"]
-        {
+        for text in [
+            "",
+            " a",
+            "a: b",
+            "a #b",
+            "a:",
+            "Null",
+            "x\ny\n",
+            "\u{1b}[0m\u{85}\u{7f}",
+            "é",
+            "- a",
+            "*a",
+            "~",
+        ] {
             let value = json!({text: [text]});
             assert_eq!(crate::parse(&to_string(&value)).unwrap(), [value]);
         }

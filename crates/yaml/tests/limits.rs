@@ -43,7 +43,12 @@ fn a_long_line_of_booleans_is_read() {
 #[test]
 fn aliases_are_counted_in_memory() {
     // The comment lets the text grow far enough for its many small maps to matter.
-    let text = format!("#{}\n- &a [{}]\n- [{}]", " ".repeat(1 << 20), "{a: 1},".repeat(1000), "*a,".repeat(500));
+    let text = format!(
+        "#{}\n- &a [{}]\n- [{}]",
+        " ".repeat(1 << 20),
+        "{a: 1},".repeat(1000),
+        "*a,".repeat(500)
+    );
     assert_refused(&text, "aliases expand too far: the values would take more than 96 MiB");
 }
 
@@ -51,13 +56,19 @@ fn aliases_are_counted_in_memory() {
 fn the_copies_that_anchors_keep_are_counted() {
     let maps = "{a: 1},".repeat(2000);
     assert!(parse(&nested(100, &maps)).is_ok());
-    assert_refused(&format!("{}{maps}{}", "&a [".repeat(100), "]".repeat(100)), "too many values");
+    assert_refused(
+        &format!("{}{maps}{}", "&a [".repeat(100), "]".repeat(100)),
+        "too many values",
+    );
 }
 
 #[test]
 fn a_flood_of_small_maps_is_refused_as_yaml_and_as_json() {
     assert_refused(&"- a:\n".repeat(150_000), "too many values");
-    assert_refused(&format!("{{\"a\":[{}1]}}", "{\"a\":1},".repeat(200_000)), "too many values");
+    assert_refused(
+        &format!("{{\"a\":[{}1]}}", "{\"a\":1},".repeat(200_000)),
+        "too many values",
+    );
     assert_refused(&"{\"a\":1}".repeat(200_000), "too many values");
 }
 

@@ -3,7 +3,11 @@
 //! If it stops compiling, so do they: mend the crate, and leave this file as it is.
 
 #![allow(dead_code, reason = "nothing here runs")]
-#![allow(clippy::pedantic, clippy::type_complexity, reason = "signatures and variants are spelt out in full")]
+#![allow(
+    clippy::pedantic,
+    clippy::type_complexity,
+    reason = "signatures and variants are spelt out in full"
+)]
 
 use podusher_yaml::{Error, MAX_BYTES, decode, parse, to_string};
 use serde_json::Value;

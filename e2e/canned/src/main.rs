@@ -30,14 +30,24 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let add = |path: String, value| json!({"op": "add", "path": path, "value": value});
     let containers = (0..3).flat_map(|index| {
         [
-            add(format!("/spec/containers/{index}/env/-"), json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"})),
-            add(format!("/spec/containers/{index}/securityContext"), json!({"allowPrivilegeEscalation": false})),
+            add(
+                format!("/spec/containers/{index}/env/-"),
+                json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}),
+            ),
+            add(
+                format!("/spec/containers/{index}/securityContext"),
+                json!({"allowPrivilegeEscalation": false}),
+            ),
         ]
     });
-    let patch = containers.chain([add("/spec/schedulerName".into(), "t9k-scheduler".into())]).collect();
+    let patch = containers
+        .chain([add("/spec/schedulerName".into(), "t9k-scheduler".into())])
+        .collect();
     podusher_webhook::runtime()?.block_on(async {
         let (host, listeners) = Host::start("canned", Flags::parse().serving).await?;
         host.set_loaded(Some(0));
-        Ok(host.run(listeners, Canned(patch), Registry::default(), std::future::pending()).await?)
+        Ok(host
+            .run(listeners, Canned(patch), Registry::default(), std::future::pending())
+            .await?)
     })
 }

@@ -42,7 +42,12 @@ fn demo() {
     let [before, after] = ["default", "team-a"]
         .map(|namespace| outline(cluster.try_pod(namespace, &notebook).ok()).replace("annotations: null\n", ""));
     println!("# A Pod that asks for no GPU is fixed, so that it sees none:");
-    println!("{}", similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(1));
+    println!(
+        "{}",
+        similar::TextDiff::from_lines(&before, &after)
+            .unified_diff()
+            .context_radius(1)
+    );
 
     println!("# A Pod that helps itself to every GPU is refused:");
     let words = "-n team-a run train --image=pytorch/pytorch --env=NVIDIA_VISIBLE_DEVICES=all";
@@ -51,23 +56,39 @@ fn demo() {
 
 fn up() -> Result<(), Box<dyn Error>> {
     down()?;
-    let home = tempfile::Builder::new().prefix(".playground").rand_bytes(0).tempdir_in(repository(""))?;
+    let home = tempfile::Builder::new()
+        .prefix(".playground")
+        .rand_bytes(0)
+        .tempdir_in(repository(""))?;
     let cluster = ControlPlane::start_in(home);
     let operator = cluster.operator(&[]);
     apply_sample(&cluster);
-    let ids: Vec<_> = cluster.process_ids().chain([operator.id()]).map(|id| id.to_string()).collect();
+    let ids: Vec<_> = cluster
+        .process_ids()
+        .chain([operator.id()])
+        .map(|id| id.to_string())
+        .collect();
     fs::write(cluster.file("pids"), ids.join(" "))?;
     let folders = [podusher_e2e::tool("kubectl"), podusher_e2e::binary("podusher")]
         .map(|program| program.with_file_name("").display().to_string());
     println!("The playground is up; `make playground-down` stops it. The namespace team-a is guarded.\n");
-    println!("export KUBECONFIG={}\nexport PATH={}:$PATH", cluster.kubeconfig.display(), folders.join(":"));
+    println!(
+        "export KUBECONFIG={}\nexport PATH={}:$PATH",
+        cluster.kubeconfig.display(),
+        folders.join(":")
+    );
     std::mem::forget((operator, cluster));
     Ok(())
 }
 
 fn down() -> Result<(), Box<dyn Error>> {
-    let Ok(home) = repository(".playground").canonicalize() else { return Ok(()) };
-    for id in fs::read_to_string(home.join("pids")).unwrap_or_default().split_whitespace() {
+    let Ok(home) = repository(".playground").canonicalize() else {
+        return Ok(());
+    };
+    for id in fs::read_to_string(home.join("pids"))
+        .unwrap_or_default()
+        .split_whitespace()
+    {
         // After a reboot the number may belong to another process.
         let is_ours = || fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|folder| folder == home);
         if is_ours() {

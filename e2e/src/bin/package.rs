@@ -9,9 +9,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let bundle = |image| Bundle::new(env!("CARGO_PKG_VERSION"), image);
     let (folder, files) = match arguments.as_slice() {
         [verb, image, folder] if verb == "bundle" => (folder, bundle(image).files()),
-        [verb, image, folder, bundle_image] if verb == "catalog" => {
-            (folder, [("catalog.yaml".into(), bundle(image).catalog(bundle_image))].into())
-        }
+        [verb, image, folder, bundle_image] if verb == "catalog" => (
+            folder,
+            [("catalog.yaml".into(), bundle(image).catalog(bundle_image))].into(),
+        ),
         _ => return Err("usage: package bundle IMAGE FOLDER, or package catalog IMAGE FOLDER BUNDLE_IMAGE".into()),
     };
     for (name, text) in files {

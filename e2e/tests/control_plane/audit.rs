@@ -17,16 +17,31 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
         cluster.create_pod(namespace, &pod).ok();
     };
     (0..210).for_each(|number| create("many", &format!("pod{number}"), pod("{}")));
-    create("default", "sound", pod("securityContext: {allowPrivilegeEscalation: false}"));
-    for (namespace, name) in
-        [("default", "privileged"), ("default", "finished"), ("agents", "exempt"), ("kube-system", "protected")]
-    {
+    create(
+        "default",
+        "sound",
+        pod("securityContext: {allowPrivilegeEscalation: false}"),
+    );
+    for (namespace, name) in [
+        ("default", "privileged"),
+        ("default", "finished"),
+        ("agents", "exempt"),
+        ("kube-system", "protected"),
+    ] {
         create(namespace, name, privileged_pod());
     }
-    cluster.patch("/api/v1/namespaces/default/pods/finished/status", &json!({"status": {"phase": "Succeeded"}})).ok();
+    cluster
+        .patch(
+            "/api/v1/namespaces/default/pods/finished/status",
+            &json!({"status": {"phase": "Succeeded"}}),
+        )
+        .ok();
     let operator = cluster.operator(&["--audit-interval=1s"]);
     let exemptions = "[{name: agents, from: ['*'], namespaces: [agents]}, {name: oncall, from: ['*'], namespaces: [default], users: [oncall]}]";
-    cluster.apply_policy("p", &format!("{{mode: Audit, exemptions: {exemptions}, {}}}", crate::GUARD));
+    cluster.apply_policy(
+        "p",
+        &format!("{{mode: Audit, exemptions: {exemptions}, {}}}", crate::GUARD),
+    );
 
     let counts = || json!(["pods", "violations", "uncertain"].map(|key| cluster.status("p")["audit"][key].clone()));
     wait_for("the audit", &json!([213, 211, 1]), counts);
@@ -34,16 +49,28 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
         cluster.status("p")["exemptions"],
         yaml("[{name: agents, expired: false, pods: 1}, {name: oncall, expired: false}]")
     );
-    says(&operator.probes.get("/metrics").text, &["audit_violations{policy=\"p\"} 211", "exemption=\"agents\"} 1"]);
+    says(
+        &operator.probes.get("/metrics").text,
+        &["audit_violations{policy=\"p\"} 211", "exemption=\"agents\"} 1"],
+    );
     let report = |namespace: &str| {
-        cluster.get(&format!("/apis/openreports.io/v1alpha1/namespaces/{namespace}/reports/podusher"))
+        cluster.get(&format!(
+            "/apis/openreports.io/v1alpha1/namespaces/{namespace}/reports/podusher"
+        ))
     };
     let many = report("many").ok();
     assert_eq!(
-        (&many["summary"]["fail"], items(&many["results"]).len(), report("agents").status),
+        (
+            &many["summary"]["fail"],
+            items(&many["results"]).len(),
+            report("agents").status
+        ),
         (&json!(210), 200, 404)
     );
-    says(&report("default").text, &["privileged=true", "unless the exemption oncall"]);
+    says(
+        &report("default").text,
+        &["privileged=true", "unless the exemption oncall"],
+    );
 
     cluster.delete("/api/v1/namespaces/default/pods/privileged").ok();
     wait_for("the next audit", &json!([212, 210, 0]), counts);
@@ -60,20 +87,40 @@ fn the_audit_stops_with_the_emergency_stop_and_leaves_nothing_once_it_is_turned_
         "p",
         "{mode: Audit, features: {securityContext: {}}, exemptions: [{name: e, from: ['*'], namespaces: [a]}]}",
     );
-    let report = || cluster.get("/apis/openreports.io/v1alpha1/namespaces/default/reports/podusher").status;
-    wait("the audit", || cluster.status("p")["audit"]["violations"] == 1 && report() == 200);
+    let report = || {
+        cluster
+            .get("/apis/openreports.io/v1alpha1/namespaces/default/reports/podusher")
+            .status
+    };
+    wait("the audit", || {
+        cluster.status("p")["audit"]["violations"] == 1 && report() == 200
+    });
 
-    cluster.kubectl("annotate namespace podusher-system podusher.dev/paused=true").ok();
-    wait("the audit to stop", || !operator.probes.get("/metrics").text.contains("audit_pods"));
-    let count = |request: &str| cluster.operator_requests().iter().filter(|made| *made == request).count();
+    cluster
+        .kubectl("annotate namespace podusher-system podusher.dev/paused=true")
+        .ok();
+    wait("the audit to stop", || {
+        !operator.probes.get("/metrics").text.contains("audit_pods")
+    });
+    let count = |request: &str| {
+        cluster
+            .operator_requests()
+            .iter()
+            .filter(|made| *made == request)
+            .count()
+    };
     let (lists, renewals) = (count("list pods"), count("update leases"));
     wait("several intervals", || count("update leases") > renewals + 2);
     assert_eq!(count("list pods"), lists);
 
     drop(operator);
-    cluster.kubectl("annotate namespace podusher-system podusher.dev/paused-").ok();
+    cluster
+        .kubectl("annotate namespace podusher-system podusher.dev/paused-")
+        .ok();
     let _operator = cluster.operator(&["--audit-interval=0s"]);
-    wait("the counts and the report to go", || cluster.status("p")["audit"].is_null() && report() == 404);
+    wait("the counts and the report to go", || {
+        cluster.status("p")["audit"].is_null() && report() == 404
+    });
     assert_eq!(cluster.status("p")["exemptions"], yaml("[{name: e, expired: false}]"));
 }
 
@@ -98,21 +145,40 @@ fn inspection_is_read_only_limited_and_free_of_secrets() {
         cluster.store_policy(&format!("p{number}"), &yaml("features: {nvidiaGpuEnv: {}}"));
     }
     cluster.await_all_ready();
-    cluster.try_pod("default", &pod("env: [{name: NVIDIA_VISIBLE_DEVICES, value: hunter2}]")).denial();
+    cluster
+        .try_pod("default", &pod("env: [{name: NVIDIA_VISIBLE_DEVICES, value: hunter2}]"))
+        .denial();
     let query = |path: &str| cluster.plugin(&format!("--inspect={} query {path}", operator.inspection()), "");
     let decisions = query("/policy:p0/decision").ok();
-    assert!(decisions.contains("verdict: denied") && !decisions.contains("hunter2"), "{decisions}");
-    says(&query("/namespace/policy/namespace/policy/name").failed(), &["narrow it"]);
+    assert!(
+        decisions.contains("verdict: denied") && !decisions.contains("hunter2"),
+        "{decisions}"
+    );
+    says(
+        &query("/namespace/policy/namespace/policy/name").failed(),
+        &["narrow it"],
+    );
     let absent = format!("127.0.0.1:{}", podusher_e2e::free_port());
-    let partial = cluster
-        .plugin(&format!("--inspect={absent} --inspect={} query /policy:p0/decision", operator.inspection()), "");
+    let partial = cluster.plugin(
+        &format!(
+            "--inspect={absent} --inspect={} query /policy:p0/decision",
+            operator.inspection()
+        ),
+        "",
+    );
     says(&partial.stderr, &["warning: replica", &absent]);
     says(&partial.stdout, &["verdict: denied"]);
 
     let api = Api::at(&format!("http://{}", operator.inspection()), "");
     let refused = [
-        ("mutation { policy { name } }".to_owned(), "not configured for mutations"),
-        (format!("{{ {} name {} }}", "policy { namespace { ".repeat(6), "} }".repeat(6)), "nested too deep"),
+        (
+            "mutation { policy { name } }".to_owned(),
+            "not configured for mutations",
+        ),
+        (
+            format!("{{ {} name {} }}", "policy { namespace { ".repeat(6), "} }".repeat(6)),
+            "nested too deep",
+        ),
         (format!("{{ policy {{ {} }} }}", "name ".repeat(300)), "too complex"),
         ("{ a(b: [".repeat(900), "too complex"),
         (" ".repeat(9000), "larger than the limit"),
@@ -120,7 +186,16 @@ fn inspection_is_read_only_limited_and_free_of_secrets() {
     for (query, words) in refused {
         says(&api.post("/graphql", &json!({"query": query})).text, &[words]);
     }
-    assert_eq!(api.send("POST", "/graphql", "text/plain", br#"{"query": "{ server { id } }"}"#.into()).status, 400);
+    assert_eq!(
+        api.send(
+            "POST",
+            "/graphql",
+            "text/plain",
+            br#"{"query": "{ server { id } }"}"#.into()
+        )
+        .status,
+        400
+    );
 }
 
 #[test]
@@ -128,7 +203,9 @@ fn a_live_t9k_imports_to_a_policy_that_behaves_like_it() {
     let cluster = ControlPlane::start();
     let _operator = cluster.operator(&[]);
     cluster.kubectl("apply -f crates/cli/tests/data/t9k.yaml").ok();
-    cluster.kubectl_with("apply -f -", &cluster.plugin("import", "").ok()).ok();
+    cluster
+        .kubectl_with("apply -f -", &cluster.plugin("import", "").ok())
+        .ok();
     cluster.namespace("project", &json!({"project.tensorstack.dev": "true"}));
     cluster.await_all_ready();
     let greedy = pod("{securityContext: {privileged: true}, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}");
@@ -142,7 +219,10 @@ fn a_live_t9k_imports_to_a_policy_that_behaves_like_it() {
     };
     assert_eq!(
         [outline("project"), outline("default")],
-        [json!(["default-scheduler", false, "void"]), json!(["default-scheduler", true, "all"])]
+        [
+            json!(["default-scheduler", false, "void"]),
+            json!(["default-scheduler", true, "all"])
+        ]
     );
     wait("the audit", || cluster.status("t9k")["audit"]["violations"] == 0);
 }

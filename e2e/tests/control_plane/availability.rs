@@ -27,7 +27,12 @@ fn while_the_operator_is_down_only_what_it_guards_is_blocked() {
     let mut operator = cluster.operator(&["--protected-namespaces=kube-system,infra-*"]);
     for name in ["kube-system", "infra-dns", NAMESPACE, "guarded"] {
         cluster.namespace(name, &Value::Null);
-        cluster.patch(&format!("/api/v1/namespaces/{name}"), &json!({"metadata": {"labels": {"guard": "on"}}})).ok();
+        cluster
+            .patch(
+                &format!("/api/v1/namespaces/{name}"),
+                &json!({"metadata": {"labels": {"guard": "on"}}}),
+            )
+            .ok();
     }
     cluster.create_pod("guarded", &pod("{}")).ok();
     cluster.apply_policy(
@@ -41,7 +46,10 @@ fn while_the_operator_is_down_only_what_it_guards_is_blocked() {
     cluster.try_pod("guarded", &privileged_pod()).denial();
     assert_eq!(operator.process.finish(), Some(0));
 
-    says(&cluster.try_pod("guarded", &pod("{}")).text, &["failed calling webhook"]);
+    says(
+        &cluster.try_pod("guarded", &pod("{}")).text,
+        &["failed calling webhook"],
+    );
     for name in ["kube-system", "infra-dns", NAMESPACE, "default"] {
         cluster.try_pod(name, &privileged_pod()).ok();
     }
@@ -59,8 +67,12 @@ fn while_the_operator_is_down_only_what_it_guards_is_blocked() {
 fn a_frozen_leader_is_replaced_and_does_no_harm_when_it_thaws() {
     let cluster = ControlPlane::start();
     let port = free_port();
-    let frozen = cluster.spawn_operator(free_port(), port, &["--enable-leader-election"]).ready();
-    let other = cluster.spawn_operator(port, port, &["--enable-leader-election"]).ready();
+    let frozen = cluster
+        .spawn_operator(free_port(), port, &["--enable-leader-election"])
+        .ready();
+    let other = cluster
+        .spawn_operator(port, port, &["--enable-leader-election"])
+        .ready();
     let leaders = || [&frozen, &other].map(|replica| replica.probes.metric(&["podusher_leader"]) > 0.0);
     assert_eq!(leaders(), [true, false]);
 
@@ -87,5 +99,8 @@ fn a_replica_that_has_lost_the_api_server_for_a_minute_stops_answering_until_it_
 
     cluster.restart_apiserver();
     cluster.apply_policy("p", "features: {defaultScheduler: {}}");
-    assert_eq!(cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"], "t9k-scheduler");
+    assert_eq!(
+        cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"],
+        "t9k-scheduler"
+    );
 }

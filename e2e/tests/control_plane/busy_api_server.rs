@@ -43,7 +43,13 @@ fn throttled_watches_keep_their_cache_and_resume_and_a_new_list_starts_no_audit(
     cluster.apply_policy("p", GUARD);
     wait("the audit", || cluster.status("p")["audit"].is_object());
     let throttle_watches = || {
-        relay.treat(|request| if request.verb == "watch" { Treatment::Throttle } else { Treatment::Pass });
+        relay.treat(|request| {
+            if request.verb == "watch" {
+                Treatment::Throttle
+            } else {
+                Treatment::Pass
+            }
+        });
         relay.hang_up();
     };
     let lists = |resource: &str| relay.times_of("GET", resource).len();
@@ -55,15 +61,24 @@ fn throttled_watches_keep_their_cache_and_resume_and_a_new_list_starts_no_audit(
         lists("/admissionpolicies") > 0 && lists("/namespaces") > 0
     });
     let attempts = relay.times_of("watch", "/admissionpolicies");
-    assert!(attempts.windows(2).take(5).all(|pair| pair[1] - pair[0] >= Duration::from_secs(1)));
-    wait("more attempts", || relay.times_of("watch", "/admissionpolicies").len() > attempts.len() + 2);
+    assert!(
+        attempts
+            .windows(2)
+            .take(5)
+            .all(|pair| pair[1] - pair[0] >= Duration::from_secs(1))
+    );
+    wait("more attempts", || {
+        relay.times_of("watch", "/admissionpolicies").len() > attempts.len() + 2
+    });
     assert_eq!((lists("/namespaces/default"), lists("/pods")), (0, 0));
     relay.treat(|_| Treatment::Pass);
     cluster.apply_policy("p", &format!("{{priority: 1, {GUARD}}}"));
 
     // A short one: a change that is made meanwhile arrives by the resumed watch.
     throttle_watches();
-    wait("an attempt to resume", || !relay.times_of("watch", "/admissionpolicies").is_empty());
+    wait("an attempt to resume", || {
+        !relay.times_of("watch", "/admissionpolicies").is_empty()
+    });
     cluster.store_policy("new", &json!({"features": {"defaultScheduler": {}}}));
     assert_eq!(lists("/admissionpolicies"), 0);
     relay.treat(|_| Treatment::Pass);
@@ -79,7 +94,9 @@ fn a_new_policy_becomes_ready_though_every_request_takes_seconds() {
     let _balancer = cluster.balance(front, &replicas.each_ref());
     relay.treat(|_| Treatment::Delay(Duration::from_millis(3500)));
     relay.hang_up();
-    wait("several slow renewals", || relay.times_of("PUT", "/leases/podusher").len() >= 4);
+    wait("several slow renewals", || {
+        relay.times_of("PUT", "/leases/podusher").len() >= 4
+    });
 
     cluster.apply_policy("p", GUARD);
     for _ in &replicas {
@@ -91,15 +108,28 @@ fn a_new_policy_becomes_ready_though_every_request_takes_seconds() {
 fn a_replica_that_cannot_write_serves_and_one_that_is_cut_off_admits_nothing_that_a_ready_policy_forbids() {
     let cluster = ControlPlane::start();
     let (relay, front) = (Relay::start(&cluster), free_port());
-    let leader = cluster.spawn_operator(free_port(), front, &["--enable-leader-election"]).ready();
+    let leader = cluster
+        .spawn_operator(free_port(), front, &["--enable-leader-election"])
+        .ready();
     let other = cluster.operator_behind(&relay, free_port(), front);
     let _balancer = cluster.balance(front, &[&leader, &other]);
 
-    relay.treat(|request| if matches!(&*request.verb, "GET" | "watch") { Treatment::Pass } else { Treatment::Forbid });
+    relay.treat(|request| {
+        if matches!(&*request.verb, "GET" | "watch") {
+            Treatment::Pass
+        } else {
+            Treatment::Forbid
+        }
+    });
     cluster.apply_policy("first", "features: {defaultScheduler: {}}");
-    wait_for("it to drop out of the Lease", &"1/1", || cluster.status("first")["replicas"].take());
+    wait_for("it to drop out of the Lease", &"1/1", || {
+        cluster.status("first")["replicas"].take()
+    });
     for _ in 0..4 {
-        assert_eq!(cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"], "t9k-scheduler");
+        assert_eq!(
+            cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"],
+            "t9k-scheduler"
+        );
     }
 
     relay.treat(|_| Treatment::Drop);
@@ -112,11 +142,16 @@ fn a_replica_that_cannot_write_serves_and_one_that_is_cut_off_admits_nothing_tha
             reply.text
         })
         .collect();
-    says(&answers, &["denied the request", "this replica has not loaded the latest policies"]);
+    says(
+        &answers,
+        &["denied the request", "this replica has not loaded the latest policies"],
+    );
 
     relay.treat(|_| Treatment::Pass);
     relay.hang_up();
-    wait("both to answer", || (0..4).all(|_| cluster.try_pod("default", &privileged_pod()).is_denied()));
+    wait("both to answer", || {
+        (0..4).all(|_| cluster.try_pod("default", &privileged_pod()).is_denied())
+    });
     // The path without a revision, which release 0.1.0 registers, is still served.
     cluster.direct(&other).post("/mutate", &review(&pod("{}"))).ok();
 }
@@ -132,7 +167,14 @@ fn entries_ask_for_no_revision_while_a_replica_of_release_0_1_0_is_alive() {
 
     let starting = json!({"old": {"revision": null, "renewed": jiff::Timestamp::now()}});
     let patch = json!({"metadata": {"annotations": {"podusher.dev/replicas": starting.to_string()}}});
-    cluster.patch(&format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/podusher"), &patch).ok();
+    cluster
+        .patch(
+            &format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/podusher"),
+            &patch,
+        )
+        .ok();
     wait("the plain path", || url().ends_with("/mutate"));
-    wait("the revision, once that replica is silent", || url().contains("/revision-"));
+    wait("the revision, once that replica is silent", || {
+        url().contains("/revision-")
+    });
 }

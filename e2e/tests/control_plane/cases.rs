@@ -26,12 +26,26 @@ fn submit(cluster: &Api, case: &Case) -> Reply {
         return user.try_pod(&case.namespace, &case.pod);
     }
     let path = format!("/api/v1/namespaces/{}/pods/pod", case.namespace);
-    let subresource = if case.debug.is_some() { "/ephemeralcontainers" } else { "" };
-    user.put(&format!("{path}{subresource}?dryRun=All"), &case.submitted(cluster.get(&path).ok()))
+    let subresource = if case.debug.is_some() {
+        "/ephemeralcontainers"
+    } else {
+        ""
+    };
+    user.put(
+        &format!("{path}{subresource}?dryRun=All"),
+        &case.submitted(cluster.get(&path).ok()),
+    )
 }
 
 fn outcome(reply: Reply) -> Outcome {
-    (if reply.is_ok() { Ok(reply.json()) } else { Err(text(&reply.json()["message"]).to_owned()) }, reply.warnings)
+    (
+        if reply.is_ok() {
+            Ok(reply.json())
+        } else {
+            Err(text(&reply.json()["message"]).to_owned())
+        },
+        reply.warnings,
+    )
 }
 
 /// How `kubectl podusher test` differs from what the API server did.
@@ -41,7 +55,11 @@ fn disagreement(
     real: &Result<Value, String>,
     warnings: &[String],
 ) -> Option<String> {
-    let policies: Vec<_> = case.policies.iter().map(|(name, spec)| podusher_e2e::policy(name, spec)).collect();
+    let policies: Vec<_> = case
+        .policies
+        .iter()
+        .map(|(name, spec)| podusher_e2e::policy(name, spec))
+        .collect();
     std::fs::write(cluster.file("policies.json"), json!(policies).to_string()).unwrap();
     let namespace = json!({"kind": "Namespace", "metadata": {"name": case.namespace, "labels": case.namespace_labels}});
     let groups: Vec<_> = case.groups.iter().map(|group| format!("--as-group={group}")).collect();
@@ -57,19 +75,31 @@ fn disagreement(
     let substance = |pod: &Value| {
         let mut spec = pod["spec"].clone();
         // Only the API server fills in the defaults of volumes.
-        spec["volumes"] = items(&spec["volumes"]).iter().map(|volume| volume["name"].clone()).collect();
+        spec["volumes"] = items(&spec["volumes"])
+            .iter()
+            .map(|volume| volume["name"].clone())
+            .collect();
         json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], spec])
     };
     let difference = match real {
-        Ok(pod) => json_patch::diff(&substance(pod), &substance(&offline["pod"])).to_string().replace("[]", ""),
+        Ok(pod) => json_patch::diff(&substance(pod), &substance(&offline["pod"]))
+            .to_string()
+            .replace("[]", ""),
         Err(denial) if offline["denial"].as_str().is_some_and(|own| denial.ends_with(own)) => String::new(),
         Err(_) => format!("it says {}", offline["denial"]),
     };
     let own_warnings = items(&offline["warnings"]);
     let same_warnings = own_warnings.len() == warnings.len()
-        && own_warnings.iter().all(|own| warnings.iter().any(|real| real.contains(text(own))));
+        && own_warnings
+            .iter()
+            .all(|own| warnings.iter().any(|real| real.contains(text(own))));
     let agrees = difference.is_empty() && same_warnings && output.code == Some(real.is_err().into());
-    (!agrees).then(|| format!("{}: the plugin differs: {difference} {own_warnings:?} {}", case.name, output.stderr))
+    (!agrees).then(|| {
+        format!(
+            "{}: the plugin differs: {difference} {own_warnings:?} {}",
+            case.name, output.stderr
+        )
+    })
 }
 
 #[test]
@@ -82,13 +112,21 @@ fn every_case_holds_and_the_plugin_agrees() {
     let untouched: Vec<Outcome> = cases.iter().map(|case| outcome(submit(&cluster, case))).collect();
 
     let _operator = cluster.operator(&[]);
-    cases.iter().flat_map(|case| &case.policies).for_each(|(name, spec)| cluster.store_policy(name, spec));
+    cases
+        .iter()
+        .flat_map(|case| &case.policies)
+        .for_each(|(name, spec)| cluster.store_policy(name, spec));
     cluster.await_all_ready();
     let faults = cases.iter().zip(untouched).flat_map(|(case, (pod, own_warnings))| {
         let (result, mut warnings) = outcome(submit(&cluster, case));
         warnings.retain(|warning| !own_warnings.contains(warning) && warning.contains("policy"));
-        let disagreement = case.is_creation().then(|| disagreement(&cluster, case, &result, &warnings)).flatten();
-        case.faults(&pod.unwrap_or(Value::Null), (result, warnings)).into_iter().chain(disagreement)
+        let disagreement = case
+            .is_creation()
+            .then(|| disagreement(&cluster, case, &result, &warnings))
+            .flatten();
+        case.faults(&pod.unwrap_or(Value::Null), (result, warnings))
+            .into_iter()
+            .chain(disagreement)
     });
     let faults: Vec<_> = faults.collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));

@@ -31,13 +31,22 @@ fn a_start_with_expired_or_corrupt_certificates_recovers() {
     cluster.apply_policy("p", GUARD);
     drop(operator);
     let stopped = jiff::Timestamp::now();
-    wait("the CA to expire", || jiff::Timestamp::now().duration_since(stopped).as_secs() > 10);
+    wait("the CA to expire", || {
+        jiff::Timestamp::now().duration_since(stopped).as_secs() > 10
+    });
     for _ in ["expired", "corrupt"] {
         let operator = cluster.operator(&[]);
-        wait("Pods to be guarded", || cluster.try_pod("default", &privileged_pod()).is_denied());
+        wait("Pods to be guarded", || {
+            cluster.try_pod("default", &privileged_pod()).is_denied()
+        });
         drop(operator);
         let garbage = serde_json::json!({"data": {"ca.crt": "bm8=", "tls.key": "/w=="}});
-        cluster.patch(&format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"), &garbage).ok();
+        cluster
+            .patch(
+                &format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"),
+                &garbage,
+            )
+            .ok();
     }
 }
 
@@ -46,31 +55,44 @@ fn a_users_own_certificates_are_served_and_reloaded() {
     let cluster = ControlPlane::start();
     let install = || {
         let identity = Identity::new(&["127.0.0.1"]);
-        for (name, text) in
-            [("ca.crt", &identity.authority), ("tls.crt", &identity.certificate), ("tls.key", &identity.key)]
-        {
+        for (name, text) in [
+            ("ca.crt", &identity.authority),
+            ("tls.crt", &identity.certificate),
+            ("tls.key", &identity.key),
+        ] {
             std::fs::write(cluster.file(name), text).unwrap();
         }
         identity
     };
     install();
-    let operator = cluster.operator(&["--disable-cert-rotation", "--webhook-cert-dir=.", "--mutator-path=/pods/fix"]);
+    let operator = cluster.operator(&[
+        "--disable-cert-rotation",
+        "--webhook-cert-dir=.",
+        "--mutator-path=/pods/fix",
+    ]);
     cluster.apply_policy("p", GUARD);
     cluster.try_pod("default", &privileged_pod()).denial();
     assert_eq!(cluster.certificate_file("tls.crt"), "");
 
     let authority = install().authority;
     wait("the new certificate", || {
-        Api::at(&format!("https://127.0.0.1:{}", operator.port), &authority).get("/").status == 405
+        Api::at(&format!("https://127.0.0.1:{}", operator.port), &authority)
+            .get("/")
+            .status
+            == 405
     });
-    wait("the new CA", || cluster.try_pod("default", &privileged_pod()).is_denied());
+    wait("the new CA", || {
+        cluster.try_pod("default", &privileged_pod()).is_denied()
+    });
 }
 
 #[test]
 fn a_replica_in_a_pod_follows_a_change_of_the_clusters_ca() {
     let mut cluster = ControlPlane::start();
     let port = podusher_e2e::free_port();
-    let _operator = cluster.spawn(cluster.as_in_a_pod(&podusher_e2e::binary("podusher")), port, port).ready();
+    let _operator = cluster
+        .spawn(cluster.as_in_a_pod(&podusher_e2e::binary("podusher")), port, port)
+        .ready();
     cluster.change_authority();
     cluster.apply_policy("p", GUARD);
     cluster.try_pod("default", &privileged_pod()).denial();

@@ -17,7 +17,10 @@ fn install(cluster: &ControlPlane, case: &str, (kind, version): (&str, &str), mu
     };
     let mut rule = spec.clone();
     rule["name"] = "rule".into();
-    cluster.store_policy(case, &json!({"match": {"namespaceSelector": selector("ours")}, "rules": [rule]}));
+    cluster.store_policy(
+        case,
+        &json!({"match": {"namespaceSelector": selector("ours")}, "rules": [rule]}),
+    );
 
     let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]});
     spec["matchConstraints"] = json!({"namespaceSelector": selector("theirs"), "resourceRules": [pods]});
@@ -81,7 +84,9 @@ fn expressions_and_mutations_agree_with_kubernetes() {
     }
     cluster.await_all_ready();
     let submit = |side: &str, index: usize| cluster.try_pod(&format!("{side}-{index}"), &yaml(POD));
-    wait("the last policy of Kubernetes", || !submit("theirs", cases.len() - 1).is_ok());
+    wait("the last policy of Kubernetes", || {
+        !submit("theirs", cases.len() - 1).is_ok()
+    });
 
     let (mut differences, mut outcomes) = (Vec::new(), BTreeSet::new());
     for (index, (expression, ..)) in cases.iter().enumerate() {
@@ -109,14 +114,22 @@ fn lists(schemas: &Value, field: &str, schema: &Value, found: &mut BTreeSet<(Str
         let keyed = matches!(text(&schema["x-kubernetes-list-type"]), "map" | "set");
         found.insert((
             field.into(),
-            keyed
-                .then(|| items(&schema["x-kubernetes-list-map-keys"]).iter().map(|key| text(key).to_owned()).collect()),
+            keyed.then(|| {
+                items(&schema["x-kubernetes-list-map-keys"])
+                    .iter()
+                    .map(|key| text(key).to_owned())
+                    .collect()
+            }),
         ));
         if keyed {
             lists(schemas, field, &schema["items"], found);
         }
     }
-    let fields = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "status");
+    let fields = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != "status");
     fields.for_each(|(name, schema)| lists(schemas, name, schema, found));
 }
 

@@ -40,13 +40,26 @@ fn processes(word: &str) -> Vec<String> {
 fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
     let cluster = ControlPlane::start();
     let hooks = cluster.hooks(&repository(WATCHES), &["--workers=1"]);
-    wait("the entries", || submit(&cluster, "broken", "", "").text.contains("failed calling webhook"));
+    wait("the entries", || {
+        submit(&cluster, "broken", "", "")
+            .text
+            .contains("failed calling webhook")
+    });
     let text = "{{ 6 * 7 }} {% raw %}";
     for hook in ["playbook", "role"] {
-        assert_eq!(submit(&cluster, hook, "allow", text).ok()["data"], json!({"verdict": "allow", "text": text}));
-        says(&submit(&cluster, hook, "deny", text).denial(), &[&format!("refused: {text}")]);
+        assert_eq!(
+            submit(&cluster, hook, "allow", text).ok()["data"],
+            json!({"verdict": "allow", "text": text})
+        );
+        says(
+            &submit(&cluster, hook, "deny", text).denial(),
+            &[&format!("refused: {text}")],
+        );
         let mutated = submit(&cluster, hook, "mutate", text);
-        assert_eq!(mutated.ok()["data"], json!({"verdict": "mutate", "text": text, "copy": text, "by": "admin"}));
+        assert_eq!(
+            mutated.ok()["data"],
+            json!({"verdict": "mutate", "text": text, "copy": text, "by": "admin"})
+        );
         says(&mutated.warnings.join(""), &[&format!("saw {text}")]);
     }
     // No valid object has such keys and names, but a mutating webhook sees it before it is checked.
@@ -72,14 +85,25 @@ fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
         .ok();
 
     let kubectl = |words: &str| {
-        submit(&cluster, "shell", "", &format!("{} --cache-dir=$TMPDIR {words}", tool("kubectl").display()))
-            .warnings
-            .join("\n")
+        submit(
+            &cluster,
+            "shell",
+            "",
+            &format!("{} --cache-dir=$TMPDIR {words}", tool("kubectl").display()),
+        )
+        .warnings
+        .join("\n")
     };
     says(&kubectl("get namespace default -o name"), &["namespace/default"]);
     says(&kubectl("create namespace written"), &["may only read"]);
-    says(&kubectl(&format!("-n {NAMESPACE} get secret podusher-hooks-webhook-cert")), &["own Secret"]);
-    says(&kubectl("--server=$(grep -o 'http://[0-9.:]*' $KUBECONFIG) get --raw /version"), &["logged in"]);
+    says(
+        &kubectl(&format!("-n {NAMESPACE} get secret podusher-hooks-webhook-cert")),
+        &["own Secret"],
+    );
+    says(
+        &kubectl("--server=$(grep -o 'http://[0-9.:]*' $KUBECONFIG) get --raw /version"),
+        &["logged in"],
+    );
 }
 
 #[test]
@@ -93,11 +117,25 @@ fn a_task_that_says_no_denies_and_one_that_cannot_run_is_an_error() {
             &json!({"metadata": {"name": "v1.down.example.com"}, "spec": down}),
         )
         .ok();
-    wait("that API to fail", || cluster.get("/apis/down.example.com/v1").text.contains("service unavailable"));
+    wait("that API to fail", || {
+        cluster
+            .get("/apis/down.example.com/v1")
+            .text
+            .contains("service unavailable")
+    });
     let _hooks = cluster.hooks(&repository(WATCHES), &["--workers=1"]);
-    wait("the entries, though one kind cannot be looked up", || submit(&cluster, "faults", "", "assert").is_denied());
+    wait("the entries, though one kind cannot be looked up", || {
+        submit(&cluster, "faults", "", "assert").is_denied()
+    });
     submit(&cluster, "faults", "", "none").ok();
-    for fault in ["module", "hidden", "failed_when", "loop", "no and a crash", "no, then a crash"] {
+    for fault in [
+        "module",
+        "hidden",
+        "failed_when",
+        "loop",
+        "no and a crash",
+        "no, then a crash",
+    ] {
         assert!(submit(&cluster, "faults", "", fault).is_denied(), "{fault}");
     }
     for fault in [
@@ -111,7 +149,10 @@ fn a_task_that_says_no_denies_and_one_that_cannot_run_is_an_error() {
         "crash in a rescue",
     ] {
         let answer = submit(&cluster, "faults", "", fault).text;
-        assert!(answer.contains("failed calling webhook") && answer.contains("could not run"), "{fault}: {answer}");
+        assert!(
+            answer.contains("failed calling webhook") && answer.contains("could not run"),
+            "{fault}: {answer}"
+        );
     }
 }
 
@@ -119,28 +160,51 @@ fn a_task_that_says_no_denies_and_one_that_cannot_run_is_an_error() {
 fn hanging_playbooks_time_out_and_leave_nothing() {
     let cluster = ControlPlane::start();
     let _hooks = cluster.hooks(&repository(WATCHES), &["--workers=2"]);
-    wait("the entries", || submit(&cluster, "shell", "", "echo warm").warnings.len() == 1);
+    wait("the entries", || {
+        submit(&cluster, "shell", "", "echo warm").warnings.len() == 1
+    });
     let mark = format!("900.{}", std::process::id());
     thread::scope(|scope| {
         let hanging = [(); 2].map(|()| {
-            scope.spawn(|| submit(&cluster, "brief", "", &format!("setsid sleep {mark} & exec sleep {mark}")))
+            scope.spawn(|| {
+                submit(
+                    &cluster,
+                    "brief",
+                    "",
+                    &format!("setsid sleep {mark} & exec sleep {mark}"),
+                )
+            })
         });
         wait_for("both to hang", &4, || processes(&mark).len());
         let hung = std::time::Instant::now();
         wait("them to count as stuck", || hung.elapsed().as_secs() >= 2);
-        says(&submit(&cluster, "role", "allow", "").text, &["failed calling webhook", "every worker is busy"]);
+        says(
+            &submit(&cluster, "role", "allow", "").text,
+            &["failed calling webhook", "every worker is busy"],
+        );
         assert_eq!(processes(&mark).len(), 4, "the refusal waited for the timeout");
         for request in hanging {
             says(&request.join().unwrap().text, &["timed out"]);
         }
     });
     wait_for("the processes to end", &0, || processes(&mark).len());
-    let folder = submit(&cluster, "shell", "", "echo $TMPDIR").warnings[0].split('"').nth(1).unwrap().to_owned();
-    assert!(folder.starts_with('/') && !std::path::Path::new(&folder).exists(), "{folder}");
+    let folder = submit(&cluster, "shell", "", "echo $TMPDIR").warnings[0]
+        .split('"')
+        .nth(1)
+        .unwrap()
+        .to_owned();
+    assert!(
+        folder.starts_with('/') && !std::path::Path::new(&folder).exists(),
+        "{folder}"
+    );
 
     let workers = processes(&cluster.file("podusher-hooks").display().to_string());
     assert_eq!(workers.len(), 2);
-    run(Command::new("sh").args(["-c", "kill -s KILL $@", "sh"]).args(workers), "").ok();
+    run(
+        Command::new("sh").args(["-c", "kill -s KILL $@", "sh"]).args(workers),
+        "",
+    )
+    .ok();
     wait("new workers", || submit(&cluster, "role", "deny", "").is_denied());
 }
 
@@ -151,18 +215,26 @@ fn the_example_waits_for_its_kind_and_converts_through_a_rotation() {
         &repository("config/hooks-example/ansible/watches.yaml"),
         &["--workers=2", "--ca-lifetime=40s", "--webhook-timeout=20s"],
     );
-    wait("the configuration", || cluster.get(&format!("{VALIDATING}/podusher-hooks")).is_ok());
+    wait("the configuration", || {
+        cluster.get(&format!("{VALIDATING}/podusher-hooks")).is_ok()
+    });
     says(&hooks.log(), &["waiting for its kind"]);
     cluster.kubectl("apply -f config/hooks-example/crd.yaml").ok();
     cluster.assert_hooks_example_works();
     let authority = || cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.key");
     let first = authority();
     wait("a new CA", || authority() != first);
-    let bundle =
-        || json!(k8s_openapi::ByteString(cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt").into()));
+    let bundle = || {
+        json!(k8s_openapi::ByteString(
+            cluster
+                .secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt")
+                .into()
+        ))
+    };
     wait("the CRD to follow", || {
-        cluster.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/caches.example.com").ok()["spec"]["conversion"]
-            ["webhook"]["clientConfig"]["caBundle"]
+        cluster
+            .get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/caches.example.com")
+            .ok()["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"]
             == bundle()
     });
     cluster.kubectl("get caches.v2.example.com").ok();
@@ -184,7 +256,11 @@ fn python_with(cluster: &ControlPlane, ansible: &Path, prelude: &str) -> PathBuf
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("sitecustomize.py"), prelude).unwrap();
     let program = folder.join("python");
-    let script = format!("#!/bin/sh\nPYTHONPATH='{}' exec '{}/python3' \"$@\"\n", folder.display(), ansible.display());
+    let script = format!(
+        "#!/bin/sh\nPYTHONPATH='{}' exec '{}/python3' \"$@\"\n",
+        folder.display(),
+        ansible.display()
+    );
     fs::write(&program, script).unwrap();
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
     program
@@ -223,14 +299,19 @@ fn an_ansible_in_which_fail_does_not_deny_is_refused() {
         plugins.display()
     );
     let log = refusal_of(&cluster, &python_with(&cluster, &ANSIBLE, &prelude));
-    says(&log, &["failed the proof that `fail` denies", "the request was allowed"]);
+    says(
+        &log,
+        &["failed the proof that `fail` denies", "the request was allowed"],
+    );
 }
 
 #[test]
 fn a_replacement_worker_must_pass_the_proof_too() {
     let cluster = ControlPlane::start();
     let python = python_with(&cluster, &ANSIBLE, "");
-    let hooks = cluster.spawn_hooks(&python, &repository(WATCHES), &["--workers=1"]).ready();
+    let hooks = cluster
+        .spawn_hooks(&python, &repository(WATCHES), &["--workers=1"])
+        .ready();
     wait("the entries", || submit(&cluster, "role", "deny", "").is_denied());
 
     python_with(&cluster, &OLD_ANSIBLE, CLAIM_2_19);
@@ -254,7 +335,11 @@ const UNSCHEDULED_POD: &str = "/api/v1/namespaces/default/pods/pod";
 fn await_denial_of_exec(cluster: &ControlPlane) {
     cluster.namespace("default", &json!({}));
     cluster.create_pod("default", &pod("{}")).ok();
-    wait("the entries", || cluster.post(&format!("{UNSCHEDULED_POD}/exec?command=id"), &json!({})).is_denied());
+    wait("the entries", || {
+        cluster
+            .post(&format!("{UNSCHEDULED_POD}/exec?command=id"), &json!({}))
+            .is_denied()
+    });
 }
 
 #[test]
@@ -263,10 +348,19 @@ fn a_hook_denies_an_exec_and_covers_a_resource_with_its_subresource() {
     let _hooks = cluster.hooks(&repository(SUBRESOURCES), &["--workers=1"]);
     await_denial_of_exec(&cluster);
     let exec = cluster.kubectl("exec pod -- cat /notes");
-    says(&exec.stderr, &["denied the request", "refused CONNECT of PodExecOptions through 'exec' cat /notes"]);
+    says(
+        &exec.stderr,
+        &[
+            "denied the request",
+            "refused CONNECT of PodExecOptions through 'exec' cat /notes",
+        ],
+    );
 
     let label = json!({"metadata": {"labels": {"a": "b"}}});
-    says(&cluster.patch(UNSCHEDULED_POD, &label).denial(), &["refused UPDATE of Pod through ''"]);
+    says(
+        &cluster.patch(UNSCHEDULED_POD, &label).denial(),
+        &["refused UPDATE of Pod through ''"],
+    );
     let status = cluster.patch(&format!("{UNSCHEDULED_POD}/status"), &label);
     says(&status.denial(), &["refused UPDATE of Pod through 'status'"]);
 }
@@ -280,17 +374,27 @@ fn a_hook_that_is_never_called_is_named_in_the_log() {
     let expected = [
         ("/bare-connect", "CONNECT needs a subresource", "list exec, attach"),
         ("/no-connect", "every request for attach is a CONNECT", "add CONNECT"),
-        ("/no-connect", "every request for portforward is a CONNECT", "add CONNECT"),
+        (
+            "/no-connect",
+            "every request for portforward is a CONNECT",
+            "add CONNECT",
+        ),
         ("/no-connect", "every request for proxy is a CONNECT", "add CONNECT"),
         ("/selector", "no objectSelector matches", "remove objectSelector"),
         ("/exempt", "never sends this kind", "RBAC"),
         ("/log", "pods/log can only be read", "RBAC"),
         ("/misspelt", "does not serve pods/evict", "eviction, exec"),
-        ("/eviction", "pods/eviction has none of the hook's operations", "add CREATE"),
+        (
+            "/eviction",
+            "pods/eviction has none of the hook's operations",
+            "add CREATE",
+        ),
         ("/scale", "objectSelector sees the Scale", "remove objectSelector"),
         ("/options", "only the body of a request for pods/exec", "set kind"),
     ];
-    wait_for("the warnings", &expected.len(), || hooks.log().matches("will never get").count());
+    wait_for("the warnings", &expected.len(), || {
+        hooks.log().matches("will never get").count()
+    });
     let log = hooks.log();
     for (path, cause, fix) in expected {
         let warning = log.lines().find(|line| line.contains(cause)).unwrap_or(&log);
@@ -302,10 +406,15 @@ fn a_hook_that_is_never_called_is_named_in_the_log() {
         let answer = cluster.post(&format!("{UNSCHEDULED_POD}/{connection}"), &json!({}));
         says(&answer.text, &["does not have a host assigned"]);
     }
-    says(&cluster.post(&format!("{UNSCHEDULED_POD}/proxy"), &json!({})).text, &["address not allowed"]);
+    says(
+        &cluster.post(&format!("{UNSCHEDULED_POD}/proxy"), &json!({})).text,
+        &["address not allowed"],
+    );
     cluster.get(&format!("{UNSCHEDULED_POD}/log")).ok();
     cluster.post(MUTATING, &json!({"metadata": {"name": "other"}})).ok();
-    cluster.kubectl("create deployment web --image=localhost/workload:1").ok();
+    cluster
+        .kubectl("create deployment web --image=localhost/workload:1")
+        .ok();
     cluster.kubectl("scale deployment web --replicas=2").ok();
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "pod"}});
     cluster.post(&format!("{UNSCHEDULED_POD}/eviction"), &eviction).ok();

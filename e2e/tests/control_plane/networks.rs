@@ -29,20 +29,30 @@ fn networks_take_effect_as_they_are_installed_created_changed_and_deleted() {
     cluster.await_reason("p", "NetworksAvailable", "Watching");
 
     for round in 0..50 {
-        cluster.create_network(&network("default", &format!("net{round}"), "example.com/vf")).ok();
+        cluster
+            .create_network(&network("default", &format!("net{round}"), "example.com/vf"))
+            .ok();
         assert_eq!(limits(&cluster, &format!("net{round}")), json!({"example.com/vf": "1"}));
     }
     let path = format!("{}/net1", networks_in("default"));
-    cluster.patch(&path, &network("default", "net1", "example.com/other")).ok();
-    wait_for("the change", &json!({"example.com/other": "1"}), || limits(&cluster, "net1"));
+    cluster
+        .patch(&path, &network("default", "net1", "example.com/other"))
+        .ok();
+    wait_for("the change", &json!({"example.com/other": "1"}), || {
+        limits(&cluster, "net1")
+    });
 
     let before = asked("get") + asked("list");
     (0..1000).for_each(|_| assert_eq!(limits(&cluster, "net0"), json!({"example.com/vf": "1"})));
     assert_eq!(asked("get") + asked("list"), before);
 
     cluster.delete(&path).ok();
-    wait("the deletion", || cluster.try_pod("default", &pod_on("net1")).is_denied());
-    wait("the live GET to show in the audit log", || asked("get") + asked("list") > before);
+    wait("the deletion", || {
+        cluster.try_pod("default", &pod_on("net1")).is_denied()
+    });
+    wait("the live GET to show in the audit log", || {
+        asked("get") + asked("list") > before
+    });
 }
 
 #[test]
@@ -65,9 +75,15 @@ fn a_network_policy_blocks_only_pods_with_networks() {
     let operator = cluster.operator(&[]);
     cluster.apply_policy("p", INJECT);
     cluster.await_reason("p", "NetworksAvailable", "Forbidden");
-    says(&cluster.try_pod("default", &pod_on("net")).denial(), &["could not be evaluated", "forbidden"]);
+    says(
+        &cluster.try_pod("default", &pod_on("net")).denial(),
+        &["could not be evaluated", "forbidden"],
+    );
     cluster.apply_policy("p", &format!("{{failurePolicy: Ignore, {INJECT}}}"));
-    says(&cluster.try_pod("default", &pod_on("net")).warnings.join(""), &["could not be evaluated"]);
+    says(
+        &cluster.try_pod("default", &pod_on("net")).warnings.join(""),
+        &["could not be evaluated"],
+    );
 
     cluster.apply_policy("p", INJECT);
     drop(operator);

@@ -17,7 +17,12 @@ fn second_webhook(cluster: &ControlPlane, patch: fn(&Value) -> Value) -> Server 
         "clientConfig": {"url": format!("https://127.0.0.1:{port}/"), "caBundle": k8s_openapi::ByteString(identity.authority.into())},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
     });
-    cluster.post(MUTATING, &json!({"metadata": {"name": "second"}, "webhooks": [webhook]})).ok();
+    cluster
+        .post(
+            MUTATING,
+            &json!({"metadata": {"name": "second"}, "webhooks": [webhook]}),
+        )
+        .ok();
     server
 }
 
@@ -26,7 +31,10 @@ fn an_injected_sidecar_is_guarded_and_an_undone_guard_is_denied() {
     let cluster = ControlPlane::start();
     let _operator = cluster.operator(&[]);
     let _second = second_webhook(&cluster, |pod| {
-        match (&pod["spec"]["containers"][0]["name"], items(&pod["spec"]["containers"]).len()) {
+        match (
+            &pod["spec"]["containers"][0]["name"],
+            items(&pod["spec"]["containers"]).len(),
+        ) {
             (name, _) if name == "undone" => json!([{"op": "add", "path": "/spec/containers/0/env", "value": []}]),
             (_, 1) => {
                 json!([{"op": "add", "path": "/spec/containers/-", "value": {"name": "sidecar", "image": "proxy"}}])
@@ -34,13 +42,21 @@ fn an_injected_sidecar_is_guarded_and_an_undone_guard_is_denied() {
             _ => json!([]),
         }
     });
-    wait("the second webhook", || cluster.try_pod("default", &pod("{}")).text.contains("sidecar"));
-    cluster.apply_policy("p", "features: {securityContext: {}, nvidiaGpuEnv: {}, defaultScheduler: {}}");
+    wait("the second webhook", || {
+        cluster.try_pod("default", &pod("{}")).text.contains("sidecar")
+    });
+    cluster.apply_policy(
+        "p",
+        "features: {securityContext: {}, nvidiaGpuEnv: {}, defaultScheduler: {}}",
+    );
 
     let admitted = cluster.try_pod("default", &pod("{}")).ok();
     let sidecar = &admitted["spec"]["containers"][1];
     assert_eq!(
-        json!([sidecar["env"][0]["value"], sidecar["securityContext"]["allowPrivilegeEscalation"]]),
+        json!([
+            sidecar["env"][0]["value"],
+            sidecar["securityContext"]["allowPrivilegeEscalation"]
+        ]),
         json!(["void", false])
     );
     assert_eq!(

@@ -25,14 +25,28 @@ fn edits_and_deletions_are_repaired() {
         "[{op: add, path: /webhooks/0/objectSelector, value: {matchLabels: {a: b}}}]",
         "[{op: remove, path: /webhooks/0}]",
     ];
-    let service_edits =
-        ["spec: {selector: {extra: label}}", "spec: {type: NodePort}", "spec: {publishNotReadyAddresses: true}"];
-    let secret_edits = ["data: {ca.key: bm8=}", "data: {extra: bm8=}", "data: null", "immutable: true"];
+    let service_edits = [
+        "spec: {selector: {extra: label}}",
+        "spec: {type: NodePort}",
+        "spec: {publishNotReadyAddresses: true}",
+    ];
+    let secret_edits = [
+        "data: {ca.key: bm8=}",
+        "data: {extra: bm8=}",
+        "data: null",
+        "immutable: true",
+    ];
     let owned = [
         (format!("{MUTATING}/podusher"), &webhook_edits[..]),
         (format!("{VALIDATING}/podusher"), &webhook_edits),
-        (format!("/api/v1/namespaces/{NAMESPACE}/services/podusher-webhook"), &service_edits),
-        (format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"), &secret_edits),
+        (
+            format!("/api/v1/namespaces/{NAMESPACE}/services/podusher-webhook"),
+            &service_edits,
+        ),
+        (
+            format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"),
+            &secret_edits,
+        ),
     ];
     for (path, edits) in owned {
         let original = substance(cluster.get(&path).ok());
@@ -50,7 +64,9 @@ fn an_idle_operator_writes_only_its_lease() {
     let cluster = ControlPlane::start();
     let _operator = cluster.operator(&["--enable-leader-election"]);
     cluster.apply_policy("p", GUARD);
-    wait("the last Event", || cluster.operator_requests().contains(&"create events".to_owned()));
+    wait("the last Event", || {
+        cluster.operator_requests().contains(&"create events".to_owned())
+    });
     wait("the audit", || cluster.status("p")["audit"].is_object());
     // AKS adds this to every webhook.
     let term = yaml("{key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}");
@@ -59,8 +75,12 @@ fn an_idle_operator_writes_only_its_lease() {
 
     let start = cluster.operator_requests().len();
     let since = || cluster.operator_requests().split_off(start);
-    wait("several renewals", || since().iter().filter(|request| *request == "update leases").count() >= 5);
-    let others: Vec<_> =
-        since().into_iter().filter(|request| !request.starts_with("watch") && !request.ends_with("leases")).collect();
+    wait("several renewals", || {
+        since().iter().filter(|request| *request == "update leases").count() >= 5
+    });
+    let others: Vec<_> = since()
+        .into_iter()
+        .filter(|request| !request.starts_with("watch") && !request.ends_with("leases"))
+        .collect();
     assert_eq!(others, [""; 0]);
 }

@@ -21,13 +21,25 @@ fn a_bad_request_gets_a_clear_answer_and_the_server_carries_on() {
     let (direct, sound) = (cluster.direct(&operator), review(&pod("{}")).to_string());
     let bad = [
         (sound[..sound.len() / 2].to_owned(), 400, "EOF while parsing"),
-        (sound.replace("AdmissionReview", "Pod"), 400, "expected kind AdmissionReview"),
+        (
+            sound.replace("AdmissionReview", "Pod"),
+            400,
+            "expected kind AdmissionReview",
+        ),
         (sound.replace("\"Pod\"", "\"Node\""), 400, "only the kind Pod"),
         (review(&Value::Null).to_string(), 400, "request.object is missing"),
         (review(&json!([])).to_string(), 400, "request.object is not an object"),
         (sound.replace("CREATE", "UPDATE"), 400, "request.oldObject is missing"),
-        (sound.replace("\"main\"", &format!("{}{}", "[".repeat(9999), "]".repeat(9999))), 400, "recursion limit"),
-        (review(&json!({"a": vec![json!({}); 100_000]})).to_string(), 413, "too many values"),
+        (
+            sound.replace("\"main\"", &format!("{}{}", "[".repeat(9999), "]".repeat(9999))),
+            400,
+            "recursion limit",
+        ),
+        (
+            review(&json!({"a": vec![json!({}); 100_000]})).to_string(),
+            413,
+            "too many values",
+        ),
         (" ".repeat(9 << 20), 413, "larger than the limit"),
     ];
     for (body, status, words) in bad {
@@ -36,9 +48,14 @@ fn a_bad_request_gets_a_clear_answer_and_the_server_carries_on() {
         assert_eq!(reply.status, status);
         cluster.try_pod("default", &privileged_pod()).denial();
     }
-    assert_eq!([direct.get("/mutate").status, direct.post("/other", &Value::Null).status], [405, 404]);
     assert_eq!(
-        direct.post("/mutate", &review(&pod(&format!("args: [{}]", "a".repeat(7 << 20))))).ok()["response"]["allowed"],
+        [direct.get("/mutate").status, direct.post("/other", &Value::Null).status],
+        [405, 404]
+    );
+    assert_eq!(
+        direct
+            .post("/mutate", &review(&pod(&format!("args: [{}]", "a".repeat(7 << 20)))))
+            .ok()["response"]["allowed"],
         true
     );
 }
@@ -54,10 +71,16 @@ fn slow_idle_and_aborted_connections_are_closed_and_keep_nobody_out() {
         stream
     };
     let mut roots = rustls::RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(cluster.certificate_file("ca.crt").as_bytes()).unwrap()).unwrap();
+    roots
+        .add(CertificateDer::from_pem_slice(cluster.certificate_file("ca.crt").as_bytes()).unwrap())
+        .unwrap();
     let builder = rustls::ClientConfig::builder_with_provider(podusher_client::crypto_provider());
     let config = Arc::new(
-        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+        builder
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth(),
     );
     let stall = |start: &str| {
         let session = rustls::ClientConnection::new(config.clone(), "127.0.0.1".try_into().unwrap()).unwrap();
@@ -68,13 +91,19 @@ fn slow_idle_and_aborted_connections_are_closed_and_keep_nobody_out() {
     let until_closed = |stream: &mut dyn Read| {
         let mut answer = Vec::new();
         let ended = stream.read_to_end(&mut answer);
-        assert!(!ended.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock), "it stayed open");
+        assert!(
+            !ended.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock),
+            "it stayed open"
+        );
         String::from_utf8_lossy(&answer).into_owned()
     };
 
     // Each would keep a quarter of the room for large bodies, if going away did not free it.
     (0..8).for_each(|_| drop(stall("POST /mutate HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n{")));
-    cluster.direct(&operator).post("/mutate", &review(&json!({"a": "a".repeat(1 << 20)}))).ok();
+    cluster
+        .direct(&operator)
+        .post("/mutate", &review(&json!({"a": "a".repeat(1 << 20)})))
+        .ok();
 
     let mut silent: Vec<_> = (0..600).map(|_| connect()).collect();
     let mut in_headers = stall("POST /mutate HTTP/1.1\r\nHost");
@@ -108,10 +137,16 @@ fn memory_stays_flat_under_load() {
     let cluster = ControlPlane::start();
     let operator = cluster.operator(&[]);
     cluster.apply_policy("p", GUARD);
-    let (direct, reviews) =
-        (cluster.direct(&operator), [podusher_e2e::pod("{}"), privileged_pod()].map(|pod| review(&pod)));
+    let (direct, reviews) = (
+        cluster.direct(&operator),
+        [podusher_e2e::pod("{}"), privileged_pod()].map(|pod| review(&pod)),
+    );
     let after = |count| {
-        reviews.iter().cycle().take(count).for_each(|review| drop(direct.post("/mutate", review).ok()));
+        reviews
+            .iter()
+            .cycle()
+            .take(count)
+            .for_each(|review| drop(direct.post("/mutate", review).ok()));
         operator.memory("RssAnon")
     };
     // The first round fills the list of recent decisions.

@@ -14,15 +14,21 @@ fn policies_with_distinct_selectors_converge_with_bounded_writes() {
     for round in ["first", "second"] {
         for number in 0..count {
             let selector = json!({"namespaceSelector": {"matchLabels": {format!("{round}{number}"): "x"}}});
-            cluster
-                .store_policy(&format!("p{number}"), &json!({"match": selector, "features": {"securityContext": {}}}));
+            cluster.store_policy(
+                &format!("p{number}"),
+                &json!({"match": selector, "features": {"securityContext": {}}}),
+            );
         }
     }
     cluster.await_all_ready();
     cluster.await_reason("p0", "Widened", "TooManySelectors");
     cluster.try_pod("last", &privileged_pod()).denial();
     cluster.try_pod("default", &privileged_pod()).ok();
-    assert!([MUTATING, VALIDATING].iter().all(|kind| cluster.get(&format!("{kind}/podusher")).text.len() < 256 << 10));
+    assert!(
+        [MUTATING, VALIDATING]
+            .iter()
+            .all(|kind| cluster.get(&format!("{kind}/podusher")).text.len() < 256 << 10)
+    );
     let writes = |resource: &str| {
         cluster
             .operator_requests()
@@ -39,7 +45,9 @@ fn policies_with_distinct_selectors_converge_with_bounded_writes() {
     assert!(operator.memory("VmHWM") < 256.0);
 
     cluster.delete(POLICIES).ok();
-    wait("the entries to go", || items(&cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"]).is_empty());
+    wait("the entries to go", || {
+        items(&cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"]).is_empty()
+    });
 }
 
 #[test]

@@ -10,7 +10,12 @@ fn fetch(home: &Path, port: u16, programs: &[&str]) -> Output {
     run(Command::new("sh").args(["-c", link]).arg(&bin), "").ok();
     let site = format!("http://127.0.0.1:{port}");
     let mut command = Command::new(repository("e2e/tools.sh"));
-    command.env_clear().env("PATH", bin).env("TOOLS_DIR", home).env("K8S_RELEASES", &site).env("ETCD_RELEASES", &site);
+    command
+        .env_clear()
+        .env("PATH", bin)
+        .env("TOOLS_DIR", home)
+        .env("K8S_RELEASES", &site)
+        .env("ETCD_RELEASES", &site);
     run(command.args(programs), "")
 }
 
@@ -27,7 +32,15 @@ fn upstream_releases_are_used_only_with_the_right_checksum() {
               */kubectl) echo genuine ;;
               *) echo tampered ;;
             esac"#;
-        (200, Command::new("sh").args(["-c", script, path]).current_dir(&folder).output().unwrap().stdout)
+        (
+            200,
+            Command::new("sh")
+                .args(["-c", script, path])
+                .current_dir(&folder)
+                .output()
+                .unwrap()
+                .stdout,
+        )
     });
     let tools = fetch(home.path(), port, &["kubectl", "etcd"]).ok();
     let read = |name| std::fs::read_to_string(Path::new(tools.trim()).join(name)).ok();
@@ -36,5 +49,8 @@ fn upstream_releases_are_used_only_with_the_right_checksum() {
         ["kubectl", "etcd", "kube-apiserver"].map(read),
         [Some("genuine\n".into()), Some("etcd\n".into()), None]
     );
-    says(&fetch(home.path(), free_port(), &["kubelet"]).failed(), &["cannot download kubelet", "KUBEBUILDER_ASSETS"]);
+    says(
+        &fetch(home.path(), free_port(), &["kubelet"]).failed(),
+        &["cannot download kubelet", "KUBEBUILDER_ASSETS"],
+    );
 }

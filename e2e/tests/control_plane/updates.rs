@@ -15,13 +15,21 @@ fn a_pod_of_any_size_is_called_for_when_what_is_guarded_changes_and_can_always_l
         cluster.create_pod("default", &pod).ok();
     }
     let operator = cluster.operator(&["--webhook-timeout=30s"]);
-    cluster.apply_policy("p", "rules: [{name: never, validations: [{expression: 'false', message: it was judged}]}]");
+    cluster.apply_policy(
+        "p",
+        "rules: [{name: never, validations: [{expression: 'false', message: it was judged}]}]",
+    );
     let update =
         |pod: &str, patch: &Value| cluster.patch(&format!("/api/v1/namespaces/default/pods/{pod}?dryRun=All"), patch);
     let annotate = |key: &str| json!({"metadata": {"annotations": {key: "a"}}});
 
     let swap = json!([{"op": "add", "path": "/spec/containers/0/image", "value": "other"}]);
-    let guarded = [swap, annotate("cdi.k8s.io/a"), annotate("devices.nri.io"), annotate("k8s.v1.cni.cncf.io/networks")];
+    let guarded = [
+        swap,
+        annotate("cdi.k8s.io/a"),
+        annotate("devices.nri.io"),
+        annotate("k8s.v1.cni.cncf.io/networks"),
+    ];
     for pod in pods {
         for patch in &guarded {
             says(&update(pod, patch).denial(), &["it was judged"]);
@@ -34,5 +42,8 @@ fn a_pod_of_any_size_is_called_for_when_what_is_guarded_changes_and_can_always_l
         update(pod, &json!({"metadata": {"finalizers": null, "labels": {"a": "b"}}})).ok();
     }
     update("pod", &annotate("owner")).ok();
-    says(&update("annotated", &annotate("owner")).text, &["failed calling webhook"]);
+    says(
+        &update("annotated", &annotate("owner")).text,
+        &["failed calling webhook"],
+    );
 }

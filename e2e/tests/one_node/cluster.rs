@@ -28,7 +28,13 @@ impl Deref for Node {
 #[track_caller]
 pub fn shell(words: &str) -> String {
     let mut words = words.split_whitespace();
-    run(Command::new(words.next().unwrap()).args(words).current_dir(repository("")), "").ok()
+    run(
+        Command::new(words.next().unwrap())
+            .args(words)
+            .current_dir(repository("")),
+        "",
+    )
+    .ok()
 }
 
 impl Node {
@@ -36,7 +42,10 @@ impl Node {
     pub fn attach() -> Self {
         let folder = PathBuf::from(std::env::var_os("NODE_DIR").expect("run this with make e2e"));
         shell("ctr images import target/podusher-image.tar");
-        let node = Self { api: Api::from_kubeconfig(&folder.join("kubeconfig")), folder };
+        let node = Self {
+            api: Api::from_kubeconfig(&folder.join("kubeconfig")),
+            folder,
+        };
         node.delete(POLICIES);
         node.delete("/api/v1/namespaces/default/pods?gracePeriodSeconds=0");
         node
@@ -53,7 +62,9 @@ impl Node {
     pub fn replicas(&self) -> Vec<Value> {
         items(
             &self
-                .get(&format!("/api/v1/namespaces/{NAMESPACE}/pods?labelSelector=app.kubernetes.io/name=podusher"))
+                .get(&format!(
+                    "/api/v1/namespaces/{NAMESPACE}/pods?labelSelector=app.kubernetes.io/name=podusher"
+                ))
                 .json()["items"],
         )
         .to_vec()
@@ -64,13 +75,19 @@ impl Node {
         let serves = |pod: &Value| {
             pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
         };
-        wait_for("two ready replicas", &[true, true], || self.replicas().iter().map(serves).collect::<Vec<_>>());
+        wait_for("two ready replicas", &[true, true], || {
+            self.replicas().iter().map(serves).collect::<Vec<_>>()
+        });
         let broken = podusher_e2e::policy("probe", &yaml("features: {nvidiaGpuEnv: {resourceRegex: ['(']}}"));
-        wait("the Service", || self.post(&format!("{POLICIES}?dryRun=All"), &broken).is_denied());
+        wait("the Service", || {
+            self.post(&format!("{POLICIES}?dryRun=All"), &broken).is_denied()
+        });
     }
 
     pub fn await_guarded(&self) {
-        wait("Pods to be guarded", || self.try_pod("default", &privileged_pod()).is_denied());
+        wait("Pods to be guarded", || {
+            self.try_pod("default", &privileged_pod()).is_denied()
+        });
     }
 
     /// What a container of the default namespace has printed.
@@ -121,7 +138,8 @@ impl Node {
             ["after", "deployment/printer", "job/printer", "before -c shell"].map(|source| self.await_output(source)),
             ["void"; 4]
         );
-        self.kubectl("delete deployment/printer job/printer pod/before pod/after").ok();
+        self.kubectl("delete deployment/printer job/printer pod/before pod/after")
+            .ok();
     }
 
     pub fn assert_least_privilege(&self) {
@@ -145,21 +163,38 @@ impl Node {
                 operator.delete(&path),
             ]);
         }
-        attempts.iter().for_each(|reply| says(&reply.text, &["forbidden", "cannot"]));
+        attempts
+            .iter()
+            .for_each(|reply| says(&reply.text, &["forbidden", "cannot"]));
     }
 
     pub fn assert_uninstalled(&self) {
         wait_for("the webhook configurations to go", &[404, 404], || {
             [MUTATING, VALIDATING].map(|kind| self.get(&format!("{kind}/podusher")).status)
         });
-        wait("Pods to be admitted", || self.try_pod("default", &privileged_pod()).is_ok());
+        wait("Pods to be admitted", || {
+            self.try_pod("default", &privileged_pod()).is_ok()
+        });
         wait("the replicas to end", || self.replicas().is_empty());
-        assert_eq!([MUTATING, VALIDATING].map(|kind| self.get(&format!("{kind}/podusher")).status), [404, 404]);
-        assert!(!items(&self.get(POLICIES).ok()["items"]).is_empty(), "the policies should stay");
+        assert_eq!(
+            [MUTATING, VALIDATING].map(|kind| self.get(&format!("{kind}/podusher")).status),
+            [404, 404]
+        );
+        assert!(
+            !items(&self.get(POLICIES).ok()["items"]).is_empty(),
+            "the policies should stay"
+        );
     }
 
     pub fn leader(&self) -> String {
-        text(&self.get(&format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/podusher")).json()["spec"]["holderIdentity"]).to_owned()
+        text(
+            &self
+                .get(&format!(
+                    "/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/podusher"
+                ))
+                .json()["spec"]["holderIdentity"],
+        )
+        .to_owned()
     }
 }
 
@@ -169,11 +204,15 @@ impl Drop for Node {
             eprintln!("{}", self.kubectl("get pods,admissionpolicies -A -o wide").stdout);
             eprintln!(
                 "{}",
-                self.kubectl("get events -A --field-selector=type=Warning,reason!=MissingClusterDNS").stdout
+                self.kubectl("get events -A --field-selector=type=Warning,reason!=MissingClusterDNS")
+                    .stdout
             );
             eprintln!(
                 "{}",
-                self.kubectl(&format!("-n {NAMESPACE} logs -l app.kubernetes.io/name --prefix --tail=20")).stdout
+                self.kubectl(&format!(
+                    "-n {NAMESPACE} logs -l app.kubernetes.io/name --prefix --tail=20"
+                ))
+                .stdout
             );
         }
     }

@@ -12,28 +12,51 @@ fn the_example_runs_from_its_image() {
     node.kubectl("apply -k config/hooks-example").ok();
     node.kubectl("-n podusher-hooks set image deployment/podusher-hooks podusher-hooks=localhost/podusher-hooks:e2e")
         .ok();
-    node.kubectl("-n podusher-hooks rollout status deployment/podusher-hooks --timeout=4m").ok();
+    node.kubectl("-n podusher-hooks rollout status deployment/podusher-hooks --timeout=4m")
+        .ok();
     node.assert_hooks_example_works();
 
     let configurations = || [MUTATING, VALIDATING].map(|kind| node.get(&format!("{kind}/podusher-hooks")).status);
 
     // The manual's steps to read the logs, and to turn the hooks off and on again.
     let ours = "-l app.kubernetes.io/name=podusher-hooks";
-    assert_ne!(node.kubectl(&format!("-n podusher-hooks logs {ours} --tail=50")).ok(), "");
-    node.kubectl("-n podusher-hooks scale deployment/podusher-hooks --replicas=0").ok();
-    wait_for("the Pods to go", &"", || node.kubectl(&format!("-n podusher-hooks get pods {ours} -o name")).ok());
-    node.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration podusher-hooks").ok();
-    node.kubectl("-n podusher-hooks scale deployment/podusher-hooks --replicas=2").ok();
-    node.kubectl("-n podusher-hooks rollout status deployment/podusher-hooks --timeout=4m").ok();
+    assert_ne!(
+        node.kubectl(&format!("-n podusher-hooks logs {ours} --tail=50")).ok(),
+        ""
+    );
+    node.kubectl("-n podusher-hooks scale deployment/podusher-hooks --replicas=0")
+        .ok();
+    wait_for("the Pods to go", &"", || {
+        node.kubectl(&format!("-n podusher-hooks get pods {ours} -o name")).ok()
+    });
+    node.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration podusher-hooks")
+        .ok();
+    node.kubectl("-n podusher-hooks scale deployment/podusher-hooks --replicas=2")
+        .ok();
+    node.kubectl("-n podusher-hooks rollout status deployment/podusher-hooks --timeout=4m")
+        .ok();
     wait_for("the webhook configurations to return", &[200, 200], configurations);
 
     // The manual's steps to uninstall.
-    node.kubectl_with("replace -f -", &node.kubectl("get caches.v1.example.com --all-namespaces -o json").ok()).ok();
-    let patch =
-        |kind: &str, patch: &str| node.kubectl(&format!("patch crd caches.example.com --type={kind} -p {patch}")).ok();
-    patch("json", r#"[{"op":"replace","path":"/spec/versions/1/served","value":false}]"#);
+    node.kubectl_with(
+        "replace -f -",
+        &node.kubectl("get caches.v1.example.com --all-namespaces -o json").ok(),
+    )
+    .ok();
+    let patch = |kind: &str, patch: &str| {
+        node.kubectl(&format!("patch crd caches.example.com --type={kind} -p {patch}"))
+            .ok()
+    };
+    patch(
+        "json",
+        r#"[{"op":"replace","path":"/spec/versions/1/served","value":false}]"#,
+    );
     node.kubectl("delete -k config/hooks").ok();
     patch("merge", r#"{"spec":{"conversion":{"strategy":"None","webhook":null}}}"#);
     wait_for("the webhook configurations to go", &[404, 404], configurations);
-    assert_eq!(node.kubectl("get caches.v1.example.com -o jsonpath={.items[*].spec.size}").ok(), "3 5");
+    assert_eq!(
+        node.kubectl("get caches.v1.example.com -o jsonpath={.items[*].spec.size}")
+            .ok(),
+        "3 5"
+    );
 }

@@ -12,7 +12,8 @@ const SERVICE: &str = "podusher-webhook.podusher-system.svc";
 fn helm_installs_guards_and_uninstalls() {
     let node = Node::attach();
     shell("make undeploy");
-    node.kubectl("delete --ignore-not-found crd admissionpolicies.podusher.dev").ok();
+    node.kubectl("delete --ignore-not-found crd admissionpolicies.podusher.dev")
+        .ok();
     shell(&format!(
         "helm install podusher config/helm --namespace {NAMESPACE} --create-namespace --set image={IMAGE} --wait"
     ));
@@ -58,12 +59,16 @@ fn mounted_certificates_are_served_and_reloaded() {
     let authority = issue(SERVICE);
     for replica in node.replicas() {
         let url = format!("https://{}:9443", text(&replica["status"]["podIP"]));
-        wait("the new certificate", || Api::at_as(&url, SERVICE, &authority).get("/").status == 405);
+        wait("the new certificate", || {
+            Api::at_as(&url, SERVICE, &authority).get("/").status == 405
+        });
     }
     node.await_guarded();
 
     issue("another.example.com");
-    wait("the doctor's verdict", || node.plugin("doctor", "").stdout.contains("not valid for name"));
+    wait("the doctor's verdict", || {
+        node.plugin("doctor", "").stdout.contains("not valid for name")
+    });
     podusher_e2e::says(&node.plugin("doctor", "").stdout, &["FAIL certificate of podusher-"]);
     shell("make undeploy");
 }

@@ -1,6 +1,10 @@
 //! The real image on a cluster with a kubelet. `make e2e` runs these one at a time.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests fail as tests do")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    reason = "helpers of tests fail as tests do"
+)]
 
 mod cluster;
 mod hooks;

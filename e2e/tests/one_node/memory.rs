@@ -9,9 +9,20 @@ use crate::cluster::{GUARDS, Node, shell};
 fn memory_limit(replica: &Value) -> String {
     let id = text(&replica["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
     let tasks = shell("ctr task list");
-    let process = tasks.lines().find(|task| task.starts_with(id)).unwrap().split_whitespace().nth(1).unwrap();
+    let process = tasks
+        .lines()
+        .find(|task| task.starts_with(id))
+        .unwrap()
+        .split_whitespace()
+        .nth(1)
+        .unwrap();
     let read = |file| std::fs::read_to_string(format!("/proc/{process}/root/sys/fs/cgroup/{file}")).ok();
-    ["memory.max", "memory/memory.limit_in_bytes"].into_iter().find_map(read).unwrap().trim().to_owned()
+    ["memory.max", "memory/memory.limit_in_bytes"]
+        .into_iter()
+        .find_map(read)
+        .unwrap()
+        .trim()
+        .to_owned()
 }
 
 fn ask_the_leader(node: &Node, query: &Value) -> String {
@@ -29,10 +40,18 @@ fn ask_the_leader(node: &Node, query: &Value) -> String {
 fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
     let node = Node::deployed("");
     // An unoptimised image takes ten times as long over each of these.
-    node.kubectl(&format!("-n {NAMESPACE} set env deployment/podusher PODUSHER_WEBHOOK_TIMEOUT=30s")).ok();
-    node.kubectl(&format!("-n {NAMESPACE} rollout status deployment/podusher")).ok();
+    node.kubectl(&format!(
+        "-n {NAMESPACE} set env deployment/podusher PODUSHER_WEBHOOK_TIMEOUT=30s"
+    ))
+    .ok();
+    node.kubectl(&format!("-n {NAMESPACE} rollout status deployment/podusher"))
+        .ok();
     node.await_replicas();
-    assert!(node.replicas().iter().all(|replica| memory_limit(replica) == (256 << 20).to_string()));
+    assert!(
+        node.replicas()
+            .iter()
+            .all(|replica| memory_limit(replica) == (256 << 20).to_string())
+    );
     for namespace in ["large", "ordinary"] {
         node.namespace(namespace, &Value::Null);
     }
@@ -46,10 +65,15 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
     }
     node.apply_policy("guards", GUARDS);
     let load = Load::start(&node, "ordinary");
-    wait_for("the audit of the large Pods", &150, || node.status("guards")["audit"]["violations"].take());
+    wait_for("the audit of the large Pods", &150, || {
+        node.status("guards")["audit"]["violations"].take()
+    });
     node.delete("/api/v1/namespaces/large/pods?gracePeriodSeconds=0").ok();
 
-    says(&node.try_policy(&heavy::regex_policy(3000)).denial(), &["MiB of compiled regexes in a policy"]);
+    says(
+        &node.try_policy(&heavy::regex_policy(3000)).denial(),
+        &["MiB of compiled regexes in a policy"],
+    );
     let mut regexes = heavy::regex_policy(1000);
     regexes["match"] = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "large"}}});
     node.apply_policy("regexes", &regexes.to_string());
@@ -58,15 +82,29 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
 
     node.store_audit_policies();
     node.await_all_ready();
-    says(&node.try_pod("default", &heavy::pod_of_containers(8000)).denial(), &["limit of 2,500 containers"]);
-    wait_for("5,000 violations", &50, || node.status("audit-99")["audit"]["violations"].take());
-    says(&ask_the_leader(&node, &heavy::query_of_aliases()), &["ask for fewer fields"]);
+    says(
+        &node.try_pod("default", &heavy::pod_of_containers(8000)).denial(),
+        &["limit of 2,500 containers"],
+    );
+    wait_for("5,000 violations", &50, || {
+        node.status("audit-99")["audit"]["violations"].take()
+    });
+    says(
+        &ask_the_leader(&node, &heavy::query_of_aliases()),
+        &["ask for fewer fields"],
+    );
     load.assert_flawless();
 
     node.delete(&format!("{POLICIES}/guards")).ok();
-    wait("only the Audit policies", || node.try_pod("default", &podusher_e2e::privileged_pod()).is_ok());
+    wait("only the Audit policies", || {
+        node.try_pod("default", &podusher_e2e::privileged_pod()).is_ok()
+    });
     node.try_pod("default", &heavy::pod_of_containers(8000)).ok();
     node.try_pod("default", &heavy::pod_of_containers(2500)).ok();
-    assert!(node.replicas().iter().all(|replica| replica["status"]["containerStatuses"][0]["restartCount"] == 0));
+    assert!(
+        node.replicas()
+            .iter()
+            .all(|replica| replica["status"]["containerStatuses"][0]["restartCount"] == 0)
+    );
     shell("make undeploy");
 }

@@ -9,12 +9,19 @@ use crate::cluster::Node;
 #[ignore = "needs the one-node cluster: make e2e"]
 fn a_launcher_is_scheduled_by_its_networks_and_reads_podnetinfo() {
     let node = Node::deployed("");
-    node.patch("/api/v1/nodes/node/status", &json!({"status": {"capacity": {"example.com/vf": "2"}}})).ok();
+    node.patch(
+        "/api/v1/nodes/node/status",
+        &json!({"status": {"capacity": {"example.com/vf": "2"}}}),
+    )
+    .ok();
     node.install_multus_crd();
     node.create_network(&network("default", "sriov", "example.com/vf")).ok();
     node.kubectl("apply -f config/samples/kubevirt.yaml").ok();
     node.await_all_ready();
-    for (name, networks) in [("fits", r#"[{"name":"sriov","namespace":"default"}]"#), ("greedy", "sriov,sriov,sriov")] {
+    for (name, networks) in [
+        ("fits", r#"[{"name":"sriov","namespace":"default"}]"#),
+        ("greedy", "sriov,sriov,sriov"),
+    ] {
         let mut launcher = pod_on(networks);
         (launcher["metadata"]["name"], launcher["metadata"]["labels"]) =
             (name.into(), json!({"kubevirt.io": "virt-launcher"}));
@@ -24,6 +31,8 @@ fn a_launcher_is_scheduled_by_its_networks_and_reads_podnetinfo() {
     }
     says(&node.await_output("fits"), &["k8s.v1.cni.cncf.io/networks=", "sriov"]);
     let greedy = || node.get("/api/v1/namespaces/default/pods/greedy");
-    wait("the scheduler's verdict", || greedy().text.contains("Insufficient example.com/vf"));
+    wait("the scheduler's verdict", || {
+        greedy().text.contains("Insufficient example.com/vf")
+    });
     assert_eq!(greedy().ok()["status"]["phase"], "Pending");
 }

@@ -12,7 +12,10 @@ use crate::cluster::{IMAGE, Node, shell};
 #[test]
 #[ignore = "needs the one-node cluster and OLM: make e2e-olm"]
 fn a_subscription_installs_upgrades_and_uninstalls() {
-    let (node, programs) = (Node::attach(), PathBuf::from(std::env::var_os("OLM_DIR").expect("set OLM_DIR")));
+    let (node, programs) = (
+        Node::attach(),
+        PathBuf::from(std::env::var_os("OLM_DIR").expect("set OLM_DIR")),
+    );
     let start = |name: &str, flags: &[&str]| {
         let mut command = Command::new(programs.join(name));
         Process::spawn(
@@ -20,17 +23,27 @@ fn a_subscription_installs_upgrades_and_uninstalls() {
             node.folder.join(format!("{name}.log")),
         )
     };
-    node.kubectl(&format!("apply --server-side -f {}/crds", programs.display())).ok();
+    node.kubectl(&format!("apply --server-side -f {}/crds", programs.display()))
+        .ok();
     node.kubectl("wait --for=condition=Established crd --all").ok();
     node.namespace("olm", &json!({}));
-    let _olm = [start("olm", &["--namespace=olm"]), start("catalog", &["--namespace=olm"])];
+    let _olm = [
+        start("olm", &["--namespace=olm"]),
+        start("catalog", &["--namespace=olm"]),
+    ];
 
     // Serves a catalog that carries its bundle, so that no registry is needed.
     let offer = |version: &str, port: &str| {
         fs::create_dir(node.folder.join(version)).unwrap();
-        fs::write(node.folder.join(version).join("catalog.yaml"), Bundle::new(version, IMAGE).catalog("")).unwrap();
+        fs::write(
+            node.folder.join(version).join("catalog.yaml"),
+            Bundle::new(version, IMAGE).catalog(""),
+        )
+        .unwrap();
         let server = start("opm", &["serve", version, "--port", port]);
-        wait("the catalog", || std::net::TcpStream::connect(format!("127.0.0.1:{port}")).is_ok());
+        wait("the catalog", || {
+            std::net::TcpStream::connect(format!("127.0.0.1:{port}")).is_ok()
+        });
         for mut object in documents(&fs::read_to_string(repository("config/olm/subscription.yaml")).unwrap()) {
             if object["kind"] == "CatalogSource" {
                 object["spec"] = json!({"sourceType": "grpc", "address": format!("127.0.0.1:{port}")});
@@ -38,8 +51,10 @@ fn a_subscription_installs_upgrades_and_uninstalls() {
             node.kubectl_with("apply -f -", &object.to_string()).ok();
         }
         let csvs = || {
-            node.get(&format!("/apis/operators.coreos.com/v1alpha1/namespaces/{NAMESPACE}/clusterserviceversions"))
-                .json()
+            node.get(&format!(
+                "/apis/operators.coreos.com/v1alpha1/namespaces/{NAMESPACE}/clusterserviceversions"
+            ))
+            .json()
         };
         wait_for("the CSV", &[format!("{version} Succeeded")], || {
             items(&csvs()["items"])
@@ -59,13 +74,18 @@ fn a_subscription_installs_upgrades_and_uninstalls() {
     let (before, load) = (metadata(), Load::start(&node, "default"));
     let _second = offer("0.2.0", "50052");
     wait("the old roles to go", || {
-        !json!(metadata().map(|mut object| object["ownerReferences"].take())).to_string().contains("v0.1.0")
+        !json!(metadata().map(|mut object| object["ownerReferences"].take()))
+            .to_string()
+            .contains("v0.1.0")
     });
     load.assert_flawless();
     let uids = [before, metadata()].map(|both| both.map(|mut object| object["uid"].take()));
     println!("UIDs before and after: {}", json!(uids));
     assert_eq!(uids[0], uids[1]);
 
-    node.kubectl(&format!("-n {NAMESPACE} delete subscription/podusher csv/podusher.v0.2.0")).ok();
+    node.kubectl(&format!(
+        "-n {NAMESPACE} delete subscription/podusher csv/podusher.v0.2.0"
+    ))
+    .ok();
     node.assert_uninstalled();
 }

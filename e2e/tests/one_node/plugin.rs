@@ -24,32 +24,68 @@ fn create(node: &Node, name: &str, labels: &str, mut pod: Value) {
 fn an_administrator_previews_explains_and_cleans_up() {
     let node = Node::deployed("");
     let plugin = |words: &str| node.plugin(words, "");
-    for (name, labels) in [("old", "{}"), ("older", "{}"), ("exempt", "agent: 'true'"), ("unmatched", "skip: 'true'")] {
+    for (name, labels) in [
+        ("old", "{}"),
+        ("older", "{}"),
+        ("exempt", "agent: 'true'"),
+        ("unmatched", "skip: 'true'"),
+    ] {
         create(&node, name, labels, pod("{}"));
     }
-    let preview = yaml(&node.plugin("preview -f - -o json", &policy("tenants", &yaml(TENANTS)).to_string()).ok());
-    let previewed: Vec<_> = items(&preview["violations"]).iter().map(|found| text(&found["pod"])).collect();
+    let preview = yaml(
+        &node
+            .plugin("preview -f - -o json", &policy("tenants", &yaml(TENANTS)).to_string())
+            .ok(),
+    );
+    let previewed: Vec<_> = items(&preview["violations"])
+        .iter()
+        .map(|found| text(&found["pod"]))
+        .collect();
     assert_eq!(previewed, ["old", "older"]);
     node.apply_policy("tenants", TENANTS);
-    wait_for("the audit", &2, || node.status("tenants")["audit"]["violations"].clone());
-    assert_eq!(plugin("query /policy:tenants/violation@all/pod/name").ok().lines().collect::<Vec<_>>(), previewed);
+    wait_for("the audit", &2, || {
+        node.status("tenants")["audit"]["violations"].clone()
+    });
+    assert_eq!(
+        plugin("query /policy:tenants/violation@all/pod/name")
+            .ok()
+            .lines()
+            .collect::<Vec<_>>(),
+        previewed
+    );
 
     create(&node, "changed", "{}", pod("{}"));
     says(
         &plugin("debug pod changed").ok(),
-        &["tenants/securityContext", "leaves allowPrivilegeEscalation unset", "matches, and is met"],
+        &[
+            "tenants/securityContext",
+            "leaves allowPrivilegeEscalation unset",
+            "matches, and is met",
+        ],
     );
     says(&plugin("debug pod exempt").ok(), &["exemption agents covers it"]);
-    says(&plugin("debug pod unmatched").ok(), &["does not match: podSelector fails on the label \"skip\""]);
-    says(&plugin("debug policy tenants").ok(), &["Ready=True", "agents covers 1 Pods", "default/older"]);
+    says(
+        &plugin("debug pod unmatched").ok(),
+        &["does not match: podSelector fails on the label \"skip\""],
+    );
+    says(
+        &plugin("debug policy tenants").ok(),
+        &["Ready=True", "agents covers 1 Pods", "default/older"],
+    );
     denials_of_both_replicas_can_be_queried_and_followed(&node);
     completion_works_in_bash_and_through_kubectl(&node);
 
     // A Pod cannot reach the API, though it reaches the metrics beside it.
     let address = text(&node.replicas()[0]["status"]["podIP"]).to_owned();
     node.kubectl("wait --for=condition=Ready pod/changed").ok();
-    node.kubectl(&format!("exec changed -- wget -qO- http://{address}:8080/healthz")).ok();
-    says(&node.kubectl(&format!("exec changed -- wget -qO- http://{address}:8082/graphql")).failed(), &["refused"]);
+    node.kubectl(&format!("exec changed -- wget -qO- http://{address}:8080/healthz"))
+        .ok();
+    says(
+        &node
+            .kubectl(&format!("exec changed -- wget -qO- http://{address}:8082/graphql"))
+            .failed(),
+        &["refused"],
+    );
 
     let doomed = "delete /policy:tenants/violation/pod";
     says(&node.plugin(doomed, "n\n").failed(), &["Nothing was deleted"]);
@@ -60,11 +96,16 @@ fn an_administrator_previews_explains_and_cleans_up() {
     node.kubectl("delete pod older").ok();
     create(&node, "older", "{}", pod("{}"));
     says(&node.plugin(doomed, "y\n").failed(), &["default/old: evicted", "UID"]);
-    wait_for("one Pod to go", &"pod/changed\npod/exempt\npod/older\npod/unmatched\n", || {
-        node.kubectl("get pods -o name").ok()
-    });
+    wait_for(
+        "one Pod to go",
+        &"pod/changed\npod/exempt\npod/older\npod/unmatched\n",
+        || node.kubectl("get pods -o name").ok(),
+    );
 
-    says(&plugin("doctor").ok(), &["ok   replicas: 2 ready", "trusted for podusher-webhook"]);
+    says(
+        &plugin("doctor").ok(),
+        &["ok   replicas: 2 ready", "trusted for podusher-webhook"],
+    );
     node.apply_policy("scheduler", "features: {defaultScheduler: {schedulerName: absent}}");
     let report = plugin("doctor");
     assert_eq!(report.code, Some(1));
@@ -74,7 +115,8 @@ fn an_administrator_previews_explains_and_cleans_up() {
 /// The kubeconfig of someone who may inspect and nothing else.
 fn onlooker(node: &Node) -> String {
     node.kubectl("create clusterrole onlooker --verb=get,list,create --resource=pods,pods/portforward,validatingwebhookconfigurations").ok();
-    node.kubectl("create clusterrolebinding onlooker --clusterrole=onlooker --user=onlooker").ok();
+    node.kubectl("create clusterrolebinding onlooker --clusterrole=onlooker --user=onlooker")
+        .ok();
     let mut config = yaml(&std::fs::read_to_string(&node.kubeconfig).unwrap());
     config["users"][0]["user"]["as"] = "onlooker".into();
     std::fs::write(node.folder.join("onlooker"), config.to_string()).unwrap();
@@ -82,9 +124,16 @@ fn onlooker(node: &Node) -> String {
 }
 
 fn denials_of_both_replicas_can_be_queried_and_followed(node: &Node) {
-    let logs = Process::spawn(&mut node.plugin_command("logs --follow --tail=1"), node.folder.join("logs.log"));
+    let logs = Process::spawn(
+        &mut node.plugin_command("logs --follow --tail=1"),
+        node.folder.join("logs.log"),
+    );
     let replicas = node.replicas();
-    wait("both logs", || replicas.iter().all(|replica| logs.log().contains(text(&replica["metadata"]["name"]))));
+    wait("both logs", || {
+        replicas
+            .iter()
+            .all(|replica| logs.log().contains(text(&replica["metadata"]["name"])))
+    });
     let authority = node.secret(NAMESPACE, "podusher-webhook-cert", "ca.crt");
     for replica in &replicas {
         // The API server would keep to one replica.
@@ -95,23 +144,52 @@ fn denials_of_both_replicas_can_be_queried_and_followed(node: &Node) {
         );
         direct.post("/mutate", &podusher_e2e::review(&privileged_pod())).ok();
         let name = text(&replica["metadata"]["name"]);
-        wait("the denial in the log", || logs.log().lines().any(|line| line.contains(name) && line.contains("denied")));
+        wait("the denial in the log", || {
+            logs.log()
+                .lines()
+                .any(|line| line.contains(name) && line.contains("denied"))
+        });
     }
-    let mut deciders: Vec<_> =
-        node.plugin("query /policy:tenants/decision:pod/replica", "").ok().lines().map(str::to_owned).collect();
+    let mut deciders: Vec<_> = node
+        .plugin("query /policy:tenants/decision:pod/replica", "")
+        .ok()
+        .lines()
+        .map(str::to_owned)
+        .collect();
     deciders.sort();
-    assert_eq!(deciders, replicas.iter().map(|replica| text(&replica["metadata"]["name"])).collect::<Vec<_>>());
+    assert_eq!(
+        deciders,
+        replicas
+            .iter()
+            .map(|replica| text(&replica["metadata"]["name"]))
+            .collect::<Vec<_>>()
+    );
 }
 
 fn completion_works_in_bash_and_through_kubectl(node: &Node) {
-    let path =
-        format!("{}:{}", binary("kubectl-podusher").with_file_name("").display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        binary("kubectl-podusher").with_file_name("").display(),
+        std::env::var("PATH").unwrap()
+    );
     let typed = "source <(kubectl-podusher completion bash)\nkubectl-podusher query /policy:ten\tviolation@a\tpod\tnamespaceN\t\nexit\n";
-    let terminal =
-        run(Command::new("script").args(["-qec", "bash --norc -i", "/dev/null"]).env("PATH", &path), typed).ok();
-    says(&terminal, &["/policy:tenants/violation@all/pod/namespaceName", "default"]);
-    let through_kubectl =
-        run(node.kubectl_command().env("PATH", &path).args(["__complete", "podusher", "debug", "policy", "te"]), "")
-            .ok();
+    let terminal = run(
+        Command::new("script")
+            .args(["-qec", "bash --norc -i", "/dev/null"])
+            .env("PATH", &path),
+        typed,
+    )
+    .ok();
+    says(
+        &terminal,
+        &["/policy:tenants/violation@all/pod/namespaceName", "default"],
+    );
+    let through_kubectl = run(
+        node.kubectl_command()
+            .env("PATH", &path)
+            .args(["__complete", "podusher", "debug", "policy", "te"]),
+        "",
+    )
+    .ok();
     assert_eq!(through_kubectl.lines().next(), Some("tenants"));
 }

@@ -14,7 +14,8 @@ fn no_request_fails_during_rolling_restarts_and_rotations() {
     let load = Load::start(&node, "default");
     let roll = |change: &str| {
         node.kubectl(&format!("-n {NAMESPACE} {change}")).ok();
-        node.kubectl(&format!("-n {NAMESPACE} rollout status deployment/podusher")).ok();
+        node.kubectl(&format!("-n {NAMESPACE} rollout status deployment/podusher"))
+            .ok();
         node.await_replicas();
     };
     roll("set env deployment/podusher PODUSHER_CERT_LIFETIME=20s PODUSHER_CA_LIFETIME=40s");
@@ -41,24 +42,37 @@ fn it_recovers_unaided_and_admits_nothing_wrong_meanwhile() {
         load.await_progress();
     };
 
-    wait("a leader", || node.replicas().iter().any(|pod| pod["metadata"]["name"] == node.leader()));
+    wait("a leader", || {
+        node.replicas()
+            .iter()
+            .any(|pod| pod["metadata"]["name"] == node.leader())
+    });
     let leader = || {
-        node.get(&format!("/api/v1/namespaces/{NAMESPACE}/pods/{}", node.leader())).json()["status"]["containerStatuses"][0].clone()
+        node.get(&format!("/api/v1/namespaces/{NAMESPACE}/pods/{}", node.leader()))
+            .json()["status"]["containerStatuses"][0]
+            .clone()
     };
     shell(&format!(
         "ctr task kill --signal KILL {}",
         text(&leader()["containerID"]).trim_start_matches("containerd://")
     ));
-    wait("a restart", || node.replicas().iter().any(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 1));
+    wait("a restart", || {
+        node.replicas()
+            .iter()
+            .any(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 1)
+    });
     recovers();
 
     let apiserver = || std::fs::read_to_string(node.folder.join("kube-apiserver.pid")).unwrap();
     let killed = apiserver();
     shell(&format!("busybox kill -KILL {killed}"));
-    wait("the API server", || apiserver() != killed && node.get("/readyz").is_ok());
+    wait("the API server", || {
+        apiserver() != killed && node.get("/readyz").is_ok()
+    });
     recovers();
 
-    node.kubectl(&format!("-n {NAMESPACE} delete pods --all --grace-period=1")).ok();
+    node.kubectl(&format!("-n {NAMESPACE} delete pods --all --grace-period=1"))
+        .ok();
     recovers();
     assert_eq!(load.finish().escaped, 0);
 }
@@ -68,10 +82,16 @@ fn it_recovers_unaided_and_admits_nothing_wrong_meanwhile() {
 fn the_emergency_stop_works_with_and_without_a_live_replica() {
     let node = Node::deployed("");
     node.apply_policy("guards", GUARDS);
-    let annotate =
-        |change: &str| node.kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused{change}")).ok();
-    let scale =
-        |replicas: u8| node.kubectl(&format!("-n {NAMESPACE} scale deployment/podusher --replicas={replicas}")).ok();
+    let annotate = |change: &str| {
+        node.kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused{change}"))
+            .ok()
+    };
+    let scale = |replicas: u8| {
+        node.kubectl(&format!(
+            "-n {NAMESPACE} scale deployment/podusher --replicas={replicas}"
+        ))
+        .ok()
+    };
     let admits = || node.try_pod("default", &privileged_pod()).is_ok();
     annotate("=true");
     wait("Pods to pass", admits);
@@ -82,7 +102,8 @@ fn the_emergency_stop_works_with_and_without_a_live_replica() {
     wait("no replica", || node.replicas().is_empty());
     assert!(!admits());
     annotate("=true");
-    node.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration podusher").ok();
+    node.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration podusher")
+        .ok();
     wait("Pods to pass", admits);
     scale(2);
     node.await_replicas();

@@ -14,7 +14,11 @@ fn no_request_fails_and_no_pod_escapes_in_an_upgrade_or_a_roll_back() {
     let deploy = |folder: &str, image: &str| {
         shell(&format!("make -C {folder} deploy IMG={image}"));
         node.await_replicas();
-        assert!(node.replicas().iter().all(|replica| replica["spec"]["containers"][0]["image"] == image));
+        assert!(
+            node.replicas()
+                .iter()
+                .all(|replica| replica["spec"]["containers"][0]["image"] == image)
+        );
     };
     let path = || {
         let configuration = node.get(&format!("{MUTATING}/podusher")).ok();
@@ -27,7 +31,9 @@ fn no_request_fails_and_no_pod_escapes_in_an_upgrade_or_a_roll_back() {
     let (load, first_authority) = (Load::start(&node, "default"), authority());
 
     deploy(".", IMAGE);
-    wait("entries that only today's replicas serve", || path().contains("/revision-"));
+    wait("entries that only today's replicas serve", || {
+        path().contains("/revision-")
+    });
     node.apply_policy("guards", &format!("{{priority: 1, {GUARDS}}}"));
     load.await_progress();
 

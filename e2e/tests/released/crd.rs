@@ -14,7 +14,9 @@ fn todays_crd() -> Value {
 }
 
 fn released_version(crd: &Value) -> &Value {
-    let found = items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == "v1alpha1");
+    let found = items(&crd["spec"]["versions"])
+        .iter()
+        .find(|version| version["name"] == "v1alpha1");
     found.unwrap()
 }
 
@@ -74,12 +76,17 @@ fn compare(path: &str, old: &Value, new: &Value, faults: &mut Vec<String>) {
     let added = entries(new).filter(|(keyword, _)| old.get(keyword).is_none());
     for (keyword, _) in entries(old).chain(added) {
         if !is_no_tighter(keyword, &old[keyword], &new[keyword]) {
-            faults.push(format!("{path}: {keyword} was {}, and is {}", old[keyword], new[keyword]));
+            faults.push(format!(
+                "{path}: {keyword} was {}, and is {}",
+                old[keyword], new[keyword]
+            ));
         }
     }
     for validation in items(&new["x-kubernetes-validations"]) {
         let rule = text(&validation["rule"]);
-        let is_released = items(&old["x-kubernetes-validations"]).iter().any(|known| known["rule"] == rule);
+        let is_released = items(&old["x-kubernetes-validations"])
+            .iter()
+            .any(|known| known["rule"] == rule);
         if !is_released && !names_a_new_field(rule, old, new) && !HARMLESS_RULES.contains(&rule) {
             faults.push(format!("{path} has a new rule for released fields: {rule}"));
         }
@@ -102,7 +109,10 @@ fn faults(old: &Value, new: &Value) -> Vec<String> {
 
 #[test]
 fn the_schema_is_no_tighter() {
-    assert_eq!(faults(schema(&release::value("crd.yaml")), schema(&todays_crd())), [""; 0]);
+    assert_eq!(
+        faults(schema(&release::value("crd.yaml")), schema(&todays_crd())),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -110,8 +120,14 @@ fn the_comparison_passes_growth_and_fails_the_rest() {
     let old = json!({"properties": {"a": {"type": "string", "maxLength": 8, "enum": ["x", "y"], "default": "x"}}});
     let changes = [
         (true, "properties: {b: {type: string}}"),
-        (true, "properties: {a: {maxLength: 9, enum: [x, 'y', z], description: New.}}"),
-        (true, "{properties: {b: {type: string}}, x-kubernetes-validations: [{rule: '!has(self.b) || has(self.a)'}]}"),
+        (
+            true,
+            "properties: {a: {maxLength: 9, enum: [x, 'y', z], description: New.}}",
+        ),
+        (
+            true,
+            "{properties: {b: {type: string}}, x-kubernetes-validations: [{rule: '!has(self.b) || has(self.a)'}]}",
+        ),
         (false, "properties: {a: null}"),
         (false, "properties: {a: {type: integer}}"),
         (false, "properties: {a: {maxLength: 7}}"),
@@ -137,13 +153,19 @@ fn the_kind_keeps_its_names_and_columns() {
         assert_eq!(new.pointer(&pointer), old.pointer(&pointer));
     }
     for list in ["shortNames", "categories"] {
-        assert!(includes(&new["spec"]["names"][list], &old["spec"]["names"][list]), "{list}");
+        assert!(
+            includes(&new["spec"]["names"][list], &old["spec"]["names"][list]),
+            "{list}"
+        );
     }
     let (old, new) = (released_version(&old), released_version(&new));
     assert_eq!(new["served"], true);
     assert!(new["subresources"]["status"].is_object());
     for column in items(&old["additionalPrinterColumns"]) {
-        assert!(items(&new["additionalPrinterColumns"]).contains(column), "{column} is gone");
+        assert!(
+            items(&new["additionalPrinterColumns"]).contains(column),
+            "{column} is gone"
+        );
     }
 }
 

@@ -29,7 +29,11 @@ fn items(help: &str) -> Vec<Item> {
             section = words;
         } else if indent <= ITEM_INDENT {
             let (syntax, description) = words.split_once("  ").unwrap_or((words, ""));
-            items.push(Item { section: section.into(), syntax: syntax.into(), description: description.into() });
+            items.push(Item {
+                section: section.into(),
+                syntax: syntax.into(),
+                description: description.into(),
+            });
         } else if let Some(item) = items.last_mut() {
             item.description.push(' ');
             item.description.push_str(words);
@@ -121,7 +125,10 @@ fn every_program_and_subcommand_keeps_its_flags() {
         let today = run(command.args(words).arg("-h").env_clear(), "").ok();
         let released = release::read(&format!("help/{file}"));
         release::assert_kept(&file, &promises(&released), &promises(&today));
-        assert!(required_values(&today) <= required_values(&released), "{file}: more is required now:\n{today}");
+        assert!(
+            required_values(&today) <= required_values(&released),
+            "{file}: more is required now:\n{today}"
+        );
     }
 }
 

@@ -41,5 +41,9 @@ fn promises(schema: &str) -> Promises {
 #[test]
 fn the_schema_keeps_every_field_and_argument() {
     let today = run(Command::new(binary("podusher")).arg("schema"), "").ok();
-    release::assert_kept("GraphQL", &promises(&release::read("schema.graphql")), &promises(&today));
+    release::assert_kept(
+        "GraphQL",
+        &promises(&release::read("schema.graphql")),
+        &promises(&today),
+    );
 }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 fn render(values: &Value) -> String {
     let mut helm = Command::new(tool("helm"));
-    helm.args(["template", "podusher", "--kube-version=1.29.0", "--values=-"]).arg(repository("config/helm"));
+    helm.args(["template", "podusher", "--kube-version=1.29.0", "--values=-"])
+        .arg(repository("config/helm"));
     run(&mut helm, &values.to_string()).ok()
 }
 
@@ -27,7 +28,11 @@ fn every_value_still_reaches_the_manifests() {
         ("replicas", json!(7), "replicas: 7"),
         ("resources", json!({"limits": {"memory": "777Mi"}}), "777Mi"),
         ("nodeSelector", json!({"pool": "my-pool"}), "my-pool"),
-        ("tolerations", json!([{"key": "my-taint", "operator": "Exists"}]), "my-taint"),
+        (
+            "tolerations",
+            json!([{"key": "my-taint", "operator": "Exists"}]),
+            "my-taint",
+        ),
         ("env", json!({"PODUSHER_AUDIT_INTERVAL": "77m"}), "77m"),
         ("certificateSecret", json!("my-certificate"), "my-certificate"),
         ("installCRD", json!(false), "kind: CustomResourceDefinition"),
@@ -44,6 +49,10 @@ fn every_value_still_reaches_the_manifests() {
 
     let (before, after) = (render(&released), render(&changed));
     for (name, _, words) in settings {
-        assert_ne!(before.contains(words), after.contains(words), "{name} no longer decides on {words:?}");
+        assert_ne!(
+            before.contains(words),
+            after.contains(words),
+            "{name} no longer decides on {words:?}"
+        );
     }
 }

@@ -9,14 +9,24 @@ const PROSE: &[&str] = &["assumptions", "denial", "findings", "warnings"];
 
 fn plugin(words: &str) -> Output {
     let mut command = Command::new(binary("kubectl-podusher"));
-    run(command.args(words.split(' ')).env("KUBECONFIG", "/dev/null").current_dir(release::path("")), "")
+    run(
+        command
+            .args(words.split(' '))
+            .env("KUBECONFIG", "/dev/null")
+            .current_dir(release::path("")),
+        "",
+    )
 }
 
 #[test]
 fn test_and_import_keep_their_json_and_exit_codes() {
     let commands = [
         ("test-admitted", 0, "test -p policies/tenants.yaml plugin/pod.yaml"),
-        ("test-denied", 1, "test -p policies/tenants.yaml -p policies/warn-first.yaml plugin/workloads.yaml"),
+        (
+            "test-denied",
+            1,
+            "test -p policies/tenants.yaml -p policies/warn-first.yaml plugin/workloads.yaml",
+        ),
         ("import-t9k", 0, "import -f plugin/t9k.yaml"),
         ("import-injector", 0, "import -f plugin/injector.yaml"),
     ];
@@ -30,7 +40,11 @@ fn test_and_import_keep_their_json_and_exit_codes() {
 
 #[test]
 fn bad_input_still_exits_2() {
-    for words in ["test -p policies/tenants.yaml absent.yaml", "test -p plugin/pod.yaml plugin/pod.yaml", "test"] {
+    for words in [
+        "test -p policies/tenants.yaml absent.yaml",
+        "test -p plugin/pod.yaml plugin/pod.yaml",
+        "test",
+    ] {
         assert_eq!(plugin(words).code, Some(2), "{words}");
     }
 }

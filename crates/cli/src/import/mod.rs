@@ -15,13 +15,23 @@ use crate::{
 };
 
 pub fn run(global: &Global, import: &Import) -> Result<bool> {
-    let objects = if import.filename.is_empty() { live::with(global, gather)? } else { input::read(&import.filename)? };
+    let objects = if import.filename.is_empty() {
+        live::with(global, gather)?
+    } else {
+        input::read(&import.filename)?
+    };
     // Anyone can make a namesake in their own namespace, so say which were read.
-    let mut notes: Vec<_> =
-        objects.iter().filter(|_| import.filename.is_empty()).map(|object| format!("read {}", object.place)).collect();
+    let mut notes: Vec<_> = objects
+        .iter()
+        .filter(|_| import.filename.is_empty())
+        .map(|object| format!("read {}", object.place))
+        .collect();
     let specs = [
         ("t9k", t9k::spec(&objects, &mut notes)?),
-        ("network-resources", injector::spec(&objects, &import.flags, &mut notes)?),
+        (
+            "network-resources",
+            injector::spec(&objects, &import.flags, &mut notes)?,
+        ),
     ];
     let mut policies = Vec::new();
     for (name, spec) in specs {
@@ -48,19 +58,34 @@ pub fn run(global: &Global, import: &Import) -> Result<bool> {
 }
 
 async fn gather(cluster: &Cluster<'_>) -> Result<Vec<Object>> {
-    let scope =
-        cluster.global.namespace.as_ref().map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
+    let scope = cluster
+        .global
+        .namespace
+        .as_ref()
+        .map(|namespace| format!("/namespaces/{namespace}"))
+        .unwrap_or_default();
     let maps = [t9k::FEATURES, t9k::ARGUMENTS, injector::SWITCHES]
         .map(|name| ("ConfigMap", format!("/api/v1{scope}/configmaps"), name));
-    let servers = ["Deployment", "DaemonSet"]
-        .map(|kind| (kind, format!("/apis/apps/v1{scope}/{}s", kind.to_lowercase()), injector::NAME));
-    let webhook =
-        (t9k::WEBHOOK.0, "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations".into(), t9k::WEBHOOK.1);
+    let servers = ["Deployment", "DaemonSet"].map(|kind| {
+        (
+            kind,
+            format!("/apis/apps/v1{scope}/{}s", kind.to_lowercase()),
+            injector::NAME,
+        )
+    });
+    let webhook = (
+        t9k::WEBHOOK.0,
+        "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations".into(),
+        t9k::WEBHOOK.1,
+    );
     let mut objects = Vec::new();
     for (kind, path, name) in maps.into_iter().chain(servers).chain([webhook]) {
         let keep = async |mut json: Value| {
             json["kind"] = kind.into();
-            objects.push(Object { place: format!("{kind} {}/{name}", text(&json["metadata"]["namespace"])), json });
+            objects.push(Object {
+                place: format!("{kind} {}/{name}", text(&json["metadata"]["namespace"])),
+                json,
+            });
             Ok(())
         };
         cluster.each(&path, &format!("metadata.name={name}"), keep).await?;
@@ -70,22 +95,36 @@ async fn gather(cluster: &Cluster<'_>) -> Result<Vec<Object>> {
 
 /// The one object of a kind and name. Anyone can make a namesake in their own namespace, so two are an error.
 fn find<'a>(objects: &'a [Object], kind: &str, name: &str) -> Result<Option<&'a Object>> {
-    match objects.iter().filter(|object| object.kind() == kind && object.name() == name).collect::<Vec<_>>()[..] {
+    match objects
+        .iter()
+        .filter(|object| object.kind() == kind && object.name() == name)
+        .collect::<Vec<_>>()[..]
+    {
         [first, second, ..] => {
-            bail!("both {} and {} are the {kind} {name}; give only one, or choose with -n", first.place, second.place)
+            bail!(
+                "both {} and {} are the {kind} {name}; give only one, or choose with -n",
+                first.place,
+                second.place
+            )
         }
         ref one => Ok(one.first().copied()),
     }
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    object.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+    object
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.as_str(), value))
 }
 
 /// The JSON object under one key of a ConfigMap.
 fn embedded(map: &Object, key: &str) -> Result<Value> {
     let parsed = serde_json::from_str::<serde_json::Map<_, _>>(text(&map.json["data"][key]));
-    Ok(parsed.with_context(|| format!("{}: {key} is not a JSON object", map.place))?.into())
+    Ok(parsed
+        .with_context(|| format!("{}: {key} is not a JSON object", map.place))?
+        .into())
 }
 
 #[cfg(test)]

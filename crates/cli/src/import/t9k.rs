@@ -29,11 +29,15 @@ fn keys(map: Option<&Object>) -> impl Iterator<Item = (&Object, &str)> {
 }
 
 pub fn spec(objects: &[Object], notes: &mut Vec<String>) -> Result<Option<Value>> {
-    let (switches, arguments) = (find(objects, "ConfigMap", FEATURES)?, find(objects, "ConfigMap", ARGUMENTS)?);
+    let (switches, arguments) = (
+        find(objects, "ConfigMap", FEATURES)?,
+        find(objects, "ConfigMap", ARGUMENTS)?,
+    );
     match (switches, arguments) {
         (None, None) => return Ok(None),
-        (None, _) | (_, None) => notes
-            .push(format!("only one of {FEATURES} and {ARGUMENTS} was found; T9k's defaults stand in for the other")),
+        (None, _) | (_, None) => notes.push(format!(
+            "only one of {FEATURES} and {ARGUMENTS} was found; T9k's defaults stand in for the other"
+        )),
         _ => {}
     }
     // Podusher's other defaults are T9k's.
@@ -86,7 +90,10 @@ pub fn spec(objects: &[Object], notes: &mut Vec<String>) -> Result<Option<Value>
     {
         spec["match"] = json!({});
         let matching = json!({"namespaceSelector": entry["namespaceSelector"], "podSelector": entry["objectSelector"]});
-        json_patch::merge(&mut spec, &json!({"match": matching, "failurePolicy": entry["failurePolicy"]}));
+        json_patch::merge(
+            &mut spec,
+            &json!({"match": matching, "failurePolicy": entry["failurePolicy"]}),
+        );
     }
     Ok(Some(spec))
 }

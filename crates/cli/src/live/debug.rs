@@ -42,14 +42,24 @@ fn decision_lines(decisions: &[Value]) -> impl Iterator<Item = String> {
     decisions.iter().rev().take(SHOWN).rev().flat_map(|decision| {
         let [time, namespace, name, verdict, user] =
             ["time", "namespaceName", "name", "verdict", "user"].map(|key| text(&decision[key]));
-        let findings = items(&decision["findings"]).iter().map(|finding| format!("  {}", text(finding)));
-        [format!("{time} {namespace}/{name} {verdict}, for {user}")].into_iter().chain(findings)
+        let findings = items(&decision["findings"])
+            .iter()
+            .map(|finding| format!("  {}", text(finding)));
+        [format!("{time} {namespace}/{name} {verdict}, for {user}")]
+            .into_iter()
+            .chain(findings)
     })
 }
 
 pub async fn debug_pod(cluster: &Cluster<'_>, name: &str) -> Result<bool> {
-    let namespace = cluster.global.namespace.as_deref().unwrap_or(cluster.client.default_namespace());
-    let pod = cluster.get(&format!("/api/v1/namespaces/{namespace}/pods/{name}")).await?;
+    let namespace = cluster
+        .global
+        .namespace
+        .as_deref()
+        .unwrap_or(cluster.client.default_namespace());
+    let pod = cluster
+        .get(&format!("/api/v1/namespaces/{namespace}/pods/{name}"))
+        .await?;
     let pod = pod.with_context(|| format!("there is no Pod {name} in the namespace {namespace}"))?;
     let snapshot = cluster.snapshot(&[]).await?;
     let examinations = cluster.examine(&snapshot, &pod, &mut Facts::default()).await;
@@ -70,13 +80,20 @@ pub async fn debug_pod(cluster: &Cluster<'_>, name: &str) -> Result<bool> {
         })
     });
     let policies: Vec<_> = policies.collect();
-    let applied: Vec<_> =
-        text(&pod["metadata"]["annotations"][APPLIED_ANNOTATION]).split_terminator(',').map(str::to_owned).collect();
+    let applied: Vec<_> = text(&pod["metadata"]["annotations"][APPLIED_ANNOTATION])
+        .split_terminator(',')
+        .map(str::to_owned)
+        .collect();
 
     // A generated name is not known yet when a Pod is changed, so its siblings of the same second are shown too.
-    let created = text(&pod["metadata"]["creationTimestamp"]).parse::<jiff::Timestamp>().unwrap_or_default();
+    let created = text(&pod["metadata"]["creationTimestamp"])
+        .parse::<jiff::Timestamp>()
+        .unwrap_or_default();
     let is_recent = |decision: &Value| {
-        text(&decision["time"]).parse::<jiff::Timestamp>().ok().map(|time| time.duration_since(created).as_secs())
+        text(&decision["time"])
+            .parse::<jiff::Timestamp>()
+            .ok()
+            .map(|time| time.duration_since(created).as_secs())
     };
     let mut decisions = if_reachable(cluster, &format!("/namespace:{namespace}/decision")).await?;
     decisions.retain(|decision| match is_recent(decision) {
@@ -91,14 +108,22 @@ pub async fn debug_pod(cluster: &Cluster<'_>, name: &str) -> Result<bool> {
         section("Changed by, as its annotation says", applied);
         section("Decisions that the replicas remember", decision_lines(&decisions));
         let lines = policies.iter().flat_map(|policy| {
-            let reason = policy["reason"].as_str().map(|reason| format!(": {reason}")).unwrap_or_default();
+            let reason = policy["reason"]
+                .as_str()
+                .map(|reason| format!(": {reason}"))
+                .unwrap_or_default();
             let details = items(&policy["exemptions"])
                 .iter()
                 .chain(items(&policy["findings"]))
                 .map(|detail| format!("  {}", text(detail)));
-            [format!("{} ({}) {}{reason}", text(&policy["name"]), text(&policy["mode"]), text(&policy["verdict"]))]
-                .into_iter()
-                .chain(details)
+            [format!(
+                "{} ({}) {}{reason}",
+                text(&policy["name"]),
+                text(&policy["mode"]),
+                text(&policy["verdict"])
+            )]
+            .into_iter()
+            .chain(details)
         });
         section("Policies, if the Pod were created as it is now", lines);
     });
@@ -106,8 +131,10 @@ pub async fn debug_pod(cluster: &Cluster<'_>, name: &str) -> Result<bool> {
 }
 
 pub async fn debug_policy(cluster: &Cluster<'_>, name: &str) -> Result<bool> {
-    let policy =
-        cluster.get(&format!("{POLICIES}/{name}")).await?.with_context(|| format!("there is no policy {name}"))?;
+    let policy = cluster
+        .get(&format!("{POLICIES}/{name}"))
+        .await?
+        .with_context(|| format!("there is no policy {name}"))?;
     let status = &policy["status"];
     let namespaces = if_reachable(cluster, &format!("/policy:{name}/namespace/name")).await?;
     let violations = if_reachable(cluster, &format!("/policy:{name}/violation")).await?;
@@ -127,7 +154,12 @@ pub async fn debug_policy(cluster: &Cluster<'_>, name: &str) -> Result<bool> {
         section(
             "Conditions",
             first(items(&status["conditions"]), &|state| {
-                format!("{}={}: {}", text(&state["type"]), text(&state["status"]), text(&state["message"]))
+                format!(
+                    "{}={}: {}",
+                    text(&state["type"]),
+                    text(&state["status"]),
+                    text(&state["message"])
+                )
             }),
         );
         section("Namespaces", first(&namespaces, &plain));
@@ -140,7 +172,12 @@ pub async fn debug_policy(cluster: &Cluster<'_>, name: &str) -> Result<bool> {
         section(
             "Violations",
             first(&violations, &|found| {
-                format!("{}/{}: {}", text(&found["namespaceName"]), text(&found["name"]), text(&found["message"]))
+                format!(
+                    "{}/{}: {}",
+                    text(&found["namespaceName"]),
+                    text(&found["name"]),
+                    text(&found["message"])
+                )
             }),
         );
         section("Recent decisions", decision_lines(&decisions));

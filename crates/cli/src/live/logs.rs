@@ -15,7 +15,10 @@ pub async fn logs(cluster: &Cluster<'_>, logs: &Logs) -> Result<bool> {
     ensure!(
         !pods.is_empty(),
         "there is no replica{}",
-        logs.node.as_ref().map(|node| format!(" on the node {node}")).unwrap_or_default()
+        logs.node
+            .as_ref()
+            .map(|node| format!(" on the node {node}"))
+            .unwrap_or_default()
     );
     let params = LogParams {
         container: Some("podusher".into()),
@@ -32,7 +35,10 @@ pub async fn logs(cluster: &Cluster<'_>, logs: &Logs) -> Result<bool> {
         {
             Ok(log) => streams.push(log.lines().map(move |line| (name, line)).boxed_local()),
             Err(error) => {
-                output::note(&format!("warning: replica {name}: {}", podusher_client::describe(&error)));
+                output::note(&format!(
+                    "warning: replica {name}: {}",
+                    podusher_client::describe(&error)
+                ));
                 whole = false;
             }
         }

@@ -40,7 +40,11 @@ pub fn explain(error: &anyhow::Error) -> String {
     let mut parts = Vec::new();
     for cause in error.chain() {
         if let Some(client) = cause.downcast_ref::<kube::Error>() {
-            let prefix = if matches!(client, kube::Error::Api(_)) { "" } else { "cannot reach the cluster: " };
+            let prefix = if matches!(client, kube::Error::Api(_)) {
+                ""
+            } else {
+                "cannot reach the cluster: "
+            };
             parts.push(format!("{prefix}{}", podusher_client::describe(client)));
             break;
         }
@@ -50,20 +54,32 @@ pub fn explain(error: &anyhow::Error) -> String {
 }
 
 pub fn with<T>(global: &Global, work: impl AsyncFnOnce(&Cluster<'_>) -> Result<T>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let options = KubeConfigOptions { context: global.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&global.kubeconfig, &global.context) {
-            (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options)
-                .await
-                .map_err(|error| error.to_string()),
-            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(|error| error.to_string()),
-            (None, None) => Config::infer().await.map_err(|error| error.to_string()),
-        };
-        let mut config = config.map_err(|cause| anyhow!("cannot use the kubeconfig: {cause}"))?;
-        // A refused eviction is an answer, not something to retry.
-        (config.connect_timeout, config.default_retry) = (Some(Duration::from_secs(10)), false);
-        work(&Cluster { client: podusher_client::connect(config).map_err(|error| anyhow!(error))?, global }).await
-    })
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let options = KubeConfigOptions {
+                context: global.context.clone(),
+                ..KubeConfigOptions::default()
+            };
+            let config = match (&global.kubeconfig, &global.context) {
+                (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options)
+                    .await
+                    .map_err(|error| error.to_string()),
+                (None, Some(_)) => Config::from_kubeconfig(&options)
+                    .await
+                    .map_err(|error| error.to_string()),
+                (None, None) => Config::infer().await.map_err(|error| error.to_string()),
+            };
+            let mut config = config.map_err(|cause| anyhow!("cannot use the kubeconfig: {cause}"))?;
+            // A refused eviction is an answer, not something to retry.
+            (config.connect_timeout, config.default_retry) = (Some(Duration::from_secs(10)), false);
+            work(&Cluster {
+                client: podusher_client::connect(config).map_err(|error| anyhow!(error))?,
+                global,
+            })
+            .await
+        })
 }
 
 impl Cluster<'_> {
@@ -81,7 +97,10 @@ impl Cluster<'_> {
     }
 
     async fn policies(&self) -> Result<Vec<Value>> {
-        let list = self.get(POLICIES).await?.context("the AdmissionPolicy CRD is not installed")?;
+        let list = self
+            .get(POLICIES)
+            .await?
+            .context("the AdmissionPolicy CRD is not installed")?;
         Ok(items(&list["items"]).to_vec())
     }
 
@@ -92,11 +111,17 @@ impl Cluster<'_> {
             .iter()
             .map(|policy| Arc::new(Policy::compile(text(&policy["metadata"]["name"]), &policy["spec"])));
         let kept = stored.filter(|policy| drafts.iter().all(|draft| draft.name() != policy.name()));
-        let protected = match self.ask_leader(&json!({"query": "{ server { protectedNamespaces } }"})).await {
+        let protected = match self
+            .ask_leader(&json!({"query": "{ server { protectedNamespaces } }"}))
+            .await
+        {
             Ok(answer) => Protected::new(items(&answer["server"]["protectedNamespaces"]).iter().map(text)),
             Err(error) => {
                 let own = self.operator_namespace().await.unwrap_or_default();
-                output::note(&format!("Assumed the default protected namespaces: {}", explain(&error)));
+                output::note(&format!(
+                    "Assumed the default protected namespaces: {}",
+                    explain(&error)
+                ));
                 Protected::new(Protected::DEFAULT.into_iter().chain([own.as_str()]))
             }
         };

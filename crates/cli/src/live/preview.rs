@@ -20,7 +20,9 @@ pub async fn preview(cluster: &Cluster<'_>, files: &[PathBuf]) -> Result<bool> {
         .global
         .namespace
         .as_ref()
-        .map_or("/api/v1/pods".into(), |namespace| format!("/api/v1/namespaces/{namespace}/pods"));
+        .map_or("/api/v1/pods".into(), |namespace| {
+            format!("/api/v1/namespaces/{namespace}/pods")
+        });
     let (mut facts, mut seen, mut violations, mut errors) = (Facts::default(), 0_u64, Vec::new(), Vec::new());
     let examine = async |pod| {
         for examination in cluster.examine(&snapshot, &pod, &mut facts).await {
@@ -47,23 +49,34 @@ pub async fn preview(cluster: &Cluster<'_>, files: &[PathBuf]) -> Result<bool> {
     let listed = cluster.each(&path, RUNNING_PODS, examine).await;
     output::progress("");
     listed?;
-    output::either(cluster.global.output, &json!({"pods": seen, "violations": violations, "errors": errors}), || {
-        for found in violations.iter().chain(&errors) {
-            let [namespace, pod, policy, verdict] =
-                ["namespace", "pod", "policy", "verdict"].map(|key| text(&found[key]));
-            let doubt = found["unlessExemption"]
-                .as_str()
-                .map(|name| format!(", unless the exemption {name} covers its creator"));
-            output::coloured(
-                Colour::Yellow,
-                &format!("{namespace}/{pod}: policy {policy} {verdict}{}", doubt.unwrap_or_default()),
-            );
-            output::lines(items(&found["findings"]).iter().map(|finding| format!("  {}", text(finding))));
-        }
-        output::line(&format!(
-            "{} violations among {seen} Pods. A policy acts on a Pod only when it is next created.",
-            violations.len()
-        ));
-    });
+    output::either(
+        cluster.global.output,
+        &json!({"pods": seen, "violations": violations, "errors": errors}),
+        || {
+            for found in violations.iter().chain(&errors) {
+                let [namespace, pod, policy, verdict] =
+                    ["namespace", "pod", "policy", "verdict"].map(|key| text(&found[key]));
+                let doubt = found["unlessExemption"]
+                    .as_str()
+                    .map(|name| format!(", unless the exemption {name} covers its creator"));
+                output::coloured(
+                    Colour::Yellow,
+                    &format!(
+                        "{namespace}/{pod}: policy {policy} {verdict}{}",
+                        doubt.unwrap_or_default()
+                    ),
+                );
+                output::lines(
+                    items(&found["findings"])
+                        .iter()
+                        .map(|finding| format!("  {}", text(finding))),
+                );
+            }
+            output::line(&format!(
+                "{} violations among {seen} Pods. A policy acts on a Pod only when it is next created.",
+                violations.len()
+            ));
+        },
+    );
     Ok(true)
 }

@@ -18,9 +18,11 @@ pub async fn query(cluster: &Cluster<'_>, path: &str) -> Result<bool> {
     let found = cluster.resolve(&path).await?;
     match cluster.global.output {
         None if found.is_empty() => output::note("Nothing found."),
-        None if path.fields().is_none() => {
-            output::lines(found.iter().map(|value| podusher_engine::printable(&output::plain(value), usize::MAX)))
-        }
+        None if path.fields().is_none() => output::lines(
+            found
+                .iter()
+                .map(|value| podusher_engine::printable(&output::plain(value), usize::MAX)),
+        ),
         format => output::data(format.unwrap_or(Format::Yaml), &found.into()),
     }
     Ok(true)
@@ -35,20 +37,31 @@ pub async fn delete(cluster: &Cluster<'_>, delete: &Delete) -> Result<bool> {
     let mut doomed = cluster.resolve(&path).await?;
     doomed.retain(|object| {
         path.kind != "Pod"
-            || cluster.global.namespace.as_ref().is_none_or(|namespace| object["namespaceName"] == *namespace)
+            || cluster
+                .global
+                .namespace
+                .as_ref()
+                .is_none_or(|namespace| object["namespaceName"] == *namespace)
     });
     if doomed.is_empty() {
         output::note("Nothing found.");
         return Ok(true);
     }
-    let (noun, verb, done) =
-        if path.kind == "Pod" { ("pod", "Evict", "evicted") } else { ("admissionpolicy", "Delete", "deleted") };
+    let (noun, verb, done) = if path.kind == "Pod" {
+        ("pod", "Evict", "evicted")
+    } else {
+        ("admissionpolicy", "Delete", "deleted")
+    };
     output::either(cluster.global.output, &json!(doomed), || {
         output::lines(doomed.iter().map(|object| {
             format!(
                 "{noun} {}{}",
                 text(&object["id"]),
-                if object["uncertain"] == true { " (its creator may be exempt)" } else { "" }
+                if object["uncertain"] == true {
+                    " (its creator may be exempt)"
+                } else {
+                    ""
+                }
             )
         }))
     });
@@ -82,7 +95,10 @@ fn confirm(question: &str) -> Result<bool> {
 /// Removes the very object that was listed, and not a later one of its name.
 async fn remove(cluster: &Cluster<'_>, object: &Value) -> Result<()> {
     let (name, namespace) = (text(&object["name"]), object["namespaceName"].as_str());
-    ensure!(is_dns_subdomain(name) && namespace.is_none_or(is_dns_subdomain), "not a valid name");
+    ensure!(
+        is_dns_subdomain(name) && namespace.is_none_or(is_dns_subdomain),
+        "not a valid name"
+    );
     let options = json!({"preconditions": {"uid": text(&object["uid"])}});
     let (request, body) = match namespace {
         Some(namespace) => (
@@ -93,7 +109,11 @@ async fn remove(cluster: &Cluster<'_>, object: &Value) -> Result<()> {
     };
     cluster
         .client
-        .request_text(request.header("Content-Type", "application/json").body(body.to_string().into())?)
+        .request_text(
+            request
+                .header("Content-Type", "application/json")
+                .body(body.to_string().into())?,
+        )
         .await?;
     Ok(())
 }

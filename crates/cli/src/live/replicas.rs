@@ -21,18 +21,26 @@ const MAX_ANSWER: usize = 64 << 20;
 
 /// A replica's setting, from its Pod's arguments or environment.
 pub fn setting<'a>(pod: &'a Value, flag: &str) -> Option<&'a str> {
-    let (container, variable) =
-        (&pod["spec"]["containers"][0], format!("PODUSHER_{}", flag.to_uppercase().replace('-', "_")));
-    let argument =
-        items(&container["args"]).iter().find_map(|argument| text(argument).strip_prefix(&format!("--{flag}=")));
+    let (container, variable) = (
+        &pod["spec"]["containers"][0],
+        format!("PODUSHER_{}", flag.to_uppercase().replace('-', "_")),
+    );
+    let argument = items(&container["args"])
+        .iter()
+        .find_map(|argument| text(argument).strip_prefix(&format!("--{flag}=")));
     argument.or_else(|| {
-        items(&container["env"]).iter().rfind(|entry| entry["name"] == variable).map(|entry| text(&entry["value"]))
+        items(&container["env"])
+            .iter()
+            .rfind(|entry| entry["name"] == variable)
+            .map(|entry| text(&entry["value"]))
     })
 }
 
 impl Cluster<'_> {
     pub async fn operator_namespace(&self) -> Result<String> {
-        let configuration = self.get(&format!("{WEBHOOKS}/validatingwebhookconfigurations/podusher")).await;
+        let configuration = self
+            .get(&format!("{WEBHOOKS}/validatingwebhookconfigurations/podusher"))
+            .await;
         let configuration = configuration.ok().flatten().unwrap_or_default();
         if let Some(namespace) = configuration["webhooks"][0]["clientConfig"]["service"]["namespace"].as_str() {
             return Ok(namespace.to_owned());
@@ -41,7 +49,10 @@ impl Cluster<'_> {
             configuration["webhooks"].is_null(),
             "Podusher runs outside the cluster, where query, debug, preview and delete reach it with --inspect, and doctor and logs cannot"
         );
-        let deployments = self.get(&format!("/apis/apps/v1/deployments?{OURS}")).await?.unwrap_or_default();
+        let deployments = self
+            .get(&format!("/apis/apps/v1/deployments?{OURS}"))
+            .await?
+            .unwrap_or_default();
         match items(&deployments["items"]) {
             [] => bail!("Podusher is not installed"),
             [only] => Ok(text(&only["metadata"]["namespace"]).to_owned()),
@@ -52,14 +63,24 @@ impl Cluster<'_> {
     /// The operator's Pods, less those that are ending.
     pub async fn replicas(&self) -> Result<Vec<Value>> {
         let pods = self
-            .get(&format!("/api/v1/namespaces/{}/pods?{OURS}", self.operator_namespace().await?))
+            .get(&format!(
+                "/api/v1/namespaces/{}/pods?{OURS}",
+                self.operator_namespace().await?
+            ))
             .await?
             .unwrap_or_default();
-        Ok(items(&pods["items"]).iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).cloned().collect())
+        Ok(items(&pods["items"])
+            .iter()
+            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+            .cloned()
+            .collect())
     }
 
     pub async fn forward(&self, pod: &Value, port: u16) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>> {
-        ensure!(pod["status"]["containerStatuses"][0]["state"]["running"].is_object(), "it is not running");
+        ensure!(
+            pod["status"]["containerStatuses"][0]["state"]["running"].is_object(),
+            "it is not running"
+        );
         let pods = kube::Api::<Pod>::namespaced(self.client.clone(), text(&pod["metadata"]["namespace"]));
         let forwarded = pods.portforward(text(&pod["metadata"]["name"]), &[port]).await;
         forwarded
@@ -71,30 +92,49 @@ impl Cluster<'_> {
     /// Every replica's name, and its answer.
     pub async fn ask_each(&self, request: &Value) -> Result<Vec<(String, Result<Value>)>> {
         let in_time = async |answer| {
-            tokio::time::timeout(PATIENCE, answer).await.unwrap_or_else(|_| Err(anyhow!("it did not answer in time")))
+            tokio::time::timeout(PATIENCE, answer)
+                .await
+                .unwrap_or_else(|_| Err(anyhow!("it did not answer in time")))
         };
         let direct = async |address: &SocketAddr| post(tokio::net::TcpStream::connect(address).await?, request).await;
         let forwarded = async |pod: &Value| {
-            let port =
-                setting(pod, "inspect-addr").unwrap_or(":8082").rsplit(':').next().and_then(|port| port.parse().ok());
+            let port = setting(pod, "inspect-addr")
+                .unwrap_or(":8082")
+                .rsplit(':')
+                .next()
+                .and_then(|port| port.parse().ok());
             post(
-                self.forward(pod, port.filter(|port| *port > 0).context("its --inspect-addr has no fixed port")?)
-                    .await?,
+                self.forward(
+                    pod,
+                    port.filter(|port| *port > 0)
+                        .context("its --inspect-addr has no fixed port")?,
+                )
+                .await?,
                 request,
             )
             .await
         };
-        let pods = if self.global.inspect.is_empty() { self.replicas().await? } else { Vec::new() };
+        let pods = if self.global.inspect.is_empty() {
+            self.replicas().await?
+        } else {
+            Vec::new()
+        };
         let outside = self
             .global
             .inspect
             .iter()
             .map(|address| (address.to_string(), futures::future::Either::Left(direct(address))));
-        let inside = pods
-            .iter()
-            .map(|pod| (text(&pod["metadata"]["name"]).to_owned(), futures::future::Either::Right(forwarded(pod))));
+        let inside = pods.iter().map(|pod| {
+            (
+                text(&pod["metadata"]["name"]).to_owned(),
+                futures::future::Either::Right(forwarded(pod)),
+            )
+        });
         let (names, answers): (Vec<_>, Vec<_>) = outside.chain(inside).unzip();
-        Ok(names.into_iter().zip(join_all(answers.into_iter().map(in_time)).await).collect())
+        Ok(names
+            .into_iter()
+            .zip(join_all(answers.into_iter().map(in_time)).await)
+            .collect())
     }
 
     /// The answers of the replicas that can be reached, each with the state of its server. The others are named.
@@ -114,7 +154,9 @@ impl Cluster<'_> {
             if failures.is_empty() { "" } else { ": " },
             failures.join("; ")
         );
-        failures.iter().for_each(|failure| output::note(&format!("warning: {failure}")));
+        failures
+            .iter()
+            .for_each(|failure| output::note(&format!("warning: {failure}")));
         answers.sort_by_key(|answer| answer["state"]["leader"] != true);
         Ok(answers)
     }
@@ -130,7 +172,10 @@ impl Cluster<'_> {
         let mut answers = self.ask_reachable(&path.request()).await?;
         if path.has("violation") || path.has("pod") {
             let state = &answers[0]["state"];
-            ensure!(state["leader"] == true, "only the leader knows violations, and it did not answer");
+            ensure!(
+                state["leader"] == true,
+                "only the leader knows violations, and it did not answer"
+            );
             ensure!(state["audited"].is_string(), "the leader has not finished an audit yet");
             if state["auditBehind"] == true {
                 output::note("warning: a policy has changed since the last audit, so its violations are left out");

@@ -39,7 +39,10 @@ struct Outcome {
 
 pub fn test(global: &Global, test: &Test) -> Result<bool> {
     let mut objects = input::read(&test.policy)?;
-    let snapshot = Snapshot::new(input::policies(&objects)?, Protected::new(test.protected_namespaces.split(','))?);
+    let snapshot = Snapshot::new(
+        input::policies(&objects)?,
+        Protected::new(test.protected_namespaces.split(','))?,
+    );
     let first_file = objects.len();
     objects.extend(input::read(&test.files)?);
     let namespace = global.namespace.as_deref().unwrap_or("default");
@@ -64,7 +67,9 @@ pub fn test(global: &Global, test: &Test) -> Result<bool> {
     }
     let (mut outcomes, mut assumptions) = (Vec::new(), BTreeSet::new());
     for object in &objects[first_file..] {
-        let Some(workload) = Workload::from(object, namespace).context(object.place.clone())? else { continue };
+        let Some(workload) = Workload::from(object, namespace).context(object.place.clone())? else {
+            continue;
+        };
         let user = test.user.clone().map(|username| User {
             username,
             groups: [test.groups.clone(), vec!["system:authenticated".into()]].concat(),
@@ -118,12 +123,20 @@ fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -
         let mut again = pod.clone();
         let second = snapshot.mutate(request, &mut again, facts)?;
         podusher_engine::fill_defaults(&mut again);
-        for mut finding in second.findings.into_iter().filter(|finding| again != pod && finding.effect.is_change()) {
-            (finding.effect, finding.remedy) =
-                (Effect::Warn, "that happens only on a second call, so reorder the rules".into());
+        for mut finding in second
+            .findings
+            .into_iter()
+            .filter(|finding| again != pod && finding.effect.is_change())
+        {
+            (finding.effect, finding.remedy) = (
+                Effect::Warn,
+                "that happens only on a second call, so reorder the rules".into(),
+            );
             decision.findings.push(finding);
         }
-        decision.findings.extend(snapshot.validate(request, &pod, facts)?.findings);
+        decision
+            .findings
+            .extend(snapshot.validate(request, &pod, facts)?.findings);
     }
     Ok((decision, pod))
 }
@@ -131,7 +144,13 @@ fn admit(snapshot: &Snapshot, workload: &Workload, user: &User, facts: &Facts) -
 fn assume(snapshot: &Snapshot, missing: Missing, facts: &mut Facts, assumptions: &mut BTreeSet<String>) {
     for key in missing.0 {
         let assumed = match key {
-            FactKey::Namespace(_) if !snapshot.policies().iter().map(AsRef::as_ref).any(Policy::reads_namespace) => {
+            FactKey::Namespace(_)
+                if !snapshot
+                    .policies()
+                    .iter()
+                    .map(AsRef::as_ref)
+                    .any(Policy::reads_namespace) =>
+            {
                 None
             }
             FactKey::Namespace(_) => Some("has no labels"),
@@ -147,7 +166,11 @@ impl Outcome {
         let denial = decision.denial();
         let (verdict, patch, pod) = match (&denial, decision.patch.is_empty()) {
             (Some(_), _) => ("denied", json!([]), None),
-            (None, unchanged) => (if unchanged { "admitted" } else { "changed" }, json!(decision.patch), Some(pod)),
+            (None, unchanged) => (
+                if unchanged { "admitted" } else { "changed" },
+                json!(decision.patch),
+                Some(pod),
+            ),
         };
         let findings = decision.listed(|_| true);
         Self {
@@ -169,7 +192,9 @@ fn diff(before: &Value, after: &Value) -> String {
         return String::new();
     }
     let (before, after) = (podusher_yaml::to_string(before), podusher_yaml::to_string(after));
-    let diff = similar::TextDiff::configure().timeout(DIFF_TIME).diff_lines(&before, &after);
+    let diff = similar::TextDiff::configure()
+        .timeout(DIFF_TIME)
+        .diff_lines(&before, &after);
     diff.unified_diff().context_radius(2).to_string()
 }
 
@@ -182,8 +207,15 @@ fn into_data(outcomes: Vec<Outcome>, assumptions: &BTreeSet<String>) -> Value {
 
 fn print(outcomes: &[Outcome], assumptions: &BTreeSet<String>) {
     for outcome in outcomes {
-        let colour = if outcome.denial.is_some() { Colour::Red } else { Colour::Green };
-        output::coloured(colour, &format!("{}: {} ({})", outcome.object, outcome.verdict, outcome.source));
+        let colour = if outcome.denial.is_some() {
+            Colour::Red
+        } else {
+            Colour::Green
+        };
+        output::coloured(
+            colour,
+            &format!("{}: {} ({})", outcome.object, outcome.verdict, outcome.source),
+        );
         for finding in &outcome.findings {
             output::line(&format!("  {finding}"));
         }

@@ -20,7 +20,9 @@ pub struct Workload {
 /// Checks types, so that `privileged: "true"` is not taken for false. The typed value is not used.
 fn check<'a, T: Deserialize<'a>>(value: &'a Value, path: &str) -> Result<()> {
     let checked = serde_path_to_error::deserialize::<_, Option<T>>(value);
-    checked.map(drop).map_err(|error| anyhow!("{path}.{}: {}", error.path(), error.inner()))
+    checked
+        .map(drop)
+        .map_err(|error| anyhow!("{path}.{}: {}", error.path(), error.inner()))
 }
 
 pub fn check_metadata(object: &Value) -> Result<()> {
@@ -41,18 +43,31 @@ impl Workload {
             _ => return Ok(None),
         };
         let template = json.pointer(pointer).unwrap_or(&Value::Null);
-        let path = |field: &str| format!("{}.{field}", pointer.replace('/', ".")).trim_start_matches('.').to_owned();
+        let path = |field: &str| {
+            format!("{}.{field}", pointer.replace('/', "."))
+                .trim_start_matches('.')
+                .to_owned()
+        };
         check_metadata(json)?;
         check::<ObjectMeta>(&template["metadata"], &path("metadata"))?;
         check::<PodSpec>(&template["spec"], &path("spec"))?;
-        ensure!(!items(&template["spec"]["containers"]).is_empty(), "{}: is required", path("spec.containers"));
+        ensure!(
+            !items(&template["spec"]["containers"]).is_empty(),
+            "{}: is required",
+            path("spec.containers")
+        );
         check_quantities(&template["spec"], &path("spec"))?;
 
-        let namespace =
-            json["metadata"]["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(namespace).to_owned();
+        let namespace = json["metadata"]["namespace"]
+            .as_str()
+            .filter(|own| !own.is_empty())
+            .unwrap_or(namespace)
+            .to_owned();
         ensure!(is_dns_subdomain(&namespace), "metadata.namespace: is not a valid name");
-        let name =
-            json["metadata"]["generateName"].as_str().filter(|_| object.name().is_empty()).unwrap_or(object.name());
+        let name = json["metadata"]["generateName"]
+            .as_str()
+            .filter(|_| object.name().is_empty())
+            .unwrap_or(object.name());
         let mut pod =
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"]});
         pod["metadata"]["namespace"] = namespace.as_str().into();
@@ -63,12 +78,21 @@ impl Workload {
         fill_defaults(&mut pod);
         let creator = (!owner.is_empty()).then(|| User {
             username: format!("system:serviceaccount:kube-system:{controller}-controller"),
-            groups: ["system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"]
-                .map(Into::into)
-                .into(),
+            groups: [
+                "system:serviceaccounts",
+                "system:serviceaccounts:kube-system",
+                "system:authenticated",
+            ]
+            .map(Into::into)
+            .into(),
             ..User::default()
         });
-        Ok(Some(Self { title: format!("{kind} {namespace}/{name}"), namespace, pod, creator }))
+        Ok(Some(Self {
+            title: format!("{kind} {namespace}/{name}"),
+            namespace,
+            pod,
+            creator,
+        }))
     }
 }
 

@@ -38,7 +38,10 @@ impl List {
     /// Asks for just the metadata of each object.
     #[must_use]
     pub fn only_metadata(self) -> Self {
-        Self { only_metadata: true, ..self }
+        Self {
+            only_metadata: true,
+            ..self
+        }
     }
 
     /// The next object, or `None` after the last.
@@ -50,14 +53,24 @@ impl List {
                 }
                 let metadata = std::mem::take(&mut page.metadata);
                 let token = metadata.continue_.filter(|token| !token.is_empty());
-                self.params = self.params.take().zip(token).map(|(params, token)| params.continue_token(&token));
+                self.params = self
+                    .params
+                    .take()
+                    .zip(token)
+                    .map(|(params, token)| params.continue_token(&token));
                 self.resource_version = metadata.resource_version;
                 self.page = None;
             }
             let Some(params) = &self.params else { return Ok(None) };
-            let request =
-                if self.only_metadata { self.request.list_metadata(params) } else { self.request.list(params) };
-            let body = self.client.request_stream(request.map_err(kube::Error::BuildRequest)?).await?;
+            let request = if self.only_metadata {
+                self.request.list_metadata(params)
+            } else {
+                self.request.list(params)
+            };
+            let body = self
+                .client
+                .request_stream(request.map_err(kube::Error::BuildRequest)?)
+                .await?;
             self.page = Some(Page::new(body));
         }
     }

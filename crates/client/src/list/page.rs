@@ -62,7 +62,9 @@ impl Page {
                 (Position::AmongItems, b'{') => {
                     // As text first, so that an object that has only half arrived is not built in vain.
                     let object: Box<RawValue> = self.value().await?;
-                    return serde_json::from_str(object.get()).map(Some).map_err(kube::Error::SerdeError);
+                    return serde_json::from_str(object.get())
+                        .map(Some)
+                        .map_err(kube::Error::SerdeError);
                 }
                 _ => return Err(malformed("the answer is not a list")),
             }
@@ -132,7 +134,10 @@ impl Page {
         }
         let wanted = self.buffer.len().max(READ_BYTES) as u64;
         let body = self.body.get_mut().unwrap_or_else(PoisonError::into_inner);
-        body.take(wanted).read_to_end(&mut self.buffer).await.map_err(kube::Error::ReadEvents)
+        body.take(wanted)
+            .read_to_end(&mut self.buffer)
+            .await
+            .map_err(kube::Error::ReadEvents)
     }
 }
 
@@ -167,7 +172,11 @@ mod tests {
         let whole = r#"{"kind": "List", "metadata": {"continue": "a"}, "items": [{"a": "]}"}, {}]}"#;
         assert_eq!(read(whole).unwrap().0, [json!({"a": "]}"}), json!({})]);
         assert!((0..whole.len()).all(|end| read(&whole[..end]).is_err()));
-        assert!([r#"{"items": null}"#, r#"{"items": []}"#].iter().all(|text| read(text).unwrap().0.is_empty()));
+        assert!(
+            [r#"{"items": null}"#, r#"{"items": []}"#]
+                .iter()
+                .all(|text| read(text).unwrap().0.is_empty())
+        );
     }
 
     proptest! {

@@ -51,11 +51,19 @@ impl Steps {
     /// For all enforcing policies in one call. The reserve keeps one policy's cost from turning off the cheap rules of
     /// another, whose failure policy may be `Ignore`.
     pub(crate) fn enforced() -> Self {
-        Self { left: Cell::new(10 * MAX_STEPS), reserve: 5000, limit: "10,000,000 steps for all rules" }
+        Self {
+            left: Cell::new(10 * MAX_STEPS),
+            reserve: 5000,
+            limit: "10,000,000 steps for all rules",
+        }
     }
 
     pub(crate) fn at_most(count: u64, limit: &'static str) -> Self {
-        Self { left: Cell::new(count), reserve: 0, limit }
+        Self {
+            left: Cell::new(count),
+            reserve: 0,
+            limit,
+        }
     }
 
     pub(crate) fn left(&self) -> u64 {
@@ -74,7 +82,12 @@ pub(crate) struct Budget<'a> {
 
 impl<'a> Budget<'a> {
     pub(crate) fn new(shared: &'a Steps) -> Self {
-        Self { steps: Cell::new(0), bytes: Cell::new(0), shared, patterns: RefCell::default() }
+        Self {
+            steps: Cell::new(0),
+            bytes: Cell::new(0),
+            shared,
+            patterns: RefCell::default(),
+        }
     }
 
     pub(crate) fn step(&self, count: usize) -> Result<(), Error> {

@@ -22,13 +22,17 @@ fn shared(items: &List<'_>, wanted: &List<'_>, budget: &Budget<'_>) -> Result<us
     wanted
         .iter()
         .map(|one| {
-            budget.step(1).and_then(|()| position(items.iter(), &one, budget)).map(|found| usize::from(found.is_some()))
+            budget
+                .step(1)
+                .and_then(|()| position(items.iter(), &one, budget))
+                .map(|found| usize::from(found.is_some()))
         })
         .sum()
 }
 
 fn compare(left: &Val<'_>, right: &Val<'_>, budget: &Budget<'_>) -> Result<Ordering, Error> {
-    left.order(right, budget)?.ok_or_else(|| "the items have no order".into())
+    left.order(right, budget)?
+        .ok_or_else(|| "the items have no order".into())
 }
 
 pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -> Called<'a> {
@@ -80,27 +84,40 @@ fn whole_list<'a>(name: &str, list: &List<'a>, budget: &Budget<'_>) -> Called<'a
         }
         "min" | "max" => {
             let first = items.next().ok_or("min() or max() of an empty list")?;
-            let better = if name == "min" { Ordering::Less } else { Ordering::Greater };
+            let better = if name == "min" {
+                Ordering::Less
+            } else {
+                Ordering::Greater
+            };
             items.try_fold(first, |best, item| {
                 compare(&item, &best, budget).map(|order| if order == better { item } else { best })
             })?
         }
-        "isSorted" => Val::Bool(
-            items
-                .zip(list.iter().skip(1))
-                .try_fold(true, |sorted, (a, b)| compare(&a, &b, budget).map(|order| sorted && order.is_le()))?,
-        ),
+        "isSorted" => Val::Bool(items.zip(list.iter().skip(1)).try_fold(true, |sorted, (a, b)| {
+            compare(&a, &b, budget).map(|order| sorted && order.is_le())
+        })?),
         "flatten" => {
-            let inner = |item| if let Val::List(inner) = item { inner } else { vec![item].into() };
+            let inner = |item| {
+                if let Val::List(inner) = item {
+                    inner
+                } else {
+                    vec![item].into()
+                }
+            };
             Val::list(
-                items.map(inner).flat_map(|inner| (0..inner.len()).filter_map(move |index| inner.get(index))).map(Ok),
+                items
+                    .map(inner)
+                    .flat_map(|inner| (0..inner.len()).filter_map(move |index| inner.get(index)))
+                    .map(Ok),
                 budget,
             )?
         }
         "distinct" => {
-            let firsts = items
-                .enumerate()
-                .map(|(index, item)| Ok(position(list.iter().take(index), &item, budget)?.is_none().then_some(item)));
+            let firsts = items.enumerate().map(|(index, item)| {
+                Ok(position(list.iter().take(index), &item, budget)?
+                    .is_none()
+                    .then_some(item))
+            });
             Val::list(firsts.filter_map(Result::transpose), budget)?
         }
         // By insertion, which can stop at the first error and pays for each move.
@@ -110,9 +127,15 @@ fn whole_list<'a>(name: &str, list: &List<'a>, budget: &Budget<'_>) -> Called<'a
                 let (mut low, mut high) = (0, sorted.len());
                 while low < high {
                     let middle = usize::midpoint(low, high);
-                    if compare(&sorted[middle], &item, budget)?.is_le() { low = middle + 1 } else { high = middle }
+                    if compare(&sorted[middle], &item, budget)?.is_le() {
+                        low = middle + 1
+                    } else {
+                        high = middle
+                    }
                 }
-                budget.read(sorted.len() - low).and(budget.allocate(2 * size_of::<Val<'_>>()))?;
+                budget
+                    .read(sorted.len() - low)
+                    .and(budget.allocate(2 * size_of::<Val<'_>>()))?;
                 sorted.insert(low, item);
             }
             Val::List(sorted.into())

@@ -37,7 +37,14 @@ impl<'a> Context<'a> {
         definitions: &'a [Program],
         budget: &'a Budget<'a>,
     ) -> Self {
-        Self { object, globals, budget, definitions, variables: vec![None; definitions.len()], locals: Vec::new() }
+        Self {
+            object,
+            globals,
+            budget,
+            definitions,
+            variables: vec![None; definitions.len()],
+            locals: Vec::new(),
+        }
     }
 
     pub(crate) fn run(&mut self, program: &'a Program) -> Evaluated<'a> {
@@ -45,7 +52,11 @@ impl<'a> Context<'a> {
         // An error in one counts only where it is read.
         let definitions = self.definitions.iter().enumerate();
         let add = |needed: u64, (index, definition): (usize, &Program)| {
-            if needed >> index & 1 == 1 { needed | definition.variables } else { needed }
+            if needed >> index & 1 == 1 {
+                needed | definition.variables
+            } else {
+                needed
+            }
         };
         let needed = definitions.clone().rev().fold(program.variables, add);
         for (index, definition) in definitions.filter(|(index, _)| needed >> index & 1 == 1) {
@@ -66,22 +77,32 @@ impl<'a> Context<'a> {
         match node {
             Node::Json(json) => Ok(json.into()),
             Node::Uint(number) => Ok(Val::Uint(*number)),
-            Node::Bytes(bytes) => budget.allocate(bytes.len()).map(|()| Val::Bytes(bytes.as_slice().into())),
+            Node::Bytes(bytes) => budget
+                .allocate(bytes.len())
+                .map(|()| Val::Bytes(bytes.as_slice().into())),
             Node::Type(name) => Ok(Val::Type(name)),
             Node::Global(Global::Object) => Ok(self.object.into()),
             Node::Global(Global::OldObject) => Ok(self.globals.old_object().into()),
             Node::Global(Global::Request) => Ok(self.globals.request().into()),
             Node::Global(Global::Namespace) => Ok(self.globals.namespace().into()),
-            Node::Variable(index) => {
-                self.variables.get(*index).cloned().flatten().unwrap_or(Err("an undefined variable".into()))
-            }
+            Node::Variable(index) => self
+                .variables
+                .get(*index)
+                .cloned()
+                .flatten()
+                .unwrap_or(Err("an undefined variable".into())),
             Node::Local(slot) => Ok(self.locals[*slot].clone()),
-            Node::List(items) => {
-                Val::list(items.iter().filter_map(|(item, optional)| self.present(item, *optional).transpose()), budget)
-            }
+            Node::List(items) => Val::list(
+                items
+                    .iter()
+                    .filter_map(|(item, optional)| self.present(item, *optional).transpose()),
+                budget,
+            ),
             Node::Map(entries) => self.map(entries),
             Node::Index(pair, optional) => self.index(pair, *optional),
-            Node::Has(pair) => self.index(pair, true).map(|found| Val::Bool(matches!(found, Val::Optional(Some(_))))),
+            Node::Has(pair) => self
+                .index(pair, true)
+                .map(|found| Val::Bool(matches!(found, Val::Optional(Some(_))))),
             Node::Logic(pair, decisive) => settle(pair.iter().map(|operand| self.eval(operand)), *decisive),
             Node::Choose(parts) => {
                 let chosen = if self.eval(&parts[0])?.truth()? { 1 } else { 2 };
@@ -91,9 +112,13 @@ impl<'a> Context<'a> {
                 Some(value) => Ok(if *wraps { Val::optional(Some(value)) } else { value }),
                 None => self.eval(&pair[1]),
             },
-            Node::Loop { kind, pairs, range, filter, body } => {
-                self.comprehension(*kind, *pairs, range, filter.as_deref(), body)
-            }
+            Node::Loop {
+                kind,
+                pairs,
+                range,
+                filter,
+                body,
+            } => self.comprehension(*kind, *pairs, range, filter.as_deref(), body),
             Node::Call(function, arguments) => function.call(&self.each(arguments)?, budget),
             Node::Search(name, pattern, arguments) => pattern.search(name, &self.each(arguments)?, budget),
         }
@@ -169,20 +194,32 @@ impl<'a> Context<'a> {
             _ => return Err(format!("cannot loop over a {}", range.kind()).into()),
         };
         let mut results = entries.filter_map(|entry| {
-            Some(self.turn(&entry, pairs, filter, body).transpose()?.map(|result| (entry, result)))
+            Some(
+                self.turn(&entry, pairs, filter, body)
+                    .transpose()?
+                    .map(|result| (entry, result)),
+            )
         });
         let keep = |result: Result<(Entry<'a>, Val<'a>), Error>| {
-            result.and_then(|((_, item), test)| Ok(test.truth()?.then_some(item))).transpose()
+            result
+                .and_then(|((_, item), test)| Ok(test.truth()?.then_some(item)))
+                .transpose()
         };
         match kind {
             Loop::All | Loop::Exists => settle(results.map(|result| Ok(result?.1)), kind == Loop::Exists),
-            Loop::ExistsOne => {
-                Ok(Val::Bool(results.filter_map(keep).try_fold(0_usize, |count, kept| kept.map(|_| count + 1))? == 1))
-            }
+            Loop::ExistsOne => Ok(Val::Bool(
+                results
+                    .filter_map(keep)
+                    .try_fold(0_usize, |count, kept| kept.map(|_| count + 1))?
+                    == 1,
+            )),
             Loop::Filter => Val::list(results.filter_map(keep), budget),
             Loop::List => Val::list(results.map(|result| Ok(result?.1)), budget),
             Loop::OptMap => Ok(Val::optional(results.next().transpose()?.map(|(_, value)| value))),
-            Loop::OptFlatMap => Ok(results.next().transpose()?.map_or(Val::Optional(None), |(_, value)| value)),
+            Loop::OptFlatMap => Ok(results
+                .next()
+                .transpose()?
+                .map_or(Val::Optional(None), |(_, value)| value)),
             Loop::Map | Loop::MapEntries => {
                 let mut built = Vec::new();
                 for result in results {
@@ -208,7 +245,8 @@ impl<'a> Context<'a> {
         body: &'a Node,
     ) -> Result<Option<Val<'a>>, Error> {
         let outer = self.locals.len();
-        self.locals.extend(pairs.then(|| key.clone()).into_iter().chain([item.clone()]));
+        self.locals
+            .extend(pairs.then(|| key.clone()).into_iter().chain([item.clone()]));
         let passes = filter.map_or(Ok(true), |filter| self.eval(filter)?.truth());
         let result = passes.and_then(|passes| passes.then(|| self.eval(body)).transpose());
         self.locals.truncate(outer);

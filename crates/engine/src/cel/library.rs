@@ -14,9 +14,18 @@ type Library = for<'a> fn(&str, &[Val<'a>], &Budget<'_>) -> Called<'a>;
 
 /// Each library, with its functions as `name/argument counts`. A method has a leading dot, and counts its receiver.
 const LIBRARIES: [(Library, &str); 6] = [
-    (operators::call, "_+_/2 _-_/2 _*_/2 _/_/2 _%_/2 _==_/2 _!=_/2 _<_/2 _<=_/2 _>_/2 _>=_/2 @in/2 !_/1 -_/1"),
-    (convert, "bool/1 bytes/1 double/1 duration/1 dyn/1 int/1 string/1 timestamp/1 type/1 uint/1"),
-    (optional, "optional.of/1 optional.ofNonZeroValue/1 optional.none/0 .hasValue/1 .value/1"),
+    (
+        operators::call,
+        "_+_/2 _-_/2 _*_/2 _/_/2 _%_/2 _==_/2 _!=_/2 _<_/2 _<=_/2 _>_/2 _>=_/2 @in/2 !_/1 -_/1",
+    ),
+    (
+        convert,
+        "bool/1 bytes/1 double/1 duration/1 dyn/1 int/1 string/1 timestamp/1 type/1 uint/1",
+    ),
+    (
+        optional,
+        "optional.of/1 optional.ofNonZeroValue/1 optional.none/0 .hasValue/1 .value/1",
+    ),
     (
         quantity,
         "quantity/1 isQuantity/1 sign/1 .sign/1 .isInteger/1 .asInteger/1 .asApproximateFloat/1 .add/2 .sub/2 .isLessThan/2 .isGreaterThan/2 .compareTo/2",
@@ -41,31 +50,50 @@ pub(super) struct Function {
 
 pub(super) fn find(wanted: &str, arguments: usize) -> Result<Function, String> {
     let mut all = LIBRARIES.iter().flat_map(|(library, names)| {
-        names.split(' ').filter_map(move |entry| Some((*library, entry.rsplit_once('/')?)))
+        names
+            .split(' ')
+            .filter_map(move |entry| Some((*library, entry.rsplit_once('/')?)))
     });
     let shown = quoted(wanted.trim_start_matches('.'));
-    let (library, (name, counts)) =
-        all.find(|(_, (name, _))| *name == wanted).ok_or(format!("unknown function {shown}"))?;
+    let (library, (name, counts)) = all
+        .find(|(_, (name, _))| *name == wanted)
+        .ok_or(format!("unknown function {shown}"))?;
     let fits = counts.bytes().any(|count| usize::from(count - b'0') == arguments);
-    fits.then_some(Function { name: name.trim_start_matches('.'), library })
-        .ok_or(format!("wrong number of arguments to {shown}"))
+    fits.then_some(Function {
+        name: name.trim_start_matches('.'),
+        library,
+    })
+    .ok_or(format!("wrong number of arguments to {shown}"))
 }
 
 impl Function {
     pub(super) fn call<'a>(self, arguments: &[Val<'a>], budget: &Budget<'_>) -> Result<Val<'a>, Error> {
         // Whatever it does with a string, it may have to read all of it.
-        budget
-            .read(arguments.iter().map(|argument| if let Val::Text(text) = argument { text.len() } else { 0 }).sum())?;
+        budget.read(
+            arguments
+                .iter()
+                .map(|argument| if let Val::Text(text) = argument { text.len() } else { 0 })
+                .sum(),
+        )?;
         (self.library)(self.name, arguments, budget)?.ok_or_else(|| no_overload(self.name, arguments))
     }
 }
 
 pub(super) fn no_overload(name: &str, arguments: &[Val<'_>]) -> Error {
     let kinds: Vec<_> = arguments.iter().map(Val::kind).collect();
-    format!("no overload of {} takes ({})", name.trim_matches(['_', '@']), kinds.join(", ")).into()
+    format!(
+        "no overload of {} takes ({})",
+        name.trim_matches(['_', '@']),
+        kinds.join(", ")
+    )
+    .into()
 }
 
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the ranges are checked")]
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "the ranges are checked"
+)]
 fn convert<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -> Called<'a> {
     const TWO_TO_63: f64 = 9_223_372_036_854_775_808.0;
     let [value] = arguments else { return Ok(None) };
@@ -82,18 +110,28 @@ fn convert<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -> Called
         ("int", Val::Text(text)) => text.parse().ok().map(Val::Int),
         ("int", Val::Timestamp(time)) => Some(Val::Int(time.as_second())),
         ("uint", Val::Int(number)) => u64::try_from(*number).ok().map(Val::Uint),
-        ("uint", Val::Double(number)) => (0.0..2.0 * TWO_TO_63).contains(number).then_some(Val::Uint(*number as u64)),
+        ("uint", Val::Double(number)) => (0.0..2.0 * TWO_TO_63)
+            .contains(number)
+            .then_some(Val::Uint(*number as u64)),
         ("uint", Val::Text(text)) => text.parse().ok().map(Val::Uint),
         ("double", Val::Text(text)) => text.parse().ok().map(Val::Double),
         ("double", _) => value.as_double().map(Val::Double),
-        ("bytes", Val::Text(text)) => Some(budget.allocate(text.len()).map(|()| Val::Bytes(text.as_bytes().into()))?),
-        ("string", _) => strings::display(value).map(|text| Val::text(&text, budget)).transpose()?,
+        ("bytes", Val::Text(text)) => Some(
+            budget
+                .allocate(text.len())
+                .map(|()| Val::Bytes(text.as_bytes().into()))?,
+        ),
+        ("string", _) => strings::display(value)
+            .map(|text| Val::text(&text, budget))
+            .transpose()?,
         ("timestamp", Val::Text(text)) => text.parse().ok().map(Val::Timestamp),
         ("duration", Val::Text(text)) if &**text == "0" => Some(Val::Duration(SignedDuration::ZERO)),
         ("duration", Val::Text(text)) => text.parse().ok().map(Val::Duration),
         _ => return Ok(None),
     };
-    converted.map(Some).ok_or_else(|| format!("this {} cannot be converted to {name}", value.kind()).into())
+    converted
+        .map(Some)
+        .ok_or_else(|| format!("this {} cannot be converted to {name}", value.kind()).into())
 }
 
 fn optional<'a>(name: &str, arguments: &[Val<'a>], _: &Budget<'_>) -> Called<'a> {

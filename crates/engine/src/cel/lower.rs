@@ -13,8 +13,19 @@ use crate::quoted;
 /// Nesting deepens the tree, and so does a chain such as `a.b.c` or `a + b + c`.
 const MAX_DEPTH: u16 = 100;
 const PARSER_STACK: usize = 64 << 20;
-const TYPES: [&str; 11] =
-    ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "type", "null_type", "optional_type"];
+const TYPES: [&str; 11] = [
+    "bool",
+    "int",
+    "uint",
+    "double",
+    "string",
+    "bytes",
+    "list",
+    "map",
+    "type",
+    "null_type",
+    "optional_type",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Global {
@@ -110,16 +121,30 @@ impl Program {
 
     fn compile_here(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Result<Self, String> {
         // An environment without macros, so that each one arrives here as a call.
-        let parser = cel::Env::default().parser().max_recursion_depth(MAX_DEPTH).enable_ident_escape_syntax(true);
+        let parser = cel::Env::default()
+            .parser()
+            .max_recursion_depth(MAX_DEPTH)
+            .enable_ident_escape_syntax(true);
         let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| {
             let first = failure.errors.first().map(|error| {
-                let message = if error.msg.to_lowercase().contains("recursion") { &too_deep() } else { &error.msg };
+                let message = if error.msg.to_lowercase().contains("recursion") {
+                    &too_deep()
+                } else {
+                    &error.msg
+                };
                 format!("{}:{}: {message}", error.pos.0.max(1), error.pos.1.max(1))
             });
             first.unwrap_or_default()
         })?;
-        let mut lowering =
-            Lowering { variables, locals: Vec::new(), used: 0, reads_namespace: false, depth: 0, nodes: 0, patterns };
+        let mut lowering = Lowering {
+            variables,
+            locals: Vec::new(),
+            used: 0,
+            reads_namespace: false,
+            depth: 0,
+            nodes: 0,
+            patterns,
+        };
         let root = lowering.node(&tree).map_err(|(id, message)| {
             let before =
                 &source[..source.floor_char_boundary(places.offset_for(id).map_or(0, |(start, _)| start as usize))];
@@ -128,7 +153,12 @@ impl Program {
         })?;
         // A field is two nodes, and lists keep room to grow.
         let bytes = 2 * lowering.nodes * size_of::<Node>();
-        Ok(Self { root, variables: lowering.used, reads_namespace: lowering.reads_namespace, bytes })
+        Ok(Self {
+            root,
+            variables: lowering.used,
+            reads_namespace: lowering.reads_namespace,
+            bytes,
+        })
     }
 }
 
@@ -137,7 +167,11 @@ fn too_deep() -> String {
 }
 
 fn ident(expression: &IdedExpr) -> Option<&str> {
-    if let Expr::Ident(name) = &expression.expr { Some(name) } else { None }
+    if let Expr::Ident(name) = &expression.expr {
+        Some(name)
+    } else {
+        None
+    }
 }
 
 impl<'a> Lowering<'a> {
@@ -148,9 +182,15 @@ impl<'a> Lowering<'a> {
         let node = match &expression.expr {
             _ if self.depth > MAX_DEPTH => Err(fail(too_deep())),
             Expr::Literal(literal) => Ok(Self::literal(literal)),
-            Expr::Ident(name) => self.name(name).ok_or_else(|| fail(format!("unknown variable {}", quoted(name)))),
+            Expr::Ident(name) => self
+                .name(name)
+                .ok_or_else(|| fail(format!("unknown variable {}", quoted(name)))),
             Expr::Select(select) if self.is_free(&select.operand, "variables") => {
-                let index = self.variables.iter().position(|name| *name == select.field).filter(|index| *index < 64);
+                let index = self
+                    .variables
+                    .iter()
+                    .position(|name| *name == select.field)
+                    .filter(|index| *index < 64);
                 self.used |= index.map_or(0, |index| 1 << index);
                 index
                     .map(Node::Variable)
@@ -173,9 +213,10 @@ impl<'a> Lowering<'a> {
             {
                 self.entries(&object.entries)
             }
-            Expr::Struct(object) => {
-                Err(fail(format!("unknown type {}; expected Object or JSONPatch", quoted(&object.type_name))))
-            }
+            Expr::Struct(object) => Err(fail(format!(
+                "unknown type {}; expected Object or JSONPatch",
+                quoted(&object.type_name)
+            ))),
             Expr::Call(call) => self.call(expression.id, call),
             Expr::Comprehension(_) | Expr::Unspecified => Err(fail("unsupported syntax".into())),
         };
@@ -216,9 +257,11 @@ impl<'a> Lowering<'a> {
 
     fn entries(&mut self, entries: &'a [IdedEntryExpr]) -> Lowered {
         let entry = |entry: &'a IdedEntryExpr| match &entry.expr {
-            EntryExpr::StructField(field) => {
-                Ok((Node::Json(field.field.as_str().into()), self.node(&field.value)?, field.optional))
-            }
+            EntryExpr::StructField(field) => Ok((
+                Node::Json(field.field.as_str().into()),
+                self.node(&field.value)?,
+                field.optional,
+            )),
             EntryExpr::MapEntry(entry) => Ok((self.node(&entry.key)?, self.node(&entry.value)?, entry.optional)),
         };
         entries.iter().map(entry).collect::<Lowered<_>>().map(Node::Map)
@@ -276,24 +319,41 @@ impl<'a> Lowering<'a> {
     ) -> Lowered {
         let (range, (names, rest)) = (Box::new(self.node(range)?), arguments.split_at(bound));
         let names: Option<Vec<_>> = names.iter().map(ident).collect();
-        self.locals.extend(names.ok_or((id, "the first argument must be a variable's name".into()))?);
-        let filter =
-            rest.first().filter(|_| rest.len() == 2).map(|filter| self.node(filter).map(Box::new)).transpose()?;
+        self.locals
+            .extend(names.ok_or((id, "the first argument must be a variable's name".into()))?);
+        let filter = rest
+            .first()
+            .filter(|_| rest.len() == 2)
+            .map(|filter| self.node(filter).map(Box::new))
+            .transpose()?;
         let body = Box::new(self.node(&rest[rest.len() - 1])?);
         self.locals.truncate(self.locals.len() - bound);
-        Ok(Node::Loop { kind, pairs: bound == 2, range, filter, body })
+        Ok(Node::Loop {
+            kind,
+            pairs: bound == 2,
+            range,
+            filter,
+            body,
+        })
     }
 
     fn function(&mut self, id: u64, call: &'a CallExpr) -> Lowered {
         let target = call.target.as_deref();
-        let package =
-            library::PACKAGES.into_iter().find(|package| target.is_some_and(|target| self.is_free(target, package)));
+        let package = library::PACKAGES
+            .into_iter()
+            .find(|package| target.is_some_and(|target| self.is_free(target, package)));
         let (name, receiver) = match package {
             Some(package) => (format!("{package}.{}", call.func_name), None),
-            None => (format!("{}{}", if target.is_some() { "." } else { "" }, call.func_name), target),
+            None => (
+                format!("{}{}", if target.is_some() { "." } else { "" }, call.func_name),
+                target,
+            ),
         };
-        let mut arguments =
-            receiver.into_iter().chain(&call.args).map(|argument| self.node(argument)).collect::<Lowered<Vec<_>>>()?;
+        let mut arguments = receiver
+            .into_iter()
+            .chain(&call.args)
+            .map(|argument| self.node(argument))
+            .collect::<Lowered<Vec<_>>>()?;
         let function = library::find(&name, arguments.len()).map_err(|message| (id, message))?;
         if let ("matches" | "find" | "findAll", Some(Node::Json(Value::String(pattern)))) =
             (function.name, arguments.get(1))

@@ -45,12 +45,12 @@ pub(super) fn arithmetic<'a>(name: &str, left: &Val<'_>, right: &Val<'_>) -> Cal
         _ => left.checked_rem(right),
     };
     let result = match (name, left, right) {
-        (_, Val::Int(left), Val::Int(right)) => {
-            integer((*left).into(), (*right).into()).and_then(|result| result.try_into().ok()).map(Val::Int)
-        }
-        (_, Val::Uint(left), Val::Uint(right)) => {
-            integer((*left).into(), (*right).into()).and_then(|result| result.try_into().ok()).map(Val::Uint)
-        }
+        (_, Val::Int(left), Val::Int(right)) => integer((*left).into(), (*right).into())
+            .and_then(|result| result.try_into().ok())
+            .map(Val::Int),
+        (_, Val::Uint(left), Val::Uint(right)) => integer((*left).into(), (*right).into())
+            .and_then(|result| result.try_into().ok())
+            .map(Val::Uint),
         ("_+_", Val::Double(left), Val::Double(right)) => Some(Val::Double(left + right)),
         ("_-_", Val::Double(left), Val::Double(right)) => Some(Val::Double(left - right)),
         ("_*_", Val::Double(left), Val::Double(right)) => Some(Val::Double(left * right)),

@@ -58,12 +58,19 @@ impl Pattern {
         let ascii = with_ascii_classes(source);
         let regex = Regex::new(&ascii, Syntax::Unicode).map_err(|error| error.describe(source))?;
         let weight = regex_syntax::parse(&ascii).map_or(usize::MAX, |tree| weigh(&tree));
-        Ok(Self { source: source.into(), regex, weight, payment: Payment::Free })
+        Ok(Self {
+            source: source.into(),
+            regex,
+            weight,
+            payment: Payment::Free,
+        })
     }
 
     pub(super) fn constant(source: &str, sizes: &mut PatternSizes) -> Result<Self, Error> {
         if sizes.0 > MAX_POLICY_BYTES {
-            return Err(Error::OverLimit("96 MiB of compiled regexes in a policy; use fewer, or shorter repetitions"));
+            return Err(Error::OverLimit(
+                "96 MiB of compiled regexes in a policy; use fewer, or shorter repetitions",
+            ));
         }
         let mut pattern = Self::compile(source)?;
         sizes.add(&pattern.regex);

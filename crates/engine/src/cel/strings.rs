@@ -36,8 +36,11 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -
     };
     let made = |text: &str| Val::text(text, budget);
     let index = |found: Option<usize>| found.map_or(Int(-1), |offset| Val::count(text[..offset].chars().count()));
-    let limit =
-        if let Some(Int(limit)) = rest.last() { usize::try_from(*limit).unwrap_or(usize::MAX) } else { usize::MAX };
+    let limit = if let Some(Int(limit)) = rest.last() {
+        usize::try_from(*limit).unwrap_or(usize::MAX)
+    } else {
+        usize::MAX
+    };
     Ok(Some(match (name, rest) {
         ("contains", [Text(part)]) => Val::Bool(text.contains(&**part)),
         ("startsWith", [Text(part)]) => Val::Bool(text.starts_with(&**part)),
@@ -58,9 +61,10 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -
         ("upperAscii", []) => made(&text.to_ascii_uppercase())?,
         ("trim", []) => made(text.trim())?,
         ("substring", [Int(start)]) => made(&text[offset(text, *start)?..])?,
-        ("substring", [Int(start), Int(end)]) => {
-            made(text.get(offset(text, *start)?..offset(text, *end)?).ok_or("the substring ends before it starts")?)?
-        }
+        ("substring", [Int(start), Int(end)]) => made(
+            text.get(offset(text, *start)?..offset(text, *end)?)
+                .ok_or("the substring ends before it starts")?,
+        )?,
         ("replace", [Text(old), Text(new)] | [Text(old), Text(new), Int(_)]) => {
             budget.allocate(text.matches(&**old).take(limit).count().saturating_mul(new.len() + 1))?;
             made(&text.replacen(&**old, new, limit))?
@@ -69,7 +73,13 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -
             let starts = text.char_indices().take(limit).enumerate();
             Val::list(
                 starts.map(|(count, (start, first))| {
-                    made(&text[start..if count + 1 == limit { text.len() } else { start + first.len_utf8() }])
+                    made(
+                        &text[start..if count + 1 == limit {
+                            text.len()
+                        } else {
+                            start + first.len_utf8()
+                        }],
+                    )
                 }),
                 budget,
             )?
@@ -78,9 +88,9 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -
             Val::list(text.splitn(limit, &**separator).map(made), budget)?
         }
         ("format", [Val::List(values)]) => format(text, values, budget)?,
-        ("strings.quote", []) => {
-            budget.allocate(6 * text.len()).and_then(|()| made(&serde_json::Value::from(text).to_string()))?
-        }
+        ("strings.quote", []) => budget
+            .allocate(6 * text.len())
+            .and_then(|()| made(&serde_json::Value::from(text).to_string()))?,
         ("jsonpatch.escapeKey", []) => made(&text.replace('~', "~0").replace('/', "~1"))?,
         _ => return Ok(None),
     }))
@@ -89,7 +99,9 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget<'_>) -
 fn join<'a>(items: &List<'_>, separator: &str, budget: &Budget<'_>) -> Result<Val<'a>, Error> {
     let mut joined = String::new();
     for (index, item) in items.iter().enumerate() {
-        let Val::Text(text) = item else { return Err("join() needs a list of strings".into()) };
+        let Val::Text(text) = item else {
+            return Err("join() needs a list of strings".into());
+        };
         budget.allocate(text.len() + separator.len())?;
         joined.extend([if index > 0 { separator } else { "" }, &text]);
     }
@@ -102,9 +114,11 @@ fn format<'a>(template: &str, values: &List<'_>, budget: &Budget<'_>) -> Result<
         let piece = match (character == '%').then(|| characters.next()) {
             None | Some(Some('%')) => Some(character.to_string()),
             Some(Some('s')) => values.next().map(|value| show(&value, budget)).transpose()?,
-            Some(Some('d')) => {
-                values.next().filter(|value| matches!(value, Val::Int(_) | Val::Uint(_))).as_ref().and_then(display)
-            }
+            Some(Some('d')) => values
+                .next()
+                .filter(|value| matches!(value, Val::Int(_) | Val::Uint(_)))
+                .as_ref()
+                .and_then(display),
             Some(_) => None,
         };
         let piece = piece.ok_or("format() takes %s, %d and %%, each with a fitting value")?;
@@ -121,7 +135,10 @@ fn show(value: &Val<'_>, budget: &Budget<'_>) -> Result<String, Error> {
     }
     Ok(match value.to_json(budget)? {
         serde_json::Value::Array(items) => {
-            format!("[{}]", items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+            format!(
+                "[{}]",
+                items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+            )
         }
         other => other.to_string(),
     })

@@ -37,7 +37,10 @@ pub(crate) struct Made<T> {
 
 impl<T> Made<T> {
     fn new(items: Vec<T>, depth: impl Fn(&T) -> usize) -> Rc<Self> {
-        Rc::new(Self { depth: 1 + items.iter().map(depth).max().unwrap_or_default(), items })
+        Rc::new(Self {
+            depth: 1 + items.iter().map(depth).max().unwrap_or_default(),
+            items,
+        })
     }
 }
 
@@ -139,7 +142,9 @@ pub(super) fn insert<'a>(
     {
         return Err("a map's key is repeated, or is not a string, an integer or a bool".into());
     }
-    budget.allocate(2 * size_of::<Entry<'_>>()).map(|()| entries.push((key, value)))
+    budget
+        .allocate(2 * size_of::<Entry<'_>>())
+        .map(|()| entries.push((key, value)))
 }
 
 #[derive(Clone, Debug)]
@@ -171,9 +176,9 @@ impl<'a> From<&'a Value> for Val<'a> {
         match json {
             Value::Null => Self::Null,
             Value::Bool(value) => Self::Bool(*value),
-            Value::Number(number) => {
-                number.as_i64().map_or_else(|| Self::Double(number.as_f64().unwrap_or_default()), Self::Int)
-            }
+            Value::Number(number) => number
+                .as_i64()
+                .map_or_else(|| Self::Double(number.as_f64().unwrap_or_default()), Self::Int),
             Value::String(text) => text.as_str().into(),
             Value::Array(items) => Self::List(List::Json(items)),
             Value::Object(map) => Self::Map(Table::Json(map)),
@@ -183,7 +188,9 @@ impl<'a> From<&'a Value> for Val<'a> {
 
 impl Val<'_> {
     pub(super) fn text(text: &str, budget: &Budget<'_>) -> Result<Self, Error> {
-        budget.allocate(text.len() + 32).map(|()| Self::Text(Text::Made(text.into())))
+        budget
+            .allocate(text.len() + 32)
+            .map(|()| Self::Text(Text::Made(text.into())))
     }
 
     pub(super) fn count(count: usize) -> Self {
@@ -199,7 +206,9 @@ impl Val<'_> {
         budget: &Budget<'_>,
     ) -> Result<Self, Error> {
         budget.allocate(64)?;
-        let paid = items.into_iter().map(|item| budget.allocate(2 * size_of::<Self>()).and(item));
+        let paid = items
+            .into_iter()
+            .map(|item| budget.allocate(2 * size_of::<Self>()).and(item));
         Ok(Self::List(paid.collect::<Result<Vec<_>, _>>()?.into()))
     }
 
@@ -215,7 +224,11 @@ impl Val<'_> {
 
     /// Even to drop a value takes stack for each level.
     pub(super) fn within_depth(self) -> Result<Self, Error> {
-        if self.depth() > MAX_DEPTH { Err(TOO_DEEP) } else { Ok(self) }
+        if self.depth() > MAX_DEPTH {
+            Err(TOO_DEEP)
+        } else {
+            Ok(self)
+        }
     }
 
     pub(crate) fn kind(&self) -> &'static str {
@@ -287,12 +300,13 @@ impl Val<'_> {
             (Val::Optional(Some(a)), Val::Optional(Some(b))) => a.equals_within(b, depth, budget),
             (Val::Quantity(a), Val::Quantity(b)) => Ok(a == b),
             (Val::Type(a), Val::Type(b)) => Ok(a == b),
-            (Val::List(a), Val::List(b)) if a.len() == b.len() => {
-                all(Box::new(a.iter().zip(b.iter()).map(|(a, b)| a.equals_within(&b, depth, budget))))
-            }
-            (Val::Map(a), Val::Map(b)) if a.len() == b.len() => all(Box::new(
-                a.iter().map(|(key, a)| b.get(&key, budget)?.map_or(Ok(false), |b| a.equals_within(&b, depth, budget))),
+            (Val::List(a), Val::List(b)) if a.len() == b.len() => all(Box::new(
+                a.iter().zip(b.iter()).map(|(a, b)| a.equals_within(&b, depth, budget)),
             )),
+            (Val::Map(a), Val::Map(b)) if a.len() == b.len() => all(Box::new(a.iter().map(|(key, a)| {
+                b.get(&key, budget)?
+                    .map_or(Ok(false), |b| a.equals_within(&b, depth, budget))
+            }))),
             (a, b) => Ok(a.order(b, budget)? == Some(Ordering::Equal)),
         }
     }
@@ -311,7 +325,10 @@ impl Val<'_> {
             Self::Uint(number) => (*number).into(),
             Self::Double(number) => (*number).into(),
             Self::Text(text) => budget.allocate(text.len()).map(|()| (**text).into())?,
-            Self::List(items) => items.iter().map(|item| item.json_within(depth, budget)).collect::<Result<_, _>>()?,
+            Self::List(items) => items
+                .iter()
+                .map(|item| item.json_within(depth, budget))
+                .collect::<Result<_, _>>()?,
             Self::Map(table) => {
                 let entry = |(key, value): Entry<'_>| match key.json_within(depth, budget)? {
                     Value::String(key) => Ok((key, value.json_within(depth, budget)?)),

@@ -59,7 +59,10 @@ impl Problems {
     pub(crate) fn add(&mut self, field: &str, message: impl AsRef<str>) {
         self.count += 1;
         if self.kept.len() < Self::MAX_KEPT {
-            self.kept.push(Problem { field: printable(field, 200), message: printable(message.as_ref(), 400) });
+            self.kept.push(Problem {
+                field: printable(field, 200),
+                message: printable(message.as_ref(), 400),
+            });
         }
     }
 
@@ -76,7 +79,10 @@ impl Policy {
     pub fn compile(name: &str, spec: &Value) -> Self {
         let mut problems = Problems::default();
         if !names::is_dns_subdomain(name) {
-            problems.add("metadata.name", "must be a DNS subdomain: lower-case letters, digits, - and .");
+            problems.add(
+                "metadata.name",
+                "must be a DNS subdomain: lower-case letters, digits, - and .",
+            );
         }
         let unknown_keys = unknown_fields(spec).into_iter().map(|problem| problem.field).collect();
         let not_understood = NotUnderstood::find(spec);
@@ -84,15 +90,22 @@ impl Policy {
         let spec_bytes = 2 * size::bytes(spec, 0);
         let spec = schema::check(spec, &mut problems);
         let within_schema = problems.len() == 0;
-        let whole = within_schema.then(|| serde_path_to_error::deserialize(&spec)).and_then(|decoded| {
-            decoded.map_err(|error| problems.add(&format!("spec.{}", error.path()), error.inner().to_string())).ok()
-        });
+        let whole = within_schema
+            .then(|| serde_path_to_error::deserialize(&spec))
+            .and_then(|decoded| {
+                decoded
+                    .map_err(|error| problems.add(&format!("spec.{}", error.path()), error.inner().to_string()))
+                    .ok()
+            });
         let readable_match = Option::<Match>::deserialize(&spec["match"]).is_ok();
         let spec = whole.unwrap_or_else(|| salvage(&spec));
 
         let matches = spec.matches.unwrap_or_default();
-        let namespaces =
-            Selector::compile(matches.namespace_selector.as_ref(), "spec.match.namespaceSelector", &mut problems);
+        let namespaces = Selector::compile(
+            matches.namespace_selector.as_ref(),
+            "spec.match.namespaceSelector",
+            &mut problems,
+        );
         let pods = Selector::compile(matches.pod_selector.as_ref(), "spec.match.podSelector", &mut problems);
         let settings = Settings::compile(spec.features.unwrap_or_default(), &mut problems);
 
@@ -104,7 +117,12 @@ impl Policy {
                 rules.push(compiler.rule(rule, &format!("spec.rules[{index}]")));
             }
         }
-        let Compiler { reads_namespace: rules_read_namespace, mut patterns, program_bytes, .. } = compiler;
+        let Compiler {
+            reads_namespace: rules_read_namespace,
+            mut patterns,
+            program_bytes,
+            ..
+        } = compiler;
         settings.patterns().for_each(|pattern| patterns.add(pattern));
 
         let mut liftable: Vec<_> = features::ALL.iter().map(|feature| feature.name).collect();
@@ -117,8 +135,11 @@ impl Policy {
                 exemptions.extend(Exemption::compile(exemption, &liftable, &path, &mut problems));
             }
         }
-        let problem_bytes: usize =
-            problems.kept.iter().map(|problem| problem.field.len() + problem.message.len()).sum();
+        let problem_bytes: usize = problems
+            .kept
+            .iter()
+            .map(|problem| problem.field.len() + problem.message.len())
+            .sum();
         Self {
             name: name.into(),
             mode: spec.mode,

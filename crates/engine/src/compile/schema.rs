@@ -29,7 +29,9 @@ fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Proble
     for (index, item) in pod::items(value).iter().enumerate() {
         find_unknown(item, &schema["items"], &format!("{path}[{index}]"), problems);
     }
-    let Some(known) = schema["properties"].as_object() else { return };
+    let Some(known) = schema["properties"].as_object() else {
+        return;
+    };
     for (key, value) in pod::entries(value) {
         let path = format!("{path}.{key}");
         if let Some(schema) = known.get(key) {
@@ -67,7 +69,9 @@ impl NotUnderstood {
         };
         let features = pod::entries(&spec["features"]).map(|(name, _)| name.to_owned());
         Self {
-            features: features.filter(|name| fields["features"]["properties"][name].is_null()).collect(),
+            features: features
+                .filter(|name| fields["features"]["properties"][name].is_null())
+                .collect(),
             rules: items_with_unknown_keys("rules"),
             exemptions: items_with_unknown_keys("exemptions"),
         }
@@ -79,8 +83,19 @@ fn node(value: &mut Value, schema: &'static Value, path: &str, problems: &mut Pr
         ("", _) | ("boolean", Value::Bool(_)) => {}
         ("object", Value::Object(map)) => {
             map.retain(|key, value| !value.is_null() || schema["properties"][key]["nullable"] == true);
-            within(map.len(), schema, ("minProperties", "maxProperties"), "entries", path, problems);
-            for key in pod::items(&schema["required"]).iter().map(pod::text).filter(|key| !map.contains_key(*key)) {
+            within(
+                map.len(),
+                schema,
+                ("minProperties", "maxProperties"),
+                "entries",
+                path,
+                problems,
+            );
+            for key in pod::items(&schema["required"])
+                .iter()
+                .map(pod::text)
+                .filter(|key| !map.contains_key(*key))
+            {
                 problems.add(&format!("{path}.{key}"), "is required");
             }
             for (key, value) in map {
@@ -94,7 +109,14 @@ fn node(value: &mut Value, schema: &'static Value, path: &str, problems: &mut Pr
             }
         }
         ("string", Value::String(text)) => {
-            if within(text.chars().count(), schema, ("minLength", "maxLength"), "characters", path, problems) {
+            if within(
+                text.chars().count(),
+                schema,
+                ("minLength", "maxLength"),
+                "characters",
+                path,
+                problems,
+            ) {
                 string(text, schema, path, problems);
             }
         }
@@ -107,7 +129,10 @@ fn node(value: &mut Value, schema: &'static Value, path: &str, problems: &mut Pr
             }
         }
         ("object", Value::Null) if schema["nullable"] == true => {
-            problems.add(path, "is null; write {} to turn the feature on with its defaults, or leave it out");
+            problems.add(
+                path,
+                "is null; write {} to turn the feature on with its defaults, or leave it out",
+            );
         }
         (expected, _) => problems.add(path, format!("must be of type {expected}")),
     }
@@ -152,7 +177,10 @@ fn string(text: &str, schema: &'static Value, path: &str, problems: &mut Problem
     if schema["format"] == "date-time"
         && !matches(r"^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)$", text)
     {
-        problems.add(path, format!("{} is not a time such as 2030-01-01T00:00:00Z", quoted(text)));
+        problems.add(
+            path,
+            format!("{} is not a time such as 2030-01-01T00:00:00Z", quoted(text)),
+        );
     }
 }
 

@@ -20,10 +20,16 @@ pub(super) const FEATURE: Feature = Feature {
 
 fn apply(review: Review<'_>, report: &mut Report) {
     let settings = review.for_pod(|settings| settings.default_scheduler.as_ref());
-    let Some((policy, setting)) = settings.first() else { return };
+    let Some((policy, setting)) = settings.first() else {
+        return;
+    };
     let name = setting.scheduler_name.as_str();
     if matches!(pod::text(&review.spec()["schedulerName"]), "" | DEFAULT) && name != DEFAULT {
         let issue = Issue::in_pod("schedulerName is the default", format!("set it to {}", quoted(name)));
-        report.fill(policy, issue, Edit::Set(Path::new(&["spec", "schedulerName"]), name.into()));
+        report.fill(
+            policy,
+            issue,
+            Edit::Set(Path::new(&["spec", "schedulerName"]), name.into()),
+        );
     }
 }

@@ -14,12 +14,19 @@ use crate::{
 };
 
 /// Every feature, in the order in which they apply. The guards come last, so that they see everything.
-pub(crate) const ALL: &[Feature] =
-    &[network_resources::FEATURE, default_scheduler::FEATURE, nvidia_gpu_env::FEATURE, security_context::FEATURE];
+pub(crate) const ALL: &[Feature] = &[
+    network_resources::FEATURE,
+    default_scheduler::FEATURE,
+    nvidia_gpu_env::FEATURE,
+    security_context::FEATURE,
+];
 
 /// The annotations whose updates are reviewed. Each is a whole key, or a domain that stands for all of its keys.
 pub fn reviewed_annotations() -> impl Iterator<Item = &'static str> {
-    nvidia_gpu_env::ANNOTATIONS.iter().copied().chain([network_resources::NETWORKS, network_resources::DEFAULT_NETWORK])
+    nvidia_gpu_env::ANNOTATIONS
+        .iter()
+        .copied()
+        .chain([network_resources::NETWORKS, network_resources::DEFAULT_NETWORK])
 }
 
 pub(crate) type Step = fn(Review<'_>, &mut Report);
@@ -38,7 +45,14 @@ pub(crate) struct Feature {
 
 impl Feature {
     const fn new_guard(name: &'static str, is_on: fn(&Settings) -> bool, apply: Step) -> Self {
-        Self { name, is_on, apply, is_guard: true, backstop: Some(apply), has_backstop: is_on }
+        Self {
+            name,
+            is_on,
+            apply,
+            is_guard: true,
+            backstop: Some(apply),
+            has_backstop: is_on,
+        }
     }
 
     pub(crate) fn guard(&self) -> Option<Step> {
@@ -66,7 +80,9 @@ impl Settings {
                 .network_resources
                 .and_then(|feature| network_resources::compile(feature, problems)),
             default_scheduler: source.default_scheduler.filter(|feature| feature.enabled),
-            nvidia_gpu_env: source.nvidia_gpu_env.and_then(|feature| nvidia_gpu_env::compile(&feature, problems)),
+            nvidia_gpu_env: source
+                .nvidia_gpu_env
+                .and_then(|feature| nvidia_gpu_env::compile(&feature, problems)),
             security_context: source.security_context.filter(|feature| feature.enabled),
         }
     }

@@ -20,7 +20,10 @@ impl Conditions {
     ) -> Self {
         let compiled = sources.iter().enumerate().filter_map(|(index, source)| {
             let field = format!("{path}.matchConditions[{index}].expression");
-            Some((source.name.clone(), compiler.program(&field, &source.expression, variables)?))
+            Some((
+                source.name.clone(),
+                compiler.program(&field, &source.expression, variables)?,
+            ))
         });
         Self(compiled.collect())
     }

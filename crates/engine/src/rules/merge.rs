@@ -41,9 +41,16 @@ pub(super) fn merge(target: &mut Value, patch: Value, field: &str, budget: &Budg
         }
         Value::Array(items) => {
             let keys = list_keys(field).ok_or_else(|| {
-                format!("{} is an atomic list, which only a JSONPatch can change", crate::quoted(field))
+                format!(
+                    "{} is an atomic list, which only a JSONPatch can change",
+                    crate::quoted(field)
+                )
             })?;
-            let existing = if let Value::Array(existing) = target.take() { existing } else { Vec::new() };
+            let existing = if let Value::Array(existing) = target.take() {
+                existing
+            } else {
+                Vec::new()
+            };
             budget.step(4 * existing.len())?;
             *target = merge_list(existing, items, keys, budget)?.into();
         }
@@ -60,8 +67,16 @@ fn merge_list(
     budget: &Budget<'_>,
 ) -> Result<Vec<Value>, Error> {
     let identity = |item: &Value| {
-        let part = |key: &&str| item.get(key).map(Value::to_string).or((*key == "protocol").then(|| "\"TCP\"".into()));
-        if keys.is_empty() { Some(vec![item.to_string()]) } else { keys.iter().map(part).collect() }
+        let part = |key: &&str| {
+            item.get(key)
+                .map(Value::to_string)
+                .or((*key == "protocol").then(|| "\"TCP\"".into()))
+        };
+        if keys.is_empty() {
+            Some(vec![item.to_string()])
+        } else {
+            keys.iter().map(part).collect()
+        }
     };
     let mut wanted = BTreeMap::new();
     for (index, item) in patch.iter().enumerate() {

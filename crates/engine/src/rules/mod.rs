@@ -48,9 +48,14 @@ impl<'a> Compiler<'a> {
         self.source_bytes += source.len();
         let compiled = match self.source_bytes {
             ..=MAX_SOURCE_BYTES => Program::compile(source, variables, &mut self.patterns),
-            _ => Err(format!("the policy has over {} KiB of CEL; split it", MAX_SOURCE_BYTES >> 10)),
+            _ => Err(format!(
+                "the policy has over {} KiB of CEL; split it",
+                MAX_SOURCE_BYTES >> 10
+            )),
         };
-        let program = compiled.map_err(|reason| self.problems.add(field, format!("{}{reason}", self.owner))).ok()?;
+        let program = compiled
+            .map_err(|reason| self.problems.add(field, format!("{}{reason}", self.owner)))
+            .ok()?;
         self.reads_namespace |= program.reads_namespace;
         self.program_bytes += program.bytes;
         Some(program)
@@ -59,7 +64,8 @@ impl<'a> Compiler<'a> {
     pub(crate) fn rule(&mut self, source: &api::Rule, path: &str) -> Rule {
         self.owner = format!("rule {}: ", quoted(&source.name));
         if source.mutations.is_empty() && source.validations.is_empty() {
-            self.problems.add(path, format!("{}has neither mutations nor validations", self.owner));
+            self.problems
+                .add(path, format!("{}has neither mutations nor validations", self.owner));
         }
         let names: Vec<_> = source.variables.iter().map(|variable| variable.name.as_str()).collect();
         let mut rule = Rule {
@@ -82,7 +88,10 @@ impl<'a> Compiler<'a> {
                 (PatchType::ApplyConfiguration, Some(patch), None) => ("applyConfiguration", patch),
                 (PatchType::JsonPatch, None, Some(patch)) => ("jsonPatch", patch),
                 _ => {
-                    self.problems.add(&path, "needs the one of applyConfiguration and jsonPatch that patchType names");
+                    self.problems.add(
+                        &path,
+                        "needs the one of applyConfiguration and jsonPatch that patchType names",
+                    );
                     continue;
                 }
             };
@@ -94,10 +103,15 @@ impl<'a> Compiler<'a> {
         for (index, validation) in source.validations.iter().enumerate() {
             let mut compile =
                 |field, source: &str| self.program(&format!("{path}.validations[{index}].{field}"), source, &names);
-            let worded =
-                validation.message_expression.as_deref().and_then(|source| compile("messageExpression", source));
+            let worded = validation
+                .message_expression
+                .as_deref()
+                .and_then(|source| compile("messageExpression", source));
             let one_line = || {
-                format!("failed expression: {}", validation.expression.split_whitespace().collect::<Vec<_>>().join(" "))
+                format!(
+                    "failed expression: {}",
+                    validation.expression.split_whitespace().collect::<Vec<_>>().join(" ")
+                )
             };
             let message = validation
                 .message
@@ -105,11 +119,8 @@ impl<'a> Compiler<'a> {
                 .map(str::trim)
                 .filter(|message| !message.is_empty())
                 .map_or_else(one_line, str::to_owned);
-            rule.validations.extend(compile("expression", &validation.expression).map(|test| Validation {
-                test,
-                message,
-                worded,
-            }));
+            rule.validations
+                .extend(compile("expression", &validation.expression).map(|test| Validation { test, message, worded }));
         }
         rule
     }
@@ -143,7 +154,9 @@ impl Rule {
     /// The Pod as the rule leaves it, if that differs.
     pub(crate) fn mutate(&self, scene: &Scene<'_>, pod: &Value, steps: &Steps) -> Result<Option<Value>, Error> {
         let budget = Budget::new(steps);
-        let Some(changed) = self.mutate_once(scene, pod, &budget)? else { return Ok(None) };
+        let Some(changed) = self.mutate_once(scene, pod, &budget)? else {
+            return Ok(None);
+        };
         types::check(&changed)?;
         if self.mutate_once(scene, &changed, &budget)?.is_some() {
             let advice = "it changes its own output, and the API server may call twice; add a matchCondition that is false once it has run";
@@ -153,13 +166,19 @@ impl Rule {
     }
 
     fn mutate_once(&self, scene: &Scene<'_>, pod: &Value, budget: &Budget<'_>) -> Result<Option<Value>, Error> {
-        if self.conditions.first_false(&mut Context::new(pod, scene, &self.variables, budget))?.is_some() {
+        if self
+            .conditions
+            .first_false(&mut Context::new(pod, scene, &self.variables, budget))?
+            .is_some()
+        {
             return Ok(None);
         }
         let mut changed: Option<Value> = None;
         for (kind, program) in &self.mutations {
             let current = changed.as_ref().unwrap_or(pod);
-            let patch = Context::new(current, scene, &self.variables, budget).run(program)?.to_json(budget)?;
+            let patch = Context::new(current, scene, &self.variables, budget)
+                .run(program)?
+                .to_json(budget)?;
             changed = mutation::apply(*kind, current, patch, budget)?.or(changed);
         }
         Ok(changed.filter(|changed| changed != pod))
@@ -178,10 +197,12 @@ impl Rule {
         for validation in &self.validations {
             match context.run(&validation.test).and_then(|value| value.truth()) {
                 Ok(true) => {}
-                Ok(false) => outcomes.push(Ok(match validation.worded.as_ref().map(|program| context.run(program)) {
-                    Some(Ok(Val::Text(text))) if !text.trim().is_empty() => printable(text.trim(), 1024),
-                    _ => printable(&validation.message, 1024),
-                })),
+                Ok(false) => outcomes.push(Ok(
+                    match validation.worded.as_ref().map(|program| context.run(program)) {
+                        Some(Ok(Val::Text(text))) if !text.trim().is_empty() => printable(text.trim(), 1024),
+                        _ => printable(&validation.message, 1024),
+                    },
+                )),
                 Err(error) => outcomes.push(Err(error)),
             }
         }

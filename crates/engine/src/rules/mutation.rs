@@ -49,21 +49,26 @@ fn perform(pod: &mut Value, operation: PatchOperation, budget: &Budget<'_>) -> R
     };
     // Copies of copies would double in size, and moves would deepen, for free.
     source.map(|source| Val::from(source).to_json(budget)).transpose()?;
-    let in_object =
-        operation.path().parent().and_then(|parent| pod.pointer(parent.as_str())).is_some_and(Value::is_object);
+    let in_object = operation
+        .path()
+        .parent()
+        .and_then(|parent| pod.pointer(parent.as_str()))
+        .is_some_and(Value::is_object);
     let operation = match operation {
         // The API server lets an absent key be replaced.
-        PatchOperation::Replace(replace) if in_object => {
-            PatchOperation::Add(AddOperation { path: replace.path, value: replace.value })
-        }
+        PatchOperation::Replace(replace) if in_object => PatchOperation::Add(AddOperation {
+            path: replace.path,
+            value: replace.value,
+        }),
         other => other,
     };
     match json_patch::patch_unsafe(pod, std::slice::from_ref(&operation)) {
         Ok(()) => Ok(true),
         Err(_) if matches!(operation, PatchOperation::Test(_)) => Ok(false),
-        Err(_) => {
-            Err(format!("the path {} does not fit the Pod; add its parent first", quoted(operation.path().as_str()))
-                .into())
-        }
+        Err(_) => Err(format!(
+            "the path {} does not fit the Pod; add its parent first",
+            quoted(operation.path().as_str())
+        )
+        .into()),
     }
 }

@@ -16,19 +16,28 @@ fn root() -> PathBuf {
 
 fn admit(case: &Case) -> Outcome {
     let snapshot = snapshot(&case.policies);
-    let user = User { username: case.user().into(), groups: case.groups.clone(), ..User::default() };
+    let user = User {
+        username: case.user().into(),
+        groups: case.groups.clone(),
+        ..User::default()
+    };
     let operation = match (&case.debug, &case.update) {
         (Some(_), _) => Operation::Debug(&case.pod),
         (None, Some(_)) => Operation::Update(&case.pod),
         (None, None) => Operation::Create,
     };
-    let request = Request { operation, ..creation(&case.namespace, Some(&user)) };
+    let request = Request {
+        operation,
+        ..creation(&case.namespace, Some(&user))
+    };
     let mut objects = case.objects.clone();
     objects.push(json!({"kind": "Namespace", "metadata": {"name": case.namespace, "labels": case.namespace_labels}}));
 
     let (mut decision, pod) = mutate(&snapshot, request, &case.submitted(case.pod.clone()), &objects);
     if !decision.is_denied() {
-        decision.findings.extend(with_facts(&objects, |facts| snapshot.validate(request, &pod, facts)).findings);
+        decision
+            .findings
+            .extend(with_facts(&objects, |facts| snapshot.validate(request, &pod, facts)).findings);
     }
     (decision.denial().map_or(Ok(pod), Err), decision.warnings())
 }
@@ -38,9 +47,14 @@ fn every_case_holds() {
     let mut cases = case::load(&root());
     // Rules count on the API server's defaults. Features must do without them.
     let has_rules = |case: &&mut Case| case.policies.values().any(|spec| spec["rules"].is_array());
-    cases.iter_mut().filter(has_rules).for_each(|case| fill_defaults(&mut case.pod));
-    let faults: Vec<_> =
-        cases.iter().flat_map(|case| case.faults(&case.submitted(case.pod.clone()), admit(case))).collect();
+    cases
+        .iter_mut()
+        .filter(has_rules)
+        .for_each(|case| fill_defaults(&mut case.pod));
+    let faults: Vec<_> = cases
+        .iter()
+        .flat_map(|case| case.faults(&case.submitted(case.pod.clone()), admit(case)))
+        .collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -50,6 +64,10 @@ fn every_sample_has_a_case() {
     for file in std::fs::read_dir(root().join("config/samples")).unwrap() {
         let path = file.unwrap().path();
         let name = path.file_stem().unwrap().to_str();
-        assert!(cases.iter().any(|case| case.sample.as_deref() == name), "{}", path.display());
+        assert!(
+            cases.iter().any(|case| case.sample.as_deref() == name),
+            "{}",
+            path.display()
+        );
     }
 }

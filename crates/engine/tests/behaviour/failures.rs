@@ -14,27 +14,54 @@ fn a_problem_names_its_field() {
     };
     let gpu = |pattern: &str| json!({"features": {"nvidiaGpuEnv": {"enabled": false, "resourceRegex": [pattern]}}});
     let bad = [
-        (json!({"mode": "enforce"}), r#"spec.mode: "enforce" is not one of Enforce, Warn, Audit"#),
+        (
+            json!({"mode": "enforce"}),
+            r#"spec.mode: "enforce" is not one of Enforce, Warn, Audit"#,
+        ),
         (json!({"priority": "1"}), "spec.priority: must be of type integer"),
         (json!({"priority": 2_000_000}), "spec.priority: must be between"),
-        (json!({"features": {"securityContext": null}}), "spec.features.securityContext: is null; write {}"),
-        (gpu("("), r#"resourceRegex[0]: "(" is not a valid regular expression: unclosed group"#),
+        (
+            json!({"features": {"securityContext": null}}),
+            "spec.features.securityContext: is null; write {}",
+        ),
+        (
+            gpu("("),
+            r#"resourceRegex[0]: "(" is not a valid regular expression: unclosed group"#,
+        ),
         (gpu("(a{999}){999}"), "exceeds size limit"),
         (gpu(&"a".repeat(257)), "at most 256 characters"),
-        (json!({"features": {"defaultScheduler": {"schedulerName": "A"}}}), "schedulerName: \"A\" does not match"),
-        (json!({"match": {"podSelector": {"matchLabels": {"a b": "c"}}}}), "not a valid label key"),
+        (
+            json!({"features": {"defaultScheduler": {"schedulerName": "A"}}}),
+            "schedulerName: \"A\" does not match",
+        ),
+        (
+            json!({"match": {"podSelector": {"matchLabels": {"a b": "c"}}}}),
+            "not a valid label key",
+        ),
         (
             json!({"match": {"podSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}}),
             "[0].values: In and",
         ),
-        (exempt(json!({"from": ["gpu"]})), "spec.exemptions[0].from[0]: \"gpu\" is not one of"),
+        (
+            exempt(json!({"from": ["gpu"]})),
+            "spec.exemptions[0].from[0]: \"gpu\" is not one of",
+        ),
         (exempt(json!({"from": null})), "spec.exemptions[0].from: is required"),
         (exempt(json!({"from": ["*", "*"]})), "from[1]: repeats"),
-        (exempt(json!({"users": null, "images": ["a"]})), "spec.exemptions[0]: needs one of"),
+        (
+            exempt(json!({"users": null, "images": ["a"]})),
+            "spec.exemptions[0]: needs one of",
+        ),
         (exempt(json!({"users": []})), "users: must not be empty"),
         (exempt(json!({"namespaceSelector": {}})), "namespaceSelector: is empty"),
-        (exempt(json!({"expires": "2030-01-01"})), "expires: \"2030-01-01\" is not a time"),
-        (exempt(json!({"expires": "2030-13-01T00:00:00Z"})), "spec.exemptions[0].expires"),
+        (
+            exempt(json!({"expires": "2030-01-01"})),
+            "expires: \"2030-01-01\" is not a time",
+        ),
+        (
+            exempt(json!({"expires": "2030-13-01T00:00:00Z"})),
+            "spec.exemptions[0].expires",
+        ),
     ];
     for (spec, expected) in bad {
         let summary = Problem::summary(Policy::compile("p", &spec).problems());
@@ -46,7 +73,10 @@ fn a_problem_names_its_field() {
 fn an_unknown_field_is_named_but_breaks_nothing() {
     let spec = json!({"features": {"securityContext": {"privilged": "Ignore"}}});
     assert_eq!(Policy::compile("p", &spec).problems(), []);
-    assert_eq!(unknown_fields(&spec)[0].field, "spec.features.securityContext.privilged");
+    assert_eq!(
+        unknown_fields(&spec)[0].field,
+        "spec.features.securityContext.privilged"
+    );
 }
 
 fn decide(spec: &Value, namespace: &str, facts: &Facts) -> Result<Decision, Missing> {
@@ -64,32 +94,69 @@ fn unreadable() -> Facts {
 #[test]
 fn what_cannot_be_evaluated_follows_the_failure_policy() {
     let troubles = [
-        (json!({"features": {"nvidiaGpuEnv": {"resourceRegex": ["("]}}}), "does not compile"),
+        (
+            json!({"features": {"nvidiaGpuEnv": {"resourceRegex": ["("]}}}),
+            "does not compile",
+        ),
         (json!({"features": "all"}), "does not compile"),
-        (json!({"features": {"nvidiaGpuEnv": {}}}), "cannot read node \"n\": refused"),
-        (json!({"match": {"namespaceSelector": {"matchLabels": {"a": "b"}}}}), "cannot read namespace \"ns\": refused"),
+        (
+            json!({"features": {"nvidiaGpuEnv": {}}}),
+            "cannot read node \"n\": refused",
+        ),
+        (
+            json!({"match": {"namespaceSelector": {"matchLabels": {"a": "b"}}}}),
+            "cannot read namespace \"ns\": refused",
+        ),
     ];
     for (mut spec, cause) in troubles {
-        assert!(decide(&spec, "ns", &unreadable()).unwrap().denial().unwrap().contains(cause), "{spec}");
+        assert!(
+            decide(&spec, "ns", &unreadable())
+                .unwrap()
+                .denial()
+                .unwrap()
+                .contains(cause),
+            "{spec}"
+        );
         spec["failurePolicy"] = "Ignore".into();
         let decision = decide(&spec, "ns", &unreadable()).unwrap();
-        assert!(!decision.is_denied() && decision.warnings()[0].contains(cause), "{spec}");
+        assert!(
+            !decision.is_denied() && decision.warnings()[0].contains(cause),
+            "{spec}"
+        );
     }
 }
 
 #[test]
 fn a_broken_selector_and_a_protected_namespace_match_nothing() {
     for selector in [json!({"matchLabels": {"a": "not valid"}}), json!({"matchLabels": 1})] {
-        assert_eq!(decide(&json!({"match": {"podSelector": selector}}), "ns", &unreadable()).unwrap().findings, []);
+        assert_eq!(
+            decide(&json!({"match": {"podSelector": selector}}), "ns", &unreadable())
+                .unwrap()
+                .findings,
+            []
+        );
     }
-    assert_eq!(decide(&json!({"features": "all"}), "kube-system", &Facts::default()).unwrap().findings, []);
+    assert_eq!(
+        decide(&json!({"features": "all"}), "kube-system", &Facts::default())
+            .unwrap()
+            .findings,
+        []
+    );
 }
 
 #[test]
 fn a_running_pod_keeps_its_gpu_while_the_device_plugin_restarts() {
     let mut facts = unreadable();
-    facts.insert(FactKey::Node("n".into()), Ok(Some(&json!({"status": {"allocatable": {"nvidia.com/gpu": "0"}}}))));
-    assert_eq!(decide(&json!({"features": {"nvidiaGpuEnv": {}}}), "ns", &facts).unwrap().findings, []);
+    facts.insert(
+        FactKey::Node("n".into()),
+        Ok(Some(&json!({"status": {"allocatable": {"nvidia.com/gpu": "0"}}}))),
+    );
+    assert_eq!(
+        decide(&json!({"features": {"nvidiaGpuEnv": {}}}), "ns", &facts)
+            .unwrap()
+            .findings,
+        []
+    );
 }
 
 #[test]
@@ -105,8 +172,14 @@ fn a_wrong_expression_is_refused_with_its_rule_and_position() {
         ("Pod{}", "unknown type"),
         ("'a'.matches('(')", "unclosed group"),
         ("'a'.matches('((a{99}){99}){99}')", "exceeds size limit"),
-        (&format!("{}1{}", "(".repeat(4000), ")".repeat(4000)), "100 operations deep"),
-        (&format!("{}1{}", "[".repeat(101), "]".repeat(101)), "100 operations deep"),
+        (
+            &format!("{}1{}", "(".repeat(4000), ")".repeat(4000)),
+            "100 operations deep",
+        ),
+        (
+            &format!("{}1{}", "[".repeat(101), "]".repeat(101)),
+            "100 operations deep",
+        ),
         (&format!("1{}", "+1".repeat(4000)), "1:"),
         (&format!("object{}", ".a".repeat(4000)), "1:"),
     ];
@@ -126,15 +199,19 @@ fn denial(rule: &Value) -> Option<String> {
     spec["rules"][0]["name"] = "r".into();
     let (snapshot, facts) = (snapshot([(&"p".to_owned(), &spec)]), unreadable());
     let mut pod = json!({"metadata": {"name": "ab".repeat(30_000)}, "spec": {"containers": []}});
-    let denial = snapshot.mutate(creation("ns", None), &mut pod, &facts).unwrap().denial();
+    let denial = snapshot
+        .mutate(creation("ns", None), &mut pod, &facts)
+        .unwrap()
+        .denial();
     denial.or(snapshot.validate(creation("ns", None), &pod, &facts).unwrap().denial())
 }
 
 #[test]
 fn a_long_chain_and_deep_nesting_within_the_limit_work() {
-    for expression in
-        [format!("1{} == 91", "+1".repeat(90)), format!("size({}1{}) == 1", "[".repeat(60), "]".repeat(60))]
-    {
+    for expression in [
+        format!("1{} == 91", "+1".repeat(90)),
+        format!("size({}1{}) == 1", "[".repeat(60), "]".repeat(60)),
+    ] {
         assert_eq!(denial(&json!({"validations": [{"expression": expression}]})), None);
     }
 }
@@ -148,9 +225,18 @@ fn what_would_exhaust_the_stack_or_a_core_is_over_a_limit() {
         (deepened("[[x]]"), "64 levels"),
         (deepened("{'a': {'a': x}}"), "64 levels"),
         (deepened("optional.of(optional.of(x))"), "64 levels"),
-        (json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": far}}]}), "64 steps in a path"),
-        (validating("object.metadata.name.matches('[ab]*a[ab]{900}c')"), "1,000,000 steps"),
-        (validating("lists.range(65).exists(n, 'a'.matches(string(n)))"), "64 computed regexes"),
+        (
+            json!({"mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": far}}]}),
+            "64 steps in a path",
+        ),
+        (
+            validating("object.metadata.name.matches('[ab]*a[ab]{900}c')"),
+            "1,000,000 steps",
+        ),
+        (
+            validating("lists.range(65).exists(n, 'a'.matches(string(n)))"),
+            "64 computed regexes",
+        ),
     ];
     for (rule, limit) in hogs {
         let denial = denial(&rule).unwrap();

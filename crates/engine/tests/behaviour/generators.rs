@@ -9,18 +9,24 @@ use serde_json::{Value, json};
 pub type Policies = BTreeMap<String, Value>;
 
 fn one_of(choices: Value) -> BoxedStrategy<Value> {
-    let Value::Array(choices) = choices else { panic!("not a list") };
+    let Value::Array(choices) = choices else {
+        panic!("not a list")
+    };
     select(choices).boxed()
 }
 
 fn list(item: BoxedStrategy<Value>, most: usize) -> BoxedStrategy<Value> {
-    vec(item, 0..=most).prop_map(|items| if items.is_empty() { Value::Null } else { items.into() }).boxed()
+    vec(item, 0..=most)
+        .prop_map(|items| if items.is_empty() { Value::Null } else { items.into() })
+        .boxed()
 }
 
 /// An object without the fields that come out null.
 fn object<const N: usize>(fields: [(&'static str, BoxedStrategy<Value>); N]) -> BoxedStrategy<Value> {
     let fields = fields.map(|(key, value)| (Just(key), value));
-    fields.prop_map(|fields| fields.into_iter().filter(|(_, value)| !value.is_null()).collect()).boxed()
+    fields
+        .prop_map(|fields| fields.into_iter().filter(|(_, value)| !value.is_null()).collect())
+        .boxed()
 }
 
 fn unknown() -> (&'static str, BoxedStrategy<Value>) {
@@ -44,7 +50,10 @@ fn container() -> BoxedStrategy<Value> {
     let context = object([
         ("privileged", one_of(json!([null, null, false, true]))),
         ("allowPrivilegeEscalation", one_of(json!([null, null, false, true]))),
-        ("capabilities", one_of(json!([null, null, {"add": ["CAP_SYS_ADMIN", "NET_RAW"]}]))),
+        (
+            "capabilities",
+            one_of(json!([null, null, {"add": ["CAP_SYS_ADMIN", "NET_RAW"]}])),
+        ),
         unknown(),
     ]);
     let mounts = json!([null, null, null, [{"mountPath": "/var/run/nvidia-container-devices/0"}], [{"mountPath": "/a", "mountPropagation": "Bidirectional"}]]);
@@ -102,14 +111,21 @@ pub fn pods() -> impl Strategy<Value = Value> {
         unknown(),
     ]);
     let metadata = object([
-        ("labels", one_of(json!([null, {"tier": "a"}, {"tier": "b", "team": "red"}]))),
+        (
+            "labels",
+            one_of(json!([null, {"tier": "a"}, {"tier": "b", "team": "red"}])),
+        ),
         ("annotations", annotations()),
         unknown(),
     ]);
     let named = object([("metadata", metadata), ("spec", spec), unknown()]).prop_map(|mut pod| {
         for list in ["initContainers", "containers"] {
-            for (index, container) in
-                pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().enumerate()
+            for (index, container) in pod["spec"]
+                .get_mut(list)
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten()
+                .enumerate()
             {
                 container["name"] = format!("{list}{index}").into();
             }
@@ -137,7 +153,11 @@ pub enum Change {
 
 pub fn submissions() -> impl Strategy<Value = Submission> {
     let creations = pods().prop_map(|pod| (Change::Create, pod));
-    let updates = (pods(), one_of(json!(["trusted/a", "trusted/c", "b"])), proptest::option::of(annotations()));
+    let updates = (
+        pods(),
+        one_of(json!(["trusted/a", "trusted/c", "b"])),
+        proptest::option::of(annotations()),
+    );
     let updates = updates.prop_map(|(stored, image, annotations)| {
         let mut pod = stored.clone();
         pod["spec"]["containers"][0]["image"] = image;
@@ -162,14 +182,25 @@ fn features(networks: Value) -> BoxedStrategy<Value> {
     object([
         (
             "securityContext",
-            object([("enabled", switch(true)), ("privileged", action()), ("allowPrivilegeEscalation", action())]),
+            object([
+                ("enabled", switch(true)),
+                ("privileged", action()),
+                ("allowPrivilegeEscalation", action()),
+            ]),
         ),
         (
             "nvidiaGpuEnv",
-            object([("enabled", switch(true)), ("preventPodCreation", switch(false)), ("allowNone", switch(false))]),
+            object([
+                ("enabled", switch(true)),
+                ("preventPodCreation", switch(false)),
+                ("allowNone", switch(false)),
+            ]),
         ),
         ("networkResources", one_of(networks)),
-        ("defaultScheduler", one_of(json!([null, {}, {"schedulerName": "other"}]))),
+        (
+            "defaultScheduler",
+            one_of(json!([null, {}, {"schedulerName": "other"}])),
+        ),
     ])
 }
 
@@ -177,7 +208,15 @@ fn exemptions() -> BoxedStrategy<Value> {
     let exemption = |name: &str| {
         object([
             ("name", Just(name.into()).boxed()),
-            ("from", one_of(json!([["*"], ["*"], ["securityContext"], ["nvidiaGpuEnv", "networkResources"]]))),
+            (
+                "from",
+                one_of(json!([
+                    ["*"],
+                    ["*"],
+                    ["securityContext"],
+                    ["nvidiaGpuEnv", "networkResources"]
+                ])),
+            ),
             ("namespaces", one_of(json!([["ns"], ["ns"], ["ns"], ["other"]]))),
             ("users", one_of(json!([null, ["admin"], ["admin"]]))),
             ("images", one_of(json!([null, ["trusted/*"], ["trusted/*"]]))),
@@ -205,10 +244,16 @@ fn rules() -> BoxedStrategy<Value> {
             "variable",
             "Object{spec: {'containers': [{'name': 'containers0', 'env': [{'name': 'B', 'value': 'b'}]}]}}",
         ),
-        mutation("greedy", "Object{metadata: {'annotations': {'nvidia.cdi.k8s.io': 'all'}}}"),
+        mutation(
+            "greedy",
+            "Object{metadata: {'annotations': {'nvidia.cdi.k8s.io': 'all'}}}",
+        ),
         validation("has-team", "object.?metadata.labels.team.hasValue()"),
         validation("may-fail", "object.spec.schedulerName != 'mine'"),
-        validation("trusted", "object.spec.containers.exists(c, c.image.matches('^trusted/'))"),
+        validation(
+            "trusted",
+            "object.spec.containers.exists(c, c.image.matches('^trusted/'))",
+        ),
     ];
     proptest::sample::subsequence(rules, 0..3)
         .prop_map(|rules| if rules.is_empty() { Value::Null } else { rules.into() })
@@ -220,7 +265,10 @@ pub fn policies_without_rules() -> impl Strategy<Value = Policies> {
     let spec = object([
         ("mode", one_of(json!(["Enforce", "Enforce", "Warn", "Audit"]))),
         ("priority", one_of(json!([0, 1]))),
-        ("features", features(json!([null, {}, {"honorExistingResources": true, "hugepagesDownwardApi": true}]))),
+        (
+            "features",
+            features(json!([null, {}, {"honorExistingResources": true, "hugepagesDownwardApi": true}])),
+        ),
         ("exemptions", exemptions()),
     ]);
     proptest::collection::btree_map("[a-c]", spec, 1..4)
@@ -250,7 +298,11 @@ pub fn policy(modes: Value) -> BoxedStrategy<Value> {
 }
 
 pub fn policies() -> impl Strategy<Value = Policies> {
-    proptest::collection::btree_map("[b-d]", policy(json!(["Enforce", "Enforce", "Enforce", "Warn", "Audit"])), 1..3)
+    proptest::collection::btree_map(
+        "[b-d]",
+        policy(json!(["Enforce", "Enforce", "Enforce", "Warn", "Audit"])),
+        1..3,
+    )
 }
 
 /// A `Warn` or `Audit` policy, which now and then is as costly as can be, or does not compile.

@@ -10,8 +10,11 @@ use crate::support::{creation, mutate, snapshot, with_facts};
 const HOG: &str = "[lists.range(999)].all(l, l.all(a, l.all(b, l.all(c, true))))";
 
 fn named(specs: impl IntoIterator<Item = Value>) -> Snapshot {
-    let named: BTreeMap<_, _> =
-        specs.into_iter().enumerate().map(|(index, spec)| (format!("p{index:03}"), spec)).collect();
+    let named: BTreeMap<_, _> = specs
+        .into_iter()
+        .enumerate()
+        .map(|(index, spec)| (format!("p{index:03}"), spec))
+        .collect();
     snapshot(&named)
 }
 
@@ -39,7 +42,16 @@ fn create(snapshot: &Snapshot, pod: &Value) -> Decision {
 }
 
 fn validate(snapshot: &Snapshot, operation: Operation<'_>, pod: &Value) -> Decision {
-    with_facts(&[], |facts| snapshot.validate(Request { operation, ..creation("ns", None) }, pod, facts))
+    with_facts(&[], |facts| {
+        snapshot.validate(
+            Request {
+                operation,
+                ..creation("ns", None)
+            },
+            pod,
+            facts,
+        )
+    })
 }
 
 #[test]
@@ -47,17 +59,25 @@ fn a_pod_with_too_many_containers_is_denied_even_under_ignore() {
     let snapshot = named([guards("Enforce")]);
     assert_eq!(create(&snapshot, &pod_of(2500, &json!({}))).patch.len(), 5001);
     let denial = create(&snapshot, &pod_of(2501, &json!({}))).denial().unwrap();
-    assert_eq!(denial, "policy \"p000\": the Pod is over the limit of 2,500 containers; make it smaller");
+    assert_eq!(
+        denial,
+        "policy \"p000\": the Pod is over the limit of 2,500 containers; make it smaller"
+    );
 }
 
 #[test]
 fn a_pod_with_too_many_findings_is_denied_and_no_update_excuses_that() {
     let snapshot = named([guards("Enforce")]);
     let mut stored = pod_of(1, &json!({}));
-    stored["metadata"]["annotations"] = (0..11_000).map(|number| (format!("cdi.k8s.io/{number}"), "all")).collect();
+    stored["metadata"]["annotations"] = (0..11_000)
+        .map(|number| (format!("cdi.k8s.io/{number}"), "all"))
+        .collect();
     let mut updated = stored.clone();
     updated["metadata"]["annotations"]["nvidia.cdi.k8s.io"] = "all".into();
-    for decision in [create(&snapshot, &stored), validate(&snapshot, Operation::Update(&stored), &updated)] {
+    for decision in [
+        create(&snapshot, &stored),
+        validate(&snapshot, Operation::Update(&stored), &updated),
+    ] {
         assert!(decision.denial().unwrap().contains("over the limit of 10,000 findings"));
         assert!(decision.findings.len() <= 10_001 && decision.patch.is_empty());
     }
@@ -73,7 +93,10 @@ fn a_patch_that_the_api_server_would_refuse_is_a_denial_that_names_a_policy() {
     let mut pod = pod_of(2500, &json!({}));
     pod["metadata"]["labels"] = json!({});
     let denial = create(&named([spec]), &pod).denial().unwrap();
-    assert!(denial.contains("\"p000\": the Pod is over the limit of 10,000 changes"), "{denial}");
+    assert!(
+        denial.contains("\"p000\": the Pod is over the limit of 10,000 changes"),
+        "{denial}"
+    );
 }
 
 #[test]
@@ -83,7 +106,9 @@ fn rules_cannot_grow_a_pod_without_end() {
         json!({"name": format!("r{number}"), "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}]})
     };
     let snapshot = named([json!({"rules": (0..32).map(copy).collect::<Value>()})]);
-    let denial = create(&snapshot, &json!({"metadata": {"name": "a".repeat(1 << 20)}})).denial().unwrap();
+    let denial = create(&snapshot, &json!({"metadata": {"name": "a".repeat(1 << 20)}}))
+        .denial()
+        .unwrap();
     assert!(denial.contains("16 MiB of changes to a Pod"), "{denial}");
 }
 
@@ -92,12 +117,28 @@ fn unenforced_policies_record_a_skip_past_their_budget() {
     let costly = json!({"mode": "Audit", "rules": rules([HOG.into()])});
     let findings = validate(&named(vec![costly; 6]), Operation::Create, &pod_of(1, &json!({}))).findings;
     assert!(findings.iter().all(|finding| finding.effect == Effect::Skip) && findings.len() == 6);
-    assert!(findings[0].problem.ends_with("50,000 steps for a policy that is not enforced"));
-    assert!(findings[5].problem.ends_with("250,000 steps for all policies that are not enforced"));
+    assert!(
+        findings[0]
+            .problem
+            .ends_with("50,000 steps for a policy that is not enforced")
+    );
+    assert!(
+        findings[5]
+            .problem
+            .ends_with("250,000 steps for all policies that are not enforced")
+    );
 
-    let findings = validate(&named(vec![guards("Audit"); 100]), Operation::Create, &pod_of(2500, &json!({}))).findings;
+    let findings = validate(
+        &named(vec![guards("Audit"); 100]),
+        Operation::Create,
+        &pod_of(2500, &json!({})),
+    )
+    .findings;
     assert!(findings.len() <= 11_000, "{}", findings.len());
-    assert_eq!(findings.last().map(|last| (&*last.policy, last.effect)), Some(("p099", Effect::Skip)));
+    assert_eq!(
+        findings.last().map(|last| (&*last.policy, last.effect)),
+        Some(("p099", Effect::Skip))
+    );
 }
 
 #[test]
@@ -106,7 +147,10 @@ fn a_costly_audit_policy_gets_no_update_denied() {
     let guard = json!({"match": {"matchConditions": [condition]}, "features": {"securityContext": {}}});
     let costly = json!({"mode": "Audit", "rules": rules(vec![HOG.into(); 11])});
     let [stored, updated] = ["a", "b"].map(|image| pod_of(1, &json!({"image": image})));
-    assert_eq!(validate(&named([costly, guard]), Operation::Update(&stored), &updated).denial(), None);
+    assert_eq!(
+        validate(&named([costly, guard]), Operation::Update(&stored), &updated).denial(),
+        None
+    );
 }
 
 #[test]
@@ -114,8 +158,11 @@ fn a_costly_policy_does_not_turn_off_anothers_cheap_rule() {
     let costly = "size(object.metadata.name) > 0 && lists.range(99).all(n, size(object.metadata.name) > 0)";
     let costly = json!({"failurePolicy": "Ignore", "rules": rules(vec![costly.into(); 11])});
     let cheap = json!({"failurePolicy": "Ignore", "rules": rules(["false".into()])});
-    let decision =
-        validate(&named([costly, cheap]), Operation::Create, &json!({"metadata": {"name": "a".repeat(200_000)}}));
+    let decision = validate(
+        &named([costly, cheap]),
+        Operation::Create,
+        &json!({"metadata": {"name": "a".repeat(200_000)}}),
+    );
     assert!(decision.warnings().concat().contains("10,000,000 steps for all rules"));
     assert!(decision.denial().unwrap().contains("\"p001\""));
 }
@@ -125,24 +172,35 @@ fn the_audit_keeps_every_verdict_when_it_cannot_keep_every_finding() {
     let snapshot = named(vec![guards("Audit"); 5]);
     let pod = pod_of(2500, &json!({}));
     let examinations = with_facts(&[], |facts| snapshot.examine(creation("ns", None), &pod, facts));
-    let counts: Vec<_> = examinations.iter().map(|examination| examination.findings.len()).collect();
+    let counts: Vec<_> = examinations
+        .iter()
+        .map(|examination| examination.findings.len())
+        .collect();
     assert_eq!(counts, [5000, 5000, 3, 3, 3]);
     assert!(examinations.iter().all(podusher_engine::Examination::is_violation));
-    assert_eq!(examinations[4].findings[2].problem, "4998 more findings like these are left out");
+    assert_eq!(
+        examinations[4].findings[2].problem,
+        "4998 more findings like these are left out"
+    );
 }
 
 #[test]
 fn regexes_are_bounded_for_a_whole_policy() {
     let with_regexes = |count: usize| {
         let hundred = |first: usize| {
-            let searches: Vec<_> = (first..first + 100).map(|n| format!("'a'.matches('.{{200}}{n}')")).collect();
+            let searches: Vec<_> = (first..first + 100)
+                .map(|n| format!("'a'.matches('.{{200}}{n}')"))
+                .collect();
             format!("![{}].exists(found, found)", searches.join(","))
         };
         json!({"rules": rules((0..count).step_by(100).map(hundred))})
     };
     let summary = Problem::summary(Policy::compile("p", &with_regexes(3000)).problems());
     assert!(summary.contains("MiB of compiled regexes in a policy"), "{summary}");
-    assert_eq!(validate(&named([with_regexes(1000)]), Operation::Create, &json!({})).findings, []);
+    assert_eq!(
+        validate(&named([with_regexes(1000)]), Operation::Create, &json!({})).findings,
+        []
+    );
 }
 
 #[test]

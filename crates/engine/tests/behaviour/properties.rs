@@ -12,13 +12,19 @@ use crate::support::{creation, mutate, snapshot, with_facts};
 
 impl Submission {
     fn with_request<T>(&self, work: impl FnOnce(Request<'_>) -> T) -> T {
-        let user = User { username: self.user.into(), ..User::default() };
+        let user = User {
+            username: self.user.into(),
+            ..User::default()
+        };
         let operation = match &self.change {
             Change::Create => Operation::Create,
             Change::Update { stored } => Operation::Update(stored),
             Change::Debug { stored } => Operation::Debug(stored),
         };
-        work(Request { operation, ..creation("ns", Some(&user)) })
+        work(Request {
+            operation,
+            ..creation("ns", Some(&user))
+        })
     }
 
     fn mutate(&self, snapshot: &Snapshot) -> (Decision, Value) {
@@ -37,7 +43,10 @@ impl Submission {
 
     /// Whether the validating webhook would have to start over in the slow lane.
     fn is_slow(&self, snapshot: &Snapshot) -> bool {
-        let mut facts = Facts { hurry: true, ..Facts::default() };
+        let mut facts = Facts {
+            hurry: true,
+            ..Facts::default()
+        };
         loop {
             match self.with_request(|request| snapshot.validate(request, &self.pod, &facts)) {
                 Ok(decision) => return decision.unfinished,
@@ -55,12 +64,15 @@ fn create(snapshot: &Snapshot, pod: &Value) -> (Decision, Value) {
 fn unknown_fields(value: &Value, path: &str) -> Vec<(String, Value)> {
     match value {
         _ if path.ends_with("/future") => vec![(path.into(), value.clone())],
-        Value::Object(map) => {
-            map.iter().flat_map(|(key, value)| unknown_fields(value, &format!("{path}/{key}"))).collect()
-        }
-        Value::Array(items) => {
-            items.iter().zip(0..).flat_map(|(value, index)| unknown_fields(value, &format!("{path}/{index}"))).collect()
-        }
+        Value::Object(map) => map
+            .iter()
+            .flat_map(|(key, value)| unknown_fields(value, &format!("{path}/{key}")))
+            .collect(),
+        Value::Array(items) => items
+            .iter()
+            .zip(0..)
+            .flat_map(|(value, index)| unknown_fields(value, &format!("{path}/{index}")))
+            .collect(),
         _ => Vec::new(),
     }
 }

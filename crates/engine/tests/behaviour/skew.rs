@@ -7,7 +7,9 @@ use crate::support::{creation, mutate, snapshot};
 
 fn denial(spec: &Value) -> Option<String> {
     let pod = json!({"spec": {"containers": [{"name": "c", "securityContext": {"privileged": true}}]}});
-    mutate(&snapshot([(&"p".to_owned(), spec)]), creation("ns", None), &pod, &[]).0.denial()
+    mutate(&snapshot([(&"p".to_owned(), spec)]), creation("ns", None), &pod, &[])
+        .0
+        .denial()
 }
 
 #[test]
@@ -18,7 +20,10 @@ fn what_is_known_is_enforced_and_the_rest_is_named() {
     });
     let policy = Policy::compile("p", &spec);
     assert_eq!(policy.problems(), []);
-    assert_eq!(policy.unknown_keys(), ["spec.features.podSecurity9", "spec.features.securityContext.novel"]);
+    assert_eq!(
+        policy.unknown_keys(),
+        ["spec.features.podSecurity9", "spec.features.securityContext.novel"]
+    );
     assert!(denial(&spec).unwrap().contains("privileged=true"));
 }
 

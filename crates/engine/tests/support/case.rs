@@ -42,13 +42,17 @@ fn read(file: &Path) -> Value {
 
 /// Every case, each in a namespace of its own. `root` is that of the repository.
 pub fn load(root: &Path) -> Vec<Case> {
-    let mut files: Vec<_> =
-        std::fs::read_dir(root.join("crates/engine/tests/cases")).unwrap().map(|file| file.unwrap().path()).collect();
+    let mut files: Vec<_> = std::fs::read_dir(root.join("crates/engine/tests/cases"))
+        .unwrap()
+        .map(|file| file.unwrap().path())
+        .collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "yaml"));
     files.sort();
     let sources = files.iter().flat_map(|file| read(file).as_array().unwrap().clone());
-    let cases: Vec<_> =
-        sources.enumerate().map(|(index, source)| Case::new(&source, format!("case{index}"), root)).collect();
+    let cases: Vec<_> = sources
+        .enumerate()
+        .map(|(index, source)| Case::new(&source, format!("case{index}"), root))
+        .collect();
     assert!(!cases.is_empty());
     cases
 }
@@ -73,9 +77,12 @@ fn put(root: &mut Value, pointer: &str, value: Value) {
 impl Case {
     fn new(source: &Value, namespace: String, root: &Path) -> Self {
         let mut case: Self = serde_json::from_str(&source.to_string().replace("NS", &namespace)).unwrap();
-        let sample =
-            case.sample.as_ref().map(|name| read(&root.join(format!("config/samples/{name}.yaml")))["spec"].take());
-        case.policies.extend(case.policy.take().or(sample).map(|spec| ("p".to_owned(), spec)));
+        let sample = case
+            .sample
+            .as_ref()
+            .map(|name| read(&root.join(format!("config/samples/{name}.yaml")))["spec"].take());
+        case.policies
+            .extend(case.policy.take().or(sample).map(|spec| ("p".to_owned(), spec)));
         let scoped = std::mem::take(&mut case.policies).into_iter().map(|(name, mut spec)| {
             spec["match"]["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"] =
                 namespace.as_str().into();
@@ -85,8 +92,10 @@ impl Case {
 
         for (name, annotations) in &case.networks {
             let (namespace, name) = name.split_once('/').unwrap_or((&namespace, name));
-            let annotations: Value =
-                annotations.iter().map(|(key, value)| (format!("k8s.v1.cni.cncf.io/{key}"), value.as_str())).collect();
+            let annotations: Value = annotations
+                .iter()
+                .map(|(key, value)| (format!("k8s.v1.cni.cncf.io/{key}"), value.as_str()))
+                .collect();
             let metadata = json!({"namespace": namespace, "name": name, "annotations": annotations});
             case.objects.push(json!({"apiVersion": "k8s.cni.cncf.io/v1", "kind": "NetworkAttachmentDefinition", "metadata": metadata}));
         }
@@ -98,8 +107,15 @@ impl Case {
         if pod["spec"]["containers"].is_null() {
             pod["spec"]["containers"] = json!([case.container.take().unwrap_or(json!({}))]);
         }
-        let lists = pod["spec"].as_object_mut().unwrap().iter_mut().filter(|(key, _)| key.ends_with("ontainers"));
-        for container in lists.flat_map(|(_, list)| list.as_array_mut().unwrap()).chain(&mut case.debug) {
+        let lists = pod["spec"]
+            .as_object_mut()
+            .unwrap()
+            .iter_mut()
+            .filter(|(key, _)| key.ends_with("ontainers"));
+        for container in lists
+            .flat_map(|(_, list)| list.as_array_mut().unwrap())
+            .chain(&mut case.debug)
+        {
             let fields = container.as_object_mut().unwrap();
             fields.entry("name").or_insert("main".into());
             fields.entry("image").or_insert("example/app:1".into());
@@ -141,7 +157,9 @@ impl Case {
             (None, Err(denial)) => vec![denial],
             (None, Ok(pod)) => {
                 let mut expected = untouched.clone();
-                self.changed.iter().for_each(|(pointer, value)| put(&mut expected, pointer, value.clone()));
+                self.changed
+                    .iter()
+                    .for_each(|(pointer, value)| put(&mut expected, pointer, value.clone()));
                 if self.is_creation() && !self.changed.is_empty() {
                     let any = pod.pointer(APPLIED).cloned().unwrap_or("an annotation".into());
                     put(&mut expected, APPLIED, self.applied.clone().map_or(any, Value::from));
@@ -156,12 +174,17 @@ impl Case {
                 };
                 let mut faults = lacking(&self.warned, &warnings.join("\n"));
                 faults.extend(
-                    json_patch::diff(&parts(&expected), &parts(&pod)).iter().map(|step| format!("unexpected {step}")),
+                    json_patch::diff(&parts(&expected), &parts(&pod))
+                        .iter()
+                        .map(|step| format!("unexpected {step}")),
                 );
                 faults.extend(warnings.into_iter().filter(|_| self.warned.is_empty()));
                 faults
             }
         };
-        faults.into_iter().map(|fault| format!("{}: {fault}", self.name)).collect()
+        faults
+            .into_iter()
+            .map(|fault| format!("{}: {fault}", self.name))
+            .collect()
     }
 }

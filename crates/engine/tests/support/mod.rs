@@ -6,7 +6,9 @@ use podusher_engine::{Decision, FactKey, Facts, Missing, Operation, Policy, Prot
 use serde_json::Value;
 
 pub fn snapshot<'a>(policies: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Snapshot {
-    let compiled = policies.into_iter().map(|(name, spec)| Arc::new(Policy::compile(name, spec)));
+    let compiled = policies
+        .into_iter()
+        .map(|(name, spec)| Arc::new(Policy::compile(name, spec)));
     Snapshot::new(compiled, Protected::new(Protected::DEFAULT).unwrap())
 }
 

@@ -10,8 +10,11 @@ use crate::{
 const CONNECTIONS: [&str; 4] = ["exec", "attach", "portforward", "proxy"];
 
 /// The operation that admission sees for each of discovery's verbs.
-const WRITES: [(&str, &[&str]); 3] =
-    [("CREATE", &["create"]), ("UPDATE", &["update", "patch"]), ("DELETE", &["delete", "deletecollection"])];
+const WRITES: [(&str, &[&str]); 3] = [
+    ("CREATE", &["create"]),
+    ("UPDATE", &["update", "patch"]),
+    ("DELETE", &["delete", "deletecollection"]),
+];
 
 /// The API server keeps these from webhooks, so that a broken webhook can always be removed.
 const EXEMPT_GROUP: &str = "admissionregistration.k8s.io";
@@ -50,7 +53,9 @@ pub fn in_file(hook: &Hook) -> Vec<Gap> {
         if settings.asks_for("CONNECT") {
             gets_connect = true;
         } else {
-            gaps.push(Gap::NeedsConnect { subresource: subresource.into() });
+            gaps.push(Gap::NeedsConnect {
+                subresource: subresource.into(),
+            });
         }
     }
     if gets_connect && !settings.object_selector.is_empty() {
@@ -65,8 +70,13 @@ pub fn in_discovery(hook: &Hook, discovery: &Discovery) -> Option<Vec<Gap>> {
         return Some(Vec::new());
     }
     let Some(plural) = discovery.plural_of(&hook.kind) else {
-        let body_of = discovery.resources().iter().find(|resource| resource.kind == hook.kind)?;
-        return Some(vec![Gap::KindOfSubresource { resource: body_of.name.clone() }]);
+        let body_of = discovery
+            .resources()
+            .iter()
+            .find(|resource| resource.kind == hook.kind)?;
+        return Some(vec![Gap::KindOfSubresource {
+            resource: body_of.name.clone(),
+        }]);
     };
 
     let mut gaps = Vec::new();
@@ -74,7 +84,10 @@ pub fn in_discovery(hook: &Hook, discovery: &Discovery) -> Option<Vec<Gap>> {
     for subresource in hook.settings.subresources() {
         let name = resource_name(plural, subresource);
         let Some(resource) = discovery.get(&name) else {
-            gaps.push(Gap::UnknownSubresource { resource: name, served: subresources_of(plural, discovery) });
+            gaps.push(Gap::UnknownSubresource {
+                resource: name,
+                served: subresources_of(plural, discovery),
+            });
             continue;
         };
         let admitted = admitted_operations(hook, subresource, resource);
@@ -107,10 +120,16 @@ fn in_resource(hook: &Hook, resource: &Resource, admitted: &[&'static str]) -> O
         return None;
     }
     if !admitted.iter().any(|operation| settings.asks_for(operation)) {
-        return Some(Gap::NoOperationInCommon { resource: name, admitted: admitted.to_vec() });
+        return Some(Gap::NoOperationInCommon {
+            resource: name,
+            admitted: admitted.to_vec(),
+        });
     }
     if resource.kind != hook.kind && !settings.object_selector.is_empty() {
-        return Some(Gap::SelectorOnOtherKind { resource: name, kind: resource.kind.clone() });
+        return Some(Gap::SelectorOnOtherKind {
+            resource: name,
+            kind: resource.kind.clone(),
+        });
     }
     None
 }
@@ -121,7 +140,9 @@ fn unused_operations(hook: &Hook, received: &[&str]) -> Vec<Gap> {
     let mut gaps = Vec::new();
     for (operation, _) in WRITES {
         if written.contains(&operation.to_owned()) && !received.contains(&operation) {
-            gaps.push(Gap::UnusedOperation { operation: operation.into() });
+            gaps.push(Gap::UnusedOperation {
+                operation: operation.into(),
+            });
         }
     }
     gaps
@@ -145,7 +166,10 @@ fn admitted_operations(hook: &Hook, subresource: &str, resource: &Resource) -> V
 }
 
 fn covers_connection(hook: &Hook) -> bool {
-    hook.settings.subresources().iter().any(|subresource| may_be_connection(hook, subresource))
+    hook.settings
+        .subresources()
+        .iter()
+        .any(|subresource| may_be_connection(hook, subresource))
 }
 
 /// An aggregated API can have connections under any name, such as `console`, and discovery does not mark them.

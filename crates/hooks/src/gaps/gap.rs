@@ -6,14 +6,31 @@ pub enum Gap {
     ExemptKind,
     BuiltInConversion,
     NothingToConnectTo,
-    NeedsConnect { subresource: String },
+    NeedsConnect {
+        subresource: String,
+    },
     SelectorOnConnect,
-    KindOfSubresource { resource: String },
-    UnknownSubresource { resource: String, served: Vec<String> },
-    ReadOnly { resource: String },
-    NoOperationInCommon { resource: String, admitted: Vec<&'static str> },
-    UnusedOperation { operation: String },
-    SelectorOnOtherKind { resource: String, kind: String },
+    KindOfSubresource {
+        resource: String,
+    },
+    UnknownSubresource {
+        resource: String,
+        served: Vec<String>,
+    },
+    ReadOnly {
+        resource: String,
+    },
+    NoOperationInCommon {
+        resource: String,
+        admitted: Vec<&'static str>,
+    },
+    UnusedOperation {
+        operation: String,
+    },
+    SelectorOnOtherKind {
+        resource: String,
+        kind: String,
+    },
 }
 
 impl Gap {

@@ -52,19 +52,39 @@ impl Ledger {
                 .exemptions()
                 .filter(|exemption| exemption.users.is_none() && exemption.groups.is_none());
             let exempt = countable.map(|exemption| (exemption.name.clone(), 0)).collect();
-            (name.clone(), Counts { version: compiled.version, exempt, ..Counts::default() })
+            (
+                name.clone(),
+                Counts {
+                    version: compiled.version,
+                    exempt,
+                    ..Counts::default()
+                },
+            )
         });
-        Self { time, counts: counts.collect(), violations: Vec::new(), unexamined: None }
+        Self {
+            time,
+            counts: counts.collect(),
+            violations: Vec::new(),
+            unexamined: None,
+        }
     }
 
     pub(super) fn pass_over(&mut self, namespace: &str, pod: &str) {
-        self.unexamined.get_or_insert_with(|| (0, format!("{namespace}/{pod}"))).0 += 1;
+        self.unexamined
+            .get_or_insert_with(|| (0, format!("{namespace}/{pod}")))
+            .0 += 1;
     }
 
     pub(super) fn enter(&mut self, pod: &Value, examination: &Examination<'_>) {
-        let Some(counts) = self.counts.get_mut(examination.policy.name()) else { return };
+        let Some(counts) = self.counts.get_mut(examination.policy.name()) else {
+            return;
+        };
         counts.pods += 1;
-        for (name, _) in examination.exemptions.iter().filter(|(_, standing)| *standing == Standing::Covers) {
+        for (name, _) in examination
+            .exemptions
+            .iter()
+            .filter(|(_, standing)| *standing == Standing::Covers)
+        {
             *counts.exempt.entry((*name).to_owned()).or_default() += 1;
         }
         if !examination.is_violation() {
@@ -74,8 +94,12 @@ impl Ledger {
         counts.uncertain += i64::from(examination.doubt().is_some());
         if counts.violations <= MAX_VIOLATIONS_PER_POLICY && self.violations.len() < MAX_VIOLATIONS {
             let field = |name: &str| pod["metadata"][name].as_str().unwrap_or_default().to_owned();
-            let messages: Vec<_> =
-                examination.findings.iter().take(20).map(podusher_engine::Finding::describe).collect();
+            let messages: Vec<_> = examination
+                .findings
+                .iter()
+                .take(20)
+                .map(podusher_engine::Finding::describe)
+                .collect();
             self.violations.push(Violation {
                 policy: examination.policy.name().into(),
                 namespace: field("namespace"),

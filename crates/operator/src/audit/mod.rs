@@ -42,7 +42,13 @@ pub async fn run(operator: Arc<Operator>) {
 }
 
 async fn keep_auditing(operator: &Operator) {
-    let Operator { host, flags, policies, audit, .. } = operator;
+    let Operator {
+        host,
+        flags,
+        policies,
+        audit,
+        ..
+    } = operator;
     if flags.audit_interval.is_zero() {
         while !Reports::open(&host.client, Timestamp::now()).await.close().await {
             sleep(RETRY).await;
@@ -77,9 +83,16 @@ async fn keep_auditing(operator: &Operator) {
 async fn scan(operator: &Operator, loaded: &Loaded, page_size: u32) -> kube::Result<Ledger> {
     let mut ledger = Ledger::new(loaded, Timestamp::now());
     let mut reports = Reports::open(&operator.host.client, ledger.time).await;
-    let mut pods =
-        List::new(&operator.host.client, "/api/v1/pods", ListParams::default().fields(RUNNING_PODS).limit(page_size));
-    let omit: &[_] = if loaded.snapshot.has_expressions() { &[] } else { &["metadata", "managedFields"] };
+    let mut pods = List::new(
+        &operator.host.client,
+        "/api/v1/pods",
+        ListParams::default().fields(RUNNING_PODS).limit(page_size),
+    );
+    let omit: &[_] = if loaded.snapshot.has_expressions() {
+        &[]
+    } else {
+        &["metadata", "managedFields"]
+    };
     let mut facts = Facts::default();
     while !loaded.by_name.is_empty()
         && let Some(raw) = pods.next::<Box<RawValue>>().await?
@@ -97,13 +110,26 @@ async fn scan(operator: &Operator, loaded: &Loaded, page_size: u32) -> kube::Res
         let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
         if !facts.namespaces.contains_key(namespace) {
             // Only Nodes are worth keeping, since no watch has them.
-            facts = Facts { nodes: facts.nodes, ..Facts::default() };
+            facts = Facts {
+                nodes: facts.nodes,
+                ..Facts::default()
+            };
         }
-        let request = Request { namespace, operation: Operation::Create, user: None, dry_run: false, now: ledger.time };
+        let request = Request {
+            namespace,
+            operation: Operation::Create,
+            user: None,
+            dry_run: false,
+            now: ledger.time,
+        };
         let examinations = loop {
             match loaded.snapshot.examine(request, &pod, &facts) {
                 Ok(examinations) => break examinations,
-                Err(missing) => operator.supply(loaded, missing, &mut facts, Instant::now() + RETRY).await,
+                Err(missing) => {
+                    operator
+                        .supply(loaded, missing, &mut facts, Instant::now() + RETRY)
+                        .await
+                }
             }
         };
         for examination in examinations.iter().filter(|examination| examination.mismatch.is_none()) {

@@ -43,8 +43,13 @@ fn resource() -> ApiResource {
 
 impl Reports {
     pub(super) async fn open(client: &Client, time: Timestamp) -> Self {
-        let mut reports =
-            Self { client: client.clone(), time, stale: None, draft: Draft::default(), has_failed: false };
+        let mut reports = Self {
+            client: client.clone(),
+            time,
+            stale: None,
+            draft: Draft::default(),
+            has_failed: false,
+        };
         match reports.digests().await {
             Ok(digests) => reports.stale = Some(digests),
             Err(error) => reports.complain(&error),
@@ -82,7 +87,10 @@ impl Reports {
         }
         if metadata["namespace"] != self.draft.namespace {
             self.flush().await;
-            metadata["namespace"].as_str().unwrap_or_default().clone_into(&mut self.draft.namespace);
+            metadata["namespace"]
+                .as_str()
+                .unwrap_or_default()
+                .clone_into(&mut self.draft.namespace);
         }
         for finding in &examination.findings {
             let result = match finding.effect {
@@ -92,8 +100,9 @@ impl Reports {
             };
             *self.draft.summary.entry(result).or_default() += 1;
             if self.draft.results.len() < MAX_RESULTS {
-                let doubt =
-                    examination.doubt().map(|name| format!(" (unless the exemption {name} covered its creator)"));
+                let doubt = examination
+                    .doubt()
+                    .map(|name| format!(" (unless the exemption {name} covered its creator)"));
                 self.draft.results.push(json!({
                     "source": NAME, "policy": *finding.policy, "rule": finding.feature, "result": result,
                     "message": finding.describe() + &doubt.unwrap_or_default(),
@@ -104,7 +113,11 @@ impl Reports {
     }
 
     async fn flush(&mut self) {
-        let Draft { namespace, mut results, summary } = std::mem::take(&mut self.draft);
+        let Draft {
+            namespace,
+            mut results,
+            summary,
+        } = std::mem::take(&mut self.draft);
         let mut hasher = DefaultHasher::new();
         (&results, &summary).hash(&mut hasher);
         let digest = format!("{:x}", hasher.finish());
@@ -120,8 +133,10 @@ impl Reports {
             "apiVersion": "openreports.io/v1alpha1", "kind": "Report", "summary": summary, "results": results,
             "metadata": {"name": NAME, "labels": {"app.kubernetes.io/managed-by": NAME}, "annotations": {DIGEST: digest}},
         });
-        if let Err(error) =
-            self.api(&namespace).patch(NAME, &PatchParams::apply(NAME).force(), &Patch::Apply(report)).await
+        if let Err(error) = self
+            .api(&namespace)
+            .patch(NAME, &PatchParams::apply(NAME).force(), &Patch::Apply(report))
+            .await
         {
             self.complain(&error);
         }

@@ -38,16 +38,25 @@ impl Call {
         } else if self.only_networks != other.only_networks {
             (self.namespaces == other.namespaces && self.pods == other.pods).then(|| self.clone().widened(other))
         } else if self.pods == other.pods {
-            Some(Self { namespaces: self.namespaces.exact_union(&other.namespaces)?, ..self.clone() })
+            Some(Self {
+                namespaces: self.namespaces.exact_union(&other.namespaces)?,
+                ..self.clone()
+            })
         } else if self.namespaces == other.namespaces {
-            Some(Self { pods: self.pods.exact_union(&other.pods)?, ..self.clone() })
+            Some(Self {
+                pods: self.pods.exact_union(&other.pods)?,
+                ..self.clone()
+            })
         } else {
             None
         }
     }
 
     fn widened(self, other: &Self) -> Self {
-        let only_networks = self.only_networks.zip(other.only_networks.as_ref()).map(|(own, other)| &own | other);
+        let only_networks = self
+            .only_networks
+            .zip(other.only_networks.as_ref())
+            .map(|(own, other)| &own | other);
         Self {
             namespaces: self.namespaces.widened(&other.namespaces),
             pods: self.pods.widened(&other.pods),
@@ -89,8 +98,10 @@ fn reduce(mut calls: Vec<Call>) -> Vec<Call> {
     for mut call in calls {
         while !kept.iter().any(|known| known.covers(&call)) {
             kept.retain(|known| !call.covers(known));
-            let Some((index, union)) =
-                kept.iter().enumerate().find_map(|(index, known)| Some((index, known.exact_union(&call)?)))
+            let Some((index, union)) = kept
+                .iter()
+                .enumerate()
+                .find_map(|(index, known)| Some((index, known.exact_union(&call)?)))
             else {
                 kept.push(call);
                 break;
@@ -110,15 +121,22 @@ mod tests {
     use super::*;
 
     fn selector(terms: &[(&str, Operator, &str)]) -> Selector {
-        terms.iter().fold(Selector::default(), |mut selector, (key, operator, value)| {
-            let values = matches!(operator, Operator::In | Operator::NotIn).then(|| (*value).to_owned());
-            selector.require(key, *operator, values.as_slice());
-            selector
-        })
+        terms
+            .iter()
+            .fold(Selector::default(), |mut selector, (key, operator, value)| {
+                let values = matches!(operator, Operator::In | Operator::NotIn).then(|| (*value).to_owned());
+                selector.require(key, *operator, values.as_slice());
+                selector
+            })
     }
 
     fn in_namespaces(terms: &[(&str, Operator, &str)]) -> Call {
-        Call { fails_closed: true, namespaces: selector(terms), pods: Selector::default(), only_networks: None }
+        Call {
+            fails_closed: true,
+            namespaces: selector(terms),
+            pods: Selector::default(),
+            only_networks: None,
+        }
     }
 
     fn calls() -> impl Strategy<Value = Vec<Call>> {
@@ -157,7 +175,9 @@ mod tests {
             .iter()
             .filter(|call| call.namespaces.matches(label) && call.pods.matches(label))
             .filter(|call| {
-                call.only_networks.as_ref().is_none_or(|labels| labels.iter().any(|key| label(key) == Some("x")))
+                call.only_networks
+                    .as_ref()
+                    .is_none_or(|labels| labels.iter().any(|key| label(key) == Some("x")))
             })
             .map(|call| call.fails_closed)
             .max()
@@ -179,15 +199,24 @@ mod tests {
     #[test]
     fn cluster_wide_policies_and_those_under_them_cost_one_call() {
         let mut calls = vec![in_namespaces(&[]); 50];
-        calls.push(Call { fails_closed: false, ..in_namespaces(&[("team", Operator::Exists, "")]) });
+        calls.push(Call {
+            fails_closed: false,
+            ..in_namespaces(&[("team", Operator::Exists, "")])
+        });
         assert_eq!(cover(calls), (vec![in_namespaces(&[])], false));
     }
 
     #[test]
     fn one_policy_for_each_team_costs_one_exact_call() {
-        let (calls, widened) =
-            cover((0..300).map(|team| in_namespaces(&[("team", Operator::In, &team.to_string())])).collect());
-        assert_eq!((calls.len(), calls[0].namespaces.requirements()[0].values.len(), widened), (1, 300, false));
+        let (calls, widened) = cover(
+            (0..300)
+                .map(|team| in_namespaces(&[("team", Operator::In, &team.to_string())]))
+                .collect(),
+        );
+        assert_eq!(
+            (calls.len(), calls[0].namespaces.requirements()[0].values.len(), widened),
+            (1, 300, false)
+        );
     }
 
     #[test]

@@ -28,7 +28,13 @@ use crate::{
 const MAX_GATHERING: Duration = Duration::from_secs(10);
 
 pub async fn publish(operator: Arc<Operator>) {
-    let Operator { host, flags, policies, namespaces, .. } = &*operator;
+    let Operator {
+        host,
+        flags,
+        policies,
+        namespaces,
+        ..
+    } = &*operator;
     let (mut changed, mut stop) = (policies.changed.subscribe(), namespaces.paused.subscribe());
     let (mut crew, mut lowest_level) = (host.crew(), host.lowest_level());
     // The entries without their revision, for which version of the policies, and since when.
@@ -36,14 +42,21 @@ pub async fn publish(operator: Arc<Operator>) {
     let mut published: Option<(Entries, bool, Instant)> = None;
     loop {
         changed.mark_unchanged();
-        let (loaded, paused, level) = (policies.loaded(), *stop.borrow_and_update(), *lowest_level.borrow_and_update());
+        let (loaded, paused, level) = (
+            policies.loaded(),
+            *stop.borrow_and_update(),
+            *lowest_level.borrow_and_update(),
+        );
         let mut peers = crew.borrow_and_update().serving.clone();
         peers.remove(&host.replica);
         let mut is_gathering = false;
         if paused == Some(true) {
             // The emergency stop must work even when the policies cannot be read. Version zero is below every
             // policy's revision, so none counts as registered.
-            let entries = Entries { urgent: true, ..plan(&Snapshot::default(), &flags.mutator_path).0 };
+            let entries = Entries {
+                urgent: true,
+                ..plan(&Snapshot::default(), &flags.mutator_path).0
+            };
             operator.widened.store(false, Ordering::Relaxed);
             if host.entries().as_deref() != Some(&entries) {
                 host.set_entries(Some(entries));
@@ -56,17 +69,28 @@ pub async fn publish(operator: Arc<Operator>) {
                 planned = (entries, loaded.version, Instant::now());
             }
             let version = revision::required(&loaded, &peers, |name| policies.is_ready(name, &loaded));
-            let wanted = Entries { version, ..planned.0.clone() };
+            let wanted = Entries {
+                version,
+                ..planned.0.clone()
+            };
             let with_revision = level >= revision::LEVEL;
             let quiet = Duration::from_millis(10) * u32::try_from(loaded.by_name.len().min(100)).unwrap_or(100);
             let is_due = published.as_ref().is_none_or(|(known, had_revision, at)| {
-                let is_same_shape = *had_revision == with_revision && Entries { version, ..known.clone() } == wanted;
+                let is_same_shape = *had_revision == with_revision
+                    && Entries {
+                        version,
+                        ..known.clone()
+                    } == wanted;
                 let only_rises = is_same_shape && known.version < version;
                 is_gathering = only_rises && planned.2.elapsed() < quiet && at.elapsed() < MAX_GATHERING;
                 !(is_gathering || (is_same_shape && known.version == version))
             });
             if is_due {
-                host.set_entries(Some(if with_revision { ask_for_revision(wanted.clone()) } else { wanted.clone() }));
+                host.set_entries(Some(if with_revision {
+                    ask_for_revision(wanted.clone())
+                } else {
+                    wanted.clone()
+                }));
                 published = Some((wanted, with_revision, Instant::now()));
             }
         }
@@ -83,7 +107,12 @@ pub async fn publish(operator: Arc<Operator>) {
 }
 
 fn ask_for_revision(mut entries: Entries) -> Entries {
-    for entry in entries.mutating.iter_mut().chain(&mut entries.validating).filter(|entry| entry.path != POLICY_PATH) {
+    for entry in entries
+        .mutating
+        .iter_mut()
+        .chain(&mut entries.validating)
+        .filter(|entry| entry.path != POLICY_PATH)
+    {
         entry.path = revision::path_with(&entry.path, entries.version);
     }
     entries
@@ -93,23 +122,40 @@ fn ask_for_revision(mut entries: Entries) -> Entries {
 fn plan(snapshot: &Snapshot, mutator_path: &str) -> (Entries, bool) {
     let mut widened = false;
     let mut entries = |stem: &str, needed: fn(&Calls) -> bool, template: Entry| {
-        let calls = snapshot.policies().iter().filter(|policy| needed(&policy.calls())).filter_map(|policy| {
-            let (namespaces, pods) = policy.selectors()?;
-            // An entry with a condition of its own is narrow enough.
-            let only_networks = policy.calls().only_networks.filter(|_| template.conditions.is_empty());
-            Some(Call {
-                fails_closed: policy.fails_closed(),
-                namespaces: namespaces.clone(),
-                pods: pods.clone(),
-                only_networks,
-            })
-        });
+        let calls = snapshot
+            .policies()
+            .iter()
+            .filter(|policy| needed(&policy.calls()))
+            .filter_map(|policy| {
+                let (namespaces, pods) = policy.selectors()?;
+                // An entry with a condition of its own is narrow enough.
+                let only_networks = policy.calls().only_networks.filter(|_| template.conditions.is_empty());
+                Some(Call {
+                    fails_closed: policy.fails_closed(),
+                    namespaces: namespaces.clone(),
+                    pods: pods.clone(),
+                    only_networks,
+                })
+            });
         let (calls, wide) = cover(calls.collect());
         widened |= wide;
-        let narrowed = calls.into_iter().filter_map(|call| narrow(template.clone(), call, snapshot.protected()));
-        let name =
-            |number| if number == 1 { format!("{stem}.podusher.dev") } else { format!("{stem}-{number}.podusher.dev") };
-        narrowed.zip(1..).map(|(entry, number)| Entry { name: name(number), ..entry }).collect::<Vec<_>>()
+        let narrowed = calls
+            .into_iter()
+            .filter_map(|call| narrow(template.clone(), call, snapshot.protected()));
+        let name = |number| {
+            if number == 1 {
+                format!("{stem}.podusher.dev")
+            } else {
+                format!("{stem}-{number}.podusher.dev")
+            }
+        };
+        narrowed
+            .zip(1..)
+            .map(|(entry, number)| Entry {
+                name: name(number),
+                ..entry
+            })
+            .collect::<Vec<_>>()
     };
     let rule = |resource, operation| Entry::rule("", "v1", resource, &[operation]);
     let new_containers = |path: &str| Entry {
@@ -127,24 +173,43 @@ fn plan(snapshot: &Snapshot, mutator_path: &str) -> (Entries, bool) {
     let policies = Entry {
         name: "policies.podusher.dev".into(),
         path: POLICY_PATH.into(),
-        rules: vec![Entry::rule("podusher.dev", "v1alpha1", "admissionpolicies", &["CREATE", "UPDATE"])],
+        rules: vec![Entry::rule(
+            "podusher.dev",
+            "v1alpha1",
+            "admissionpolicies",
+            &["CREATE", "UPDATE"],
+        )],
         ..Entry::default()
     };
     let mutating = entries("pods", |calls| calls.mutate, new_containers(mutator_path));
     let mut validating = entries("pods", |calls| calls.validate, new_containers(VALIDATE_PATH));
     validating.extend(entries("updates", |calls| calls.update, updates));
     validating.push(policies);
-    (Entries { mutating, validating, ..Entries::default() }, widened)
+    (
+        Entries {
+            mutating,
+            validating,
+            ..Entries::default()
+        },
+        widened,
+    )
 }
 
 /// Limits an entry to one call, outside the protected namespaces.
 fn narrow(mut entry: Entry, mut call: Call, protected: &Protected) -> Option<Entry> {
     if !protected.names().is_empty() {
-        call.namespaces.require(Namespace::NAME_LABEL, Op::NotIn, protected.names());
+        call.namespaces
+            .require(Namespace::NAME_LABEL, Op::NotIn, protected.names());
     }
-    let globs: Vec<_> = protected.globs().map(|glob| glob.replace('*', ".*").replace('?', ".")).collect();
+    let globs: Vec<_> = protected
+        .globs()
+        .map(|glob| glob.replace('*', ".*").replace('?', "."))
+        .collect();
     if !globs.is_empty() {
-        entry.conditions.push(("not-protected", format!("!request.namespace.matches('^({})$')", globs.join("|"))));
+        entry.conditions.push((
+            "not-protected",
+            format!("!request.namespace.matches('^({})$')", globs.join("|")),
+        ));
     }
     if let Some(labels) = &call.only_networks {
         entry.rules.truncate(1);
@@ -159,12 +224,18 @@ fn narrow(mut entry: Entry, mut call: Call, protected: &Protected) -> Option<Ent
 }
 
 fn label_selector(selector: &Selector) -> LabelSelector {
-    let terms = selector.requirements().into_iter().map(|term| LabelSelectorRequirement {
-        key: term.key,
-        operator: format!("{:?}", term.operator),
-        values: Some(term.values).filter(|values| !values.is_empty()),
-    });
-    LabelSelector { match_expressions: (!selector.selects_everything()).then(|| terms.collect()), match_labels: None }
+    let terms = selector
+        .requirements()
+        .into_iter()
+        .map(|term| LabelSelectorRequirement {
+            key: term.key,
+            operator: format!("{:?}", term.operator),
+            values: Some(term.values).filter(|values| !values.is_empty()),
+        });
+    LabelSelector {
+        match_expressions: (!selector.selects_everything()).then(|| terms.collect()),
+        match_labels: None,
+    }
 }
 
 /// CEL that holds for a Pod with a network annotation, or with one of some labels set to true.
@@ -177,7 +248,10 @@ fn has_networks(labels: &BTreeSet<String>) -> String {
     if labels.is_empty() {
         annotated
     } else {
-        format!("{annotated} || has(object.metadata.labels) && {}.exists(k, {is_true})", json!(labels))
+        format!(
+            "{annotated} || has(object.metadata.labels) && {}.exists(k, {is_true})",
+            json!(labels)
+        )
     }
 }
 
@@ -193,14 +267,22 @@ fn changes_what_is_guarded() -> String {
     let mut tests = Vec::new();
     for list in ["containers", "initContainers"] {
         let [new, old] = ["object", "oldObject"].map(|pod| format!("{pod}.spec.?{list}.orValue([])"));
-        tests.push(either(&new, &old, &format!("{new}.map(c, c.image) != {old}.map(c, c.image)")));
+        tests.push(either(
+            &new,
+            &old,
+            &format!("{new}.map(c, c.image) != {old}.map(c, c.image)"),
+        ));
     }
     let [new, old] = ["object", "oldObject"].map(|pod| format!("{pod}.metadata.?annotations.orValue({{}})"));
     let reviewed = json!(reviewed_annotations().collect::<Vec<_>>());
     let differs = |from: &str, to: &str| {
         format!("{from}.exists(k, {to}[?k] != {from}[?k] && (k in {reviewed} || k.split('/')[0] in {reviewed}))")
     };
-    tests.push(either(&new, &old, &format!("{} || {}", differs(&new, &old), differs(&old, &new))));
+    tests.push(either(
+        &new,
+        &old,
+        &format!("{} || {}", differs(&new, &old), differs(&old, &new)),
+    ));
     tests.join(" || ")
 }
 
@@ -213,11 +295,23 @@ mod tests {
 
     /// Each Pod entry as its path, name and failure policy.
     fn outline(spec: &Value) -> Vec<String> {
-        let snapshot = Snapshot::new([Policy::compile("p", spec).into()], Protected::new(["kube-system"]).unwrap());
-        let Entries { mutating, mut validating, .. } = plan(&snapshot, "/mutate").0;
+        let snapshot = Snapshot::new(
+            [Policy::compile("p", spec).into()],
+            Protected::new(["kube-system"]).unwrap(),
+        );
+        let Entries {
+            mutating,
+            mut validating,
+            ..
+        } = plan(&snapshot, "/mutate").0;
         assert!(validating.pop().is_some_and(|policies| !policies.fails_closed));
         let line = |entry: &Entry| {
-            format!("{} {} {}", entry.path, entry.name.replace(".podusher.dev", ""), entry.fails_closed)
+            format!(
+                "{} {} {}",
+                entry.path,
+                entry.name.replace(".podusher.dev", ""),
+                entry.fails_closed
+            )
         };
         mutating.iter().chain(&validating).map(line).collect()
     }
@@ -242,9 +336,11 @@ mod tests {
     #[test]
     fn a_policy_that_can_match_nothing_gets_none() {
         let selecting = |labels| json!({"features": {"securityContext": {}}, "match": {"namespaceSelector": {"matchLabels": labels}}});
-        for spec in
-            [json!({}), selecting(json!({"a": "not valid"})), selecting(json!({Namespace::NAME_LABEL: "kube-system"}))]
-        {
+        for spec in [
+            json!({}),
+            selecting(json!({"a": "not valid"})),
+            selecting(json!({Namespace::NAME_LABEL: "kube-system"})),
+        ] {
             assert_eq!(outline(&spec), [""; 0], "{spec}");
         }
     }

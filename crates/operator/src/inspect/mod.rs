@@ -41,7 +41,9 @@ pub async fn serve(listener: TcpListener, operator: Arc<Operator>) {
                 let query = parse(&read_body(body, MAX_BODY).await?)?;
                 let _turn = one_at_a_time.acquire().await;
                 let run = schema.execute(query.data(Scope::new(operator.clone())));
-                encode(&tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(run)))
+                encode(&tokio::task::block_in_place(|| {
+                    tokio::runtime::Handle::current().block_on(run)
+                }))
             };
             answer.await.unwrap_or_else(Refusal::into_reply)
         }
@@ -51,11 +53,20 @@ pub async fn serve(listener: TcpListener, operator: Arc<Operator>) {
 
 /// A web page can reach a forwarded port too, but not with this content type under a local name.
 fn check(head: &http::request::Parts) -> Result<(), Refusal> {
-    let text = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let text = |name| {
+        head.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+    };
     let host = text(header::HOST).parse::<http::uri::Authority>();
     let local = host.is_ok_and(|host| {
         host.host() == "localhost"
-            || host.host().trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+            || host
+                .host()
+                .trim_matches(['[', ']'])
+                .parse::<std::net::IpAddr>()
+                .is_ok_and(|ip| ip.is_loopback())
     });
     let proper = head.method == Method::POST
         && head.uri.path() == "/graphql"

@@ -34,7 +34,10 @@ struct Answer {
 impl Answer {
     fn grow(&self, bytes: usize) {
         if self.bytes.fetch_add(bytes, Ordering::Relaxed) > MAX_BYTES {
-            let message = format!("The answer would take over {} MiB; ask for fewer fields.", MAX_BYTES >> 20);
+            let message = format!(
+                "The answer would take over {} MiB; ask for fewer fields.",
+                MAX_BYTES >> 20
+            );
             let _ = self.error.set(ServerError::new(message, None));
         }
     }

@@ -39,10 +39,18 @@ struct Write {
 }
 
 pub async fn report(operator: Arc<Operator>) {
-    let Operator { host, policies, namespaces, .. } = &*operator;
+    let Operator {
+        host,
+        policies,
+        namespaces,
+        ..
+    } = &*operator;
     let recorder = Recorder::new(
         host.client.clone(),
-        Reporter { controller: "podusher".into(), instance: Some(host.replica.clone()) },
+        Reporter {
+            controller: "podusher".into(),
+            instance: Some(host.replica.clone()),
+        },
     );
     let (mut crew, mut registered) = (host.crew(), host.registered());
     let (mut changed, mut paused) = (policies.changed.subscribe(), namespaces.paused.subscribe());
@@ -66,7 +74,10 @@ pub async fn report(operator: Arc<Operator>) {
                 .into_iter()
                 .map(|write| timeout(Duration::from_secs(30), send(&operator, &recorder, write)))
                 .collect();
-            let outcomes: Vec<_> = stream::iter(attempts).buffer_unordered(CONCURRENT_WRITES).collect().await;
+            let outcomes: Vec<_> = stream::iter(attempts)
+                .buffer_unordered(CONCURRENT_WRITES)
+                .collect()
+                .await;
             if let Some(cause) = outcomes.iter().flatten().find_map(|outcome| outcome.as_ref().err()) {
                 tracing::warn!(cause = describe(cause), "cannot write a status");
                 sleep(Duration::from_secs(2)).await;
@@ -93,9 +104,17 @@ fn due(operator: &Operator, counts: &mut NamespaceCounts, situation: &Situation)
         let stored = all_stored
             .get(name)
             .filter(|stored| stored.uid == compiled.uid && stored.generation == compiled.generation)?;
-        let status =
-            plan::status(compiled, counts.by_policy.get(name).map(|(_, count)| *count), &stored.status, situation);
-        (status != stored.status).then(|| Write { name: name.clone(), stored: stored.clone(), status })
+        let status = plan::status(
+            compiled,
+            counts.by_policy.get(name).map(|(_, count)| *count),
+            &stored.status,
+            situation,
+        );
+        (status != stored.status).then(|| Write {
+            name: name.clone(),
+            stored: stored.clone(),
+            status,
+        })
     });
     let mut writes: Vec<_> = differing.collect();
     writes.sort_by_key(|write| write.status.conditions == write.stored.status.conditions);
@@ -118,8 +137,14 @@ async fn send(operator: &Operator, recorder: &Recorder, Write { name, stored, st
         fields[key] = value.clone();
     }
     let patch = json!({"metadata": {"resourceVersion": stored.revision.to_string()}, "status": fields});
-    let params = PatchParams { field_manager: Some("podusher".into()), ..PatchParams::default() };
-    match Api::<RawPolicy>::all(operator.host.client.clone()).patch_status(&name, &params, &Patch::Merge(patch)).await {
+    let params = PatchParams {
+        field_manager: Some("podusher".into()),
+        ..PatchParams::default()
+    };
+    match Api::<RawPolicy>::all(operator.host.client.clone())
+        .patch_status(&name, &params, &Patch::Merge(patch))
+        .await
+    {
         Ok(written) => operator.policies.remember(&written),
         Err(kube::Error::Api(refusal)) if matches!(refusal.code, 404 | 409) => return Ok(()),
         Err(error) => return Err(error),
@@ -132,11 +157,24 @@ async fn send(operator: &Operator, recorder: &Recorder, Write { name, stored, st
         ..ObjectReference::default()
     };
     for news in plan::news(&stored.status, &status) {
-        let type_ = if news.is_good { EventType::Normal } else { EventType::Warning };
+        let type_ = if news.is_good {
+            EventType::Normal
+        } else {
+            EventType::Warning
+        };
         // The recorder folds Events with one action into one, and would keep only the first note.
         let action = format!("Generation{}", stored.generation);
         recorder
-            .publish(&Event { type_, reason: news.reason, note: Some(news.note), action, secondary: None }, &policy)
+            .publish(
+                &Event {
+                    type_,
+                    reason: news.reason,
+                    note: Some(news.note),
+                    action,
+                    secondary: None,
+                },
+                &policy,
+            )
             .await?;
     }
     Ok(())
@@ -159,15 +197,27 @@ impl NamespaceCounts {
         // Each count that changes is a write, so the more policies there are, the longer changes gather.
         let pause = Duration::from_millis(500)
             + Duration::from_millis(30) * u32::try_from(loaded.by_name.len()).unwrap_or(u32::MAX);
-        if self.counted.is_none_or(|(version, at)| version != cache.version && at.elapsed() > pause) {
-            *self = Self { by_policy: BTreeMap::new(), counted: Some((cache.version, Instant::now())) };
+        if self
+            .counted
+            .is_none_or(|(version, at)| version != cache.version && at.elapsed() > pause)
+        {
+            *self = Self {
+                by_policy: BTreeMap::new(),
+                counted: Some((cache.version, Instant::now())),
+            };
         }
-        self.by_policy
-            .retain(|name, (version, _)| loaded.by_name.get(name).is_some_and(|compiled| compiled.version == *version));
+        self.by_policy.retain(|name, (version, _)| {
+            loaded
+                .by_name
+                .get(name)
+                .is_some_and(|compiled| compiled.version == *version)
+        });
         if self.by_policy.len() == loaded.by_name.len() {
             return;
         }
-        let open = cache.objects().filter(|(name, _)| !loaded.snapshot.protected().contains(name));
+        let open = cache
+            .objects()
+            .filter(|(name, _)| !loaded.snapshot.protected().contains(name));
         let namespaces: Vec<_> = open.map(|(_, namespace)| namespace.clone()).collect();
         drop(cache);
         for (name, compiled) in &loaded.by_name {

@@ -64,7 +64,12 @@ pub fn status(
         }
     };
     let live = situation.crew.serving.len();
-    let loaded = situation.crew.serving.values().filter(|revision| **revision >= compiled.revision).count();
+    let loaded = situation
+        .crew
+        .serving
+        .values()
+        .filter(|revision| **revision >= compiled.revision)
+        .count();
     let in_force = live > 0 && loaded == live && situation.registered.version >= Some(compiled.revision);
     let invalid = (!policy.problems().is_empty()).then(|| Problem::summary(policy.problems()));
 
@@ -79,12 +84,18 @@ pub fn status(
             "Paused",
             &format!("The operator's namespace has the annotation {PAUSED_ANNOTATION}."),
         ),
-        (Some(_), _) if policy.selectors().is_none() => {
-            state("Ready", false, "Invalid", "A selector is broken, so it matches nothing.")
-        }
-        (Some(_), _) if policy.fails_closed() => {
-            state("Ready", false, "Invalid", "It does not compile, so the Pods that it matches are refused.")
-        }
+        (Some(_), _) if policy.selectors().is_none() => state(
+            "Ready",
+            false,
+            "Invalid",
+            "A selector is broken, so it matches nothing.",
+        ),
+        (Some(_), _) if policy.fails_closed() => state(
+            "Ready",
+            false,
+            "Invalid",
+            "It does not compile, so the Pods that it matches are refused.",
+        ),
         (Some(_), _) => state("Ready", false, "Invalid", "It does not compile, so it has no effect."),
         (None, Some(failure)) => state("Ready", false, "RegistrationFailed", failure),
         (None, None) if let Some(message) = not_understood(policy) => state("Ready", false, "NotUnderstood", &message),
@@ -92,7 +103,12 @@ pub fn status(
         (None, None) if in_force || is_ready(stored, *generation) => {
             state("Ready", true, "InForce", "New Pods meet this generation.")
         }
-        (None, None) => state("Ready", false, PENDING, "Waiting for every replica and the API server to load it."),
+        (None, None) => state(
+            "Ready",
+            false,
+            PENDING,
+            "Waiting for every replica and the API server to load it.",
+        ),
     };
     let widened = situation.widened.then(|| {
         let message = format!("The policies' selectors do not fit in {MAX_CALLS} webhook entries, so the API server calls for more Pods than they match.");
@@ -101,9 +117,12 @@ pub fn status(
     let networks = policy.networks().and_then(|_| match situation.networks {
         None => condition(stored, NETWORKS).cloned(),
         Some(Ok(())) => Some(state(NETWORKS, true, "Watching", "Networks are being watched.")),
-        Some(Err(Obstacle::NoCrd)) => {
-            Some(state(NETWORKS, false, "CRDMissing", "Multus' CRD is not installed, so no network exists."))
-        }
+        Some(Err(Obstacle::NoCrd)) => Some(state(
+            NETWORKS,
+            false,
+            "CRDMissing",
+            "Multus' CRD is not installed, so no network exists.",
+        )),
         Some(Err(Obstacle::Forbidden)) => Some(state(
             NETWORKS,
             false,
@@ -114,7 +133,10 @@ pub fn status(
     // Until a new leader has audited, its predecessor's counts stand.
     let earlier =
         Some(stored).filter(|stored| stored.observed_generation == Some(*generation) && !situation.audit_is_off);
-    let counts = situation.audit.as_ref().and_then(|ledger| ledger.counts.get(policy.name()).zip(Some(ledger.time)));
+    let counts = situation
+        .audit
+        .as_ref()
+        .and_then(|ledger| ledger.counts.get(policy.name()).zip(Some(ledger.time)));
     let counts = counts.filter(|(counts, _)| counts.version == compiled.version);
     let audit = counts.map(|(counts, time)| AuditStatus {
         pods: counts.pods,
@@ -124,14 +146,25 @@ pub fn status(
     });
     let incomplete = match counts {
         None => earlier.and_then(|earlier| condition(earlier, AUDIT_INCOMPLETE).cloned()),
-        Some(_) => situation.audit.as_ref().and_then(|ledger| ledger.unexamined.as_ref()).map(|(count, first)| {
-            let message = format!("{count} Pods are too large to examine, and are not counted. The first is {first}.");
-            state(AUDIT_INCOMPLETE, true, "PodsTooLarge", &message)
-        }),
+        Some(_) => situation
+            .audit
+            .as_ref()
+            .and_then(|ledger| ledger.unexamined.as_ref())
+            .map(|(count, first)| {
+                let message =
+                    format!("{count} Pods are too large to examine, and are not counted. The first is {first}.");
+                state(AUDIT_INCOMPLETE, true, "PodsTooLarge", &message)
+            }),
     };
     let earlier_audit = earlier.and_then(|earlier| earlier.audit.clone());
-    let audit = audit
-        .filter(|new| earlier_audit.as_ref().is_none_or(|old| *old != AuditStatus { time: old.time, ..new.clone() }));
+    let audit = audit.filter(|new| {
+        earlier_audit.as_ref().is_none_or(|old| {
+            *old != AuditStatus {
+                time: old.time,
+                ..new.clone()
+            }
+        })
+    });
     let exempt = |name: &String| match counts {
         Some((counts, _)) => counts.exempt.get(name).copied(),
         None => earlier?.exemptions.iter().find(|known| known.name == *name)?.pods,
@@ -143,9 +176,16 @@ pub fn status(
     });
     AdmissionPolicyStatus {
         observed_generation: Some(*generation),
-        conditions: [Some(accepted), Some(ready), networks, widened, incomplete].into_iter().flatten().collect(),
-        features: Some([policy.features(), policy.rules().take(1).map(|_| "rules").collect()].concat().join(","))
-            .filter(|features| !features.is_empty()),
+        conditions: [Some(accepted), Some(ready), networks, widened, incomplete]
+            .into_iter()
+            .flatten()
+            .collect(),
+        features: Some(
+            [policy.features(), policy.rules().take(1).map(|_| "rules").collect()]
+                .concat()
+                .join(","),
+        )
+        .filter(|features| !features.is_empty()),
         matched_namespaces: namespaces.or(stored.matched_namespaces),
         replicas: Some(format!("{loaded}/{live}")),
         certificate_expiry: situation.certificate_expiry.or(stored.certificate_expiry),
@@ -184,11 +224,15 @@ pub fn news(old: &AdmissionPolicyStatus, new: &AdmissionPolicyStatus) -> Vec<New
         note: now.message[..now.message.floor_char_boundary(1024)].to_owned(),
     });
     let was_expired = |name: &str| old.exemptions.iter().any(|known| known.name == name && known.expired);
-    let expiries = new.exemptions.iter().filter(|now| now.expired && !was_expired(&now.name)).map(|now| News {
-        is_good: false,
-        reason: "ExemptionExpired".into(),
-        note: format!("The exemption {} has expired.", now.name),
-    });
+    let expiries = new
+        .exemptions
+        .iter()
+        .filter(|now| now.expired && !was_expired(&now.name))
+        .map(|now| News {
+            is_good: false,
+            reason: "ExemptionExpired".into(),
+            note: format!("The exemption {} has expired.", now.name),
+        });
     conditions.chain(expiries).collect()
 }
 
@@ -202,11 +246,22 @@ mod tests {
 
     fn compiled(spec: &Value) -> Compiled {
         let policy = Policy::compile("p", spec).into();
-        Compiled { policy, uid: String::new(), generation: 2, revision: 10, version: 3, findings: Arc::default() }
+        Compiled {
+            policy,
+            uid: String::new(),
+            generation: 2,
+            revision: 10,
+            version: 3,
+            findings: Arc::default(),
+        }
     }
 
     fn situation(revisions: &[u64], version: Option<u64>) -> Situation {
-        let serving = revisions.iter().enumerate().map(|(name, revision)| (name.to_string(), *revision)).collect();
+        let serving = revisions
+            .iter()
+            .enumerate()
+            .map(|(name, revision)| (name.to_string(), *revision))
+            .collect();
         Situation {
             crew: Crew { leader: None, serving },
             registered: Registered { version, failure: None },
@@ -228,9 +283,20 @@ mod tests {
     #[test]
     fn neither_time_nor_a_new_leader_changes_a_status() {
         let stored = fresh(&json!({}), &situation(&[10], Some(10)));
-        let later = Situation { now: Timestamp::UNIX_EPOCH + Duration::from_secs(99), ..situation(&[10], None) };
+        let later = Situation {
+            now: Timestamp::UNIX_EPOCH + Duration::from_secs(99),
+            ..situation(&[10], None)
+        };
         assert_eq!(status(&compiled(&json!({})), None, &stored, &later), stored);
-        assert!(!is_ready(&status(&compiled(&json!({})), None, &stored, &Situation { paused: true, ..later }), 2));
+        assert!(!is_ready(
+            &status(
+                &compiled(&json!({})),
+                None,
+                &stored,
+                &Situation { paused: true, ..later }
+            ),
+            2
+        ));
     }
 
     #[test]
@@ -247,7 +313,10 @@ mod tests {
         let (none, settled) = (AdmissionPolicyStatus::default(), situation(&[10], Some(10)));
         let expired =
             json!({"exemptions": [{"name": "a", "from": ["*"], "users": ["u"], "expires": "1969-01-01T00:00:00Z"}]});
-        assert_eq!(reasons(&none, &fresh(&expired, &settled)), ["InForce", "ExemptionExpired"]);
+        assert_eq!(
+            reasons(&none, &fresh(&expired, &settled)),
+            ["InForce", "ExemptionExpired"]
+        );
         assert_eq!(reasons(&fresh(&expired, &settled), &fresh(&expired, &settled)), [""; 0]);
         assert_eq!(reasons(&none, &fresh(&json!({"mode": 1}), &settled)), ["Invalid"]);
     }

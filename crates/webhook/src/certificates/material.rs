@@ -42,9 +42,16 @@ impl Certificate {
             let (_, parsed) = x509_parser::parse_x509_certificate(&der).ok()?;
             let expires = Timestamp::from_second(parsed.validity().not_after.timestamp()).ok()?;
             let public_key = parsed.public_key().subject_public_key.data.to_vec();
-            Some(Self { pem, expires, der, public_key })
+            Some(Self {
+                pem,
+                expires,
+                der,
+                public_key,
+            })
         };
-        pem.split_inclusive("-----END CERTIFICATE-----").filter_map(parse).collect()
+        pem.split_inclusive("-----END CERTIFICATE-----")
+            .filter_map(parse)
+            .collect()
     }
 }
 
@@ -58,13 +65,22 @@ pub(crate) struct Pair {
 impl Pair {
     fn find(certificates: &str, key: &str) -> Option<Self> {
         let parsed = KeyPair::from_pem(key).ok()?;
-        let certificate =
-            Certificate::parse_all(certificates).into_iter().find(|c| c.public_key == parsed.public_key_raw())?;
-        Some(Self { certificate, key: key.to_owned() })
+        let certificate = Certificate::parse_all(certificates)
+            .into_iter()
+            .find(|c| c.public_key == parsed.public_key_raw())?;
+        Some(Self {
+            certificate,
+            key: key.to_owned(),
+        })
     }
 
     pub(crate) fn new_ca(now: Timestamp, lifetime: Duration) -> Result<Self, Error> {
-        let mut params = params(Vec::new(), &format!("Podusher CA {}", now.as_second()), now, expiry(now, lifetime))?;
+        let mut params = params(
+            Vec::new(),
+            &format!("Podusher CA {}", now.as_second()),
+            now,
+            expiry(now, lifetime),
+        )?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
@@ -74,8 +90,12 @@ impl Pair {
     /// Issues a serving certificate, which does not outlive this CA.
     pub(crate) fn issue(&self, names: &[String], now: Timestamp, lifetime: Duration) -> Result<Self, Error> {
         let issuer = Issuer::from_ca_cert_der(&self.certificate.der, KeyPair::from_pem(&self.key)?)?;
-        let mut params =
-            params(names.to_vec(), "Podusher webhook", now, expiry(now, lifetime).min(self.certificate.expires))?;
+        let mut params = params(
+            names.to_vec(),
+            "Podusher webhook",
+            now,
+            expiry(now, lifetime).min(self.certificate.expires),
+        )?;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
@@ -92,7 +112,10 @@ impl Pair {
         let Ok(verifier) = builder.build() else { return false };
         let time = UnixTime::since_unix_epoch(Duration::from_secs(leaf.expires.as_second().unsigned_abs()));
         names.iter().all(|name| {
-            let name = name.parse::<IpAddr>().map(ServerName::from).or_else(|_| ServerName::try_from(name.as_str()));
+            let name = name
+                .parse::<IpAddr>()
+                .map(ServerName::from)
+                .or_else(|_| ServerName::try_from(name.as_str()));
             name.is_ok_and(|name| verifier.verify_server_cert(&leaf.der, &[], &name, &[], time).is_ok())
         })
     }
@@ -130,7 +153,11 @@ pub(crate) struct Material {
 impl Material {
     /// Reads as much as is sound. Without its CA, nothing is.
     pub(crate) fn parse(data: &Data, names: &[String]) -> Option<Self> {
-        let text = |key: &str| data.get(key).and_then(|bytes| str::from_utf8(&bytes.0).ok()).unwrap_or_default();
+        let text = |key: &str| {
+            data.get(key)
+                .and_then(|bytes| str::from_utf8(&bytes.0).ok())
+                .unwrap_or_default()
+        };
         let ca = Pair::find(text("ca.crt"), text("ca.key"))?;
         Some(Self {
             next_ca: Pair::find(text("ca.crt"), text("next-ca.key")),
@@ -141,9 +168,15 @@ impl Material {
     }
 
     pub(crate) fn bundle(&self) -> String {
-        let all =
-            [Some(&self.ca.certificate), self.next_ca.as_ref().map(|ca| &ca.certificate), self.previous_ca.as_ref()];
-        all.into_iter().flatten().map(|certificate| certificate.pem.as_str()).collect()
+        let all = [
+            Some(&self.ca.certificate),
+            self.next_ca.as_ref().map(|ca| &ca.certificate),
+            self.previous_ca.as_ref(),
+        ];
+        all.into_iter()
+            .flatten()
+            .map(|certificate| certificate.pem.as_str())
+            .collect()
     }
 
     pub(crate) fn data(&self) -> Data {

@@ -40,7 +40,9 @@ impl Wanted {
     /// `published_for` is how long the stored bundle has been in the webhook configurations.
     pub(crate) fn next_step(&self, stored: Option<&Material>, published_for: Duration, now: Timestamp) -> Option<Step> {
         let left = |pair: &Pair| Duration::try_from(now.duration_until(pair.certificate.expires)).unwrap_or_default();
-        let Some(stored) = stored else { return Some(Step::Create) };
+        let Some(stored) = stored else {
+            return Some(Step::Create);
+        };
         let ca_expired = left(&stored.ca).is_zero();
         let leaf_is_due = |leaf: &Pair| {
             (left(leaf) < self.leaf_lifetime / 3 && leaf.certificate.expires < stored.ca.certificate.expires)
@@ -54,7 +56,11 @@ impl Wanted {
                 Some(Step::StageCa)
             }
             _ if stored.leaf.as_ref().is_none_or(leaf_is_due) => Some(Step::RenewLeaf),
-            _ => stored.previous_ca.as_ref().filter(|ca| ca.expires < now).map(|_| Step::DropPreviousCa),
+            _ => stored
+                .previous_ca
+                .as_ref()
+                .filter(|ca| ca.expires < now)
+                .map(|_| Step::DropPreviousCa),
         }
     }
 
@@ -62,7 +68,12 @@ impl Wanted {
         let new_ca = || Pair::new_ca(now, self.ca_lifetime);
         let mut material = match stored {
             Some(stored) if step != Step::Create => stored.clone(),
-            _ => Material { ca: new_ca()?, next_ca: None, previous_ca: None, leaf: None },
+            _ => Material {
+                ca: new_ca()?,
+                next_ca: None,
+                previous_ca: None,
+                leaf: None,
+            },
         };
         match step {
             Step::Create => {}
@@ -92,7 +103,11 @@ mod tests {
 
     fn wanted(leaf: u64, ca: u64) -> Wanted {
         let names = vec!["podusher-webhook.podusher.svc".into(), "127.0.0.1".into()];
-        Wanted { names, leaf_lifetime: Duration::from_secs(leaf), ca_lifetime: Duration::from_secs(ca) }
+        Wanted {
+            names,
+            leaf_lifetime: Duration::from_secs(leaf),
+            ca_lifetime: Duration::from_secs(ca),
+        }
     }
 
     fn at(second: u64) -> Timestamp {
@@ -100,7 +115,11 @@ mod tests {
     }
 
     fn step_for(wanted: &Wanted, data: &super::super::material::Data, second: u64) -> Option<Step> {
-        wanted.next_step(Material::parse(data, &wanted.names).as_ref(), Duration::ZERO, at(second))
+        wanted.next_step(
+            Material::parse(data, &wanted.names).as_ref(),
+            Duration::ZERO,
+            at(second),
+        )
     }
 
     #[test]
@@ -118,7 +137,10 @@ mod tests {
         damaged.insert("ca.key".into(), ByteString(vec![0xff]));
         assert_eq!(step_for(&wanted, &damaged, 0), Some(Step::Create));
 
-        let moved = Wanted { names: vec!["elsewhere".into()], ..wanted };
+        let moved = Wanted {
+            names: vec!["elsewhere".into()],
+            ..wanted
+        };
         assert_eq!(step_for(&moved, &sound, 0), Some(Step::RenewLeaf));
     }
 
@@ -126,10 +148,22 @@ mod tests {
     fn a_secret_in_mid_rotation_keeps_its_keys_and_opens_whole() {
         let wanted = wanted(90, 900);
         let steps = [Step::Create, Step::StageCa, Step::PromoteCa, Step::StageCa];
-        let material = steps.into_iter().fold(None, |stored, step| wanted.take(step, stored.as_ref(), at(0)).ok());
+        let material = steps
+            .into_iter()
+            .fold(None, |stored, step| wanted.take(step, stored.as_ref(), at(0)).ok());
         let data = material.unwrap().data();
         let keys: Vec<_> = data.keys().collect();
-        assert_eq!(keys, ["ca.crt", "ca.key", "next-ca.key", "previous-ca.crt", "tls.crt", "tls.key"]);
+        assert_eq!(
+            keys,
+            [
+                "ca.crt",
+                "ca.key",
+                "next-ca.key",
+                "previous-ca.crt",
+                "tls.crt",
+                "tls.key"
+            ]
+        );
         assert_eq!(Material::parse(&data, &wanted.names).unwrap().data(), data);
     }
 
@@ -139,15 +173,30 @@ mod tests {
         let created = wanted.take(Step::Create, None, at(0)).unwrap();
         let staged = wanted.take(Step::StageCa, Some(&created), at(601)).unwrap();
         assert_eq!(wanted.next_step(Some(&staged), Duration::ZERO, at(899)), None);
-        assert_eq!(wanted.next_step(Some(&staged), Duration::from_secs(90), at(899)), Some(Step::PromoteCa));
+        assert_eq!(
+            wanted.next_step(Some(&staged), Duration::from_secs(90), at(899)),
+            Some(Step::PromoteCa)
+        );
     }
 
     #[test]
     fn a_changed_lifetime_takes_effect_without_an_expiry() {
         let (long, short) = (wanted(90_000, 900_000), wanted(9, 90));
-        assert_eq!(step_for(&short, &long.take(Step::Create, None, at(0)).unwrap().data(), 0), Some(Step::StageCa));
-        let staged = long.take(Step::StageCa, Some(&short.take(Step::Create, None, at(0)).unwrap()), at(0)).unwrap();
-        assert_eq!(long.next_step(Some(&staged), Duration::from_secs(45), at(45)), Some(Step::PromoteCa));
+        assert_eq!(
+            step_for(&short, &long.take(Step::Create, None, at(0)).unwrap().data(), 0),
+            Some(Step::StageCa)
+        );
+        let staged = long
+            .take(
+                Step::StageCa,
+                Some(&short.take(Step::Create, None, at(0)).unwrap()),
+                at(0),
+            )
+            .unwrap();
+        assert_eq!(
+            long.next_step(Some(&staged), Duration::from_secs(45), at(45)),
+            Some(Step::PromoteCa)
+        );
     }
 
     proptest! {

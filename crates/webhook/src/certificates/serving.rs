@@ -34,7 +34,10 @@ impl Serving {
 
     /// Serves a certificate from now on. After an error the old one stays.
     pub(crate) fn set(&self, chain: &str, key: &str, bundle: String) -> Result<(), Error> {
-        let expires = Certificate::parse_all(chain).first().ok_or(Error::Malformed("tls.crt"))?.expires;
+        let expires = Certificate::parse_all(chain)
+            .first()
+            .ok_or(Error::Malformed("tls.crt"))?
+            .expires;
         let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>();
         let chain = chain.map_err(|_| Error::Malformed("tls.crt"))?;
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| Error::Malformed("tls.key"))?;
@@ -50,15 +53,23 @@ impl Serving {
         let read = |name| {
             let (path, mut text) = (folder.join(name), String::new());
             let read = File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text));
-            read.map(|_| text).map_err(|error| Error::File(path.display().to_string(), error))
+            read.map(|_| text)
+                .map_err(|error| Error::File(path.display().to_string(), error))
         };
         let bundle = Some(read("ca.crt")?).filter(|bundle| !Certificate::parse_all(bundle).is_empty());
-        self.set(&read("tls.crt")?, &read("tls.key")?, bundle.ok_or(Error::Malformed("ca.crt"))?)
+        self.set(
+            &read("tls.crt")?,
+            &read("tls.key")?,
+            bundle.ok_or(Error::Malformed("ca.crt"))?,
+        )
     }
 
     pub(crate) fn config(self: Arc<Self>) -> Result<ServerConfig, rustls::Error> {
         let builder = ServerConfig::builder_with_provider(podusher_client::crypto_provider());
-        let mut config = builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(self);
+        let mut config = builder
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(self);
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Ok(config)
     }

@@ -49,9 +49,15 @@ pub(crate) async fn run(host: Arc<Host>) {
     let (mut latest, mut said, mut due, mut failing) = (None::<Lease>, None, Instant::now(), false);
     loop {
         let stopped = host.stopped.is_cancelled();
-        let revision = loaded.borrow_and_update().filter(|_| !stopped && host.certificate_expiry().is_some());
+        let revision = loaded
+            .borrow_and_update()
+            .filter(|_| !stopped && host.certificate_expiry().is_some());
         let candidate = host.options.enable_leader_election && !host.leaving.is_cancelled();
-        let stance = Stance { revision, candidate, level: host.level.load(Ordering::Relaxed) };
+        let stance = Stance {
+            revision,
+            candidate,
+            level: host.level.load(Ordering::Relaxed),
+        };
         let vacant = stance.candidate && latest.as_ref().is_some_and(|lease| roster::holder(lease).is_none());
         if Instant::now() >= due || stopped || (!failing && (said != Some(stance) || vacant)) {
             let started = Instant::now();
@@ -70,7 +76,12 @@ pub(crate) async fn run(host: Arc<Host>) {
                 }
                 Err(error) if !failing => {
                     let cause = describe(&error);
-                    tracing::warn!(cause, lease = host.name, namespace = host.namespace, "cannot renew the Lease");
+                    tracing::warn!(
+                        cause,
+                        lease = host.name,
+                        namespace = host.namespace,
+                        "cannot renew the Lease"
+                    );
                     failing = true;
                 }
                 Err(_) => {}
@@ -78,18 +89,35 @@ pub(crate) async fn run(host: Arc<Host>) {
             // Another webhook that is down may refuse the write. Going unready then would block its own Pods.
             if failing && owned::get(&api, &host.name).await.is_ok() {
                 let reported = revision.map(|_| Instant::now());
-                host.standing.send_modify(|standing| *standing = Standing { reported, shut_out: true, ..*standing });
+                host.standing.send_modify(|standing| {
+                    *standing = Standing {
+                        reported,
+                        shut_out: true,
+                        ..*standing
+                    }
+                });
             }
-            due = if failing { Instant::now() + RENEWAL / 4 } else { started + RENEWAL };
+            due = if failing {
+                Instant::now() + RENEWAL / 4
+            } else {
+                started + RENEWAL
+            };
         }
         if stopped {
             return;
         }
         let leader = latest.as_ref().and_then(roster::holder).map(str::to_owned);
-        let crew = Crew { leader, serving: roster.serving(Instant::now()) };
-        host.crew.send_if_modified(|known| std::mem::replace(known, crew.clone()) != crew);
-        let lowest = roster.lowest_level(Instant::now()).or(host.standing.borrow().reported.map(|_| stance.level));
-        host.lowest_level.send_if_modified(|known| std::mem::replace(known, lowest) != lowest);
+        let crew = Crew {
+            leader,
+            serving: roster.serving(Instant::now()),
+        };
+        host.crew
+            .send_if_modified(|known| std::mem::replace(known, crew.clone()) != crew);
+        let lowest = roster
+            .lowest_level(Instant::now())
+            .or(host.standing.borrow().reported.map(|_| stance.level));
+        host.lowest_level
+            .send_if_modified(|known| std::mem::replace(known, lowest) != lowest);
 
         // However fast policies change, the Lease is written at most twenty times a second.
         tokio::time::sleep(Duration::from_millis(50)).await;

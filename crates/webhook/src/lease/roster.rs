@@ -52,7 +52,11 @@ pub(super) struct Roster {
 }
 
 fn by_replica<T: DeserializeOwned>(lease: &Lease, annotation: &str) -> BTreeMap<String, T> {
-    lease.annotations().get(annotation).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    lease
+        .annotations()
+        .get(annotation)
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default()
 }
 
 fn records(lease: &Lease) -> BTreeMap<String, Record> {
@@ -66,32 +70,52 @@ fn records(lease: &Lease) -> BTreeMap<String, Record> {
 }
 
 fn write_records(lease: &mut Lease, records: &BTreeMap<String, Record>) {
-    let level = |record: &Record| Level { level: record.level, renewed: record.renewed };
+    let level = |record: &Record| Level {
+        level: record.level,
+        renewed: record.renewed,
+    };
     let levels: BTreeMap<_, _> = records.iter().map(|(name, record)| (name, level(record))).collect();
-    lease.annotations_mut().insert(ANNOTATION.into(), serde_json::json!(records).to_string());
-    lease.annotations_mut().insert(LEVELS_ANNOTATION.into(), serde_json::json!(levels).to_string());
+    lease
+        .annotations_mut()
+        .insert(ANNOTATION.into(), serde_json::json!(records).to_string());
+    lease
+        .annotations_mut()
+        .insert(LEVELS_ANNOTATION.into(), serde_json::json!(levels).to_string());
 }
 
 pub(super) fn holder(lease: &Lease) -> Option<&str> {
-    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    lease
+        .spec
+        .as_ref()?
+        .holder_identity
+        .as_deref()
+        .filter(|holder| !holder.is_empty())
 }
 
 impl Roster {
     pub(super) fn new(me: String) -> Self {
-        Self { me, records: BTreeMap::new(), tenure: None }
+        Self {
+            me,
+            records: BTreeMap::new(),
+            tenure: None,
+        }
     }
 
     pub(super) fn observe(&mut self, lease: &Lease, now: Instant) {
         let listed = records(lease);
         // A wiped record does not make its replica dead. A dead one is remembered, because a newer peer may
         // still write it back.
-        self.records.retain(|name, (_, seen)| listed.contains_key(name) || now - *seen < DURATION * 60);
+        self.records
+            .retain(|name, (_, seen)| listed.contains_key(name) || now - *seen < DURATION * 60);
         for (name, record) in listed {
             if self.records.get(&name).is_none_or(|(known, _)| *known != record) {
                 self.records.insert(name, (record, now));
             }
         }
-        let tenure = (holder(lease).map(str::to_owned), lease.spec.as_ref().and_then(|spec| spec.renew_time.clone()));
+        let tenure = (
+            holder(lease).map(str::to_owned),
+            lease.spec.as_ref().and_then(|spec| spec.renew_time.clone()),
+        );
         if self.tenure.as_ref().is_none_or(|(known, _)| *known != tenure) {
             self.tenure = Some((tenure, now));
         }
@@ -106,7 +130,9 @@ impl Roster {
 
     /// The replicas that serve, and how far each has loaded.
     pub(super) fn serving(&self, now: Instant) -> BTreeMap<String, u64> {
-        self.alive(now).filter_map(|(name, record)| Some((name.clone(), record.revision?))).collect()
+        self.alive(now)
+            .filter_map(|(name, record)| Some((name.clone(), record.revision?)))
+            .collect()
     }
 
     /// The lowest level among the live replicas, with those that are about to serve.
@@ -116,9 +142,18 @@ impl Roster {
 
     /// The Lease with our record renewed, the dead removed, and the lead taken, kept or given up.
     pub(super) fn renew(&self, mut lease: Lease, stance: Stance, now: Instant, time: Timestamp) -> Lease {
-        let mut records: BTreeMap<_, _> =
-            self.alive(now).map(|(name, record)| (name.clone(), record.clone())).collect();
-        records.insert(self.me.clone(), Record { revision: stance.revision, renewed: time, level: stance.level });
+        let mut records: BTreeMap<_, _> = self
+            .alive(now)
+            .map(|(name, record)| (name.clone(), record.clone()))
+            .collect();
+        records.insert(
+            self.me.clone(),
+            Record {
+                revision: stance.revision,
+                renewed: time,
+                level: stance.level,
+            },
+        );
         write_records(&mut lease, &records);
 
         let mine = holder(&lease) == Some(&self.me);
@@ -143,7 +178,11 @@ impl Roster {
 mod tests {
     use super::*;
 
-    const CANDIDATE: Stance = Stance { revision: Some(7), candidate: true, level: 1 };
+    const CANDIDATE: Stance = Stance {
+        revision: Some(7),
+        candidate: true,
+        level: 1,
+    };
 
     struct Clock(Instant);
 
@@ -180,7 +219,16 @@ mod tests {
     #[test]
     fn a_leader_that_leaves_is_replaced_at_once() {
         let (clock, mut first, mut second, mut lease) = two_replicas();
-        clock.beat(&mut first, &mut lease, Stance { revision: None, candidate: false, level: 1 }, 2);
+        clock.beat(
+            &mut first,
+            &mut lease,
+            Stance {
+                revision: None,
+                candidate: false,
+                level: 1,
+            },
+            2,
+        );
         clock.beat(&mut second, &mut lease, CANDIDATE, 2);
         assert_eq!(holder(&lease), Some("b"));
         assert_eq!(second.serving(clock.at(2)), BTreeMap::from([("b".into(), 7)]));
@@ -203,9 +251,14 @@ mod tests {
         assert_eq!(second.lowest_level(clock.at(1)), Some(1));
         let mut stored = by_replica::<Record>(&lease, ANNOTATION);
         stored.get_mut("a").unwrap().renewed += Duration::from_secs(2);
-        lease.annotations_mut().insert(ANNOTATION.into(), serde_json::json!(stored).to_string());
+        lease
+            .annotations_mut()
+            .insert(ANNOTATION.into(), serde_json::json!(stored).to_string());
         clock.beat(&mut second, &mut lease, CANDIDATE, 2);
-        assert_eq!([11, 12].map(|time| second.lowest_level(clock.at(time))), [Some(0), None]);
+        assert_eq!(
+            [11, 12].map(|time| second.lowest_level(clock.at(time))),
+            [Some(0), None]
+        );
     }
 
     #[test]

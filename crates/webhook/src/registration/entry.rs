@@ -80,7 +80,10 @@ impl Configuration<'_> {
                 expression: expression.clone(),
             };
             let conditions: Vec<_> = entry.conditions.iter().map(condition).collect();
-            let stored = stored.iter().find(|(name, _)| *name == entry.name).and_then(|(_, selector)| *selector);
+            let stored = stored
+                .iter()
+                .find(|(name, _)| *name == entry.name)
+                .and_then(|(_, selector)| *selector);
             let mut client = self.host.client_config(&entry.path);
             client["caBundle"] = json!(ByteString(self.bundle.into()));
             serde_json::from_value(json!({
@@ -106,7 +109,12 @@ impl Configuration<'_> {
 /// Whether a stored selector is ours, but for the terms that AKS adds to every webhook and would add again.
 fn tolerates(wanted: &LabelSelector, stored: &LabelSelector) -> bool {
     fn own_terms(selector: &LabelSelector) -> Vec<&LabelSelectorRequirement> {
-        selector.match_expressions.iter().flatten().filter(|term| !is_from_aks(term)).collect()
+        selector
+            .match_expressions
+            .iter()
+            .flatten()
+            .filter(|term| !is_from_aks(term))
+            .collect()
     }
     let keeps = |term| stored.match_expressions.iter().flatten().any(|kept| kept == term);
     wanted.match_labels == stored.match_labels
@@ -126,8 +134,11 @@ fn is_from_aks(term: &LabelSelectorRequirement) -> bool {
 
 impl Shape<MutatingWebhookConfiguration> for Configuration<'_> {
     fn mend(&self, object: &mut MutatingWebhookConfiguration) -> Result<(), Error> {
-        let stored =
-            object.webhooks.iter().flatten().map(|hook| (hook.name.as_str(), hook.namespace_selector.as_ref()));
+        let stored = object
+            .webhooks
+            .iter()
+            .flatten()
+            .map(|hook| (hook.name.as_str(), hook.namespace_selector.as_ref()));
         object.webhooks = self.webhooks::<MutatingWebhook>(&stored.collect::<Vec<_>>())?;
         Ok(())
     }
@@ -135,8 +146,11 @@ impl Shape<MutatingWebhookConfiguration> for Configuration<'_> {
 
 impl Shape<ValidatingWebhookConfiguration> for Configuration<'_> {
     fn mend(&self, object: &mut ValidatingWebhookConfiguration) -> Result<(), Error> {
-        let stored =
-            object.webhooks.iter().flatten().map(|hook| (hook.name.as_str(), hook.namespace_selector.as_ref()));
+        let stored = object
+            .webhooks
+            .iter()
+            .flatten()
+            .map(|hook| (hook.name.as_str(), hook.namespace_selector.as_ref()));
         object.webhooks = self.webhooks::<ValidatingWebhook>(&stored.collect::<Vec<_>>())?;
         Ok(())
     }

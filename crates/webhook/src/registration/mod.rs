@@ -104,8 +104,11 @@ pub(crate) async fn run(host: Arc<Host>) {
         registrar.turn().await;
         // Gathers a burst of changes into one write.
         sleep(Duration::from_millis(100)).await;
-        let next =
-            registrar.progress.settling.front().map_or(tick, |(_, at)| at.saturating_duration_since(Instant::now()));
+        let next = registrar
+            .progress
+            .settling
+            .front()
+            .map_or(tick, |(_, at)| at.saturating_duration_since(Instant::now()));
         tokio::select! {
             Some(()) = changed(registrar.certificates.as_mut().map(|kept| &mut kept.secret.watched)) => {
                 if let Some(certificates) = &mut registrar.certificates {
@@ -149,7 +152,11 @@ impl Registrar {
         }
         let registered = self.progress.registered(Instant::now());
         self.host.registered.send_if_modified(|known| {
-            if let Some(cause) = registered.failure.as_ref().filter(|_| known.failure != registered.failure) {
+            if let Some(cause) = registered
+                .failure
+                .as_ref()
+                .filter(|_| known.failure != registered.failure)
+            {
                 tracing::error!(cause, "cannot register the webhook");
             }
             std::mem::replace(known, registered.clone()) != registered
@@ -159,17 +166,36 @@ impl Registrar {
     /// Keeps each object, whatever becomes of the others: a broken Secret must not block the emergency stop.
     async fn reconcile(&mut self) -> Result<(), Error> {
         let host = self.host.clone();
-        let owners = self.owners.as_ref().map(Owners::references).transpose()?.unwrap_or_default();
-        let round = Round { app: &host.name, owners: &owners };
-        let published = self.progress.published.as_ref().map(|(bundle, since)| (bundle.as_str(), since.elapsed()));
+        let owners = self
+            .owners
+            .as_ref()
+            .map(Owners::references)
+            .transpose()?
+            .unwrap_or_default();
+        let round = Round {
+            app: &host.name,
+            owners: &owners,
+        };
+        let published = self
+            .progress
+            .published
+            .as_ref()
+            .map(|(bundle, since)| (bundle.as_str(), since.elapsed()));
         let secret = match &mut self.certificates {
             Some(certificates) => certificates.keep(&host, &round, published).await,
             None => Ok(()),
         };
         // Replicas behind one URL listen on different ports, and must still want the same Service.
-        let port = host.options.webhook_url.as_ref().map_or(host.port, |url| url.port_u16().unwrap_or(443));
+        let port = host
+            .options
+            .webhook_url
+            .as_ref()
+            .map_or(host.port, |url| url.port_u16().unwrap_or(443));
         let first = self.progress.entries.is_none() && self.progress.failing.is_none();
-        let service = self.service.keep(&round, &WebhookService { app: &host.name, port }, first).await;
+        let service = self
+            .service
+            .keep(&round, &WebhookService { app: &host.name, port }, first)
+            .await;
         let configurations = self.keep_configurations(&round).await;
         configurations.and(secret).and(service.map(drop))
     }
@@ -180,20 +206,46 @@ impl Registrar {
             return Ok(());
         };
         let bundle = served.bundle.as_str();
-        let new_bundle = progress.published.as_ref().is_none_or(|(published, _)| published != bundle);
-        let new_entries = progress.entries.as_ref().is_none_or(|known| !Arc::ptr_eq(known, &entries));
+        let new_bundle = progress
+            .published
+            .as_ref()
+            .is_none_or(|(published, _)| published != bundle);
+        let new_entries = progress
+            .entries
+            .as_ref()
+            .is_none_or(|known| !Arc::ptr_eq(known, &entries));
         let news = new_bundle || new_entries;
         progress.settled.take_if(|settled| *settled > entries.version);
         progress.settling.retain(|(version, _)| *version <= entries.version);
 
         // Mutation first: a backstop that was alone would deny every Pod that needs a fix.
-        let mutating =
-            self.mutating.keep(round, &Configuration { host, entries: &entries.mutating, bundle }, news).await;
+        let mutating = self
+            .mutating
+            .keep(
+                round,
+                &Configuration {
+                    host,
+                    entries: &entries.mutating,
+                    bundle,
+                },
+                news,
+            )
+            .await;
         if !entries.mutating.is_empty() && mutating.is_err() {
             return mutating.map(drop);
         }
-        let validating =
-            self.validating.keep(round, &Configuration { host, entries: &entries.validating, bundle }, news).await;
+        let validating = self
+            .validating
+            .keep(
+                round,
+                &Configuration {
+                    host,
+                    entries: &entries.validating,
+                    bundle,
+                },
+                news,
+            )
+            .await;
         let now = Instant::now();
         if !matches!((&mutating, &validating), (Ok((_, false)), Ok((_, false)))) {
             progress.written = Some(now);
@@ -203,9 +255,16 @@ impl Registrar {
             progress.published = Some((bundle.to_owned(), now));
         }
         if new_entries {
-            let routing = if host.options.webhook_url.is_some() { Duration::ZERO } else { ROUTING };
+            let routing = if host.options.webhook_url.is_some() {
+                Duration::ZERO
+            } else {
+                ROUTING
+            };
             let routed = *progress.routed.get_or_insert(now + routing);
-            progress.settling.push_back((entries.version, routed.max(*progress.written.get_or_insert(now) + SETTLING)));
+            progress.settling.push_back((
+                entries.version,
+                routed.max(*progress.written.get_or_insert(now) + SETTLING),
+            ));
             progress.entries = Some(entries);
         }
         Ok(())
@@ -219,10 +278,16 @@ impl Progress {
     }
 
     fn registered(&mut self, now: Instant) -> Registered {
-        while let Some((version, _)) = self.settling.pop_front_if(|(_, at)| *at <= now && self.failing.is_none()) {
+        while let Some((version, _)) = self
+            .settling
+            .pop_front_if(|(_, at)| *at <= now && self.failing.is_none())
+        {
             self.settled = Some(version);
         }
         let failure = self.failing.as_ref().filter(|(_, since)| now - *since >= PATIENCE);
-        Registered { version: self.settled, failure: failure.map(|(cause, _)| cause.clone()) }
+        Registered {
+            version: self.settled,
+            failure: failure.map(|(cause, _)| cause.clone()),
+        }
     }
 }

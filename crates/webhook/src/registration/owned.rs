@@ -49,7 +49,15 @@ pub(crate) async fn get_or_create<K: Object>(api: &Api<K>, name: &str, seed: &Va
 }
 
 pub(crate) async fn replace<K: Object>(api: &Api<K>, name: &str, object: &K) -> kube::Result<K> {
-    in_time(api.replace(name, &PostParams { field_manager: Some(MANAGER.into()), dry_run: false }, object)).await
+    in_time(api.replace(
+        name,
+        &PostParams {
+            field_manager: Some(MANAGER.into()),
+            dry_run: false,
+        },
+        object,
+    ))
+    .await
 }
 
 /// Whether someone else wrote or deleted the object first.
@@ -105,7 +113,12 @@ pub(super) struct Round<'a> {
 
 impl<K: Object> Owned<K> {
     pub(super) fn new(api: Api<K>, name: String) -> Self {
-        Self { watched: watch::mirror(api.clone(), watch::named(&name)), api, name, pace: Pace(Instant::now()) }
+        Self {
+            watched: watch::mirror(api.clone(), watch::named(&name)),
+            api,
+            name,
+            pace: Pace(Instant::now()),
+        }
     }
 
     pub(super) fn cached(&self) -> Option<K> {
@@ -125,8 +138,12 @@ impl<K: Object> Owned<K> {
         let mended = |object: &K| {
             let mut wanted = object.clone();
             shape.mend(&mut wanted)?;
-            wanted.labels_mut().insert("app.kubernetes.io/name".into(), round.app.into());
-            wanted.labels_mut().insert("app.kubernetes.io/managed-by".into(), round.app.into());
+            wanted
+                .labels_mut()
+                .insert("app.kubernetes.io/name".into(), round.app.into());
+            wanted
+                .labels_mut()
+                .insert("app.kubernetes.io/managed-by".into(), round.app.into());
             if !round.owners.is_empty() {
                 wanted.meta_mut().owner_references = Some(round.owners.to_vec());
             }
@@ -149,10 +166,16 @@ impl<K: Object> Owned<K> {
             return Err(Error::Contested(what));
         }
         if let Some(live) = live.take_if(|live| shape.is_beyond_repair(live)) {
-            let preconditions = Preconditions { uid: live.uid(), resource_version: live.resource_version() };
-            in_time(self.api.delete(&self.name, &DeleteParams::default().preconditions(preconditions)))
-                .await
-                .map_err(failed)?;
+            let preconditions = Preconditions {
+                uid: live.uid(),
+                resource_version: live.resource_version(),
+            };
+            in_time(
+                self.api
+                    .delete(&self.name, &DeleteParams::default().preconditions(preconditions)),
+            )
+            .await
+            .map_err(failed)?;
         }
         let mut seed = shape.seed();
         seed["metadata"] = json!({"ownerReferences": round.owners});

@@ -27,18 +27,36 @@ impl Owners {
         let csv = std::env::var("OPERATOR_CONDITION_NAME").ok().filter(set);
         let under_olm = csv.is_some();
         let installation = csv.or(host.options.owner_cluster_role.clone().filter(set))?;
-        let labels = format!("olm.owner.kind=ClusterServiceVersion,olm.owner.namespace={}", host.namespace);
-        let config = if under_olm { Config::default().labels(&labels) } else { watch::named(&installation) };
-        Some(Self { watched: watch::mirror(Api::all(host.client.clone()), config), installation, under_olm })
+        let labels = format!(
+            "olm.owner.kind=ClusterServiceVersion,olm.owner.namespace={}",
+            host.namespace
+        );
+        let config = if under_olm {
+            Config::default().labels(&labels)
+        } else {
+            watch::named(&installation)
+        };
+        Some(Self {
+            watched: watch::mirror(Api::all(host.client.clone()), config),
+            installation,
+            under_olm,
+        })
     }
 
     /// The owners. With none, nothing may be written: it would outlive an uninstall that is under way.
     pub(super) fn references(&self) -> Result<Vec<OwnerReference>, Error> {
         let roles = self.watched.borrow();
-        let ours = roles.iter().flatten().filter(|role| !self.under_olm || is_of_package(role, &self.installation));
+        let ours = roles
+            .iter()
+            .flatten()
+            .filter(|role| !self.under_olm || is_of_package(role, &self.installation));
         let mut references: Vec<_> = ours.filter_map(|role| role.owner_ref(&())).collect();
         references.sort_by(|a, b| a.name.cmp(&b.name));
-        if references.is_empty() { Err(Error::NoOwner(self.installation.clone())) } else { Ok(references) }
+        if references.is_empty() {
+            Err(Error::NoOwner(self.installation.clone()))
+        } else {
+            Ok(references)
+        }
     }
 
     /// Whether a role of this very installation is among an object's owners.
@@ -48,14 +66,23 @@ impl Owners {
             !self.under_olm
                 || (is_of_package(role, &self.installation) && role.labels().get(OLM_OWNER) == Some(&self.installation))
         });
-        own.any(|role| object.owner_references().iter().any(|owner| Some(&owner.uid) == role.meta().uid.as_ref()))
+        own.any(|role| {
+            object
+                .owner_references()
+                .iter()
+                .any(|owner| Some(&owner.uid) == role.meta().uid.as_ref())
+        })
     }
 }
 
 /// Whether OLM made the role for some version of the package. One that a bundle ships outlives an uninstall.
 fn is_of_package(role: &Role, csv: &str) -> bool {
     let prefix = format!("{}.v", csv.split_once(".v").map_or(csv, |(package, _)| package));
-    role.name_any().starts_with(&prefix) && role.labels().get(OLM_OWNER).is_some_and(|owner| owner.starts_with(&prefix))
+    role.name_any().starts_with(&prefix)
+        && role
+            .labels()
+            .get(OLM_OWNER)
+            .is_some_and(|owner| owner.starts_with(&prefix))
 }
 
 #[cfg(test)]

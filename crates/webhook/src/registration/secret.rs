@@ -33,10 +33,18 @@ impl Shape<Secret> for Plan<'_> {
     fn mend(&self, secret: &mut Secret) -> Result<(), Error> {
         let data = secret.data.take().unwrap_or_default();
         let is_remembered = self.remembered.is_some_and(|material| material.data() == data);
-        let parsed = if is_remembered { None } else { Material::parse(&data, &self.wanted.names) };
+        let parsed = if is_remembered {
+            None
+        } else {
+            Material::parse(&data, &self.wanted.names)
+        };
         let stored = parsed.as_ref().or(self.remembered);
-        let published = self.published.filter(|(bundle, _)| stored.is_some_and(|stored| stored.bundle() == *bundle));
-        let step = self.wanted.next_step(stored, published.map_or(Duration::ZERO, |(_, time)| time), self.now);
+        let published = self
+            .published
+            .filter(|(bundle, _)| stored.is_some_and(|stored| stored.bundle() == *bundle));
+        let step = self
+            .wanted
+            .next_step(stored, published.map_or(Duration::ZERO, |(_, time)| time), self.now);
         secret.data = match step {
             Some(step) => Some(self.wanted.take(step, stored, self.now)?.data()),
             None => stored.map(Material::data),
@@ -60,7 +68,11 @@ impl Certificates {
             ca_lifetime: host.options.ca_lifetime,
         };
         let api = Api::namespaced(host.client.clone(), &host.namespace);
-        Self { secret: Owned::new(api, host.secret()), wanted, remembered: None }
+        Self {
+            secret: Owned::new(api, host.secret()),
+            wanted,
+            remembered: None,
+        }
     }
 
     /// Serves what the watch shows, if that is sound.
@@ -71,7 +83,11 @@ impl Certificates {
     }
 
     fn adopt(&mut self, secret: &Secret, host: &Host) {
-        let Some(material) = secret.data.as_ref().and_then(|data| Material::parse(data, &self.wanted.names)) else {
+        let Some(material) = secret
+            .data
+            .as_ref()
+            .and_then(|data| Material::parse(data, &self.wanted.names))
+        else {
             return;
         };
         let Some(leaf) = &material.leaf else { return };
@@ -93,8 +109,19 @@ impl Certificates {
         let (wanted, remembered, now) = (&self.wanted, self.remembered.as_ref(), Timestamp::now());
         let age = published.map_or(Duration::ZERO, |(_, age)| age);
         let step = wanted.next_step(remembered, age, now);
-        let (secret, written) =
-            self.secret.keep(round, &Plan { wanted, remembered, published, now }, step.is_some()).await?;
+        let (secret, written) = self
+            .secret
+            .keep(
+                round,
+                &Plan {
+                    wanted,
+                    remembered,
+                    published,
+                    now,
+                },
+                step.is_some(),
+            )
+            .await?;
         if let Some(step) = step.filter(|_| written) {
             tracing::info!(?step, "rotated the certificates");
         }

@@ -23,14 +23,28 @@ impl Shape<Service> for WebhookService<'_> {
 
     fn mend(&self, service: &mut Service) -> Result<(), Error> {
         // The API server chooses these.
-        let ServiceSpec { cluster_ip, cluster_ips, ip_families, ip_family_policy, .. } =
-            service.spec.take().unwrap_or_default();
+        let ServiceSpec {
+            cluster_ip,
+            cluster_ips,
+            ip_families,
+            ip_family_policy,
+            ..
+        } = service.spec.take().unwrap_or_default();
         let wanted = serde_json::from_value(self.seed()["spec"].take())?;
-        service.spec = Some(ServiceSpec { cluster_ip, cluster_ips, ip_families, ip_family_policy, ..wanted });
+        service.spec = Some(ServiceSpec {
+            cluster_ip,
+            cluster_ips,
+            ip_families,
+            ip_family_policy,
+            ..wanted
+        });
         Ok(())
     }
 
     fn is_beyond_repair(&self, service: &Service) -> bool {
-        service.spec.as_ref().is_some_and(|spec| spec.cluster_ip.as_deref() == Some("None"))
+        service
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.cluster_ip.as_deref() == Some("None"))
     }
 }

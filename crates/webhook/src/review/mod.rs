@@ -34,7 +34,9 @@ pub fn open<'a, R: Deserialize<'a>>(body: &'a [u8], api_version: &str, kind: &st
     if envelope.api_version != api_version || envelope.kind != kind {
         return Err(Refusal::bad_request(format!("expected kind {kind} of {api_version}")));
     }
-    envelope.request.ok_or_else(|| Refusal::bad_request(format!("the {kind} has no request")))
+    envelope
+        .request
+        .ok_or_else(|| Refusal::bad_request(format!("the {kind} has no request")))
 }
 
 /// The group and kind of the object under review.
@@ -87,9 +89,17 @@ impl<'a> Request<'a> {
     /// Reads the body of a call.
     pub fn parse(body: &'a [u8]) -> Result<Self, Refusal> {
         let request: Self = open(body, API_VERSION, KIND)?;
-        let names = [&request.uid, &request.name, &request.namespace, &request.operation, &request.sub_resource];
+        let names = [
+            &request.uid,
+            &request.name,
+            &request.namespace,
+            &request.operation,
+            &request.sub_resource,
+        ];
         if request.uid.is_empty() || names.iter().any(|name| name.len() > 1024) {
-            return Err(Refusal::bad_request("request.uid is empty, or a name is over 1024 bytes"));
+            return Err(Refusal::bad_request(
+                "request.uid is empty, or a name is over 1024 bytes",
+            ));
         }
         Ok(request)
     }
@@ -97,7 +107,9 @@ impl<'a> Request<'a> {
     /// Refuses a review of anything else.
     pub fn expect_kind(&self, group: &str, kind: &str) -> Result<(), Refusal> {
         let expected = self.kind.group == group && self.kind.kind == kind;
-        expected.then_some(()).ok_or_else(|| Refusal::bad_request(format!("this path reviews only the kind {kind}")))
+        expected
+            .then_some(())
+            .ok_or_else(|| Refusal::bad_request(format!("this path reviews only the kind {kind}")))
     }
 
     /// Parses `object`, which must be there, less the field at the path `omit`.
@@ -112,7 +124,11 @@ impl<'a> Request<'a> {
 }
 
 fn required(raw: Option<&RawValue>, field: &str, omit: &[&str]) -> Result<Value, Refusal> {
-    parse_object(raw.ok_or_else(|| Refusal::bad_request(format!("{field} is missing")))?, field, omit)
+    parse_object(
+        raw.ok_or_else(|| Refusal::bad_request(format!("{field} is missing")))?,
+        field,
+        omit,
+    )
 }
 
 /// The answer to a [`Request`].
@@ -175,7 +191,11 @@ pub fn seal(response: &impl Serialize, api_version: &str, kind: &str) -> Result<
         kind: &'a str,
         response: R,
     }
-    to_json(&Envelope { api_version, kind, response })
+    to_json(&Envelope {
+        api_version,
+        kind,
+        response,
+    })
 }
 
 fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
@@ -201,7 +221,10 @@ mod tests {
             serde_json::from_slice::<Value>(&response.encode().unwrap()).unwrap()["response"].take()
         };
         assert_eq!(encoded(&[]), json!({"uid": "1", "allowed": true}));
-        assert_eq!(encoded(&[7]), json!({"uid": "1", "allowed": true, "patch": "Wzdd", "patchType": "JSONPatch"}));
+        assert_eq!(
+            encoded(&[7]),
+            json!({"uid": "1", "allowed": true, "patch": "Wzdd", "patchType": "JSONPatch"})
+        );
     }
 
     proptest! {

@@ -16,7 +16,10 @@ const MAX_PARSED_BYTES: usize = 24 << 20;
 pub fn parse_object(raw: &RawValue, field: &str, omit: &[&str]) -> Result<Value, Refusal> {
     let text = raw.get();
     if text.len() > MAX_PARSED_BYTES / 400 && parsed_size(text) > MAX_PARSED_BYTES {
-        let message = format!("{field} holds too many values: it would take over {} MiB", MAX_PARSED_BYTES >> 20);
+        let message = format!(
+            "{field} holds too many values: it would take over {} MiB",
+            MAX_PARSED_BYTES >> 20
+        );
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
     if !text.starts_with('{') {
@@ -95,6 +98,9 @@ mod tests {
     #[test]
     fn only_the_named_field_is_left_out() {
         let raw = RawValue::from_string(json!({"a": {"b": {"c": 1}, "d": {"b": 2}}, "b": 3}).to_string()).unwrap();
-        assert_eq!(parse_object(&raw, "object", &["a", "b"]).unwrap(), json!({"a": {"d": {"b": 2}}, "b": 3}));
+        assert_eq!(
+            parse_object(&raw, "object", &["a", "b"]).unwrap(),
+            json!({"a": {"d": {"b": 2}}, "b": 3})
+        );
     }
 }

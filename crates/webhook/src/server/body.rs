@@ -33,10 +33,16 @@ impl Default for Bodies {
 impl Bodies {
     /// Reads a body. Its room is free again when the permit is dropped.
     pub(super) async fn read(&self, mut body: Incoming) -> Result<(Bytes, Option<SemaphorePermit<'_>>), Refusal> {
-        let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
+        let declared = body
+            .size_hint()
+            .exact()
+            .map(|size| usize::try_from(size).unwrap_or(usize::MAX));
         if declared.is_some_and(|size| size > MAX_BODY) {
             // A client that is still sending would see a reset in place of the answer.
-            let _ = timeout(Duration::from_secs(1), async { while let Some(Ok(_)) = body.frame().await {} }).await;
+            let _ = timeout(Duration::from_secs(1), async {
+                while let Some(Ok(_)) = body.frame().await {}
+            })
+            .await;
             return Err(too_large(MAX_BODY));
         }
         let size = declared.unwrap_or(MAX_BODY);
@@ -52,7 +58,9 @@ impl Bodies {
 
 /// Reads a body of at most `limit` bytes, which has five seconds to arrive.
 pub async fn read_body(mut body: Incoming, limit: usize) -> Result<Bytes, Refusal> {
-    let declared = usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= limit);
+    let declared = usize::try_from(body.size_hint().lower())
+        .ok()
+        .filter(|size| *size <= limit);
     let mut bytes = Vec::with_capacity(declared.ok_or_else(|| too_large(limit))?);
     let read = async {
         while let Some(frame) = body.frame().await {
@@ -72,5 +80,8 @@ pub async fn read_body(mut body: Incoming, limit: usize) -> Result<Bytes, Refusa
 }
 
 fn too_large(limit: usize) -> Refusal {
-    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than the limit of {limit} bytes"))
+    Refusal::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("the body is larger than the limit of {limit} bytes"),
+    )
 }

@@ -64,12 +64,20 @@ impl Connections {
             // A phase entered within the last second is probably an honest request on its way.
             let usefulness = |slot: &&Arc<Slot>| {
                 let (phase, since) = *lock(&slot.phase);
-                (phase == Phase::Working, since.elapsed() < Duration::from_secs(1), phase >= Phase::Idle, since)
+                (
+                    phase == Phase::Working,
+                    since.elapsed() < Duration::from_secs(1),
+                    phase >= Phase::Idle,
+                    since,
+                )
             };
             open.iter().min_by_key(usefulness).inspect(|slot| slot.evicted.cancel());
         }
         let phase = Mutex::new((Phase::Handshake, Instant::now()));
-        let slot = Arc::new(Slot { phase, evicted: CancellationToken::new() });
+        let slot = Arc::new(Slot {
+            phase,
+            evicted: CancellationToken::new(),
+        });
         lock(&self.0).push(Arc::downgrade(&slot));
         slot
     }
@@ -139,7 +147,9 @@ mod tests {
         slots[0].enter(Phase::Working);
         slots[1].enter(Phase::Idle);
         let _newcomer = connections.admit();
-        let evicted: Vec<_> = (0..slots.len()).filter(|&index| slots[index].evicted.is_cancelled()).collect();
+        let evicted: Vec<_> = (0..slots.len())
+            .filter(|&index| slots[index].evicted.is_cancelled())
+            .collect();
         assert_eq!(evicted, [2]);
     }
 }

@@ -41,7 +41,10 @@ pub struct Refusal {
 impl Refusal {
     /// A refusal with any status.
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self {
+            status,
+            message: message.into(),
+        }
     }
 
     /// The request is malformed.
@@ -63,8 +66,10 @@ impl Refusal {
     pub fn into_reply(mut self) -> Reply {
         // A parser's message may quote its input at any length.
         self.message.truncate(self.message.floor_char_boundary(2048));
-        let (code, reason) =
-            (self.status.as_u16(), self.status.canonical_reason().unwrap_or_default().replace(' ', ""));
+        let (code, reason) = (
+            self.status.as_u16(),
+            self.status.canonical_reason().unwrap_or_default().replace(' ', ""),
+        );
         let status = serde_json::json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": self.message});
         reply(self.status, "application/json", status.to_string())
     }
@@ -77,7 +82,9 @@ pub type Reply = http::Response<Full<Bytes>>;
 pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {
     let mut reply = Reply::new(Full::new(body.into()));
     *reply.status_mut() = status;
-    reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    reply
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     reply
 }
 
@@ -122,7 +129,10 @@ impl<H: Handler> Server<H> {
         slot.enter(Phase::Headers);
         let service = service_fn(|request| async { Ok::<_, Infallible>(self.respond(request, slot, bodies).await) });
         let mut builder = http1::Builder::new();
-        builder.max_buf_size(MAX_HEADER_BYTES).header_read_timeout(None).auto_date_header(false);
+        builder
+            .max_buf_size(MAX_HEADER_BYTES)
+            .header_read_timeout(None)
+            .auto_date_header(false);
         let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(slot.watch(stream)), service));
         let ended = tokio::select! {
             ended = connection.as_mut() => ended,
@@ -157,7 +167,9 @@ impl<H: Handler> Server<H> {
         };
         // The API server keeps a connection even after its endpoint is gone.
         if self.leaving.is_cancelled() || reply.status() == StatusCode::SERVICE_UNAVAILABLE {
-            reply.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            reply
+                .headers_mut()
+                .insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         slot.enter(Phase::Idle);
         reply
@@ -167,7 +179,11 @@ impl<H: Handler> Server<H> {
 /// The next connection. Running out of descriptors passes, so it does not end the server.
 pub(crate) async fn accept(listener: &TcpListener) -> TcpStream {
     loop {
-        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
+        match listener
+            .accept()
+            .await
+            .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
+        {
             Ok(stream) => return stream,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");

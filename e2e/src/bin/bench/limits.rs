@@ -16,27 +16,45 @@ fn peak_after(cluster: &ControlPlane, work: impl FnOnce()) -> f64 {
 
 pub fn memory() {
     let cluster = ControlPlane::start();
-    work::many(100, |number| assert!(cluster.create_pod("default", &heavy::large_pod(number)).is_ok()));
-    let peak = peak_after(&cluster, || wait_for("the audit", &100, || cluster.status("one")["audit"]["pods"].take()));
+    work::many(100, |number| {
+        assert!(cluster.create_pod("default", &heavy::large_pod(number)).is_ok())
+    });
+    let peak = peak_after(&cluster, || {
+        wait_for("the audit", &100, || cluster.status("one")["audit"]["pods"].take())
+    });
     report("MiB for an audit of 100 Pods of 1.4 MB", peak, 64.0);
 
     let cluster = ControlPlane::start();
     let peak = peak_after(&cluster, || {
-        says(&cluster.try_policy(&heavy::regex_policy(3000)).denial(), &["compiled regexes"]);
+        says(
+            &cluster.try_policy(&heavy::regex_policy(3000)).denial(),
+            &["compiled regexes"],
+        );
         cluster.apply_policy("regexes", &heavy::regex_policy(1000).to_string());
         work::many(8, |_| drop(cluster.try_pod("default", &pod("{}")).ok()));
     });
-    report("MiB with 1,000 large regexes in use, after 3,000 were refused", peak, 80.0);
+    report(
+        "MiB with 1,000 large regexes in use, after 3,000 were refused",
+        peak,
+        80.0,
+    );
 
     let cluster = ControlPlane::start();
     let peak = peak_after(&cluster, || {
         cluster.store_audit_policies();
         cluster.await_all_ready();
-        says(&cluster.try_pod("default", &heavy::pod_of_containers(8000)).denial(), &["2,500 containers"]);
+        says(
+            &cluster.try_pod("default", &heavy::pod_of_containers(8000)).denial(),
+            &["2,500 containers"],
+        );
         let admitted = cluster.try_pod("default", &heavy::pod_of_containers(2500)).ok();
         assert_eq!(admitted["spec"]["containers"][2499]["env"][0]["value"], "void");
     });
-    report("MiB for a Pod of 2,500 containers under 101 policies, after one of 8,000", peak, 80.0);
+    report(
+        "MiB for a Pod of 2,500 containers under 101 policies, after one of 8,000",
+        peak,
+        80.0,
+    );
 }
 
 pub fn updates() {

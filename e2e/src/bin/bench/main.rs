@@ -2,7 +2,11 @@
 //!
 //! Arguments name the parts to run. `WEBHOOK_URL`, with its CA in the file `WEBHOOK_CA`, adds another webhook.
 
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark that cannot run fails as a test does")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a benchmark that cannot run fails as a test does"
+)]
 
 mod hooks;
 mod limits;
@@ -31,7 +35,10 @@ static MISSED: AtomicBool = AtomicBool::new(false);
 fn main() -> ExitCode {
     let asked: Vec<_> = std::env::args().skip(1).collect();
     let names = PARTS.map(|(name, _)| name);
-    assert!(asked.iter().all(|part| names.contains(&part.as_str())), "the parts are {names:?}");
+    assert!(
+        asked.iter().all(|part| names.contains(&part.as_str())),
+        "the parts are {names:?}"
+    );
     for (name, run) in PARTS
         .into_iter()
         .filter(|(name, _)| asked.iter().any(|part| part == name) || (asked.is_empty() && *name != "soak"))
@@ -45,7 +52,10 @@ fn main() -> ExitCode {
 /// Prints a figure beside its target. A miss fails the run, once it is over.
 fn report(what: &str, figure: f64, most: f64) {
     MISSED.fetch_or(figure > most, Ordering::Relaxed);
-    println!("{what}: {figure:.2} (at most {most}: {})", if figure <= most { "met" } else { "MISSED" });
+    println!(
+        "{what}: {figure:.2} (at most {most}: {})",
+        if figure <= most { "met" } else { "MISSED" }
+    );
 }
 
 fn median(mut samples: Vec<f64>) -> f64 {

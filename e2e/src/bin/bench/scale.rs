@@ -13,7 +13,9 @@ pub fn memory() {
     let operator = cluster.operator(&[]);
     let peak_under_load = || {
         let pod = work::pod(3);
-        work::many(1000, |_| assert!(cluster.try_pod("default", &pod).text.contains("void")));
+        work::many(1000, |_| {
+            assert!(cluster.try_pod("default", &pod).text.contains("void"))
+        });
         operator.memory("VmHWM")
     };
     cluster.store_policy("one", &work::policy(&json!({})));
@@ -31,7 +33,11 @@ pub fn memory() {
         cluster.create_network(&network(&name, "sriov", "example.com/vf")).ok();
     });
     work::bystanders(&cluster, 998);
-    report("MiB with 1,000 policies, 5,000 namespaces and 5,000 networks", peak_under_load(), 64.0);
+    report(
+        "MiB with 1,000 policies, 5,000 namespaces and 5,000 networks",
+        peak_under_load(),
+        64.0,
+    );
 }
 
 pub fn audit() {
@@ -44,8 +50,14 @@ pub fn audit() {
     let operator = cluster.operator(&[]);
     let before = operator.memory("VmRSS");
     cluster.store_policy("one", &work::policy(&json!({})));
-    wait_for("the audit", &20_000, || cluster.status("one")["audit"]["violations"].clone());
-    report("MiB added, at the peak, by an audit of 20,000 Pods", operator.memory("VmHWM") - before, 20.0);
+    wait_for("the audit", &20_000, || {
+        cluster.status("one")["audit"]["violations"].clone()
+    });
+    report(
+        "MiB added, at the peak, by an audit of 20,000 Pods",
+        operator.memory("VmHWM") - before,
+        20.0,
+    );
 }
 
 pub fn soak() {
@@ -62,5 +74,9 @@ pub fn soak() {
     let tally = load.finish();
     println!("{} requests; MiB by minute: {resident:.1?}", tally.guarded);
     assert!(tally.escaped == 0 && tally.failures.is_empty(), "{tally:?}");
-    report("memory in the tenth minute against the first", resident[9] / resident[0], 1.1);
+    report(
+        "memory in the tenth minute against the first",
+        resident[9] / resident[0],
+        1.1,
+    );
 }

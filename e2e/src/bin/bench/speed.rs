@@ -14,7 +14,9 @@ const SAME_WORK: &str = "Object{spec: Object.spec{schedulerName: 't9k-scheduler'
 fn canned(cluster: &ControlPlane) -> (Replica, String) {
     let port = free_port();
     (
-        cluster.spawn(Command::new(binary("canned-webhook")), port, port).ready(),
+        cluster
+            .spawn(Command::new(binary("canned-webhook")), port, port)
+            .ready(),
         cluster.secret(NAMESPACE, "canned-webhook-cert", "ca.crt"),
     )
 }
@@ -31,7 +33,10 @@ pub fn latency() {
         "matchConstraints": {"namespaceSelector": selectors[3], "resourceRules": rules}, "reinvocationPolicy": "IfNeeded",
         "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": SAME_WORK}}],
     });
-    for (plural, spec) in [("policies", builtin), ("policybindings", json!({"policyName": "builtin"}))] {
+    for (plural, spec) in [
+        ("policies", builtin),
+        ("policybindings", json!({"policyName": "builtin"})),
+    ] {
         cluster
             .post(
                 &format!("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmission{plural}"),
@@ -43,17 +48,25 @@ pub fn latency() {
         (
             "other",
             url,
-            std::env::var("WEBHOOK_CA").map(|file| std::fs::read_to_string(file).unwrap()).unwrap_or_default(),
+            std::env::var("WEBHOOK_CA")
+                .map(|file| std::fs::read_to_string(file).unwrap())
+                .unwrap_or_default(),
         )
     });
-    for (name, url, authority) in
-        [("canned", format!("https://127.0.0.1:{}/", floor.port), authority)].into_iter().chain(other)
+    for (name, url, authority) in [("canned", format!("https://127.0.0.1:{}/", floor.port), authority)]
+        .into_iter()
+        .chain(other)
     {
         let entry = json!({
             "name": format!("{name}.example.com"), "rules": rules, "namespaceSelector": work::side(&cluster, name), "sideEffects": "None",
             "admissionReviewVersions": ["v1"], "clientConfig": {"url": url, "caBundle": k8s_openapi::ByteString(authority.into())},
         });
-        cluster.post(MUTATING, &json!({"metadata": {"name": format!("bench-{name}")}, "webhooks": [entry]})).ok();
+        cluster
+            .post(
+                MUTATING,
+                &json!({"metadata": {"name": format!("bench-{name}")}, "webhooks": [entry]}),
+            )
+            .ok();
         sides.push(name);
     }
     cluster.await_all_ready();
@@ -61,25 +74,47 @@ pub fn latency() {
     let pod = work::pod(3);
     let outcome = |side: &str| {
         let mut result = cluster.try_pod(side, &pod).json();
-        json_patch::merge(&mut result, &json!({"metadata": {"annotations": {"podusher.dev/applied": null}}}));
-        json!([result["metadata"]["labels"], result["metadata"]["annotations"], result["spec"]])
+        json_patch::merge(
+            &mut result,
+            &json!({"metadata": {"annotations": {"podusher.dev/applied": null}}}),
+        );
+        json!([
+            result["metadata"]["labels"],
+            result["metadata"]["annotations"],
+            result["spec"]
+        ])
     };
     assert_ne!(outcome("one"), outcome("none"));
-    sides[1..]
-        .iter()
-        .for_each(|side| wait(&format!("{side} to give the same Pod"), || outcome(side) == outcome("one")));
+    sides[1..].iter().for_each(|side| {
+        wait(&format!("{side} to give the same Pod"), || {
+            outcome(side) == outcome("one")
+        })
+    });
     let (body, mut samples) = (pod.to_string().into_bytes(), vec![Vec::new(); sides.len()]);
     for turn in 0..800 * sides.len() {
         // Each round starts with another side.
         let side = (turn + turn / sides.len()) % sides.len();
-        let (path, body) = (format!("/api/v1/namespaces/{}/pods?dryRun=All", sides[side]), body.clone());
-        samples[side].push(milliseconds(|| assert!(cluster.send("POST", &path, "application/json", body).is_ok())));
+        let (path, body) = (
+            format!("/api/v1/namespaces/{}/pods?dryRun=All", sides[side]),
+            body.clone(),
+        );
+        samples[side].push(milliseconds(|| {
+            assert!(cluster.send("POST", &path, "application/json", body).is_ok())
+        }));
     }
     let medians: Vec<_> = samples.into_iter().map(median).collect();
     let added: Vec<_> = medians.iter().map(|time| time - medians[0]).collect();
     println!("no admission: {:.2} ms", medians[0]);
-    sides.iter().zip(&added).skip(1).for_each(|(side, added)| println!("{side}: adds {added:.2} ms"));
-    report("added latency against a MutatingAdmissionPolicy", added[1] / added[3], 1.0);
+    sides
+        .iter()
+        .zip(&added)
+        .skip(1)
+        .for_each(|(side, added)| println!("{side}: adds {added:.2} ms"));
+    report(
+        "added latency against a MutatingAdmissionPolicy",
+        added[1] / added[3],
+        1.0,
+    );
     report("50 matching policies against 1", added[2] / added[1], 1.15);
 }
 
@@ -90,7 +125,12 @@ fn cpu_of<const N: usize>(sides: [(&Replica, &Api, &Value); N]) -> [f64; N] {
         for ((server, client, review), samples) in sides.iter().zip(&mut samples) {
             let (before, body) = (server.cpu_microseconds(), review.to_string().into_bytes());
             (0..200).for_each(|_| {
-                assert!(client.send("POST", "/mutate", "application/json", body.clone()).text.contains("JSONPatch"))
+                assert!(
+                    client
+                        .send("POST", "/mutate", "application/json", body.clone())
+                        .text
+                        .contains("JSONPatch")
+                )
             });
             samples.push((server.cpu_microseconds() - before) / 200.0);
         }
@@ -104,10 +144,15 @@ pub fn cpu() {
     let [operator, beside_others] = clusters.each_ref().map(|cluster| cluster.operator(&[]));
     let ([cluster, crowded], (floor, authority)) = (&clusters, canned(&clusters[0]));
     let [usual, large] = [3, 36].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
-    clusters.iter().for_each(|cluster| cluster.apply_policy("one", &work::policy(&json!({})).to_string()));
+    clusters
+        .iter()
+        .for_each(|cluster| cluster.apply_policy("one", &work::policy(&json!({})).to_string()));
     work::bystanders(crowded, 1000);
     wait("the audit", || crowded.status("other999")["audit"].is_object());
-    let (ours, theirs) = (cluster.direct(&operator), Api::at(&format!("https://127.0.0.1:{}", floor.port), &authority));
+    let (ours, theirs) = (
+        cluster.direct(&operator),
+        Api::at(&format!("https://127.0.0.1:{}", floor.port), &authority),
+    );
     let [alone, canned, tenfold, among_many] = cpu_of([
         (&operator, &ours, &usual),
         (&floor, &theirs, &usual),

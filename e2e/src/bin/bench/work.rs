@@ -41,7 +41,10 @@ pub fn many(count: usize, each: impl Fn(usize) + Sync) {
 /// Policies with distinct selectors that match nothing.
 pub fn bystanders(cluster: &ControlPlane, count: usize) {
     many(count, |number| {
-        cluster.store_policy(&format!("other{number}"), &policy(&json!({"matchLabels": {"team": number.to_string()}})))
+        cluster.store_policy(
+            &format!("other{number}"),
+            &policy(&json!({"matchLabels": {"team": number.to_string()}})),
+        )
     });
     cluster.await_all_ready();
 }

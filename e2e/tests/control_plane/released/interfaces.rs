@@ -71,11 +71,15 @@ fn start_busy_operator(cluster: &ControlPlane) -> Replica {
     cluster.create_network(&network("team", "fast", "example.com/vf")).ok();
     let operator = cluster.operator(&["--audit-interval=1s"]);
     cluster.apply_policy("guard", GUARD);
-    wait("Pods to be guarded", || cluster.try_pod("team", &privileged_pod()).is_denied());
+    wait("Pods to be guarded", || {
+        cluster.try_pod("team", &privileged_pod()).is_denied()
+    });
     let mut changed = pod("{}");
     changed["metadata"]["name"] = "changed".into();
     cluster.create_pod("team", &changed).ok();
-    wait_for("an audit of all three Pods", &3, || cluster.status("guard")["audit"]["pods"].clone());
+    wait_for("an audit of all three Pods", &3, || {
+        cluster.status("guard")["audit"]["pods"].clone()
+    });
     operator
 }
 
@@ -86,7 +90,10 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
 
     let draft = policy("draft", &json!({"features": {"securityContext": {}}})).to_string();
     let ask = |words: &str| {
-        let output = cluster.plugin(&format!("{words} -n team -o json --inspect {}", operator.inspection()), &draft);
+        let output = cluster.plugin(
+            &format!("{words} -n team -o json --inspect {}", operator.inspection()),
+            &draft,
+        );
         serde_json::from_str::<Value>(&output.ok()).unwrap()
     };
     let commands = [
@@ -108,17 +115,31 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
     }
     // Replicas are named after their hosts, and entries after the way that policies are grouped.
     for (name, words) in [("query-replica", "query /replica"), ("query-entry", "query /entry")] {
-        let free = ["id", "name", "revision", "conditions", "namespaceSelector", "objectSelector"];
+        let free = [
+            "id",
+            "name",
+            "revision",
+            "conditions",
+            "namespaceSelector",
+            "objectSelector",
+        ];
         release::assert_fields_kept(&format!("plugin/{name}.json"), &ask(words), &free);
     }
 
     let direct = cluster.direct(&operator);
     for route in ["/mutate", "/validate"] {
-        assert_eq!(direct.post(route, &review(&pod("{}"))).ok()["response"]["allowed"], true, "{route}");
+        assert_eq!(
+            direct.post(route, &review(&pod("{}"))).ok()["response"]["allowed"],
+            true,
+            "{route}"
+        );
     }
     let mut of_policy = review(&policy("p", &json!({})));
     of_policy["request"]["kind"] = json!({"group": "podusher.dev", "kind": "AdmissionPolicy"});
-    assert_eq!(direct.post("/validate-policy", &of_policy).ok()["response"]["allowed"], true);
+    assert_eq!(
+        direct.post("/validate-policy", &of_policy).ok()["response"]["allowed"],
+        true
+    );
     assert_eq!(direct.post("/absent", &Value::Null).status, 404);
     assert_probes_and_metrics_kept("metrics/podusher.txt", &operator);
 }
@@ -126,11 +147,16 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
 #[test]
 fn the_hook_server_keeps_its_routes_and_metrics() {
     let cluster = ControlPlane::start();
-    let hooks = cluster.hooks(&repository("e2e/tests/control_plane/playbooks/watches.yaml"), &["--workers=1"]);
+    let hooks = cluster.hooks(
+        &repository("e2e/tests/control_plane/playbooks/watches.yaml"),
+        &["--workers=1"],
+    );
     let authority = cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt");
     let direct = Api::at(&format!("https://127.0.0.1:{}", hooks.port), &authority);
     let map = json!({"kind": "ConfigMap", "metadata": {"name": "map"}, "data": {"verdict": "allow", "text": ""}});
-    wait("a role to run", || direct.post("/role", &review(&map)).json()["response"]["allowed"] == true);
+    wait("a role to run", || {
+        direct.post("/role", &review(&map)).json()["response"]["allowed"] == true
+    });
     assert_eq!(direct.post("/absent", &Value::Null).status, 404);
 
     assert_probes_and_metrics_kept("metrics/podusher-hooks.txt", &hooks);

@@ -30,7 +30,13 @@ fn renew_old_replicas(cluster: &Api, frozen: &Value) {
     let mut lease = cluster.get(&path).ok();
     let mut records = roster(&lease);
     for (name, record) in roster(frozen) {
-        records.insert(name, Record { renewed: Timestamp::now(), ..record });
+        records.insert(
+            name,
+            Record {
+                renewed: Timestamp::now(),
+                ..record
+            },
+        );
     }
     lease["metadata"]["annotations"][ANNOTATION] = json!(records).to_string().into();
     let reply = cluster.put(&path, &lease);
@@ -51,7 +57,9 @@ fn old_and_new_replicas_read_each_others_records() {
     assert_eq!(old.len(), 2);
     let inspection = Api::at(&format!("http://{}", operator.inspection()), "");
     wait_for("the old replicas and their revisions", &old, || {
-        let answer = inspection.post("/graphql", &json!({"query": "{ replica { name revision } }"})).ok();
+        let answer = inspection
+            .post("/graphql", &json!({"query": "{ replica { name revision } }"}))
+            .ok();
         let mut seen = BTreeMap::new();
         for replica in items(&answer["data"]["replica"]) {
             if old.contains_key(text(&replica["name"])) {
@@ -64,6 +72,9 @@ fn old_and_new_replicas_read_each_others_records() {
 
     wait_for("the new replica to say that it serves", &1, || {
         let records = roster(&cluster.get(&format!("{}/podusher", leases())).ok());
-        records.iter().filter(|(name, record)| !old.contains_key(*name) && record.revision.is_some()).count()
+        records
+            .iter()
+            .filter(|(name, record)| !old.contains_key(*name) && record.revision.is_some())
+            .count()
     });
 }

@@ -58,7 +58,9 @@ fn a_stored_secret_is_served_and_nothing_in_it_is_replaced() {
     }
 
     let cluster = ControlPlane::start();
-    cluster.post(&format!("/api/v1/namespaces/{NAMESPACE}/secrets"), &secret).ok();
+    cluster
+        .post(&format!("/api/v1/namespaces/{NAMESPACE}/secrets"), &secret)
+        .ok();
     let operator = cluster.operator(&[]);
     cluster.apply_policy("p", GUARD);
     cluster.try_pod("default", &privileged_pod()).denial();
@@ -71,5 +73,8 @@ fn a_stored_secret_is_served_and_nothing_in_it_is_replaced() {
     let mut configuration = cluster.get(&format!("{MUTATING}/podusher")).ok();
     let published: ByteString =
         serde_json::from_value(configuration["webhooks"][0]["clientConfig"]["caBundle"].take()).unwrap();
-    assert_eq!(String::from_utf8(published.0).unwrap(), text(&secret["stringData"]["ca.crt"]));
+    assert_eq!(
+        String::from_utf8(published.0).unwrap(),
+        text(&secret["stringData"]["ca.crt"])
+    );
 }

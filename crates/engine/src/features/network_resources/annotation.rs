@@ -63,12 +63,21 @@ fn short_form(item: &str) -> Result<Attachment, String> {
     let (name, interface) = rest.split_once('@').unwrap_or((rest, ""));
     let [namespace, name, interface] = [namespace, name, interface].map(str::trim);
     if name.contains('.') {
-        return Err(format!("the name {} has a dot, which works only in the JSON form", quoted(name)));
+        return Err(format!(
+            "the name {} has a dot, which works only in the JSON form",
+            quoted(name)
+        ));
     }
     if interface.len() > 15 || interface.contains([' ', '\t', '\n', '\x0b', '\x0c', '\r', '/', '@']) {
-        return Err(format!("the interface {} must have at most 15 bytes, and no space, / or @", quoted(interface)));
+        return Err(format!(
+            "the interface {} must have at most 15 bytes, and no space, / or @",
+            quoted(interface)
+        ));
     }
-    Ok(Attachment { namespace: namespace.into(), name: name.into() })
+    Ok(Attachment {
+        namespace: namespace.into(),
+        name: name.into(),
+    })
 }
 
 impl<'de> Deserialize<'de> for Attachment {
@@ -136,8 +145,12 @@ mod tests {
     use super::*;
 
     fn read(value: &str) -> Result<String, String> {
-        parse(NETWORKS, value, "ns")
-            .map(|all| all.iter().map(|one| format!("{}/{} ", one.namespace, one.name)).collect::<Vec<_>>().concat())
+        parse(NETWORKS, value, "ns").map(|all| {
+            all.iter()
+                .map(|one| format!("{}/{} ", one.namespace, one.name))
+                .collect::<Vec<_>>()
+                .concat()
+        })
     }
 
     #[test]
@@ -146,8 +159,14 @@ mod tests {
             ("", ""),
             ("[]", ""),
             (" a , other / b @ eth0.1,/c@", "ns/a other/b ns/c "),
-            (r#"[{"name": "a.b", "mac": "02:00:00:00:00:0A", "ips": ["10.0.0.1/24", "::1"], "future": 1}]"#, "ns/a.b "),
-            (r#"[{"name": "a", "NAME": "b", "namespace": "ns", "nameſpace": "other", "Namespace": null}]"#, "other/b "),
+            (
+                r#"[{"name": "a.b", "mac": "02:00:00:00:00:0A", "ips": ["10.0.0.1/24", "::1"], "future": 1}]"#,
+                "ns/a.b ",
+            ),
+            (
+                r#"[{"name": "a", "NAME": "b", "namespace": "ns", "nameſpace": "other", "Namespace": null}]"#,
+                "other/b ",
+            ),
         ];
         for (value, expected) in forms {
             assert_eq!(read(value).unwrap(), expected);
@@ -156,7 +175,18 @@ mod tests {
 
     #[test]
     fn refuses_what_multus_refuses() {
-        let short = [" ", "a,", "a/b/c", "a@b@c", "a@b/c", "A", "a.b", "a@sixteen-bytes-xx", "a@e 0", "../a"];
+        let short = [
+            " ",
+            "a,",
+            "a/b/c",
+            "a@b@c",
+            "a@b/c",
+            "A",
+            "a.b",
+            "a@sixteen-bytes-xx",
+            "a@e 0",
+            "../a",
+        ];
         let long = [
             r#"{"name":"a"}"#,
             r#"["a"]"#,
@@ -166,13 +196,22 @@ mod tests {
             r#"a,[{"name":"b"}]"#,
             r#"[{"name":"a?b"}]"#,
         ];
-        let fields = [r#""mac":"zz""#, r#""ips":["1.2.3.4/33"]"#, r#""ips":"::1""#, r#""namespace":1"#];
+        let fields = [
+            r#""mac":"zz""#,
+            r#""ips":["1.2.3.4/33"]"#,
+            r#""ips":"::1""#,
+            r#""namespace":1"#,
+        ];
         let fields = fields.map(|field| format!(r#"[{{"name":"a",{field}}}]"#));
         for value in short.into_iter().chain(long).chain(fields.iter().map(String::as_str)) {
             assert!(read(value).unwrap_err().starts_with("is malformed"), "{value}");
         }
         assert!(read(&["a"; 64].join(",")).is_ok() && read(&["a"; 65].join(",")).unwrap_err().contains("more than 64"));
-        assert!(["", "[]", "a,b"].iter().all(|value| parse(DEFAULT_NETWORK, value, "ns").is_err()));
+        assert!(
+            ["", "[]", "a,b"]
+                .iter()
+                .all(|value| parse(DEFAULT_NETWORK, value, "ns").is_err())
+        );
     }
 
     proptest! {

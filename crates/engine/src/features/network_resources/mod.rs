@@ -50,7 +50,9 @@ pub(super) fn compile(source: Config, problems: &mut Problems) -> Option<Config>
     for (index, injection) in source.injections.iter().enumerate() {
         check(format!("injections[{index}].label"), &injection.label, None);
         for (key, value) in &injection.annotations {
-            let networks = [NETWORKS, DEFAULT_NETWORK].contains(&key.as_str()).then_some(value.as_str());
+            let networks = [NETWORKS, DEFAULT_NETWORK]
+                .contains(&key.as_str())
+                .then_some(value.as_str());
             check(format!("injections[{index}].annotations"), key, networks);
         }
     }
@@ -75,18 +77,31 @@ fn apply(review: Review<'_>, report: &mut Report) {
         if position == 0 || !is_new || report.findings.iter().any(Finding::denies) {
             continue;
         }
-        let mut later = Report { feature: report.feature, ..Report::default() };
+        let mut later = Report {
+            feature: report.feature,
+            ..Report::default()
+        };
         provide(review, &settings[position..], &injected, &mut later);
         report.missing.0.append(&mut later.missing.0);
-        later.findings.into_iter().filter(Finding::denies).for_each(|denial| report.push(denial));
+        later
+            .findings
+            .into_iter()
+            .filter(Finding::denies)
+            .for_each(|denial| report.push(denial));
     }
 }
 
 /// Gives the Pod what its networks need, by the first of `settings`.
 fn provide(review: Review<'_>, settings: &[Setting<'_, Config>], injected: &Injected<'_>, report: &mut Report) {
-    let Some(&(policy, config)) = settings.first() else { return };
-    let Some(attachments) = attachments(review, (policy, config), injected, report) else { return };
-    let Some(networks) = look_up(review, settings, &attachments, report) else { return };
+    let Some(&(policy, config)) = settings.first() else {
+        return;
+    };
+    let Some(attachments) = attachments(review, (policy, config), injected, report) else {
+        return;
+    };
+    let Some(networks) = look_up(review, settings, &attachments, report) else {
+        return;
+    };
 
     let mut room = pod::annotation_room(review.pod);
     let mut annotate = |policy, key: &str, value: &str, report: &mut Report| {
@@ -100,7 +115,10 @@ fn provide(review: Review<'_>, settings: &[Setting<'_, Config>], injected: &Inje
                     Edit::Set(pod::annotation_path(key), value.into()),
                 );
             }
-            None => report.deny(policy, Issue::in_pod(problem, "shorten the other annotations to make room")),
+            None => report.deny(
+                policy,
+                Issue::in_pod(problem, "shorten the other annotations to make room"),
+            ),
         }
     };
     for (key, (policy, value)) in injected {
@@ -160,7 +178,10 @@ fn check_isolation(
                 let namespace = &attachment.namespace;
                 if namespace != own && namespace != home && !config.global_namespaces.contains(namespace) {
                     let problem = format!("annotation {key} names network {attachment}, which is in another namespace");
-                    report.deny(policy, Issue::in_pod(problem, "use a network of the Pod's own, or a global one"));
+                    report.deny(
+                        policy,
+                        Issue::in_pod(problem, "use a network of the Pod's own, or a global one"),
+                    );
                 }
             }
         }
@@ -178,8 +199,22 @@ fn attachments(
     injected: &Injected<'_>,
     report: &mut Report,
 ) -> Option<Vec<Attachment>> {
-    let secondary = read(review, policy, injected, NETWORKS, review.scene.request.namespace, report);
-    let default = read(review, policy, injected, DEFAULT_NETWORK, &config.default_network_namespace, report);
+    let secondary = read(
+        review,
+        policy,
+        injected,
+        NETWORKS,
+        review.scene.request.namespace,
+        report,
+    );
+    let default = read(
+        review,
+        policy,
+        injected,
+        DEFAULT_NETWORK,
+        &config.default_network_namespace,
+        report,
+    );
     Some([secondary?, default?].concat())
 }
 
@@ -192,11 +227,16 @@ fn read(
     home: &str,
     report: &mut Report,
 ) -> Option<Vec<Attachment>> {
-    let Some(value) = effective(review, injected, key) else { return Some(Vec::new()) };
+    let Some(value) = effective(review, injected, key) else {
+        return Some(Vec::new());
+    };
     match annotation::parse(key, value, home) {
         Ok(attachments) => Some(attachments),
         Err(reason) => {
-            report.deny(policy, Issue::in_pod(format!("annotation {key} {reason}"), "").about(value));
+            report.deny(
+                policy,
+                Issue::in_pod(format!("annotation {key} {reason}"), "").about(value),
+            );
             None
         }
     }
@@ -211,10 +251,9 @@ fn look_up<'a>(
     let mut found = Vec::new();
     for (index, attachment) in attachments.iter().enumerate() {
         let key = (attachment.namespace.clone(), attachment.name.clone());
-        match report
-            .missing
-            .require(review.scene.facts.networks.get(&key), || FactKey::Network(key.0.clone(), key.1.clone()))
-        {
+        match report.missing.require(review.scene.facts.networks.get(&key), || {
+            FactKey::Network(key.0.clone(), key.1.clone())
+        }) {
             Lookup::Found(network) => found.push((attachment, network)),
             Lookup::Absent if !attachments[..index].contains(attachment) => {
                 let problem = format!("network {attachment} does not exist");
@@ -233,8 +272,12 @@ fn look_up<'a>(
 fn select_nodes(review: Review<'_>, networks: &[(&Attachment, &Network)], policy: &Policy, report: &mut Report) {
     let mut wanted = BTreeMap::new();
     for &(attachment, network) in networks {
-        let Some(term) = network.annotation(Network::NODE_SELECTOR) else { continue };
-        let (key, value) = term.split_once('=').map_or((term, ""), |(key, value)| (key.trim(), value.trim()));
+        let Some(term) = network.annotation(Network::NODE_SELECTOR) else {
+            continue;
+        };
+        let (key, value) = term
+            .split_once('=')
+            .map_or((term, ""), |(key, value)| (key.trim(), value.trim()));
         let (other, earlier) = *wanted.entry(key).or_insert((attachment, value));
         if !names::is_qualified_name(key) || !names::is_label_value(value) {
             let problem = format!("network {attachment} has the nodeSelector {}", quoted(term));

@@ -47,10 +47,20 @@ pub(super) fn requests(pod: &Value) -> Vec<Request<'_>> {
         if domain == CDI {
             let (others, nvidias): (Vec<_>, Vec<_>) = value.split(',').partition(|item| is_of_another_vendor(item));
             if nvidias.iter().any(|item| !item.is_empty()) {
-                requests.push(Request { key, value, container: None, others });
+                requests.push(Request {
+                    key,
+                    value,
+                    container: None,
+                    others,
+                });
             }
         } else if DOMAINS.contains(&domain) {
-            requests.push(Request { key, value, container: name.strip_prefix("container."), others: Vec::new() });
+            requests.push(Request {
+                key,
+                value,
+                container: name.strip_prefix("container."),
+                others: Vec::new(),
+            });
         }
     }
     requests
@@ -58,8 +68,12 @@ pub(super) fn requests(pod: &Value) -> Vec<Request<'_>> {
 
 /// The runtime takes whatever is not a qualified name, `vendor/class=name`, for a GPU: `all` is every one.
 fn is_of_another_vendor(device: &str) -> bool {
-    let Some((kind, name)) = device.split_once('=') else { return false };
-    let Some((vendor, class)) = kind.split_once('/') else { return false };
+    let Some((kind, name)) = device.split_once('=') else {
+        return false;
+    };
+    let Some((vendor, class)) = kind.split_once('/') else {
+        return false;
+    };
     let is_kind_part = |part: &str| part.starts_with(|c: char| c.is_ascii_alphabetic()) && is_word(part, "_-.");
     is_kind_part(vendor) && is_kind_part(class) && is_word(name, "_-.:") && !vendor.ends_with("nvidia.com")
 }
@@ -75,7 +89,11 @@ fn is_word(text: &str, punctuation: &str) -> bool {
 pub(super) fn guard(pod: &Value, bypass: Bypass<'_>, report: &mut Report) {
     for Request { key, value, others, .. } in requests(pod) {
         let path = pod::annotation_path(key);
-        let removal = if others.is_empty() { Edit::Unset(path) } else { Edit::Set(path, others.join(",").into()) };
+        let removal = if others.is_empty() {
+            Edit::Unset(path)
+        } else {
+            Edit::Set(path, others.join(",").into())
+        };
         let problem = format!("annotation {} asks for the devices {}", quoted(key), quoted(value));
         bypass.stop(Issue::in_pod(problem, "").about(value), REQUEST_A_GPU, removal, report);
     }
@@ -91,7 +109,10 @@ pub(super) fn guard_inheritance(
     let reaches_it = |request: &&Request<'_>| request.container.is_none_or(|name| name == container.name());
     if let Some(request) = requests.iter().find(reaches_it) {
         let problem = format!("would get GPUs from the Pod's annotation {}", quoted(request.key));
-        report.deny(policy, Issue::new(container, problem, "debug a copy of the Pod instead"));
+        report.deny(
+            policy,
+            Issue::new(container, problem, "debug a copy of the Pod instead"),
+        );
     }
 }
 
@@ -104,9 +125,22 @@ mod tests {
         for device in ["example.com/fpga=0", "amd.com/gpu=all", "intel.com/gpu=0000:00:02.0"] {
             assert!(is_of_another_vendor(device), "{device}");
         }
-        let nvidias = ["all", "0", "GPU-1f", "nvidia.com/gpu=0", "management.nvidia.com/gpu=all"];
-        let malformed =
-            ["a.com/gpu", "a.com/gpu=", "/gpu=0", " a.com/gpu=0", "1.com/gpu=0", "a.com/b/c=0", "a.com/b=c=d"];
+        let nvidias = [
+            "all",
+            "0",
+            "GPU-1f",
+            "nvidia.com/gpu=0",
+            "management.nvidia.com/gpu=all",
+        ];
+        let malformed = [
+            "a.com/gpu",
+            "a.com/gpu=",
+            "/gpu=0",
+            " a.com/gpu=0",
+            "1.com/gpu=0",
+            "a.com/b/c=0",
+            "a.com/b=c=d",
+        ];
         for device in nvidias.into_iter().chain(malformed) {
             assert!(!is_of_another_vendor(device), "{device}");
         }

@@ -19,7 +19,10 @@ const REFUSED: [(&str, &str); 5] = [
     (VISIBLE_DEVICES, REQUEST_A_GPU),
     ("DOCKER_RESOURCE_GPU", REQUEST_A_GPU),
     // A channel decides which workloads on other nodes can share a GPU's memory.
-    ("NVIDIA_IMEX_CHANNELS", "remove it, and get a channel from the device plugin or a ComputeDomain"),
+    (
+        "NVIDIA_IMEX_CHANNELS",
+        "remove it, and get a channel from the device plugin or a ComputeDomain",
+    ),
     ("NVIDIA_MIG_CONFIG_DEVICES", LEAVE_MIG_ALONE),
     ("NVIDIA_MIG_MONITOR_DEVICES", LEAVE_MIG_ALONE),
 ];
@@ -48,7 +51,9 @@ impl Entries {
         let mut entries = Self::default();
         for (index, entry) in pod::items(&container.json["env"]).iter().enumerate() {
             let name = pod::text(&entry["name"]);
-            let Some(row) = REFUSED.iter().position(|(refused, _)| *refused == name) else { continue };
+            let Some(row) = REFUSED.iter().position(|(refused, _)| *refused == name) else {
+                continue;
+            };
             if name == VISIBLE_DEVICES
                 && let Some(no_gpu) = asks_for_no_gpu(entry, allow_none)
             {
@@ -84,13 +89,22 @@ pub(super) fn guard(
     report: &mut Report,
 ) {
     let allow_none = settings.iter().all(|(_, setting)| setting.allow_none);
-    let Entries { refused, no_gpu, mut unwanted } = Entries::read(container, has_gpu, allow_none);
+    let Entries {
+        refused,
+        no_gpu,
+        mut unwanted,
+    } = Entries::read(container, has_gpu, allow_none);
 
     // Positions shift after a removal, so the first edit takes all of them.
     let mut removal = || Edit::Drop(container.path(&["env"]), std::mem::take(&mut unwanted));
     for ((name, instead), is_set) in REFUSED.into_iter().zip(refused) {
         if is_set {
-            bypass.stop(Issue::new(container, format!("sets {name}"), ""), instead, removal(), report);
+            bypass.stop(
+                Issue::new(container, format!("sets {name}"), ""),
+                instead,
+                removal(),
+                report,
+            );
         }
     }
     match (has_gpu, no_gpu) {
@@ -113,9 +127,18 @@ pub(super) fn guard(
 }
 
 fn guard_env_from(container: Container<'_>, has_gpu: bool, settings: &[Setting<'_, Compiled>], report: &mut Report) {
-    let mut open = REFUSED.into_iter().map(|(name, _)| name).filter(|name| has_gpu || *name != VISIBLE_DEVICES);
-    let Some(name) = open.find(|name| env_from_could_set(container, name)) else { return };
-    let issue = Issue::new(container, format!("has an envFrom that could set {name}"), "give it a prefix");
+    let mut open = REFUSED
+        .into_iter()
+        .map(|(name, _)| name)
+        .filter(|name| has_gpu || *name != VISIBLE_DEVICES);
+    let Some(name) = open.find(|name| env_from_could_set(container, name)) else {
+        return;
+    };
+    let issue = Issue::new(
+        container,
+        format!("has an envFrom that could set {name}"),
+        "give it a prefix",
+    );
     match strictest(settings, |setting| setting.env_from) {
         None | Some((_, EnvFromAction::Ignore)) => {}
         Some((policy, EnvFromAction::Warn)) => report.warn(policy, issue),

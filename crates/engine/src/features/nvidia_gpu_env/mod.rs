@@ -90,7 +90,9 @@ fn apply(review: Review<'_>, report: &mut Report) {
     };
     for container in review.containers() {
         let settings = review.for_container(container, pick);
-        let Some(bypass) = Bypass::under(&settings) else { continue };
+        let Some(bypass) = Bypass::under(&settings) else {
+            continue;
+        };
         let has_gpu = resources.has_gpu(review, container, &settings, bypass, report);
         environment::guard(container, has_gpu, &settings, bypass, report);
         guard_mounts(container, bypass, report);
@@ -114,6 +116,11 @@ fn guard_mounts(container: Container<'_>, bypass: Bypass<'_>, report: &mut Repor
     }
     if !requests.is_empty() {
         let issue = Issue::new(container, "has a mount under /var/run/nvidia-container-devices", "");
-        bypass.stop(issue, REQUEST_A_GPU, Edit::Drop(container.path(&["volumeMounts"]), requests), report);
+        bypass.stop(
+            issue,
+            REQUEST_A_GPU,
+            Edit::Drop(container.path(&["volumeMounts"]), requests),
+            report,
+        );
     }
 }

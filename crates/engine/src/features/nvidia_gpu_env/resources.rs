@@ -49,9 +49,13 @@ impl<'a> GpuResources<'a> {
             return Self(by_pattern);
         }
         for matched in review.policies.iter().chain(review.peers) {
-            let Some(setting) = pick(&matched.policy.settings) else { continue };
+            let Some(setting) = pick(&matched.policy.settings) else {
+                continue;
+            };
             for pattern in &setting.patterns {
-                by_pattern.entry(pattern).or_insert_with(|| pattern.select(names.iter().copied()).collect());
+                by_pattern
+                    .entry(pattern)
+                    .or_insert_with(|| pattern.select(names.iter().copied()).collect());
             }
         }
         Self(by_pattern)
@@ -101,10 +105,17 @@ impl<'a> GpuResources<'a> {
                 has_gpu = true;
                 continue;
             }
-            let problem =
-                format!("has a limit on {}, which node {} cannot allocate", quoted(resource), quoted(node_name));
+            let problem = format!(
+                "has a limit on {}, which node {} cannot allocate",
+                quoted(resource),
+                quoted(node_name)
+            );
             let issue = Issue::new(container, problem, "remove nodeName or the limit");
-            if bypass.prevent { report.deny(bypass.policy, issue) } else { report.warn(bypass.policy, issue) }
+            if bypass.prevent {
+                report.deny(bypass.policy, issue)
+            } else {
+                report.warn(bypass.policy, issue)
+            }
         }
         has_gpu
     }

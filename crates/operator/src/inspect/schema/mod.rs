@@ -47,18 +47,27 @@ impl Query {
     /// The replicas that serve.
     async fn replica(&self, context: &Context<'_>, name: Name) -> Result<Vec<Replica>> {
         let crew = scope(context).operator.host.crew().borrow().clone();
-        scope(context).list(crew.serving.iter().filter(|(own, _)| is(&name, own)).map(|(name, revision)| Replica {
-            id: name.clone(),
-            name: name.clone(),
-            leader: crew.leader.as_ref() == Some(name),
-            revision: revision.to_string(),
-        }))
+        scope(context).list(
+            crew.serving
+                .iter()
+                .filter(|(own, _)| is(&name, own))
+                .map(|(name, revision)| Replica {
+                    id: name.clone(),
+                    name: name.clone(),
+                    leader: crew.leader.as_ref() == Some(name),
+                    revision: revision.to_string(),
+                }),
+        )
     }
 
     /// The webhook entries that the policies need.
     async fn entry(&self, context: &Context<'_>, name: Name) -> Result<Vec<Entry>> {
         let entries = scope(context).operator.host.entries().unwrap_or_default();
-        let all = entries.mutating.iter().chain(&entries.validating).filter(|entry| is(&name, &entry.name));
+        let all = entries
+            .mutating
+            .iter()
+            .chain(&entries.validating)
+            .filter(|entry| is(&name, &entry.name));
         scope(context).list(all.map(|entry| Entry {
             id: format!("{}{}", entry.name, revision::split_path(&entry.path).0),
             name: entry.name.clone(),
@@ -84,7 +93,12 @@ impl Query {
 
     /// The replica that answers.
     async fn server(&self, context: &Context<'_>) -> Server {
-        let Scope { operator, loaded, ledger, .. } = scope(context);
+        let Scope {
+            operator,
+            loaded,
+            ledger,
+            ..
+        } = scope(context);
         let protected = loaded.snapshot.protected();
         Server {
             id: operator.host.replica.clone(),
@@ -125,7 +139,9 @@ impl Policy {
 
     /// The namespaces that it covers.
     async fn namespace(&self, context: &Context<'_>, name: Name) -> Result<Vec<Namespace>> {
-        scope(context).namespaces(&name, |name, namespace| scope(context).covers(&self.compiled, name, namespace))
+        scope(context).namespaces(&name, |name, namespace| {
+            scope(context).covers(&self.compiled, name, namespace)
+        })
     }
 
     async fn violation(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
@@ -134,7 +150,9 @@ impl Policy {
 
     /// The decisions in which it found something.
     async fn decision(&self, context: &Context<'_>, name: Name) -> Result<Vec<Decision>> {
-        scope(context).decisions(&name, |record| record.findings.iter().any(|finding| *finding.policy == self.name))
+        scope(context).decisions(&name, |record| {
+            record.findings.iter().any(|finding| *finding.policy == self.name)
+        })
     }
 }
 
@@ -151,9 +169,16 @@ impl Namespace {
     /// The policies that cover it.
     async fn policy(&self, context: &Context<'_>, name: Name) -> Result<Vec<Policy>> {
         let scope = scope(context);
-        let namespace = scope.operator.namespaces.cache.read().get(&self.name, std::time::Instant::now());
+        let namespace = scope
+            .operator
+            .namespaces
+            .cache
+            .read()
+            .get(&self.name, std::time::Instant::now());
         scope.policies(&name, |policy| {
-            namespace.as_ref().is_some_and(|namespace| scope.covers(policy, &self.name, namespace))
+            namespace
+                .as_ref()
+                .is_some_and(|namespace| scope.covers(policy, &self.name, namespace))
         })
     }
 
@@ -199,7 +224,9 @@ struct Violation {
 #[ComplexObject]
 impl Violation {
     async fn policy(&self, context: &Context<'_>) -> Result<Option<Policy>> {
-        Ok(scope(context).policies(&Some(self.policy_name.clone()), |_| true)?.pop())
+        Ok(scope(context)
+            .policies(&Some(self.policy_name.clone()), |_| true)?
+            .pop())
     }
 }
 
@@ -268,8 +295,12 @@ impl Decision {
     }
 
     async fn policy(&self, context: &Context<'_>, name: Name) -> Result<Vec<Policy>> {
-        scope(context)
-            .policies(&name, |policy| self.record.findings.iter().any(|finding| *finding.policy == *policy.name()))
+        scope(context).policies(&name, |policy| {
+            self.record
+                .findings
+                .iter()
+                .any(|finding| *finding.policy == *policy.name())
+        })
     }
 }
 

@@ -38,9 +38,18 @@ pub(super) fn is(wanted: &Name, name: &str) -> bool {
 
 impl Scope {
     pub fn new(operator: Arc<Operator>) -> Self {
-        let (loaded, ledger, decisions) =
-            (operator.policies.loaded(), operator.audit.load_full(), operator.decisions.all());
-        Self { operator, loaded, ledger, decisions, spent: AtomicUsize::new(0) }
+        let (loaded, ledger, decisions) = (
+            operator.policies.loaded(),
+            operator.audit.load_full(),
+            operator.decisions.all(),
+        );
+        Self {
+            operator,
+            loaded,
+            ledger,
+            decisions,
+            spent: AtomicUsize::new(0),
+        }
     }
 
     pub(super) fn list<T>(&self, objects: impl Iterator<Item = T>) -> Result<Vec<T>> {
@@ -53,11 +62,17 @@ impl Scope {
 
     pub(super) fn covers(&self, policy: &engine::Policy, name: &str, namespace: &engine::Namespace) -> bool {
         !self.loaded.snapshot.protected().contains(name)
-            && policy.selectors().is_some_and(|(selector, _)| selector.matches(|key| namespace.label(key)))
+            && policy
+                .selectors()
+                .is_some_and(|(selector, _)| selector.matches(|key| namespace.label(key)))
     }
 
     pub(super) fn policies(&self, name: &Name, keep: impl Fn(&engine::Policy) -> bool) -> Result<Vec<Policy>> {
-        let kept = self.loaded.by_name.iter().filter(|(own, compiled)| is(name, own) && keep(&compiled.policy));
+        let kept = self
+            .loaded
+            .by_name
+            .iter()
+            .filter(|(own, compiled)| is(name, own) && keep(&compiled.policy));
         self.list(kept.map(|(name, compiled)| Policy {
             id: name.clone(),
             name: name.clone(),
@@ -86,15 +101,21 @@ impl Scope {
     }
 
     pub(super) fn namespace(&self, name: &str) -> Namespace {
-        Namespace { id: name.into(), name: name.into(), protected: self.loaded.snapshot.protected().contains(name) }
+        Namespace {
+            id: name.into(),
+            name: name.into(),
+            protected: self.loaded.snapshot.protected().contains(name),
+        }
     }
 
     pub(super) fn found(&self, name: &Name) -> impl Iterator<Item = &audit::Violation> {
         // What an earlier generation found may be exempt by now, and `delete` acts on this.
-        let current = self
-            .ledger
-            .iter()
-            .flat_map(|ledger| ledger.violations.iter().filter(|found| ledger.is_current(&found.policy, &self.loaded)));
+        let current = self.ledger.iter().flat_map(|ledger| {
+            ledger
+                .violations
+                .iter()
+                .filter(|found| ledger.is_current(&found.policy, &self.loaded))
+        });
         current.filter(move |found| is(name, &found.pod))
     }
 
@@ -112,30 +133,47 @@ impl Scope {
 
     pub(super) fn decisions(&self, name: &Name, keep: impl Fn(&Record) -> bool) -> Result<Vec<Decision>> {
         let replica = &self.operator.host.replica;
-        self.list(self.decisions.iter().filter(|record| is(name, &record.pod) && keep(record)).map(|record| Decision {
-            id: format!("{:.9}/{replica}", record.time),
-            name: record.pod.clone(),
-            namespace_name: record.namespace.clone(),
-            time: format!("{:.3}", record.time),
-            replica: replica.clone(),
-            webhook: record.webhook.name(),
-            verdict: record.verdict.name(),
-            user: record.user.clone(),
-            dry_run: record.dry_run,
-            record: record.clone(),
-        }))
+        self.list(
+            self.decisions
+                .iter()
+                .filter(|record| is(name, &record.pod) && keep(record))
+                .map(|record| Decision {
+                    id: format!("{:.9}/{replica}", record.time),
+                    name: record.pod.clone(),
+                    namespace_name: record.namespace.clone(),
+                    time: format!("{:.3}", record.time),
+                    replica: replica.clone(),
+                    webhook: record.webhook.name(),
+                    verdict: record.verdict.name(),
+                    user: record.user.clone(),
+                    dry_run: record.dry_run,
+                    record: record.clone(),
+                }),
+        )
     }
 
     pub(super) fn networks(&self, name: &Name, namespace: &Name) -> Result<Vec<Network>> {
         let cache = self.operator.networks.cache.read();
-        let kept = cache.objects().filter(|((home, own), _)| is(name, own) && is(namespace, home));
-        let resource_keys = || self.loaded.network_keys.iter().filter(|key| *key != engine::Network::NODE_SELECTOR);
-        self.list(kept.map(|((namespace, name), network)| Network {
-            id: format!("{namespace}/{name}"),
-            name: name.clone(),
-            resources: resource_keys().filter_map(|key| network.annotation(key)).map(str::to_owned).collect(),
-            node_selector: network.annotation(engine::Network::NODE_SELECTOR).map(str::to_owned),
-            namespace: self.namespace(namespace),
+        let kept = cache
+            .objects()
+            .filter(|((home, own), _)| is(name, own) && is(namespace, home));
+        let resource_keys = || {
+            self.loaded
+                .network_keys
+                .iter()
+                .filter(|key| *key != engine::Network::NODE_SELECTOR)
+        };
+        self.list(kept.map(|((namespace, name), network)| {
+            Network {
+                id: format!("{namespace}/{name}"),
+                name: name.clone(),
+                resources: resource_keys()
+                    .filter_map(|key| network.annotation(key))
+                    .map(str::to_owned)
+                    .collect(),
+                node_selector: network.annotation(engine::Network::NODE_SELECTOR).map(str::to_owned),
+                namespace: self.namespace(namespace),
+            }
         }))
     }
 }
