@@ -1,42 +1,18 @@
 //! Limits on an evaluation's work and memory.
+//!
+//! Work is counted in steps and never in time, so a rule costs the same on every replica and in the plugin.
 
 use std::{
-    borrow::Cow,
     cell::{Cell, RefCell},
-    fmt,
-    sync::Arc,
+    rc::Rc,
 };
 
-use super::pattern::Pattern;
+use super::{error::Error, pattern::Pattern};
 
 const MAX_STEPS: u64 = 1_000_000;
 const MAX_BYTES: usize = 16 << 20;
-/// How many bytes one step reads or writes.
-const BYTES_PER_STEP: usize = 16;
-
-/// Why an expression has no value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Error {
-    /// `||`, `&&`, `all` and `exists` may absorb this.
-    Failed(Cow<'static, str>),
-    /// Nothing absorbs this.
-    OverLimit(&'static str),
-}
-
-impl<T: Into<Cow<'static, str>>> From<T> for Error {
-    fn from(message: T) -> Self {
-        Self::Failed(message.into())
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Failed(message) => out.write_str(message),
-            Self::OverLimit(limit) => write!(out, "over the limit of {limit}"),
-        }
-    }
-}
+const BYTES_READ_PER_STEP: usize = 16;
+const BYTES_ALLOCATED_PER_STEP: usize = 32;
 
 /// The steps that several rules have left between them.
 pub(crate) struct Steps {
@@ -76,8 +52,8 @@ pub(crate) struct Budget<'a> {
     steps: Cell<u64>,
     bytes: Cell<usize>,
     shared: &'a Steps,
-    /// The computed patterns that it has paid for.
-    pub(super) patterns: RefCell<Vec<Arc<Pattern>>>,
+    /// The computed patterns that it has paid for, and may use again for free.
+    pub(super) patterns: RefCell<Vec<Rc<Pattern>>>,
 }
 
 impl<'a> Budget<'a> {
@@ -90,7 +66,9 @@ impl<'a> Budget<'a> {
         }
     }
 
+    /// Charges for this many operations.
     pub(crate) fn step(&self, count: usize) -> Result<(), Error> {
+        // Work that is refused is never done, so a huge estimate must not use up the steps of other rules.
         let count = (count as u64).min(MAX_STEPS + 1);
         let taken = self.steps.get() + count;
         let left = self.shared.left().saturating_sub(count);
@@ -105,17 +83,18 @@ impl<'a> Budget<'a> {
         Ok(())
     }
 
+    /// Charges for one pass over this many bytes.
     pub(crate) fn read(&self, bytes: usize) -> Result<(), Error> {
-        self.step(1 + bytes / BYTES_PER_STEP)
+        self.step(1 + bytes / BYTES_READ_PER_STEP)
     }
 
-    /// Call this before the memory is taken. Nothing is ever refunded.
-    pub(crate) fn allocate(&self, bytes: usize) -> Result<(), Error> {
-        self.bytes.set(self.bytes.get().saturating_add(bytes));
-        if self.bytes.get() > MAX_BYTES {
-            Err(Error::OverLimit("16 MiB of memory"))
-        } else {
-            self.step(1 + bytes / (2 * BYTES_PER_STEP))
+    /// Charges for memory. Call this before the memory is taken. Nothing is ever refunded.
+    pub(super) fn allocate(&self, bytes: usize) -> Result<(), Error> {
+        let total = self.bytes.get().saturating_add(bytes);
+        self.bytes.set(total);
+        if total > MAX_BYTES {
+            return Err(Error::OverLimit("16 MiB of memory"));
         }
+        self.step(1 + bytes / BYTES_ALLOCATED_PER_STEP)
     }
 }

@@ -1,22 +1,39 @@
 //! CEL, as Kubernetes' admission policies have it.
 //!
-//! The `cel` crate parses. Its tree is lowered once, with names resolved and regexes compiled, and evaluated here,
-//! because every step and byte must be paid for, and because the Pod is read in place.
+//! An expression is compiled once and evaluated for many Pods:
+//!
+//! 1. The `cel` crate parses the source.
+//! 2. [`lower`] turns the parser's tree into our own, the [`ast`]. It resolves every variable and function, and
+//!    compiles constant regular expressions, so a misspelt name refuses the policy instead of failing on a Pod.
+//! 3. [`eval`] walks that tree. Every operator and function that takes plain values is a row of the table in
+//!    [`library`], with its signature. Types are checked only here, when a call picks its row.
+//!
+//! We do not use the `cel` crate's evaluator, for two reasons. A Pod's author controls the input, so every step and
+//! byte must be charged to a [`budget`]. And a [`value`] borrows the Pod's JSON, so that nothing is copied to be read.
+//!
+//! Imports point down these rows, or along one, and never form a circle:
+//!
+//! ```text
+//! eval, lower
+//! library/*
+//! ast, value, types, budget, pattern, error
+//! ```
 
+mod ast;
 mod budget;
-mod collections;
+mod error;
 mod eval;
 mod library;
 mod lower;
-mod operators;
 mod pattern;
-mod strings;
+mod types;
 mod value;
 
 pub(crate) use self::{
-    budget::{Budget, Error, Steps},
+    ast::Program,
+    budget::{Budget, Steps},
+    error::Error,
     eval::{Context, Globals},
-    lower::Program,
     pattern::PatternSizes,
     value::Val,
 };

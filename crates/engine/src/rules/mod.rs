@@ -11,7 +11,7 @@ use serde_json::Value;
 pub(crate) use self::conditions::Conditions;
 pub use self::merge::list_keys;
 use crate::{
-    cel::{Budget, Context, Error, PatternSizes, Program, Steps, Val},
+    cel::{Budget, Context, Error, PatternSizes, Program, Steps},
     compile::Problems,
     matching::Scene,
     printable, quoted,
@@ -47,7 +47,9 @@ impl<'a> Compiler<'a> {
     fn program(&mut self, field: &str, source: &str, variables: &[&str]) -> Option<Program> {
         self.source_bytes += source.len();
         let compiled = match self.source_bytes {
-            ..=MAX_SOURCE_BYTES => Program::compile(source, variables, &mut self.patterns),
+            ..=MAX_SOURCE_BYTES => {
+                Program::compile(source, variables, &mut self.patterns).map_err(|error| error.to_string())
+            }
             _ => Err(format!(
                 "the policy has over {} KiB of CEL; split it",
                 MAX_SOURCE_BYTES >> 10
@@ -199,7 +201,12 @@ impl Rule {
                 Ok(true) => {}
                 Ok(false) => outcomes.push(Ok(
                     match validation.worded.as_ref().map(|program| context.run(program)) {
-                        Some(Ok(Val::Text(text))) if !text.trim().is_empty() => printable(text.trim(), 1024),
+                        Some(Ok(ref value))
+                            if let Some(text) = value.as_str()
+                                && !text.trim().is_empty() =>
+                        {
+                            printable(text.trim(), 1024)
+                        }
                         _ => printable(&validation.message, 1024),
                     },
                 )),

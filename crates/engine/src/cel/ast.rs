@@ -1,0 +1,273 @@
+//! The tree of a compiled expression. Every name in it has been resolved.
+
+use super::{pattern::Pattern, types::RuntimeType};
+
+/// A compiled expression.
+#[derive(Debug)]
+pub(crate) struct Program {
+    pub(super) root: Expr,
+    /// Those of the rule's variables that it reads directly.
+    pub(super) variables: VariableSet,
+    pub(crate) reads_namespace: bool,
+    /// About how much memory the tree takes.
+    pub(crate) bytes: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Expr {
+    pub(super) span: Span,
+    pub(super) kind: Kind,
+}
+
+/// The bytes of the source that an error about an expression points at. They are one token, such as an operator or
+/// the opening bracket of a call, since the parser records no more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Span {
+    pub(super) start: u32,
+    pub(super) end: u32,
+}
+
+#[derive(Debug)]
+pub(super) enum Kind {
+    Literal(Literal),
+    Global(Global),
+    /// `variables.NAME`, by its position among the rule's variables.
+    Variable(usize),
+    /// A variable of a comprehension, by its position among those in scope, outermost first.
+    Local(usize),
+    List(Box<[ListItem]>),
+    /// `{k: v}`, and also `Object{k: v}` and `JSONPatch{k: v}`, which are plain maps.
+    Map(Box<[MapEntry]>),
+    /// `a.b` or `a.?b`.
+    Select {
+        operand: Box<Expr>,
+        field: Box<str>,
+        presence: Presence,
+    },
+    /// `a[b]` or `a[?b]`.
+    Index {
+        operand: Box<Expr>,
+        key: Box<Expr>,
+        presence: Presence,
+    },
+    /// `has(a.b)`.
+    Has {
+        operand: Box<Expr>,
+        field: Box<str>,
+    },
+    Unary {
+        operator: Operator,
+        operand: Box<Expr>,
+    },
+    Binary {
+        operator: Operator,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
+    Logical {
+        operator: LogicalOperator,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
+    /// `a ? b : c`.
+    Conditional {
+        condition: Box<Expr>,
+        if_true: Box<Expr>,
+        if_false: Box<Expr>,
+    },
+    /// `a.or(b)` or `a.orValue(b)`. These are not in the library because `b` is evaluated only if it is needed.
+    Fallback {
+        method: FallbackMethod,
+        optional: Box<Expr>,
+        fallback: Box<Expr>,
+    },
+    Comprehension(Comprehension),
+    /// A method's receiver is its first argument.
+    Call {
+        function: FunctionId,
+        arguments: Box<[Expr]>,
+    },
+    /// A call whose regular expression was a literal, and so has been compiled. The arguments lack it.
+    Search {
+        function: SearchFunction,
+        pattern: Box<Pattern>,
+        arguments: Box<[Expr]>,
+    },
+}
+
+#[derive(Debug)]
+pub(super) enum Literal {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Double(f64),
+    String(Box<str>),
+    Bytes(Box<[u8]>),
+    Type(RuntimeType),
+}
+
+/// A variable that every expression has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Global {
+    Object,
+    OldObject,
+    Request,
+    Namespace,
+}
+
+/// Whether the syntax has a `?`, as in `a.?b`, `a[?b]`, `[?a]` and `{?k: v}`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Presence {
+    Required,
+    Optional,
+}
+
+#[derive(Debug)]
+pub(super) struct ListItem {
+    pub(super) value: Expr,
+    pub(super) presence: Presence,
+}
+
+#[derive(Debug)]
+pub(super) struct MapEntry {
+    pub(super) key: Expr,
+    pub(super) value: Expr,
+    pub(super) presence: Presence,
+}
+
+/// An operator that always evaluates its operands, and so has overloads in the library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Operator {
+    Not,
+    Negate,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+}
+
+impl Operator {
+    pub(super) const COUNT: usize = Self::In as usize + 1;
+
+    pub(super) const fn symbol(self) -> &'static str {
+        match self {
+            Self::Not => "!",
+            Self::Add => "+",
+            Self::Negate | Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+            Self::Equal => "==",
+            Self::NotEqual => "!=",
+            Self::Less => "<",
+            Self::LessOrEqual => "<=",
+            Self::Greater => ">",
+            Self::GreaterOrEqual => ">=",
+            Self::In => "in",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LogicalOperator {
+    And,
+    Or,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FallbackMethod {
+    /// Gives an optional.
+    Or,
+    /// Gives what is inside the optional.
+    OrValue,
+}
+
+/// `range.macro(bindings, filter, body)`.
+#[derive(Debug)]
+pub(super) struct Comprehension {
+    pub(super) kind: Macro,
+    pub(super) bindings: Bindings,
+    pub(super) range: Box<Expr>,
+    pub(super) filter: Option<Box<Expr>>,
+    pub(super) body: Box<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Macro {
+    All,
+    Exists,
+    ExistsOne,
+    Filter,
+    /// Also `map`, which is its form with one variable.
+    TransformList,
+    TransformMap,
+    TransformMapEntry,
+    OptMap,
+    OptFlatMap,
+}
+
+/// The variables that a comprehension binds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Bindings {
+    /// A list's item, a map's key, or an optional's value.
+    Element,
+    /// A list's index and item, or a map's key and value.
+    KeyAndValue,
+}
+
+/// Where the library keeps the overloads that share one name, style and number of parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct FunctionId(pub(super) usize);
+
+/// A function whose second argument is a regular expression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum SearchFunction {
+    Matches,
+    Find,
+    FindAll,
+}
+
+impl SearchFunction {
+    pub(super) fn from_name(name: &str) -> Option<Self> {
+        [Self::Matches, Self::Find, Self::FindAll]
+            .into_iter()
+            .find(|function| function.name() == name)
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Matches => "matches",
+            Self::Find => "find",
+            Self::FindAll => "findAll",
+        }
+    }
+}
+
+/// Some of a rule's variables, by position, with one bit for each.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct VariableSet(u64);
+
+impl VariableSet {
+    pub(super) const CAPACITY: usize = u64::BITS as usize;
+
+    pub(super) fn insert(&mut self, index: usize) {
+        self.0 |= 1 << index;
+    }
+
+    pub(super) fn extend(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
+    pub(super) fn contains(self, index: usize) -> bool {
+        index < Self::CAPACITY && self.0 & (1 << index) != 0
+    }
+}

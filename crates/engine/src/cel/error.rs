@@ -1,0 +1,108 @@
+//! Why an expression has no value.
+
+use std::fmt;
+
+use super::types::RuntimeType;
+
+/// An error of evaluation. None repeats a value from the Pod, which might be a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Error {
+    /// `||`, `&&`, `all` and `exists` may absorb any error but this one.
+    #[error("over the limit of {0}")]
+    OverLimit(&'static str),
+
+    #[error("{0}")]
+    NoOverload(Box<UnmatchedCall>),
+    #[error("expected a bool, not a {0}")]
+    NotBool(RuntimeType),
+    #[error("expected an optional, not a {0}")]
+    NotOptional(RuntimeType),
+    #[error("cannot loop over a {0}")]
+    NotIterable(RuntimeType),
+    #[error("this {from} cannot be converted to {to}")]
+    NotConvertible { from: RuntimeType, to: RuntimeType },
+    #[error("an undefined variable")]
+    UndefinedVariable,
+    #[error("value() of an empty optional")]
+    EmptyOptional,
+
+    /// For a key that is written in the policy.
+    #[error("no such key: {quoted_key}; guard it with has() or .?")]
+    NoSuchKey { quoted_key: Box<str> },
+    /// For any other key.
+    #[error("no such key or index in a {0}")]
+    NoSuchElement(RuntimeType),
+    #[error("a list has no key of type {0}")]
+    BadListIndex(RuntimeType),
+    #[error("a map's key is repeated, or is not a string, an integer or a bool")]
+    BadMapKey,
+    #[error("transformMapEntry needs a map from each turn")]
+    EntryNotMap,
+
+    #[error("integer overflow")]
+    NegationOverflow,
+    #[error("overflow, or division by zero")]
+    Arithmetic,
+    #[error("the string is not a quantity")]
+    NotQuantity,
+    #[error("the quantity is not an integer")]
+    QuantityNotInteger,
+
+    #[error("the index is out of range")]
+    IndexOutOfRange,
+    #[error("the substring ends before it starts")]
+    SubstringReversed,
+    #[error("join() needs a list of strings")]
+    JoinNeedsStrings,
+    #[error("format() takes %s, %d and %%, each with a fitting value")]
+    BadFormat,
+    #[error("a computed pattern is not a valid regular expression, or is too large")]
+    BadComputedPattern,
+    /// A pattern that the cache had dropped did not compile again.
+    #[error("{reason}")]
+    Recompilation { reason: Box<str> },
+
+    #[error("the slice is out of range")]
+    SliceOutOfRange,
+    #[error("the items have no order")]
+    ItemsNotOrdered,
+    #[error("the items cannot be added")]
+    ItemsNotAddable,
+    #[error("min() or max() of an empty list")]
+    EmptyList,
+
+    #[error("the keys of an object must be strings")]
+    JsonKeyNotString,
+    #[error("a {0} cannot be part of a Pod")]
+    NotJson(RuntimeType),
+
+    /// A caller's own message. Only the two conversions below make one.
+    #[error("{0}")]
+    Other(Box<str>),
+}
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self::Other(message.into())
+    }
+}
+
+impl From<&str> for Error {
+    fn from(message: &str) -> Self {
+        Self::Other(message.into())
+    }
+}
+
+/// A call whose arguments fit no overload. It is boxed in [`Error`] to keep every `Result` as small as a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct UnmatchedCall {
+    pub(super) function: &'static str,
+    pub(super) arguments: Vec<RuntimeType>,
+}
+
+impl fmt::Display for UnmatchedCall {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let arguments: Vec<_> = self.arguments.iter().map(ToString::to_string).collect();
+        write!(out, "no overload of {} takes ({})", self.function, arguments.join(", "))
+    }
+}
