@@ -63,6 +63,7 @@ generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml
 	$(DEBUG)/podusher schema >target/schema.graphql && mv target/schema.graphql crates/cli/schema.graphql
 	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
+	$(DEBUG)/xtask helm-rbac config/helm/templates
 
 image: ## Build the image IMG, and save it as target/podusher-image.tar
 	$(call STATIC_BUILD,--bin podusher)
@@ -89,13 +90,13 @@ undeploy: ## Remove it again. The CRD and your policies stay
 	$(KUBECTL) delete --ignore-not-found -k config/default -l app.kubernetes.io/name=podusher
 
 bundle: build ## Write the OLM bundle for IMG to config/olm/bundle
-	$(DEBUG)/package bundle '$(IMG)' config/olm/bundle
+	$(DEBUG)/xtask bundle '$(IMG)' config/olm/bundle
 
 bundle-image: bundle ## Build the bundle's image BUNDLE_IMG
 	config/image/build.sh '$(BUNDLE_IMG)' config/olm/bundle.Containerfile config/olm/bundle target/podusher-bundle.tar
 
 catalog: build ## Write the file-based catalog for IMG and BUNDLE_IMG to config/olm/catalog
-	$(DEBUG)/package catalog '$(IMG)' config/olm/catalog '$(BUNDLE_IMG)'
+	$(DEBUG)/xtask catalog '$(IMG)' config/olm/catalog '$(BUNDLE_IMG)'
 
 node-tests: build
 	$(MAKE) image IMG=localhost/podusher:e2e

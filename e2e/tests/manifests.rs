@@ -4,8 +4,9 @@
 
 use std::{collections::BTreeMap, process::Command};
 
-use podusher_e2e::{Bundle, documents, repository, run, text, tool};
+use podusher_e2e::{documents, repository, run, text, tool};
 use serde_json::{Value, json};
+use xtask::Bundle;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -50,7 +51,7 @@ fn helm_installs_what_kustomize_does() {
 
 #[test]
 fn the_bundle_and_catalog_are_current() {
-    let bundle = Bundle::new(VERSION, &format!("podusher:{VERSION}"));
+    let bundle = Bundle::new(VERSION, &format!("podusher:{VERSION}")).unwrap();
     let files = bundle
         .files()
         .into_iter()
@@ -63,6 +64,14 @@ fn the_bundle_and_catalog_are_current() {
             std::fs::read_to_string(repository("config/olm").join(&name)).unwrap() == expected,
             "{name}: run make generate"
         );
+    }
+}
+
+#[test]
+fn the_charts_rbac_is_current() {
+    for (name, expected) in xtask::rbac_templates().unwrap() {
+        let stored = std::fs::read_to_string(repository("config/helm/templates").join(&name)).unwrap();
+        assert!(stored == expected, "{name}: run make generate");
     }
 }
 

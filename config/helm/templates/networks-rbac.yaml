@@ -1,3 +1,4 @@
+{{- /* Generated from config/default/networks-rbac.yaml by `make generate`. */ -}}
 {{- if .Values.networks }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,3 +1,4 @@
+{{- /* Generated from config/default/rbac.yaml by `make generate`. */ -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

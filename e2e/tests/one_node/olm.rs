@@ -3,9 +3,10 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use podusher_e2e::{
-    Bundle, Load, MUTATING, NAMESPACE, Process, VALIDATING, documents, items, repository, text, wait, wait_for,
+    Load, MUTATING, NAMESPACE, Process, VALIDATING, documents, items, repository, text, wait, wait_for,
 };
 use serde_json::json;
+use xtask::Bundle;
 
 use crate::cluster::{IMAGE, Node, shell};
 
@@ -37,7 +38,7 @@ fn a_subscription_installs_upgrades_and_uninstalls() {
         fs::create_dir(node.folder.join(version)).unwrap();
         fs::write(
             node.folder.join(version).join("catalog.yaml"),
-            Bundle::new(version, IMAGE).catalog(""),
+            Bundle::new(version, IMAGE).unwrap().catalog(""),
         )
         .unwrap();
         let server = start("opm", &["serve", version, "--port", port]);

@@ -1,0 +1,115 @@
+//! The OLM bundle and its catalog.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use serde_json::{Value, json};
+
+use crate::{csv, error::Error, sources};
+
+/// The kinds that go in as they are. OLM makes the Deployment and the roles from the ClusterServiceVersion.
+const COPIED_KINDS: [&str; 3] = ["PodDisruptionBudget", "PriorityClass", "Service"];
+
+/// One version of Podusher, as OLM installs it.
+pub struct Bundle {
+    version: String,
+    image: String,
+    csv: Value,
+    others: Vec<Value>,
+}
+
+impl Bundle {
+    /// Derives the bundle of the operator's `image` from `config/default`.
+    pub fn new(version: &str, image: &str) -> Result<Self, Error> {
+        let installed = sources::default_objects()?;
+        let csv = csv::build(version, image, &installed)?;
+        let owner = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRole",
+            "metadata": {"name": csv::OWNER_ROLE},
+        });
+        let mut others = vec![podusher_api::crd().clone(), owner];
+        for object in installed {
+            if COPIED_KINDS.contains(&kind(&object)) {
+                others.push(object);
+            }
+        }
+        Ok(Self {
+            version: version.to_owned(),
+            image: image.to_owned(),
+            csv,
+            others,
+        })
+    }
+
+    /// The bundle's files, by their paths.
+    pub fn files(&self) -> BTreeMap<String, String> {
+        let metadata = json!({"annotations": {
+            "operators.operatorframework.io.bundle.mediatype.v1": "registry+v1",
+            "operators.operatorframework.io.bundle.manifests.v1": "manifests/",
+            "operators.operatorframework.io.bundle.metadata.v1": "metadata/",
+            "operators.operatorframework.io.bundle.package.v1": "podusher",
+            "operators.operatorframework.io.bundle.channels.v1": "alpha",
+            "operators.operatorframework.io.bundle.channel.default.v1": "alpha",
+        }});
+        let mut files = BTreeMap::new();
+        files.insert(
+            "metadata/annotations.yaml".to_owned(),
+            podusher_yaml::to_string(&metadata),
+        );
+        for object in std::iter::once(&self.csv).chain(&self.others) {
+            let path = format!("manifests/podusher.{}.yaml", kind(object).to_lowercase());
+            files.insert(path, podusher_yaml::to_string(object));
+        }
+        files
+    }
+
+    /// A file-based catalog whose channel holds this bundle. With no image for it, the catalog carries its objects.
+    pub fn catalog(&self, bundle_image: &str) -> String {
+        let mut properties = vec![
+            json!({"type": "olm.package", "value": {"packageName": "podusher", "version": self.version}}),
+            json!({
+                "type": "olm.gvk",
+                "value": {"group": "podusher.dev", "version": "v1alpha1", "kind": "AdmissionPolicy"},
+            }),
+            object_property(&self.csv),
+        ];
+        if bundle_image.is_empty() {
+            properties.extend(self.others.iter().map(object_property));
+        }
+
+        let name = format!("podusher.v{}", self.version);
+        let package = json!({
+            "schema": "olm.package",
+            "name": "podusher",
+            "defaultChannel": "alpha",
+            "icon": self.csv["spec"]["icon"][0],
+        });
+        let channel = json!({
+            "schema": "olm.channel",
+            "package": "podusher",
+            "name": "alpha",
+            "entries": [{"name": name, "skipRange": format!("<{}", self.version)}],
+        });
+        let bundle = json!({
+            "schema": "olm.bundle",
+            "package": "podusher",
+            "name": name,
+            "image": bundle_image,
+            "properties": properties,
+            "relatedImages": [{"name": "podusher", "image": self.image}],
+        });
+        [&package, &channel, &bundle]
+            .map(podusher_yaml::to_string)
+            .join("---\n")
+    }
+}
+
+fn kind(object: &Value) -> &str {
+    object["kind"].as_str().unwrap_or_default()
+}
+
+fn object_property(object: &Value) -> Value {
+    let data = ByteString(object.to_string().into_bytes());
+    json!({"type": "olm.bundle.object", "value": {"data": data}})
+}

@@ -1,0 +1,14 @@
+//! Derives the other ways to install Podusher from `config/default`, so that a permission is written down once.
+//!
+//! The generators only return files. The program writes them, and `e2e/tests/manifests.rs` compares them with those in
+//! the repository.
+
+mod bundle;
+mod csv;
+mod error;
+mod helm;
+mod sources;
+
+pub use bundle::Bundle;
+pub use error::Error;
+pub use helm::rbac_templates;
