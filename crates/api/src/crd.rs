@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::AdmissionPolicy;
+use crate::policy::AdmissionPolicy;
 
 static CRD: LazyLock<Value> = LazyLock::new(|| {
     let mut crd = json!(AdmissionPolicy::crd());
-    polish(&mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], false);
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    normalize(schema, Nulls::Drop);
     crd
 });
 
@@ -23,33 +24,37 @@ pub fn spec_schema() -> &'static Value {
     &CRD["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
 }
 
-/// Unwraps descriptions, which kubectl wraps itself, and has the API server drop nulls. A null feature
-/// block stays, so that it can be refused: its author meant to turn the feature on.
-fn polish(schema: &mut Value, keep_null: bool) {
+/// What the API server does with a field that is set to null.
+#[derive(Clone, Copy, PartialEq)]
+enum Nulls {
+    Drop,
+    Keep,
+}
+
+/// Turns what schemars derives into the schema that is published.
+fn normalize(schema: &mut Value, nulls: Nulls) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("title");
-    if !keep_null {
+    if nulls == Nulls::Drop {
         schema.remove("nullable");
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
+        // kubectl wraps the lines itself.
         *description = description.replace('\n', " ");
     }
     if let Some(Value::Array(values)) = schema.get_mut("enum") {
         values.retain(|value| !value.is_null());
     }
     if let Some(items) = schema.get_mut("items") {
-        polish(items, false);
+        normalize(items, Nulls::Drop);
     }
-    let holds_features = schema
-        .get("properties")
-        .is_some_and(|fields| fields.get("nvidiaGpuEnv").is_some());
-    for field in schema
-        .get_mut("properties")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(|f| f.values_mut())
-    {
-        polish(field, holds_features);
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        // A null feature block stays, so that it can be refused: its author meant to turn the feature on.
+        let holds_features = fields.contains_key("nvidiaGpuEnv");
+        let nulls = if holds_features { Nulls::Keep } else { Nulls::Drop };
+        for field in fields.values_mut() {
+            normalize(field, nulls);
+        }
     }
 }
 
@@ -64,22 +69,22 @@ mod tests {
             Some("object") if schema["properties"].is_null() => Some("maxProperties"),
             _ => None,
         };
-        let mut found: Vec<_> = bound
-            .filter(|b| schema[b].is_null())
-            .map(|b| format!("{path}: {b}"))
-            .into_iter()
-            .collect();
+        let mut found = Vec::new();
+        if let Some(bound) = bound
+            && schema[bound].is_null()
+        {
+            found.push(format!("{path}: {bound}"));
+        }
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
             if field["description"].is_null() {
                 found.push(format!("{path}.{name}: description"));
             }
             found.extend(faults(&format!("{path}.{name}"), field));
         }
-        for inner in ["items", "additionalProperties"]
-            .iter()
-            .filter_map(|key| schema.get(key))
-        {
-            found.extend(faults(&format!("{path}[]"), inner));
+        for key in ["items", "additionalProperties"] {
+            if let Some(inner) = schema.get(key) {
+                found.extend(faults(&format!("{path}[]"), inner));
+            }
         }
         found
     }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DNS_LABEL, LabelSelector};
+use crate::{patterns::DNS_LABEL, selector::LabelSelector};
 
 /// An exception to a policy. Every condition that is given must hold, and at least one must be beyond a tenant's
 /// choice: namespaces, namespaceSelector, serviceAccounts, users or groups.

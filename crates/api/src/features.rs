@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DNS_LABEL, DNS_SUBDOMAIN};
+use crate::patterns::{DNS_LABEL, DNS_SUBDOMAIN};
 
 /// The built-in features.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

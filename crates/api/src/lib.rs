@@ -5,6 +5,7 @@
 mod crd;
 mod exemption;
 mod features;
+mod patterns;
 mod policy;
 mod rule;
 mod selector;
@@ -24,6 +25,3 @@ pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus}
 pub const APPLIED_ANNOTATION: &str = "podusher.dev/applied";
 /// On the operator's Namespace: `"true"` is the emergency stop.
 pub const PAUSED_ANNOTATION: &str = "podusher.dev/paused";
-
-const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";

@@ -4,7 +4,13 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AdmissionPolicyStatus, Exemption, Features, LabelSelector, NamedExpression, Rule};
+use crate::{
+    exemption::Exemption,
+    features::Features,
+    rule::{NamedExpression, Rule},
+    selector::LabelSelector,
+    status::AdmissionPolicyStatus,
+};
 
 /// Which Pods the policy covers, and what it does to them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::DNS_LABEL;
+use crate::patterns::DNS_LABEL;
 
 /// A rule of your own. Its expressions read object, oldObject, request, namespaceObject and variables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

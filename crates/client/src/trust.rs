@@ -18,7 +18,7 @@ use rustls::{
 };
 use tower::{BoxError, ServiceBuilder};
 
-use crate::crypto_provider;
+use crate::crypto::crypto_provider;
 
 /// Whether one of the roots could itself serve at the cluster's address. kubeadm's has a name too, but not that one.
 pub(crate) fn root_may_serve(config: &Config) -> bool {
@@ -26,11 +26,21 @@ pub(crate) fn root_may_serve(config: &Config) -> bool {
     let Ok(name) = ServerName::try_from(config.tls_server_name.as_deref().unwrap_or(host)) else {
         return false;
     };
-    config.root_cert.iter().flatten().any(|root| {
-        let is_ca = x509_parser::parse_x509_certificate(root).is_ok_and(|(_, root)| root.is_ca());
-        let root = CertificateDer::from(root.as_slice());
-        is_ca && ParsedCertificate::try_from(&root).is_ok_and(|root| verify_server_name(&root, &name).is_ok())
-    })
+    let roots = config.root_cert.as_deref().unwrap_or_default();
+    roots.iter().any(|root| is_ca_named(root, &name))
+}
+
+fn is_ca_named(certificate: &[u8], name: &ServerName<'_>) -> bool {
+    let Ok((_, parsed)) = x509_parser::parse_x509_certificate(certificate) else {
+        return false;
+    };
+    if !parsed.is_ca() {
+        return false;
+    }
+    match ParsedCertificate::try_from(&CertificateDer::from(certificate)) {
+        Ok(parsed) => verify_server_name(&parsed, name).is_ok(),
+        Err(_) => false,
+    }
 }
 
 pub(crate) fn connect(config: Config) -> Result<Client, BoxError> {
@@ -75,6 +85,7 @@ impl RootMayServe {
         })
     }
 
+    /// A verifier of the roots that the file holds now. It has no file itself, so it reloads no further.
     fn reloaded(&self) -> Option<Self> {
         let roots = CertificateDer::pem_file_iter(self.file.as_ref()?).ok()?;
         Self::new(roots.flatten().map(|root| root.to_vec()).collect()).ok()
@@ -101,7 +112,8 @@ impl ServerCertVerifier for RootMayServe {
         if !valid.contains(&now.as_secs().cast_signed()) {
             return Err(CertificateError::Expired.into());
         }
-        verify_server_name(&ParsedCertificate::try_from(served)?, name).map(|()| ServerCertVerified::assertion())
+        verify_server_name(&ParsedCertificate::try_from(served)?, name)?;
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

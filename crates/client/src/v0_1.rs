@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use kube::{Client, api::ListParams};
 use serde_json::value::RawValue;
 
-use crate::List;
+use crate::list::List;
 
 /// A list under way. [`List`] holds only one object at a time.
 pub struct Pages<'a> {

@@ -2,7 +2,11 @@
 
 mod page;
 
-use kube::{Client, api::ListParams, core::Request};
+use kube::{
+    Client,
+    api::ListParams,
+    core::{ListMeta, Request},
+};
 use serde::de::DeserializeOwned;
 
 use self::page::Page;
@@ -52,14 +56,7 @@ impl List {
                     return Ok(Some(object));
                 }
                 let metadata = std::mem::take(&mut page.metadata);
-                let token = metadata.continue_.filter(|token| !token.is_empty());
-                self.params = self
-                    .params
-                    .take()
-                    .zip(token)
-                    .map(|(params, token)| params.continue_token(&token));
-                self.resource_version = metadata.resource_version;
-                self.page = None;
+                self.end_page(metadata);
             }
             let Some(params) = &self.params else { return Ok(None) };
             let request = if self.only_metadata {
@@ -67,11 +64,18 @@ impl List {
             } else {
                 self.request.list(params)
             };
-            let body = self
-                .client
-                .request_stream(request.map_err(kube::Error::BuildRequest)?)
-                .await?;
+            let request = request.map_err(kube::Error::BuildRequest)?;
+            let body = self.client.request_stream(request).await?;
             self.page = Some(Page::new(body));
+        }
+    }
+
+    fn end_page(&mut self, metadata: ListMeta) {
+        self.page = None;
+        self.resource_version = metadata.resource_version;
+        match (&mut self.params, metadata.continue_) {
+            (Some(params), Some(token)) if !token.is_empty() => params.continue_token = Some(token),
+            _ => self.params = None,
         }
     }
 

@@ -1,0 +1,31 @@
+//! Builds clients.
+
+use std::time::Duration;
+
+use kube::{Client, Config, client::retry::RetryPolicy};
+use tower::{BoxError, retry::Retry};
+
+use crate::trust;
+
+/// Builds a client. It connects at its first request.
+pub fn connect(config: Config) -> Result<Client, BoxError> {
+    // kube's own client serves every other case, and only it can go through a proxy.
+    if !config.accept_invalid_certs && config.proxy_url.is_none() && trust::root_may_serve(&config) {
+        return trust::connect(config);
+    }
+    Ok(Client::try_from(config)?)
+}
+
+/// A client that asks again, a few times, when the API server says that it is busy. It honours `Retry-After`.
+///
+/// kube's own default goes on for minutes, also where one aggregated API is down.
+pub fn with_retries(client: Client) -> Result<Client, BoxError> {
+    const RETRIES: u32 = 3;
+    let policy = RetryPolicy::new(Duration::from_millis(100), Duration::from_secs(1), RETRIES, true)?;
+    let namespace = client.default_namespace().to_owned();
+    let send = tower::service_fn(move |request| {
+        let client = client.clone();
+        async move { client.send(request).await.map_err(BoxError::from) }
+    });
+    Ok(Client::new(Retry::new(policy, send), namespace))
+}
