@@ -30,6 +30,8 @@ from ansible.vars.manager import VariableManager
 MAX_OUTPUT = 16 << 10
 MAX_RESULT = 8 << 20
 PR_SET_CHILD_SUBREAPER = 36
+# What ansible-playbook itself exits with after an unexpected error.
+EXIT_CRASHED = 250
 WARM_UP = "[{hosts: localhost, tasks: [{assert: {that: \"'a' | upper is match('A')\"}}]}]"
 
 
@@ -40,12 +42,14 @@ def play(playbook: str, variables: dict[str, Any], folder: Path) -> int:
     inventory = InventoryManager(files, "localhost,")
     manager = VariableManager(files, inventory)
     local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+    scratch = {"ansible_remote_tmp": str(folder), "ansible_async_dir": str(folder)}
     # From 2.19, Ansible templates only text that it read from a file, so what is put here stays data.
-    manager._extra_vars = local | dict.fromkeys(("ansible_remote_tmp", "ansible_async_dir"), str(folder)) | variables
+    manager._extra_vars = local | scratch | variables
     return int(PlaybookExecutor([playbook], inventory, manager, files, {}).run())
 
 
 def warm_up() -> None:
+    """Loads what most playbooks use, so that each fork starts with it."""
     options = {"forks": 1, "connection": "local", "become": False, "check": False, "diff": False, "verbosity": 0}
     context.CLIARGS = ImmutableDict(options | {"syntax": False, "start_at_task": None})
     loader.init_plugin_loader()
@@ -61,6 +65,7 @@ def warm_up() -> None:
         playbook.write_text(WARM_UP)
         if play(str(playbook), {}, Path(name)) != 0:
             sys.exit("Ansible cannot run a playbook")
+    # A collection in a fork would write to these objects, and so copy their pages.
     gc.freeze()
 
 
@@ -69,7 +74,8 @@ def prepare(job: dict[str, Any], folder: Path) -> str:
     home = Path(job.get("role") or job["playbook"]).parent
     if "role" in job:
         constants.DEFAULT_ROLES_PATH.insert(0, str(home))
-        home = home.parent if home.name == "roles" else home
+        if home.name == "roles":
+            home = home.parent
         job["playbook"] = str(folder / "role.json")
         Path(job["playbook"]).write_text(json.dumps([{"hosts": "localhost", "roles": [job["role"]]}]))
     if (home / "collections").is_dir():
@@ -77,13 +83,20 @@ def prepare(job: dict[str, Any], folder: Path) -> str:
     return str(job["playbook"])
 
 
+def read_job(size: int) -> bytearray:
+    """Unbuffered, because the header that follows is for the parent to read."""
+    text = bytearray()
+    with open(0, "rb", buffering=0, closefd=False) as jobs:
+        while len(text) < size and (chunk := jobs.read(size - len(text))):
+            text += chunk
+    return text
+
+
 def run_in_fork(size: int, folder: Path) -> NoReturn:
-    code = 250
+    code = EXIT_CRASHED
     try:
-        with open(0, "rb", buffering=0, closefd=False) as jobs:
-            text = bytearray()
-            while len(text) < size and (chunk := jobs.read(size - len(text))):
-                text += chunk
+        text = read_job(size)
+        # Tells the parent that the next byte of the input starts a header.
         (folder / "started").touch()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         output = os.open(folder / "output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -115,25 +128,48 @@ def tail(path: Path, limit: int) -> str:
     return ""
 
 
+def wait_for_exit(child: int, seconds: float) -> int | None:
+    """Returns the child's exit code, or None if it still runs after that time."""
+    pidfd = os.pidfd_open(child)
+    exited, _, _ = select.select([pidfd], [], [], seconds)
+    os.close(pidfd)
+    if not exited:
+        return None
+    _, status = os.waitpid(child, 0)
+    return os.waitstatus_to_exitcode(status)
+
+
+def remove_leftovers() -> None:
+    """Keeps only Ansible's cache of packed modules, which holds nothing of a request."""
+    for leftover in Path(constants.DEFAULT_LOCAL_TMP).iterdir():
+        if leftover.name == "ansiballz_cache":
+            continue
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()
+
+
 def run(size: int, seconds: float, answers: int) -> dict[str, Any]:
+    """Runs the next job in a fork, and returns the fields of `Answer` in worker.rs."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)
         child = os.fork()
         if child == 0:
             os.close(answers)
             run_in_fork(size, folder)
-        ended = os.pidfd_open(child)
-        in_time = select.select([ended], [], [], seconds)[0]
-        os.close(ended)
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) if in_time else None
+        code = wait_for_exit(child, seconds)
         kill_descendants()
         if not (folder / "started").exists():
             sys.exit("a job was left half read")
-        for leftover in Path(constants.DEFAULT_LOCAL_TMP).iterdir():
-            if leftover.name != "ansiballz_cache":
-                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-        files = {"output": MAX_OUTPUT, "failure": MAX_OUTPUT, "hostless": 1, "results": MAX_RESULT}
-        return {"code": code} | {file: tail(folder / file, limit) for file, limit in files.items()}
+        remove_leftovers()
+        return {
+            "code": code,
+            "output": tail(folder / "output", MAX_OUTPUT),
+            "failure": tail(folder / "failure", MAX_OUTPUT),
+            "hostless": tail(folder / "hostless", 1),
+            "results": tail(folder / "results", MAX_RESULT),
+        }
 
 
 def read_header() -> bytes:
@@ -145,6 +181,7 @@ def read_header() -> bytes:
 
 
 def main() -> None:
+    # Ansible prints to standard output, so the answers get a descriptor of their own.
     answers = os.dup(1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -155,7 +192,8 @@ def main() -> None:
         print("{}", file=stream, flush=True)
         while header := read_header():
             size, seconds = header.split()
-            print(json.dumps(run(int(size), float(seconds), answers)), file=stream, flush=True)
+            answer = run(int(size), float(seconds), answers)
+            print(json.dumps(answer), file=stream, flush=True)
 
 
 if __name__ == "__main__":

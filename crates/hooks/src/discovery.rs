@@ -3,7 +3,7 @@
 use kube::Client;
 use serde::Deserialize;
 
-use crate::watches::Hook;
+use crate::hook::Hook;
 
 /// A resource, such as `pods`, or a subresource, such as `pods/exec`.
 #[derive(Default, Deserialize)]

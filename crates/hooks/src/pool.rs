@@ -2,20 +2,28 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tokio::{
     sync::{Semaphore, SemaphorePermit, mpsc, oneshot},
     time::{Instant, sleep, timeout_at},
 };
 
-use crate::worker::{Ansible, Answer, Worker};
+use crate::{
+    ansible::Ansible,
+    worker::{Answer, Worker},
+};
 
 /// When every run is older than this, waiting for one to end is no use.
 const STUCK: Duration = Duration::from_secs(2);
+/// A job with less time left is not started.
+const MIN_RUN_TIME: Duration = Duration::from_millis(50);
+/// Lets a worker report its own timeout, which comes with the playbook's output.
+const ANSWER_GRACE: Duration = Duration::from_millis(100);
+const RESTART_DELAY: Duration = Duration::from_secs(1);
 
 struct Job {
     text: Vec<u8>,
@@ -28,6 +36,12 @@ struct Shared {
     jobs: tokio::sync::Mutex<mpsc::UnboundedReceiver<Job>>,
     /// When each busy worker began.
     busy: Mutex<BTreeMap<usize, Instant>>,
+}
+
+impl Shared {
+    fn busy(&self) -> MutexGuard<'_, BTreeMap<usize, Instant>> {
+        self.busy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub struct Pool {
@@ -61,38 +75,35 @@ impl Pool {
     }
 
     /// Takes a place for one request, or refuses it at once.
-    pub fn admit(&self) -> Result<SemaphorePermit<'_>> {
+    pub fn reserve(&self) -> Result<SemaphorePermit<'_>> {
         let stuck = self
             .shared
-            .busy
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+            .busy()
             .values()
             .filter(|since| since.elapsed() > STUCK)
             .count();
         ensure!(stuck < self.workers, "every worker is busy with a slow playbook");
-        self.places
-            .try_acquire()
-            .ok()
-            .context("every worker is busy, and the queue is full")
+        let Ok(place) = self.places.try_acquire() else {
+            bail!("every worker is busy, and the queue is full");
+        };
+        Ok(place)
     }
 
+    /// `_place` shows that the caller has reserved one.
     pub async fn run(&self, _place: &SemaphorePermit<'_>, text: Vec<u8>, deadline: Instant) -> Result<Answer> {
         let (answer, answered) = oneshot::channel();
-        self.jobs
-            .send(Job { text, deadline, answer })
-            .ok()
-            .context("the workers have stopped")?;
-        timeout_at(deadline + Duration::from_millis(100), answered)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .context("the hook timed out")?
+        if self.jobs.send(Job { text, deadline, answer }).is_err() {
+            bail!("the workers have stopped");
+        }
+        match timeout_at(deadline + ANSWER_GRACE, answered).await {
+            Ok(Ok(answer)) => answer,
+            // A worker drops a job that has waited too long.
+            Ok(Err(_)) | Err(_) => bail!("the hook timed out"),
+        }
     }
 }
 
 async fn work(shared: Arc<Shared>, number: usize, mut worker: Worker) {
-    let busy = || shared.busy.lock().unwrap_or_else(PoisonError::into_inner);
     loop {
         let Some(job) = shared.jobs.lock().await.recv().await else {
             return;
@@ -101,12 +112,12 @@ async fn work(shared: Arc<Shared>, number: usize, mut worker: Worker) {
             worker = replace(&shared.ansible, worker).await;
         }
         let limit = job.deadline.saturating_duration_since(Instant::now());
-        if limit < Duration::from_millis(50) || job.answer.is_closed() {
+        if limit < MIN_RUN_TIME || job.answer.is_closed() {
             continue;
         }
-        busy().insert(number, Instant::now());
+        shared.busy().insert(number, Instant::now());
         let answer = worker.run(&job.text, limit).await;
-        busy().remove(&number);
+        shared.busy().remove(&number);
         let broken = answer.is_err();
         let _ = job.answer.send(answer);
         if broken {
@@ -123,6 +134,6 @@ async fn replace(ansible: &Ansible, dead: Worker) -> Worker {
             Ok(worker) => return worker,
             Err(error) => tracing::error!(cause = format!("{error:#}"), "cannot replace a worker"),
         }
-        sleep(Duration::from_secs(1)).await;
+        sleep(RESTART_DELAY).await;
     }
 }

@@ -8,7 +8,11 @@ use std::{path::Path, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::{verdict::Verdict, watches::Settings, worker::Worker};
+use crate::{
+    hook::Settings,
+    verdict::Verdict,
+    worker::{self, Worker},
+};
 
 const ECHO: &str = "proof/echo.yml";
 const DENY: &str = "proof/deny.yml";
@@ -61,7 +65,7 @@ async fn run(worker: &mut Worker, playbook: &Path, object: &Value) -> Result<Ver
         playbook: Some(playbook.to_owned()),
         ..Settings::default()
     };
-    let job = crate::worker::job(&settings, json!({"admission_object": object}));
+    let job = worker::job(&settings, json!({"admission_object": object}));
     let answer = worker.run(&job, TIME_LIMIT).await?;
     let verdict = Verdict::read(&answer);
     if verdict.is_err() {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use podusher_webhook::{
@@ -18,15 +18,18 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::{sync::SemaphorePermit, time::Instant};
 
 use crate::{
+    hook::{Hook, Purpose},
     pool::Pool,
     verdict::Verdict,
-    watches::{Hook, Purpose},
     worker,
 };
 
-const CONVERSION: (&str, &str) = ("apiextensions.k8s.io/v1", "ConversionReview");
+const CONVERSION_API_VERSION: &str = "apiextensions.k8s.io/v1";
+const CONVERSION_KIND: &str = "ConversionReview";
 /// The API server's own limit, which no entry can change.
 const CONVERSION_TIMEOUT: Duration = Duration::from_secs(30);
+/// How much of a request's time its playbooks get. The rest is for saying that they timed out.
+const RUN_PERCENT: u32 = 85;
 
 pub struct Reviews {
     hooks: Arc<Vec<Hook>>,
@@ -36,43 +39,38 @@ pub struct Reviews {
 }
 
 /// One request's hook, its place in the pool and its time.
-struct Call<'a> {
+struct Invocation<'a> {
     hook: &'a Hook,
     place: SemaphorePermit<'a>,
     deadline: Instant,
 }
 
-#[expect(clippy::needless_pass_by_value, reason = "for map_err")]
-fn failed(error: anyhow::Error) -> Refusal {
-    Refusal::new(http::StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+#[derive(Deserialize)]
+struct ConversionRequest {
+    uid: String,
+    #[serde(rename = "desiredAPIVersion")]
+    desired: String,
+    objects: Vec<Box<RawValue>>,
+}
+
+fn internal_error(message: String) -> Refusal {
+    Refusal::new(http::StatusCode::INTERNAL_SERVER_ERROR, message)
 }
 
 impl Handler for Reviews {
     async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        let hook = self
-            .hooks
-            .iter()
-            .find(|hook| hook.settings.path == path)
-            .ok_or_else(Refusal::not_found)?;
+        let Some(hook) = self.hooks.iter().find(|hook| hook.settings.path == path) else {
+            return Err(Refusal::not_found());
+        };
         let place = self
             .pool
-            .admit()
+            .reserve()
             .map_err(|error| Refusal::unavailable(error.to_string()))?;
-        let converts = hook.purpose == Purpose::Conversion;
-        let timeout = hook.settings.timeout_seconds.map_or(
-            if converts { CONVERSION_TIMEOUT } else { self.timeout },
-            Duration::from_secs,
-        );
-        // Leaves time to say that it timed out.
-        let call = Call {
-            hook,
-            place,
-            deadline: Instant::now() + timeout * 85 / 100,
-        };
-        if converts {
-            self.convert(&call, &body).await
-        } else {
-            self.admit(&call, &body).await
+        let deadline = Instant::now() + self.timeout_of(hook) * RUN_PERCENT / 100;
+        let invocation = Invocation { hook, place, deadline };
+        match hook.purpose {
+            Purpose::Conversion => self.convert(&invocation, &body).await,
+            Purpose::Mutating | Purpose::Validating => self.admit(&invocation, &body).await,
         }
     }
 }
@@ -89,113 +87,106 @@ impl Reviews {
         }
     }
 
-    async fn run(&self, call: &Call<'_>, input: Value) -> Result<Verdict> {
-        let settings = &call.hook.settings;
-        let answer = self
-            .pool
-            .run(&call.place, worker::job(settings, input), call.deadline)
-            .await;
-        let output = answer.as_ref().map(|answer| answer.output.clone()).unwrap_or_default();
-        let verdict = answer.and_then(|answer| Verdict::read(&answer));
-        let outcome = match &verdict {
-            Ok(Verdict { denial: None, .. }) => "succeeded",
-            Ok(_) => {
-                tracing::info!(path = settings.path, output, "a task failed");
-                "failed"
-            }
-            Err(error) => {
-                tracing::warn!(
-                    path = settings.path,
-                    cause = format!("{error:#}"),
-                    output,
-                    "a hook did not finish"
-                );
-                "error"
-            }
+    fn timeout_of(&self, hook: &Hook) -> Duration {
+        match hook.settings.timeout_seconds {
+            Some(seconds) => Duration::from_secs(seconds),
+            None if hook.purpose == Purpose::Conversion => CONVERSION_TIMEOUT,
+            None => self.timeout,
+        }
+    }
+
+    async fn run(&self, invocation: &Invocation<'_>, input: Value) -> Result<Verdict> {
+        let settings = &invocation.hook.settings;
+        let job = worker::job(settings, input);
+        let (verdict, output) = match self.pool.run(&invocation.place, job, invocation.deadline).await {
+            Ok(answer) => (Verdict::read(&answer), answer.output),
+            Err(error) => (Err(error), String::new()),
         };
-        self.runs
-            .get_or_create(&vec![("path", settings.path.clone()), ("outcome", outcome.into())])
-            .inc();
+        self.record(&settings.path, &verdict, &output);
         verdict
     }
 
-    async fn admit(&self, call: &Call<'_>, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+    /// Counts a run, and logs Ansible's output unless it succeeded.
+    fn record(&self, path: &str, verdict: &Result<Verdict>, output: &str) {
+        let outcome = match verdict {
+            Ok(Verdict { denial: None, .. }) => "succeeded",
+            Ok(_) => {
+                tracing::info!(path, output, "a task failed");
+                "failed"
+            }
+            Err(error) => {
+                tracing::warn!(path, cause = format!("{error:#}"), output, "a hook did not finish");
+                "error"
+            }
+        };
+        let labels = vec![("path", path.to_owned()), ("outcome", outcome.to_owned())];
+        self.runs.get_or_create(&labels).inc();
+    }
+
+    async fn admit(&self, invocation: &Invocation<'_>, body: &[u8]) -> Result<Vec<u8>, Refusal> {
         let request = Request::parse(body)?;
-        let mut rest = review::parse_object(review::open(body, review::API_VERSION, review::KIND)?, "request", &[])?;
-        let [object, old] = ["object", "oldObject"].map(|key| {
-            rest.as_object_mut()
-                .and_then(|fields| fields.remove(key))
-                .unwrap_or_default()
-        });
+        let raw = review::open(body, review::API_VERSION, review::KIND)?;
+        let mut rest = review::parse_object(raw, "request", &[])?;
+        let object = remove_field(&mut rest, "object");
+        let old_object = remove_field(&mut rest, "oldObject");
+        let input = json!({"admission_object": object, "admission_old_object": old_object, "admission_request": rest});
         let verdict = self
-            .run(
-                call,
-                json!({"admission_object": object, "admission_old_object": old, "admission_request": rest}),
-            )
+            .run(invocation, input)
             .await
-            .map_err(failed)?;
-        let mutates = call.hook.purpose == Purpose::Mutating && verdict.denial.is_none() && object.is_object();
+            .map_err(|error| internal_error(format!("{error:#}")))?;
+
+        // A DELETE has no object to patch.
+        let may_patch = invocation.hook.purpose == Purpose::Mutating && verdict.denial.is_none() && object.is_object();
         let mut response = Response::new(&request, verdict.denial);
         response.warnings = verdict.warnings;
-        if let Some(changed) = verdict.object.filter(|_| mutates) {
-            let same_kind = ["apiVersion", "kind"].iter().all(|key| changed[key] == object[key]);
-            same_kind
-                .then_some(())
-                .context("podusher_result needs the whole object, with its apiVersion and kind")
-                .map_err(failed)?;
+        if may_patch && let Some(changed) = verdict.object {
+            if changed["apiVersion"] != object["apiVersion"] || changed["kind"] != object["kind"] {
+                let message = "podusher_result needs the whole object, with its apiVersion and kind";
+                return Err(internal_error(message.to_owned()));
+            }
             response.patch(&json_patch::diff(&object, &changed))?;
         }
         response.encode()
     }
 
-    async fn convert(&self, call: &Call<'_>, body: &[u8]) -> Result<Vec<u8>, Refusal> {
-        #[derive(Deserialize)]
-        struct Conversion {
-            uid: String,
-            #[serde(rename = "desiredAPIVersion")]
-            desired: String,
-            objects: Vec<Box<RawValue>>,
+    async fn convert(&self, invocation: &Invocation<'_>, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let ConversionRequest { uid, desired, objects } = review::open(body, CONVERSION_API_VERSION, CONVERSION_KIND)?;
+        let mut conversions = Vec::new();
+        for object in &objects {
+            conversions.push(self.convert_one(invocation, object, &desired));
         }
-        let Conversion { uid, desired, objects } = review::open(body, CONVERSION.0, CONVERSION.1)?;
-        let conversions: Vec<_> = objects
-            .iter()
-            .map(|object| self.convert_one(call, object, &desired))
-            .collect();
         // Leaves half of the workers to admission.
-        let converted: Result<Vec<_>> = stream::iter(conversions)
-            .buffered(self.pool.workers.div_ceil(2))
-            .try_collect()
-            .await;
+        let at_once = self.pool.workers.div_ceil(2);
+        let converted: Result<Vec<_>> = stream::iter(conversions).buffered(at_once).try_collect().await;
         let response = match converted {
             Ok(objects) => json!({"uid": uid, "result": {"status": "Success"}, "convertedObjects": objects}),
             Err(error) => json!({"uid": uid, "result": {"status": "Failure", "message": format!("{error:#}")}}),
         };
-        review::seal(&response, CONVERSION.0, CONVERSION.1)
+        review::seal(&response, CONVERSION_API_VERSION, CONVERSION_KIND)
     }
 
-    async fn convert_one(&self, call: &Call<'_>, raw: &RawValue, desired: &str) -> Result<Value> {
-        let object = review::parse_object(raw, "an object", &[]).map_err(|refusal| anyhow::anyhow!(refusal.message))?;
+    async fn convert_one(&self, invocation: &Invocation<'_>, raw: &RawValue, desired: &str) -> Result<Value> {
+        let object = review::parse_object(raw, "an object", &[]).map_err(|refusal| anyhow!(refusal.message))?;
         if object["apiVersion"] == desired {
             return Ok(object);
         }
-        match self
-            .run(
-                call,
-                json!({"conversion_object": object, "desired_api_version": desired}),
-            )
-            .await?
-        {
-            Verdict {
-                denial: Some(message), ..
-            } => bail!(message),
-            Verdict { object: None, .. } => bail!("the playbook returned no object; end it with podusher_result"),
-            Verdict {
-                object: Some(mut converted),
-                ..
-            } => {
-                converted["apiVersion"] = desired.into();
-                Ok(converted)
-            }
+        let input = json!({"conversion_object": object, "desired_api_version": desired});
+        let verdict = self.run(invocation, input).await?;
+        if let Some(message) = verdict.denial {
+            bail!(message);
         }
+        let mut converted = verdict
+            .object
+            .context("the playbook returned no object; end it with podusher_result")?;
+        converted["apiVersion"] = desired.into();
+        Ok(converted)
+    }
+}
+
+/// Null if there is no such field.
+fn remove_field(object: &mut Value, key: &str) -> Value {
+    match object {
+        Value::Object(fields) => fields.remove(key).unwrap_or_default(),
+        _ => Value::Null,
     }
 }

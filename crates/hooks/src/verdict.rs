@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 use crate::worker::Answer;
 
 const MAX_WARNINGS: usize = 32;
+/// Ansible's exit code when a task has failed.
+const TASK_FAILED: i32 = 2;
 
 /// What a playbook that ran to its end has said.
 #[derive(Default)]
@@ -20,8 +22,8 @@ impl Verdict {
         let denial = match answer.code.context("the hook timed out")? {
             0 if answer.hostless.is_empty() => None,
             0 => bail!("a play matched no host; write hosts: localhost"),
-            2 if !answer.failure.is_empty() => Some(answer.failure.clone()),
-            2 => bail!("a task could not run; the hook server's log has the cause"),
+            TASK_FAILED if !answer.failure.is_empty() => Some(answer.failure.clone()),
+            TASK_FAILED => bail!("a task could not run; the hook server's log has the cause"),
             code => bail!("Ansible stopped with the code {code}; the hook server's log has its output"),
         };
         let mut verdict = Self {
@@ -29,30 +31,34 @@ impl Verdict {
             ..Self::default()
         };
         for line in answer.results.lines() {
-            let mut result: Map<_, _> =
-                serde_json::from_str(line).context("podusher_result was given over 8 MiB, or what JSON cannot hold")?;
-            ensure!(
-                result.get("object").is_none_or(Value::is_object),
-                "podusher_result needs a mapping as its object"
-            );
-            verdict.object = result.remove("object").or(verdict.object);
-            let warnings = result.remove("warnings").map(|given| {
-                if let Value::Array(all) = given {
-                    all
-                } else {
-                    vec![given]
-                }
-            });
-            let text = |warning: Value| warning.as_str().map_or_else(|| warning.to_string(), str::to_owned);
-            // The API server drops a warning that holds a control character.
-            verdict.warnings.extend(
-                warnings
-                    .into_iter()
-                    .flatten()
-                    .map(|warning| text(warning).replace(char::is_control, " ")),
-            );
+            verdict.add_result(line)?;
         }
         verdict.warnings.truncate(MAX_WARNINGS);
         Ok(verdict)
     }
+
+    /// Takes in the arguments of one `podusher_result`. The last object counts, and warnings add up.
+    fn add_result(&mut self, line: &str) -> Result<()> {
+        let mut result: Map<_, _> =
+            serde_json::from_str(line).context("podusher_result was given over 8 MiB, or what JSON cannot hold")?;
+        if let Some(object) = result.remove("object") {
+            ensure!(object.is_object(), "podusher_result needs a mapping as its object");
+            self.object = Some(object);
+        }
+        match result.remove("warnings") {
+            Some(Value::Array(warnings)) => self.warnings.extend(warnings.into_iter().map(warning_text)),
+            Some(warning) => self.warnings.push(warning_text(warning)),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+fn warning_text(warning: Value) -> String {
+    let text = match warning {
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    // The API server drops a warning that holds a control character.
+    text.replace(char::is_control, " ")
 }

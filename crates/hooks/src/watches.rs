@@ -1,19 +1,17 @@
 //! Reads `watches.yaml`. What an Ansible operator keeps there is passed over; a stray key under `webhooks` is not.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+
+use crate::hook::{Hook, Purpose, Settings};
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_HOOKS: usize = 128;
 const MAX_SUBRESOURCES: usize = 16;
 const MAX_SUBRESOURCE_BYTES: usize = 63;
+const OPERATIONS: [&str; 4] = ["CREATE", "UPDATE", "DELETE", "CONNECT"];
 
 #[derive(Deserialize)]
 struct Watch {
@@ -32,142 +30,54 @@ struct Webhooks {
     conversion: Option<Vec<Settings>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Settings {
-    pub path: String,
-    pub playbook: Option<PathBuf>,
-    pub role: Option<PathBuf>,
-    pub operations: Option<Vec<String>>,
-    pub subresources: Option<Vec<String>>,
-    pub namespace_selector: Selector,
-    pub object_selector: Selector,
-    pub failure_policy: FailurePolicy,
-    pub timeout_seconds: Option<u64>,
-    pub vars: Map<String, Value>,
-}
-
-impl Settings {
-    /// As they are registered: some operations, or only `*`.
-    pub fn operations(&self) -> Vec<&str> {
-        match &self.operations {
-            Some(listed) => listed.iter().map(String::as_str).collect(),
-            None => vec!["CREATE", "UPDATE"],
+impl Watch {
+    fn into_hooks(self) -> Vec<Hook> {
+        let webhooks = self.webhooks.unwrap_or_default();
+        let lists = [
+            (Purpose::Validating, webhooks.validating),
+            (Purpose::Mutating, webhooks.mutating),
+            (Purpose::Conversion, webhooks.conversion),
+        ];
+        let mut hooks = Vec::new();
+        for (purpose, list) in lists {
+            for settings in list.unwrap_or_default() {
+                hooks.push(Hook {
+                    group: self.group.clone(),
+                    version: self.version.clone(),
+                    kind: self.kind.clone(),
+                    purpose,
+                    settings,
+                });
+            }
         }
+        hooks
     }
-
-    pub fn asks_for(&self, operation: &str) -> bool {
-        let operations = self.operations();
-        operations == ["*"] || operations.contains(&operation)
-    }
-
-    /// All that the hook covers. The empty name is the resource itself.
-    pub fn subresources(&self) -> Vec<&str> {
-        match &self.subresources {
-            Some(listed) => listed.iter().map(String::as_str).collect(),
-            None => vec![""],
-        }
-    }
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-pub enum FailurePolicy {
-    #[default]
-    Fail,
-    Ignore,
-}
-
-/// Kubernetes' own type would take a misspelt selector for one that selects everything.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Selector {
-    match_labels: std::collections::BTreeMap<String, String>,
-    match_expressions: Vec<LabelSelectorRequirement>,
-}
-
-impl Selector {
-    pub fn is_empty(&self) -> bool {
-        self.match_labels.is_empty() && self.match_expressions.is_empty()
-    }
-
-    /// In the form that the API server stores, with one more term if given.
-    pub fn with(&self, term: Option<LabelSelectorRequirement>) -> LabelSelector {
-        let stored = |term: LabelSelectorRequirement| LabelSelectorRequirement {
-            values: term.values.filter(|values| !values.is_empty()),
-            ..term
-        };
-        let terms: Vec<_> = self.match_expressions.iter().cloned().chain(term).map(stored).collect();
-        LabelSelector {
-            match_labels: Some(self.match_labels.clone()).filter(|labels| !labels.is_empty()),
-            match_expressions: Some(terms).filter(|terms| !terms.is_empty()),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Validating,
-    Mutating,
-    Conversion,
-}
-
-pub struct Hook {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
-    pub purpose: Purpose,
-    /// Its playbook or role is an absolute path that exists.
-    pub settings: Settings,
 }
 
 pub fn load(file: &Path) -> Result<Vec<Hook>> {
-    let read = || {
-        let mut bytes = Vec::new();
-        std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "larger than the limit of 1 MiB");
-        parse(
-            &podusher_yaml::decode(&bytes)?,
-            std::path::absolute(file)?.parent().unwrap_or(file),
-        )
-    };
-    read().with_context(|| file.display().to_string())
+    read_file(file).with_context(|| file.display().to_string())
 }
 
+fn read_file(file: &Path) -> Result<Vec<Hook>> {
+    let mut bytes = Vec::new();
+    File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "larger than the limit of 1 MiB");
+    let text = podusher_yaml::decode(&bytes)?;
+    let absolute = std::path::absolute(file)?;
+    parse(&text, absolute.parent().unwrap_or(file))
+}
+
+/// Playbooks and roles are looked for in `folder`.
 fn parse(text: &str, folder: &Path) -> Result<Vec<Hook>> {
-    let mut hooks = Vec::<Hook>::new();
+    let mut hooks = Vec::new();
     for document in podusher_yaml::parse(text)? {
         let watches: Option<Vec<Watch>> = serde_path_to_error::deserialize(document)
             .map_err(|error| anyhow!("{}: {}", error.path(), error.inner()))?;
-        for Watch {
-            group,
-            version,
-            kind,
-            webhooks,
-        } in watches.into_iter().flatten()
-        {
-            let Webhooks {
-                validating,
-                mutating,
-                conversion,
-            } = webhooks.unwrap_or_default();
-            let lists = [
-                (Purpose::Validating, validating),
-                (Purpose::Mutating, mutating),
-                (Purpose::Conversion, conversion),
-            ];
-            for (purpose, settings) in lists
-                .into_iter()
-                .flat_map(|(purpose, list)| list.into_iter().flatten().map(move |settings| (purpose, settings)))
-            {
-                let mut hook = Hook {
-                    group: group.clone(),
-                    version: version.clone(),
-                    kind: kind.clone(),
-                    purpose,
-                    settings,
-                };
-                hook.check(&hooks, folder)
-                    .with_context(|| format!("the hook {:?} of {kind}", hook.settings.path))?;
+        for watch in watches.unwrap_or_default() {
+            for mut hook in watch.into_hooks() {
+                let place = format!("the hook {:?} of {}", hook.settings.path, hook.kind);
+                check(&hook, &hooks).context(place.clone())?;
+                locate_playbook_or_role(&mut hook.settings, folder).context(place)?;
                 hooks.push(hook);
             }
         }
@@ -175,74 +85,72 @@ fn parse(text: &str, folder: &Path) -> Result<Vec<Hook>> {
     Ok(hooks)
 }
 
-impl Hook {
-    pub fn api_version(&self) -> String {
-        format!("{}/{}", self.group, self.version)
-            .trim_start_matches('/')
-            .to_owned()
+fn check(hook: &Hook, earlier: &[Hook]) -> Result<()> {
+    let settings = &hook.settings;
+    ensure!(earlier.len() < MAX_HOOKS, "there are more than {MAX_HOOKS} hooks");
+    ensure!(has_valid_api_version(hook), "its group or version is not valid");
+    podusher_webhook::parse_path(&settings.path).map_err(|expected| anyhow!(expected))?;
+    ensure!(
+        earlier.iter().all(|other| other.settings.path != settings.path),
+        "another hook has the same path"
+    );
+    if hook.purpose == Purpose::Conversion {
+        check_conversion(hook, earlier)?;
     }
-
-    fn check(&mut self, earlier: &[Self], folder: &Path) -> Result<()> {
-        let valid_path = |path: &str| podusher_webhook::parse_path(path).map_err(|expected| anyhow!(expected));
-        ensure!(earlier.len() < MAX_HOOKS, "there are more than {MAX_HOOKS} hooks");
-        ensure!(
-            !self.version.contains('/')
-                && !self.group.contains('/')
-                && valid_path(&format!("/{}", self.api_version())).is_ok(),
-            "its group or version is not valid"
-        );
-        valid_path(&self.settings.path)?;
-        ensure!(
-            earlier.iter().all(|other| other.settings.path != self.settings.path),
-            "another hook has the same path"
-        );
-        let converts =
-            |hook: &Self| hook.purpose == Purpose::Conversion && hook.group == self.group && hook.kind == self.kind;
-        ensure!(
-            !(converts(self) && earlier.iter().any(converts)),
-            "a kind can have only one conversion hook"
-        );
-
-        if let Some(subresources) = &self.settings.subresources {
-            ensure!(
-                self.purpose != Purpose::Conversion,
-                "a conversion hook cannot have subresources"
-            );
-            check_subresources(subresources)?;
-        }
-
-        let Settings {
-            playbook,
-            role,
-            operations,
-            timeout_seconds,
-            ..
-        } = &mut self.settings;
-        ensure!(
-            timeout_seconds.is_none_or(|seconds| (1..=30).contains(&seconds)),
-            "timeoutSeconds must be between 1 and 30"
-        );
-        let is_known = |operation: &String| ["CREATE", "UPDATE", "DELETE", "CONNECT"].contains(&operation.as_str());
-        let valid_operations = |all: &Vec<String>| *all == ["*"] || (!all.is_empty() && all.iter().all(is_known));
-        ensure!(
-            operations.as_ref().is_none_or(valid_operations),
-            "operations must list some of CREATE, UPDATE, DELETE and CONNECT, or only *"
-        );
-        match (playbook, role) {
-            (Some(playbook), None) => {
-                *playbook = folder.join(&playbook);
-                ensure!(playbook.is_file(), "the playbook {} does not exist", playbook.display());
-            }
-            (None, Some(role)) => {
-                let found = [folder.join("roles").join(&role), folder.join(&role)]
-                    .into_iter()
-                    .find(|path| path.is_dir());
-                *role = found.with_context(|| format!("the role {} does not exist", role.display()))?;
-            }
-            _ => bail!("needs either a playbook or a role"),
-        }
-        Ok(())
+    if let Some(subresources) = &settings.subresources {
+        check_subresources(subresources)?;
     }
+    if let Some(seconds) = settings.timeout_seconds {
+        ensure!((1..=30).contains(&seconds), "timeoutSeconds must be between 1 and 30");
+    }
+    check_operations(&settings.operations())
+}
+
+/// The group and the version go into the URL of discovery.
+fn has_valid_api_version(hook: &Hook) -> bool {
+    if hook.group.contains('/') || hook.version.contains('/') {
+        return false;
+    }
+    podusher_webhook::parse_path(&format!("/{}", hook.api_version())).is_ok()
+}
+
+fn check_conversion(hook: &Hook, earlier: &[Hook]) -> Result<()> {
+    for other in earlier {
+        if other.purpose == Purpose::Conversion && other.group == hook.group && other.kind == hook.kind {
+            bail!("a kind can have only one conversion hook");
+        }
+    }
+    ensure!(
+        hook.settings.subresources.is_none(),
+        "a conversion hook cannot have subresources"
+    );
+    Ok(())
+}
+
+fn check_operations(operations: &[&str]) -> Result<()> {
+    let all_known = operations.iter().all(|operation| OPERATIONS.contains(operation));
+    ensure!(
+        operations == ["*"] || (all_known && !operations.is_empty()),
+        "operations must list some of CREATE, UPDATE, DELETE and CONNECT, or only *"
+    );
+    Ok(())
+}
+
+/// Replaces the name that the file gives with a path that exists.
+fn locate_playbook_or_role(settings: &mut Settings, folder: &Path) -> Result<()> {
+    match (&mut settings.playbook, &mut settings.role) {
+        (Some(playbook), None) => {
+            *playbook = folder.join(&playbook);
+            ensure!(playbook.is_file(), "the playbook {} does not exist", playbook.display());
+        }
+        (None, Some(role)) => {
+            let candidates = [folder.join("roles").join(&role), folder.join(&role)];
+            let found = candidates.into_iter().find(|path| path.is_dir());
+            *role = found.with_context(|| format!("the role {} does not exist", role.display()))?;
+        }
+        _ => bail!("needs either a playbook or a role"),
+    }
+    Ok(())
 }
 
 fn check_subresources(names: &[String]) -> Result<()> {

@@ -3,7 +3,7 @@
 use super::gap::Gap;
 use crate::{
     discovery::{Discovery, Resource, resource_name},
-    watches::{Hook, Purpose},
+    hook::{Hook, Purpose},
 };
 
 /// Discovery gives these verbs such as `create`, but admission sees every request for them as a CONNECT.

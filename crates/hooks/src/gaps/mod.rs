@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Duration};
 use kube::Client;
 
 use self::gap::Gap;
-use crate::{discovery::Discovery, watches::Hook};
+use crate::{discovery::Discovery, hook::Hook};
 
 /// How long to wait before looking again for a kind that is not installed.
 const RETRY: Duration = Duration::from_secs(5);

@@ -1,0 +1,153 @@
+//! Registers an entry for each hook whose kind is installed, and keeps each CRD's conversion pointing here.
+
+mod conversion;
+mod entries;
+
+use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+
+use kube::Client;
+use podusher_webhook::Entries;
+use serde_json::Value;
+
+use self::entries::Plurals;
+use crate::{
+    discovery::Discovery,
+    hook::{Hook, Purpose},
+};
+
+const MAX_INTERVAL: Duration = Duration::from_secs(2);
+/// A conversion must get a new CA well before the old one expires, however short their lifetime is.
+const PASSES_PER_CA_LIFETIME: u32 = 60;
+
+/// What registration needs of the running server.
+pub trait Replica: Sync {
+    /// Only the leader may write to a CRD.
+    fn is_leader(&self) -> bool;
+    /// The CAs that clients should trust, once there are any.
+    fn ca_bundle(&self) -> Option<String>;
+    /// A `clientConfig` that reaches a path of this server, less its `caBundle`.
+    fn client_config(&self, path: &str) -> Value;
+    /// Says which entries the webhook configurations should hold.
+    fn register(&self, entries: Entries);
+}
+
+pub struct Registration<'a> {
+    pub client: Client,
+    /// The name of the webhook configurations.
+    pub name: &'a str,
+    /// The hook server's own namespace, which no hook covers.
+    pub namespace: &'a str,
+    pub ca_lifetime: Duration,
+    pub hooks: &'a [Hook],
+    pub replica: &'a dyn Replica,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Registered,
+    WaitingForKind,
+    Failing { cause: String },
+}
+
+impl State {
+    fn describe(&self) -> &str {
+        match self {
+            Self::Registered => "registered",
+            Self::WaitingForKind => "waiting for its kind to be installed",
+            Self::Failing { cause } => cause,
+        }
+    }
+}
+
+impl<'a> Registration<'a> {
+    pub async fn run(&self) -> Infallible {
+        let interval = (self.ca_lifetime / PASSES_PER_CA_LIFETIME).min(MAX_INTERVAL);
+        let mut plurals = Plurals::new();
+        let mut states = BTreeMap::new();
+        // Plurals are only ever added, so their number shows whether the entries have changed.
+        let mut registered_count = None;
+        loop {
+            let mut is_complete = true;
+            for hook in self.hooks {
+                let state = match self.reconcile(hook, &mut plurals).await {
+                    Ok(state) => state,
+                    Err(error) => {
+                        // One broken API must not keep the other hooks unregistered.
+                        if self.recover_plural(hook, &mut plurals).await.is_err() {
+                            is_complete = false;
+                        }
+                        State::Failing {
+                            cause: podusher_client::describe(&error),
+                        }
+                    }
+                };
+                log_if_changed(hook, state, &mut states);
+            }
+            // An error must not pass for a missing kind, or a restart would drop an entry.
+            if is_complete && registered_count != Some(plurals.len()) {
+                registered_count = Some(plurals.len());
+                self.replica
+                    .register(entries::build(self.name, self.namespace, self.hooks, &plurals));
+            }
+            tokio::time::sleep(interval).await;
+        }
+    }
+
+    async fn reconcile(&self, hook: &'a Hook, plurals: &mut Plurals<'a>) -> kube::Result<State> {
+        let path = hook.settings.path.as_str();
+        if !plurals.contains_key(path) {
+            let discovery = Discovery::fetch(&self.client, hook).await?;
+            if let Some(plural) = discovery.plural_of(&hook.kind) {
+                plurals.insert(path, plural.to_owned());
+            }
+        }
+        let Some(plural) = plurals.get(path) else {
+            return Ok(State::WaitingForKind);
+        };
+        if hook.purpose == Purpose::Conversion
+            && self.replica.is_leader()
+            && let Some(bundle) = self.replica.ca_bundle()
+        {
+            let crd = format!("{plural}.{}", hook.group);
+            return conversion::reconcile(&self.client, &crd, self.replica.client_config(path), bundle).await;
+        }
+        Ok(State::Registered)
+    }
+
+    /// While discovery fails, takes the plural from the entry that an earlier run wrote, if it wrote one.
+    async fn recover_plural(&self, hook: &'a Hook, plurals: &mut Plurals<'a>) -> kube::Result<()> {
+        let path = hook.settings.path.as_str();
+        if plurals.contains_key(path) {
+            return Ok(());
+        }
+        let kind = if hook.purpose == Purpose::Mutating {
+            "mutating"
+        } else {
+            "validating"
+        };
+        let url = format!(
+            "/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}",
+            self.name
+        );
+        let stored = podusher_client::get(&self.client, &url).await?.unwrap_or_default();
+        if let Some(plural) = entries::plural_in(&stored, hook) {
+            plurals.insert(path, plural.to_owned());
+        }
+        Ok(())
+    }
+}
+
+/// A hook that is registered from the start is not worth a line.
+fn log_if_changed<'a>(hook: &'a Hook, state: State, states: &mut BTreeMap<&'a str, State>) {
+    let path = hook.settings.path.as_str();
+    let last = states.entry(path).or_insert(State::Registered);
+    if *last != state {
+        tracing::warn!(
+            path,
+            kind = hook.kind,
+            state = state.describe(),
+            "a hook's state has changed"
+        );
+        *last = state;
+    }
+}
