@@ -1,12 +1,21 @@
 //! Writes to the terminal. Text from files and clusters is escaped here, so it cannot drive it.
 
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use podusher_engine::printable;
 use serde_json::Value;
 
-use crate::args::Format;
+/// The program's exit status.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Success = 0,
+    /// The command ran, and found something wrong: a denied Pod, a failed check, a refused eviction.
+    Failure = 1,
+    /// The command could not run, as with bad input.
+    Error = 2,
+}
 
+/// Each value is the colour's ANSI code.
 #[derive(Clone, Copy)]
 pub enum Colour {
     Red = 31,
@@ -14,51 +23,63 @@ pub enum Colour {
     Yellow = 33,
 }
 
-fn escape(text: &str) -> String {
-    text.split('\n')
-        .map(|line| printable(line, usize::MAX))
-        .collect::<Vec<_>>()
-        .join("\n")
+/// Whether anybody still reads the output. After `| head`, nobody does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pipe {
+    Open,
+    Closed,
 }
 
-/// Returns false once nobody reads any more, as after `| head`.
-fn write(text: &str) -> bool {
+/// Escapes every control character but the newline.
+fn escape(text: &str) -> String {
+    let lines: Vec<_> = text.split('\n').map(single_line).collect();
+    lines.join("\n")
+}
+
+/// Escapes the newline too.
+pub fn single_line(text: &str) -> String {
+    printable(text, usize::MAX)
+}
+
+fn write(text: &str) -> Pipe {
     match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+        Ok(()) => Pipe::Open,
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Pipe::Closed,
+        Err(error) => {
             note(&format!("error: cannot write the output: {error}"));
-            std::process::exit(2)
+            std::process::exit(Exit::Error as i32)
         }
-        written => written.is_ok(),
     }
 }
 
-pub fn line(text: &str) -> bool {
+pub fn line(text: &str) -> Pipe {
     write(&(escape(text) + "\n"))
 }
 
 /// Prints lines until nobody reads any more.
-pub fn lines(lines: impl IntoIterator<Item = String>) {
-    let _ = lines.into_iter().all(|text| line(&text));
-}
-
-pub fn coloured(colour: Colour, text: &str) -> bool {
-    if std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) {
-        write(&format!("\x1b[{}m{}\x1b[0m\n", colour as u8, escape(text)))
-    } else {
-        line(text)
+pub fn lines(lines: impl IntoIterator<Item = String>) -> Pipe {
+    for text in lines {
+        if line(&text) == Pipe::Closed {
+            return Pipe::Closed;
+        }
     }
+    Pipe::Open
 }
 
-pub fn data(format: Format, value: &Value) {
-    match format {
-        Format::Json => write(&format!("{value:#}\n")),
-        Format::Yaml => write(&podusher_yaml::to_string(value)),
-    };
+pub fn coloured(colour: Colour, text: &str) -> Pipe {
+    let is_declined = !std::env::var_os("NO_COLOR").unwrap_or_default().is_empty();
+    if is_declined || !std::io::stdout().is_terminal() {
+        return line(text);
+    }
+    write(&format!("\x1b[{}m{}\x1b[0m\n", colour as u8, escape(text)))
 }
 
-/// Prints data if a format was asked for, and else calls `text`.
-pub fn either(format: Option<Format>, value: &Value, text: impl FnOnce()) {
-    format.map_or_else(text, |format| data(format, value));
+pub fn json(value: &Value) {
+    write(&format!("{value:#}\n"));
+}
+
+pub fn yaml(value: &Value) {
+    write(&podusher_yaml::to_string(value));
 }
 
 /// A line on standard error.
@@ -71,18 +92,4 @@ pub fn progress(text: &str) {
     if std::io::stderr().is_terminal() {
         let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
     }
-}
-
-/// A scalar as it reads best.
-pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(
-        || {
-            if value.is_null() {
-                String::new()
-            } else {
-                value.to_string()
-            }
-        },
-        str::to_owned,
-    )
 }

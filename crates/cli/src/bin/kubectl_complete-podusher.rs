@@ -4,8 +4,8 @@ use std::{os::unix::process::CommandExt, process::Command};
 
 fn main() -> std::io::Result<()> {
     let plugin = std::env::current_exe()?.with_file_name("kubectl-podusher");
-    Err(Command::new(plugin)
-        .arg("__complete")
-        .args(std::env::args_os().skip(1))
-        .exec())
+    let mut command = Command::new(plugin);
+    command.arg("__complete").args(std::env::args_os().skip(1));
+    // `exec` returns only if it fails.
+    Err(command.exec())
 }

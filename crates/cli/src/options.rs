@@ -1,11 +1,9 @@
-//! The command line.
+//! The command line. `commands::completion` adds what completes paths and names, since that needs a cluster.
 
 use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use clap_complete::ArgValueCompleter;
-
-use crate::completion;
 
 /// Test, preview and explain Podusher's policies
 #[derive(clap::Parser)]
@@ -70,10 +68,7 @@ pub enum Command {
     /// Check the installation. Exits 1 if something is wrong
     Doctor,
     /// Print what a path names, such as /policy:tenants/violation@all/pod/name
-    Query {
-        #[arg(add = ArgValueCompleter::new(completion::paths))]
-        path: String,
-    },
+    Query { path: String },
     /// Evict the Pods, or delete the policies, that a path names
     Delete(Delete),
     /// Print the logs of all replicas
@@ -118,14 +113,13 @@ pub enum Subject {
     },
     /// A policy's state, its namespaces, its violations and its recent decisions
     Policy {
-        #[arg(value_parser = object_name, add = ArgValueCompleter::new(completion::policies))]
+        #[arg(value_parser = object_name)]
         name: String,
     },
 }
 
 #[derive(clap::Args)]
 pub struct Delete {
-    #[arg(add = ArgValueCompleter::new(completion::paths))]
     pub path: String,
     /// Do not ask
     #[arg(short, long)]
@@ -177,8 +171,10 @@ pub enum Shell {
 }
 
 /// A name goes into URLs, so it may hold only what Kubernetes allows.
-fn object_name(text: &str) -> Result<String, &'static str> {
-    podusher_engine::is_dns_subdomain(text)
-        .then(|| text.to_owned())
-        .ok_or("expected lower-case letters, digits, - and .")
+fn object_name(text: &str) -> Result<String> {
+    ensure!(
+        podusher_engine::is_dns_subdomain(text),
+        "expected lower-case letters, digits, - and ."
+    );
+    Ok(text.to_owned())
 }

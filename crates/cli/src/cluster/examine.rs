@@ -1,0 +1,162 @@
+//! Examines existing Pods as the audit does, and puts the results into words.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use podusher_engine::{
+    Effect, Examination, FactKey, Facts, Finding, Operation, Policy, Protected, Request, Snapshot, Standing, text,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Cluster, error::explain};
+use crate::output;
+
+/// The cluster's policies, and the facts that have been looked up for them so far.
+pub struct Examiner<'a> {
+    cluster: &'a Cluster,
+    snapshot: Snapshot,
+    facts: Facts,
+}
+
+impl<'a> Examiner<'a> {
+    /// Each of `drafts` takes the place of a stored policy of its name.
+    pub async fn new(cluster: &'a Cluster, drafts: &[Arc<Policy>]) -> Result<Self> {
+        let mut policies = Vec::new();
+        for stored in cluster.policies().await?.unwrap_or_default() {
+            if drafts.iter().all(|draft| draft.name() != stored.name()) {
+                policies.push(Arc::new(stored.compile()));
+            }
+        }
+        policies.extend_from_slice(drafts);
+        let snapshot = Snapshot::new(policies, protected_namespaces(cluster).await?);
+        Ok(Self {
+            cluster,
+            snapshot,
+            facts: Facts::default(),
+        })
+    }
+
+    /// A result for each policy.
+    pub async fn examine(&mut self, pod: &Value) -> Vec<PolicyResult<'_>> {
+        let request = Request {
+            namespace: text(&pod["metadata"]["namespace"]),
+            operation: Operation::Create,
+            user: None,
+            dry_run: false,
+            now: jiff::Timestamp::now(),
+        };
+        loop {
+            let missing = match self.snapshot.examine(request, pod, &self.facts) {
+                Ok(examinations) => return examinations.into_iter().map(PolicyResult).collect(),
+                Err(missing) => missing,
+            };
+            for key in missing.0 {
+                look_up(self.cluster, key, &mut self.facts).await;
+            }
+        }
+    }
+}
+
+/// A lookup that fails is a fact too: the policies that need it report the cause.
+async fn look_up(cluster: &Cluster, key: FactKey, facts: &mut Facts) {
+    match podusher_client::get(&cluster.client, &key.path()).await {
+        Ok(object) => facts.insert(key, Ok(object.as_ref())),
+        Err(error) => facts.insert(key, Err(explain(&error.into()))),
+    }
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    server: Server,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Server {
+    protected_namespaces: Vec<String>,
+}
+
+/// They are set by a flag, so only a replica knows them.
+async fn protected_namespaces(cluster: &Cluster) -> Result<Protected> {
+    let patterns = match cluster
+        .ask_leader::<Settings>("{ server { protectedNamespaces } }")
+        .await
+    {
+        Ok(settings) => settings.server.protected_namespaces,
+        Err(error) => {
+            output::note(&format!(
+                "Assumed the default protected namespaces: {}",
+                explain(&error)
+            ));
+            let mut defaults = Protected::DEFAULT.map(str::to_owned).to_vec();
+            defaults.push(cluster.operator_namespace().await.unwrap_or_default());
+            defaults
+        }
+    };
+    Ok(Protected::new(patterns.iter().map(String::as_str))?)
+}
+
+/// What one policy would do if the Pod were created as it is now.
+pub struct PolicyResult<'a>(Examination<'a>);
+
+impl PolicyResult<'_> {
+    pub fn policy(&self) -> &Policy {
+        self.0.policy
+    }
+
+    pub fn is_violation(&self) -> bool {
+        self.0.is_violation()
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.has(Effect::is_error)
+    }
+
+    pub fn verdict(&self) -> &'static str {
+        if self.0.mismatch.is_some() {
+            "does not match"
+        } else if self.has(|effect| effect == Effect::Deny) {
+            "would deny it"
+        } else if self.has(Effect::is_change) {
+            "would change it"
+        } else if self.has_error() {
+            "could not be evaluated"
+        } else {
+            "matches, and is met"
+        }
+    }
+
+    /// Why the policy does not match.
+    pub fn mismatch(&self) -> Option<String> {
+        self.0.mismatch.as_ref().map(ToString::to_string)
+    }
+
+    pub fn findings(&self) -> Vec<String> {
+        self.0.findings.iter().map(Finding::describe).collect()
+    }
+
+    /// A line for each of the policy's exemptions.
+    pub fn exemptions(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (name, standing) in &self.0.exemptions {
+            let state = match standing {
+                Standing::Covers => "covers it",
+                Standing::Unknown => "may cover it, depending on who created it",
+                Standing::Expired => "has expired",
+                Standing::Unrelated => "does not cover it",
+            };
+            lines.push(format!("exemption {name} {state}"));
+        }
+        lines
+    }
+
+    /// An exemption by user or group that may have covered whoever created the Pod.
+    pub fn unless_exemption(&self) -> Option<&str> {
+        self.0.doubt()
+    }
+
+    fn has(&self, wanted: fn(Effect) -> bool) -> bool {
+        self.0.findings.iter().any(|finding| wanted(finding.effect))
+    }
+}

@@ -1,0 +1,124 @@
+//! The API server and the operator's replicas, reached with the caller's own kubeconfig.
+//!
+//! Objects are typed, with two exceptions. Pods that go to the engine stay plain JSON, so that rules can read fields
+//! that no type here knows. So do policies' specs, so that a malformed one cannot break a list.
+
+mod error;
+mod examine;
+mod graphql;
+mod inspect;
+mod installation;
+mod policies;
+mod replica;
+
+use std::{fmt::Debug, net::SocketAddr, time::Duration};
+
+use anyhow::{Result, anyhow};
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
+use kube::{
+    Api, Client, Config, Resource,
+    api::ListParams,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use podusher_client::List;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::{
+    error::explain,
+    examine::{Examiner, PolicyResult},
+    inspect::AuditState,
+    installation::CONFIGURATION_NAME,
+    policies::StoredPolicy,
+    replica::Replica,
+};
+use crate::options::Global;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Cluster {
+    client: Client,
+    /// The inspection addresses of an operator that runs outside the cluster.
+    inspect_addresses: Vec<SocketAddr>,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig. Nothing is sent until the first request.
+    pub async fn connect(global: &Global) -> Result<Self> {
+        let mut config = load_config(global).await?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        // A refused eviction is an answer, not something to retry.
+        config.default_retry = false;
+        let client = podusher_client::connect(config).map_err(|error| anyhow!(error))?;
+        Ok(Self {
+            client,
+            inspect_addresses: global.inspect.clone(),
+        })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// A kind across the whole cluster.
+    pub fn all<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
+        Api::all(self.client.clone())
+    }
+
+    pub fn namespaced<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+
+    /// A kind in the namespace that `-n` names, or else in all.
+    pub fn narrowed<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
+        &self,
+        namespace: Option<&str>,
+    ) -> Api<K> {
+        match namespace {
+            Some(namespace) => self.namespaced(namespace),
+            None => self.all(),
+        }
+    }
+
+    /// Lists the objects that a field selector selects, without ever holding them all.
+    pub fn stream<K: Resource>(&self, api: &Api<K>, fields: &str) -> List {
+        List::new(&self.client, api.resource_url(), ListParams::default().fields(fields))
+    }
+
+    /// A Pod for the engine.
+    pub async fn pod_json(&self, namespace: &str, name: &str) -> Result<Option<Value>> {
+        let path = format!("{}/{name}", self.namespaced::<Pod>(namespace).resource_url());
+        Ok(podusher_client::get(&self.client, &path).await?)
+    }
+}
+
+/// A short list, read whole.
+pub async fn list_labelled<K: Resource + Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    labels: &str,
+) -> Result<Vec<K>> {
+    let list = api.list(&ListParams::default().labels(labels)).await?;
+    Ok(list.items)
+}
+
+async fn load_config(global: &Global) -> Result<Config> {
+    let options = KubeConfigOptions {
+        context: global.context.clone(),
+        ..KubeConfigOptions::default()
+    };
+    if let Some(file) = &global.kubeconfig {
+        let kubeconfig = Kubeconfig::read_from(file)?;
+        return Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await
+            .map_err(unusable);
+    }
+    if global.context.is_some() {
+        return Config::from_kubeconfig(&options).await.map_err(unusable);
+    }
+    Config::infer().await.map_err(unusable)
+}
+
+/// kube's message already holds its causes, so they are not chained again.
+fn unusable(cause: impl std::error::Error) -> anyhow::Error {
+    anyhow!("cannot use the kubeconfig: {cause}")
+}

@@ -1,0 +1,156 @@
+//! `debug pod`: what changed a Pod, and why each policy matches it or not.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use kube::{ResourceExt, core::PartialObjectMeta};
+use podusher_api::{APPLIED_ANNOTATION, Mode};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Decision, decision_lines, print_section, resolve_or_warn};
+use crate::{
+    cluster::{Cluster, Examiner, PolicyResult},
+    commands::print_data,
+    options::Global,
+    output::Exit,
+};
+
+type PodMetadata = PartialObjectMeta<k8s_openapi::api::core::v1::Pod>;
+
+#[derive(Serialize)]
+struct Report<'a> {
+    namespace: &'a str,
+    pod: &'a str,
+    /// The `policy/feature` pairs that changed it.
+    applied: Vec<String>,
+    policies: Vec<Row>,
+    decisions: Vec<Decision>,
+}
+
+/// What one policy makes of the Pod.
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    mode: Mode,
+    verdict: &'static str,
+    /// Why it does not match.
+    reason: Option<String>,
+    exemptions: Vec<String>,
+    findings: Vec<String>,
+}
+
+pub async fn run(global: &Global, name: &str) -> Result<Exit> {
+    let cluster = Cluster::connect(global).await?;
+    let namespace = global.namespace.as_deref().unwrap_or(cluster.default_namespace());
+    let json = cluster.pod_json(namespace, name).await?;
+    let json = json.with_context(|| format!("there is no Pod {name} in the namespace {namespace}"))?;
+    let pod = PodMetadata::deserialize(&json)?;
+
+    let mut examiner = Examiner::new(&cluster, &[]).await?;
+    let results = examiner.examine(&json).await;
+    let mut decisions: Vec<Decision> = resolve_or_warn(&cluster, &format!("/namespace:{namespace}/decision")).await?;
+    decisions.retain(|decision| may_concern(decision, &pod));
+
+    let policies = results.iter().map(Row::new).collect();
+    let report = Report {
+        namespace,
+        pod: name,
+        applied: applied(&pod),
+        policies,
+        decisions,
+    };
+    match global.output {
+        Some(format) => print_data(format, &json!(report)),
+        None => report.print(),
+    }
+    Ok(Exit::Success)
+}
+
+fn applied(pod: &PodMetadata) -> Vec<String> {
+    match pod.annotations().get(APPLIED_ANNOTATION) {
+        Some(pairs) => pairs.split_terminator(',').map(str::to_owned).collect(),
+        None => Vec::new(),
+    }
+}
+
+/// A decision holds no UID, so this goes by name and time.
+fn may_concern(decision: &Decision, pod: &PodMetadata) -> bool {
+    if decision.dry_run {
+        return false;
+    }
+    let Ok(decided) = decision.time.parse::<Timestamp>() else {
+        return false;
+    };
+    let created = pod.creation_timestamp().map(|time| time.0).unwrap_or_default();
+    let seconds_after_creation = decided.duration_since(created).as_secs();
+    // Admission comes just before creation. What is older concerns an earlier Pod of this name.
+    if pod.metadata.name.as_ref() == Some(&decision.name) && seconds_after_creation >= -2 {
+        return true;
+    }
+    // A generated name is not known yet when a Pod is changed, so its siblings of the same second are shown too.
+    pod.metadata.generate_name.as_ref() == Some(&decision.name) && seconds_after_creation.abs() <= 1
+}
+
+impl Report<'_> {
+    fn print(&self) {
+        print_section("Changed by, as its annotation says", &self.applied);
+        print_section("Decisions that the replicas remember", &decision_lines(&self.decisions));
+        let policies: Vec<_> = self.policies.iter().flat_map(Row::lines).collect();
+        print_section("Policies, if the Pod were created as it is now", &policies);
+    }
+}
+
+impl Row {
+    fn new(result: &PolicyResult<'_>) -> Self {
+        Self {
+            name: result.policy().name().to_owned(),
+            mode: result.policy().mode(),
+            verdict: result.verdict(),
+            reason: result.mismatch(),
+            exemptions: result.exemptions(),
+            findings: result.findings(),
+        }
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let title = format!("{} ({:?}) {}", self.name, self.mode, self.verdict);
+        let mut lines = match &self.reason {
+            Some(reason) => vec![format!("{title}: {reason}")],
+            None => vec![title],
+        };
+        for detail in self.exemptions.iter().chain(&self.findings) {
+            lines.push(format!("  {detail}"));
+        }
+        lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decisions_are_matched_by_name_and_time() {
+        let metadata = json!({"name": "web-a", "generateName": "web-", "creationTimestamp": "2030-01-01T00:00:10Z"});
+        let pod = serde_json::from_value(json!({"metadata": metadata})).unwrap();
+        let cases = [
+            ("web-a", 8, false, true),
+            ("web-a", 50, false, true),
+            ("web-a", 7, false, false),
+            ("web-a", 10, true, false),
+            ("web-", 11, false, true),
+            ("web-", 12, false, false),
+            ("other", 10, false, false),
+        ];
+        for (name, second, dry_run, expected) in cases {
+            let time = format!("2030-01-01T00:00:{second:02}Z");
+            let decision = Decision {
+                name: name.into(),
+                time,
+                dry_run,
+                ..Decision::default()
+            };
+            assert_eq!(may_concern(&decision, &pod), expected, "{name} at {second}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! `debug policy`: a policy's status, and what the replicas know of it.
+
+use anyhow::{Context, Result};
+use podusher_api::{AdmissionPolicyStatus, Condition, ExemptionStatus};
+use podusher_engine::text;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Decision, MAX_SHOWN, decision_lines, print_section, resolve_or_warn};
+use crate::{
+    cluster::{Cluster, StoredPolicy},
+    commands::print_data,
+    options::Global,
+    output::{self, Exit},
+};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    policy: &'a str,
+    /// As it is stored, with whatever a newer operator has added.
+    status: &'a Value,
+    namespaces: Vec<String>,
+    violations: Vec<Violation>,
+    decisions: Vec<Decision>,
+}
+
+/// A `Violation` of the inspection API.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Violation {
+    name: String,
+    namespace_name: String,
+    message: String,
+    /// The fields that only `-o` shows.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+pub async fn run(global: &Global, name: &str) -> Result<Exit> {
+    let cluster = Cluster::connect(global).await?;
+    let policy = cluster.all::<StoredPolicy>().get_opt(name).await?;
+    let policy = policy.with_context(|| format!("there is no policy {name}"))?;
+    let report = Report {
+        policy: name,
+        status: &policy.status,
+        namespaces: resolve_or_warn(&cluster, &format!("/policy:{name}/namespace/name")).await?,
+        violations: resolve_or_warn(&cluster, &format!("/policy:{name}/violation")).await?,
+        decisions: resolve_or_warn(&cluster, &format!("/policy:{name}/decision")).await?,
+    };
+    match global.output {
+        Some(format) => print_data(format, &json!(report)),
+        None => report.print(text(&policy.spec["mode"]), &policy.typed_status()?),
+    }
+    Ok(Exit::Success)
+}
+
+impl Report<'_> {
+    fn print(&self, mode: &str, status: &AdmissionPolicyStatus) {
+        let features = status.features.as_deref().unwrap_or_default();
+        let replicas = status.replicas.as_deref().unwrap_or_default();
+        output::line(&format!("{}: {mode} {features}, on {replicas} replicas", self.policy));
+        print_section("Conditions", &first_lines(&status.conditions, condition_line));
+        print_section("Namespaces", &first_lines(&self.namespaces, String::clone));
+        print_section("Exemptions", &first_lines(&status.exemptions, exemption_line));
+        print_section("Violations", &first_lines(&self.violations, violation_line));
+        print_section("Recent decisions", &decision_lines(&self.decisions));
+    }
+}
+
+fn first_lines<T>(items: &[T], line: fn(&T) -> String) -> Vec<String> {
+    let mut lines: Vec<_> = items.iter().take(MAX_SHOWN).map(line).collect();
+    if items.len() > MAX_SHOWN {
+        lines.push(format!("and {} more; see -o yaml", items.len() - MAX_SHOWN));
+    }
+    lines
+}
+
+fn condition_line(condition: &Condition) -> String {
+    format!("{}={}: {}", condition.kind, condition.status, condition.message)
+}
+
+fn exemption_line(exemption: &ExemptionStatus) -> String {
+    let name = &exemption.name;
+    if exemption.expired {
+        return format!("{name} has expired");
+    }
+    match exemption.pods {
+        Some(pods) => format!("{name} covers {pods} Pods"),
+        None => format!("{name} covers an unknown number of Pods"),
+    }
+}
+
+fn violation_line(violation: &Violation) -> String {
+    format!("{}/{}: {}", violation.namespace_name, violation.name, violation.message)
+}

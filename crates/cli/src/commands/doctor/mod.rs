@@ -1,0 +1,108 @@
+//! `doctor`: checks each link between a policy and a Pod. A check returns what it saw, or fails with what is wrong.
+
+mod certificate;
+mod operator;
+mod policies;
+mod scheduler;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use serde::Serialize;
+use serde_json::json;
+
+use super::print_data;
+use crate::{
+    cluster::{CONFIGURATION_NAME, Cluster, explain},
+    options::Global,
+    output::{self, Colour, Exit},
+};
+
+#[derive(Serialize)]
+struct Row {
+    check: String,
+    ok: bool,
+    detail: String,
+}
+
+pub async fn run(global: &Global) -> Result<Exit> {
+    let cluster = Cluster::connect(global).await?;
+    let rows = check_all(&cluster).await?;
+    match global.output {
+        Some(format) => print_data(format, &json!(rows)),
+        None => rows.iter().for_each(Row::print),
+    }
+    if rows.iter().all(|row| row.ok) {
+        Ok(Exit::Success)
+    } else {
+        Ok(Exit::Failure)
+    }
+}
+
+async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
+    let namespace = cluster.operator_namespace().await?;
+    let stored = cluster
+        .policies()
+        .await?
+        .context("the AdmissionPolicy CRD is not installed")?;
+    let replicas = cluster.replicas().await?;
+    let mutating = cluster
+        .all::<MutatingWebhookConfiguration>()
+        .get_opt(CONFIGURATION_NAME)
+        .await?;
+    let validating = cluster
+        .all::<ValidatingWebhookConfiguration>()
+        .get_opt(CONFIGURATION_NAME)
+        .await?;
+
+    let mut rows = vec![
+        Row::new("replicas", operator::check_replicas(cluster).await),
+        Row::new("endpoints", operator::check_endpoints(cluster, &namespace).await),
+        Row::new(
+            "emergency stop",
+            operator::check_emergency_stop(cluster, &namespace).await,
+        ),
+        Row::new(
+            "webhook entries",
+            policies::check_entries(&stored, mutating.as_ref(), validating.as_ref()),
+        ),
+        Row::new("policies", policies::check_statuses(&stored)),
+    ];
+    for replica in &replicas {
+        let outcome = certificate::check(cluster, replica, validating.as_ref()).await;
+        rows.push(Row::new(&format!("certificate of {}", replica.name()), outcome));
+    }
+    for name in scheduler::named_by(&stored) {
+        rows.push(Row::new(
+            &format!("scheduler {name}"),
+            scheduler::check(cluster, name).await,
+        ));
+    }
+    Ok(rows)
+}
+
+impl Row {
+    fn new(check: &str, outcome: Result<String>) -> Self {
+        let check = check.to_owned();
+        match outcome {
+            Ok(detail) => Self {
+                check,
+                ok: true,
+                detail,
+            },
+            Err(error) => Self {
+                check,
+                ok: false,
+                detail: explain(&error),
+            },
+        }
+    }
+
+    fn print(&self) {
+        let (colour, mark) = if self.ok {
+            (Colour::Green, "ok  ")
+        } else {
+            (Colour::Red, "FAIL")
+        };
+        output::coloured(colour, &format!("{mark} {}: {}", self.check, self.detail));
+    }
+}

@@ -1,0 +1,128 @@
+//! Whether the policies are in force.
+
+use anyhow::{Result, bail, ensure};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, RuleWithOperations, ValidatingWebhookConfiguration,
+};
+
+use crate::cluster::StoredPolicy;
+
+const MAX_PROBLEMS: usize = 10;
+
+/// How many entries for Pods each configuration has.
+struct EntryCounts {
+    mutating: usize,
+    validating: usize,
+}
+
+impl EntryCounts {
+    fn suffice_for(&self, policy: &StoredPolicy) -> bool {
+        let calls = policy.compile().calls();
+        (self.mutating > 0 || !calls.mutate) && (self.validating > 0 || !calls.validate)
+    }
+}
+
+pub fn check_entries(
+    policies: &[StoredPolicy],
+    mutating: Option<&MutatingWebhookConfiguration>,
+    validating: Option<&ValidatingWebhookConfiguration>,
+) -> Result<String> {
+    let (Some(mutating), Some(validating)) = (mutating, validating) else {
+        bail!("a webhook configuration named podusher is missing");
+    };
+    let mutating = mutating.webhooks.iter().flatten();
+    let validating = validating.webhooks.iter().flatten();
+    let counts = EntryCounts {
+        mutating: mutating.filter(|entry| is_for_pods(entry.rules.as_deref())).count(),
+        validating: validating.filter(|entry| is_for_pods(entry.rules.as_deref())).count(),
+    };
+    for policy in policies {
+        // A policy that covers no namespace needs no entry.
+        if policy.typed_status()?.matched_namespaces != Some(0) {
+            ensure!(
+                counts.suffice_for(policy),
+                "there is none for the policy {}",
+                policy.name()
+            );
+        }
+    }
+    Ok(format!(
+        "{} mutating and {} validating, for Pods",
+        counts.mutating, counts.validating
+    ))
+}
+
+fn is_for_pods(rules: Option<&[RuleWithOperations]>) -> bool {
+    let Some([rule, ..]) = rules else { return false };
+    let Some([resource, ..]) = rule.resources.as_deref() else {
+        return false;
+    };
+    resource == "pods"
+}
+
+pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
+    let mut problems = Vec::new();
+    for policy in policies {
+        let status = policy.typed_status()?;
+        if status.observed_generation != policy.metadata.generation {
+            problems.push(format!("{}: not seen by the operator", policy.name()));
+        } else if let Some(failing) = status.conditions.iter().find(|condition| condition.status == "False") {
+            problems.push(format!("{}: {}", policy.name(), failing.message));
+        }
+    }
+    problems.truncate(MAX_PROBLEMS);
+    ensure!(problems.is_empty(), "{}", problems.join("; "));
+    Ok(format!("{} ready", policies.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn policies(status: &Value) -> [StoredPolicy; 1] {
+        let spec = json!({"features": {"securityContext": {}}});
+        let policy = json!({"metadata": {"name": "p", "generation": 2}, "spec": spec, "status": status});
+        [serde_json::from_value(policy).unwrap()]
+    }
+
+    fn detail(outcome: Result<String>) -> String {
+        outcome.unwrap_or_else(|error| format!("FAIL {error}"))
+    }
+
+    #[test]
+    fn a_policy_is_ready_once_its_generation_is_seen_and_no_condition_fails() {
+        let failing = json!({
+            "type": "Ready", "status": "False", "reason": "Broken", "message": "it is broken",
+            "observedGeneration": 2, "lastTransitionTime": "2030-01-01T00:00:00Z",
+        });
+        let cases = [
+            (Value::Null, "FAIL p: not seen by the operator"),
+            (
+                json!({"observedGeneration": 1, "conditions": [failing]}),
+                "FAIL p: not seen by the operator",
+            ),
+            (
+                json!({"observedGeneration": 2, "conditions": [failing]}),
+                "FAIL p: it is broken",
+            ),
+            (json!({"observedGeneration": 2, "newer": true}), "1 ready"),
+        ];
+        for (status, expected) in cases {
+            assert_eq!(detail(check_statuses(&policies(&status))), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_policy_that_covers_a_namespace_needs_entries() {
+        let mutating = MutatingWebhookConfiguration::default();
+        let validating = ValidatingWebhookConfiguration::default();
+        let check = |namespaces: u8| {
+            let stored = policies(&json!({"matchedNamespaces": namespaces}));
+            detail(check_entries(&stored, Some(&mutating), Some(&validating)))
+        };
+        assert_eq!(check(0), "0 mutating and 0 validating, for Pods");
+        assert_eq!(check(1), "FAIL there is none for the policy p");
+    }
+}

@@ -1,0 +1,91 @@
+//! `import`: another tool's configuration as a policy. What cannot be carried over is named on standard error.
+
+mod gather;
+mod injector;
+mod lookup;
+mod t9k;
+
+use anyhow::{Result, bail, ensure};
+use podusher_engine::{Policy, Problem};
+use serde_json::{Value, json};
+
+use super::{block_on, print_data};
+use crate::{
+    input,
+    options::{Format, Global, Import, Mode},
+    output::{self, Exit},
+};
+
+pub fn run(global: &Global, options: &Import) -> Result<Exit> {
+    let mut notes = Vec::new();
+    let objects = if options.filename.is_empty() {
+        let objects = block_on(gather::from_cluster(global))?;
+        // Anyone can make a namesake in their own namespace, so say which were read.
+        for object in &objects {
+            notes.push(format!("read {}", object.place));
+        }
+        objects
+    } else {
+        input::read(&options.filename)?
+    };
+
+    let t9k_spec = t9k::spec(&objects, &mut notes)?;
+    let injector_spec = injector::spec(&objects, &options.flags, &mut notes)?;
+    let mut policies = Vec::new();
+    if let Some(spec) = t9k_spec {
+        policies.push(policy("t9k", spec, options.mode)?);
+    }
+    if let Some(spec) = injector_spec {
+        policies.push(policy("network-resources", spec, options.mode)?);
+    }
+    let manifest = match policies.as_slice() {
+        [] => bail!(
+            "found none of the ConfigMaps admission-features, admission-arguments and nri-control-switches, \
+             and no injector"
+        ),
+        [only] => only.clone(),
+        _ => json!({"apiVersion": "v1", "kind": "List", "items": policies}),
+    };
+    for note in notes {
+        output::note(&format!("note: {note}"));
+    }
+    print_data(global.output.unwrap_or(Format::Yaml), &manifest);
+    Ok(Exit::Success)
+}
+
+/// The spec is not typed, so that the manifest holds only what the other tool sets and none of our defaults.
+fn policy(name: &str, mut spec: Value, mode: Mode) -> Result<Value> {
+    spec["mode"] = format!("{mode:?}").into();
+    let compiled = Policy::compile(name, &spec);
+    let problems = compiled.problems();
+    ensure!(
+        problems.is_empty(),
+        "the {name} settings make no valid policy: {}",
+        Problem::summary(problems)
+    );
+    Ok(
+        json!({"apiVersion": "podusher.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec}),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, sample::select};
+
+    use super::*;
+    use crate::input::Object;
+
+    proptest! {
+        #[test]
+        fn odd_settings_give_a_spec_or_an_error_with_its_place(
+            settings in vec((select(&["privileged", "features", "user-defined-injections", "resource-regex", "x"]), r#"null|1|"deny"|\[\]|\{"a":(1|\{\})\}"#), 0..3),
+        ) {
+            let body = format!("{{{}}}", settings.iter().map(|(key, value)| format!("\"{key}\":{value}")).collect::<Vec<_>>().join(","));
+            let data = json!({"config.json": body, "security.securitycontext.pod-mutation.json": body});
+            let objects = [t9k::ARGUMENTS, injector::SWITCHES].map(|name| Object { place: "here".into(), json: json!({"kind": "ConfigMap", "metadata": {"name": name}, "data": data}) });
+            for spec in [t9k::spec(&objects, &mut Vec::new()), injector::spec(&objects, &[], &mut Vec::new())] {
+                prop_assert!(spec.map_or_else(|error| error.to_string().starts_with("here"), |spec| spec.is_some()));
+            }
+        }
+    }
+}

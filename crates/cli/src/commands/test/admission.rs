@@ -1,0 +1,134 @@
+//! Calls the engine as the API server would call the webhooks, with the input in place of the cluster.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use podusher_engine::{
+    Decision, Effect, FactKey, Facts, Finding, Missing, Operation, Request, Snapshot, User, fill_defaults,
+    is_dns_subdomain,
+};
+use serde_json::Value;
+
+use super::workload::{Workload, check_metadata};
+use crate::input::Object;
+
+pub struct Admission {
+    snapshot: Snapshot,
+    facts: Facts,
+    /// What the input left open, and a policy depends on.
+    assumptions: BTreeSet<String>,
+}
+
+impl Admission {
+    pub fn new(snapshot: Snapshot) -> Self {
+        Self {
+            snapshot,
+            facts: Facts::default(),
+            assumptions: BTreeSet::new(),
+        }
+    }
+
+    pub fn into_assumptions(self) -> BTreeSet<String> {
+        self.assumptions
+    }
+
+    /// Takes a Namespace, a Node or a network for the cluster's. A network that names no namespace gets `namespace`.
+    pub fn add_if_fact(&mut self, object: &mut Object, namespace: &str) -> Result<()> {
+        let metadata = &object.json["metadata"];
+        if object.kind() == "NetworkAttachmentDefinition" && metadata.is_object() && metadata["namespace"].is_null() {
+            object.json["metadata"]["namespace"] = namespace.into();
+        }
+        let Some(key) = FactKey::of(&object.json) else {
+            return Ok(());
+        };
+        // Another group may have a kind of the same name.
+        if object.known_kind().is_none() {
+            return Ok(());
+        }
+        check_metadata(&object.json).context(object.place.clone())?;
+        ensure!(
+            is_dns_subdomain(object.name()),
+            "{}: metadata.name: is missing, or not a valid name",
+            object.place
+        );
+        self.facts.insert(key, Ok(Some(&object.json)));
+        Ok(())
+    }
+
+    /// The decision of both webhooks, and the Pod as it would be stored.
+    pub fn admit(&mut self, workload: &Workload, user: &User) -> (Decision, Value) {
+        if user.username.is_empty() && self.exempts_by_requester() {
+            let assumption = "whoever creates a bare Pod has no exemption by user or group; say who with --as";
+            self.assumptions.insert(assumption.to_owned());
+        }
+        loop {
+            let missing = match self.call_webhooks(workload, user) {
+                Ok(admitted) => return admitted,
+                Err(missing) => missing,
+            };
+            for key in missing.0 {
+                self.assume_absent(key);
+            }
+        }
+    }
+
+    fn call_webhooks(&self, workload: &Workload, user: &User) -> Result<(Decision, Value), Missing> {
+        let request = Request {
+            namespace: &workload.namespace,
+            operation: Operation::Create,
+            user: Some(user),
+            dry_run: false,
+            now: jiff::Timestamp::now(),
+        };
+        let mut pod = workload.pod.clone();
+        let mut decision = self.snapshot.mutate(request, &mut pod, &self.facts)?;
+        if decision.is_denied() {
+            return Ok((decision, pod));
+        }
+        // The API server fills defaults into what a webhook has added.
+        fill_defaults(&mut pod);
+
+        // The API server calls again when another webhook has changed the Pod, so that should change nothing.
+        let mut again = pod.clone();
+        let second = self.snapshot.mutate(request, &mut again, &self.facts)?;
+        fill_defaults(&mut again);
+        if again != pod {
+            decision.findings.extend(changes_as_warnings(second.findings));
+        }
+
+        let validation = self.snapshot.validate(request, &pod, &self.facts)?;
+        decision.findings.extend(validation.findings);
+        Ok((decision, pod))
+    }
+
+    fn assume_absent(&mut self, key: FactKey) {
+        if !matches!(key, FactKey::Namespace(_)) {
+            self.assumptions
+                .insert(format!("{key} does not exist, since it is not in the input"));
+        } else if self.snapshot.policies().iter().any(|policy| policy.reads_namespace()) {
+            self.assumptions
+                .insert(format!("{key} has no labels, since it is not in the input"));
+        }
+        self.facts.insert(key, Ok(None));
+    }
+
+    fn exempts_by_requester(&self) -> bool {
+        for policy in self.snapshot.policies() {
+            for exemption in policy.exemptions() {
+                if exemption.users.is_some() || exemption.groups.is_some() {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}
+
+fn changes_as_warnings(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.retain(|finding| finding.effect.is_change());
+    for finding in &mut findings {
+        finding.effect = Effect::Warn;
+        finding.remedy = "that happens only on a second call, so reorder the rules".into();
+    }
+    findings
+}

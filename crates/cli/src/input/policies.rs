@@ -1,0 +1,51 @@
+//! Compiles the policies of the input, and refuses any that the API server would refuse.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Result, ensure};
+use podusher_engine::{Policy, Problem, unknown_fields};
+
+use super::object::Object;
+
+const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+
+/// The policies among `objects`, by name. A file that is given twice does no harm.
+pub fn policies(objects: &[Object]) -> Result<Vec<Arc<Policy>>> {
+    let mut sources = BTreeMap::new();
+    let mut compiled = BTreeMap::new();
+    for object in objects {
+        if object.kind() != "AdmissionPolicy" {
+            continue;
+        }
+        compiled.insert(object.name(), Arc::new(compile(object)?));
+        if let Some(other) = sources.insert(object.name(), object) {
+            ensure!(
+                other.json["spec"] == object.json["spec"],
+                "{}: another policy has the same name, in {}",
+                object.place,
+                other.place
+            );
+        }
+    }
+    ensure!(!compiled.is_empty(), "there is no AdmissionPolicy in the policy files");
+    Ok(compiled.into_values().collect())
+}
+
+fn compile(object: &Object) -> Result<Policy> {
+    let Object { place, json } = object;
+    ensure!(
+        json["apiVersion"] == "podusher.dev/v1alpha1",
+        "{place}: apiVersion: must be podusher.dev/v1alpha1"
+    );
+    for (key, _) in json.as_object().into_iter().flatten() {
+        ensure!(
+            TOP_LEVEL_FIELDS.contains(&key.as_str()),
+            "{place}: {key}: unknown field; is it meant to be under spec?"
+        );
+    }
+    let policy = Policy::compile(object.name(), &json["spec"]);
+    let mut problems = unknown_fields(&json["spec"]);
+    problems.extend_from_slice(policy.problems());
+    ensure!(problems.is_empty(), "{place}: {}", Problem::summary(&problems));
+    Ok(policy)
+}
