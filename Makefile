@@ -22,7 +22,7 @@ STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --
 RELEASE := 7f59426
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
-.PHONY: help build demo playground playground-down test lint semver generate image deploy undeploy \
+.PHONY: help build demo playground playground-down test lint semver generate pod-schema image deploy undeploy \
 	bundle bundle-image catalog e2e e2e-olm e2e-upgrade control-plane-tools node-tests hooks-image e2e-hooks bench
 
 help: ## List the tasks
@@ -47,9 +47,10 @@ test: build control-plane-tools ## Run the unit, property and end-to-end tests (
 	@e2e/python.sh >/dev/null
 	cargo test --locked --workspace
 
-lint: ## Check formatting, and run the linters
+lint: ## Check formatting and doc comments, and run the linters
 	cargo fmt --check
 	cargo clippy --all-targets -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps --document-private-items
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	bin=$$(e2e/python.sh) && $$bin/ruff check && $$bin/ruff format --check crates && $$bin/mypy
 
@@ -64,6 +65,9 @@ generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher schema >target/schema.graphql && mv target/schema.graphql crates/cli/schema.graphql
 	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
 	$(DEBUG)/xtask helm-rbac config/helm/templates
+
+pod-schema: build control-plane-tools ## Rewrite the engine's model of a Pod from the API server's OpenAPI
+	$(DEBUG)/pod-schema
 
 image: ## Build the image IMG, and save it as target/podusher-image.tar
 	$(call STATIC_BUILD,--bin podusher)

@@ -5,24 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::patterns::{DNS_LABEL, DNS_SUBDOMAIN};
 
-/// The built-in features.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Features {
-    /// Keeps containers from running privileged or gaining privileges.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub security_context: Option<SecurityContext>,
-    /// Keeps containers from using NVIDIA GPUs that were not allocated to them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub nvidia_gpu_env: Option<NvidiaGpuEnv>,
-    /// Sends Pods that name no scheduler to one of your choice.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub default_scheduler: Option<DefaultScheduler>,
-    /// Gives Pods the device resources of the Multus networks that they name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub network_resources: Option<NetworkResources>,
-}
-
 /// What to do about a setting. Later variants are stricter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Action {

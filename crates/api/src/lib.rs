@@ -10,16 +10,19 @@ mod policy;
 mod rule;
 mod selector;
 mod status;
+mod v0_1;
+pub mod v1alpha1;
 
 pub use crd::{crd, spec_schema};
 pub use exemption::Exemption;
 pub use features::{
-    Action, DefaultScheduler, EnvFromAction, Features, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
+    Action, DefaultScheduler, EnvFromAction, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
 };
-pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Match, Mode};
+pub use policy::{FailurePolicy, Match, Mode};
 pub use rule::{Mutation, NamedExpression, Patch, PatchType, Rule, Validation};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};
+pub use v0_1::{AdmissionPolicy, AdmissionPolicySpec, Features};
 
 /// On a changed Pod: the sorted, comma-separated `policy/feature` pairs that changed it.
 pub const APPLIED_ANNOTATION: &str = "podusher.dev/applied";

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use criterion::{BatchSize, Criterion};
-use podusher_engine::{FactKey, Facts, Operation, Policy, Protected, Request, Snapshot};
+use podusher_engine::{
+    FactKey, Policy, Protected, Snapshot,
+    evaluate::{Effort, Facts, Request, mutate},
+};
 use serde_json::json;
 
 fn main() {
@@ -14,17 +17,11 @@ fn main() {
         json!({"match": {"namespaceSelector": {"matchLabels": {"team": "other"}}}, "features": guards["features"]});
     let expression = "Object{spec: Object.spec{containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, tty: true})}}";
     let rule = json!({"rules": [{"name": "r", "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}}]}]});
-    let request = Request {
-        namespace: "ns",
-        operation: Operation::Create,
-        user: None,
-        dry_run: false,
-        now: jiff::Timestamp::UNIX_EPOCH,
-    };
+    let request = Request::for_existing("ns", jiff::Timestamp::UNIX_EPOCH);
     let mut facts = Facts::default();
-    facts.insert(
+    facts.assume(
         FactKey::Namespace("ns".into()),
-        Ok(Some(&json!({"metadata": {"name": "ns"}}))),
+        Some(&json!({"metadata": {"name": "ns"}})),
     );
 
     let mut criterion = Criterion::default().configure_from_args();
@@ -41,7 +38,7 @@ fn main() {
         criterion.bench_function(name, |bench| {
             bench.iter_batched_ref(
                 || pod.clone(),
-                |pod| snapshot.mutate(request, pod, &facts),
+                |pod| mutate(&snapshot, request, pod, &facts, Effort::Full),
                 BatchSize::SmallInput,
             )
         });

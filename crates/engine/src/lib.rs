@@ -1,55 +1,57 @@
 //! Podusher's decisions: policies, a request and facts in; findings and a patch out.
 //!
-//! A [`Policy`] is compiled once and a [`Snapshot`] orders many. Nothing here does I/O or reads a clock. When an
-//! evaluation lacks [`Facts`] it returns what is [`Missing`]; the caller supplies that and asks again.
-//! Pods stay plain JSON throughout, so fields that the engine does not know survive.
+//! A [`Policy`] is compiled once, and a [`Snapshot`] orders many. The module [`evaluate`] judges a Pod by a snapshot.
+//! Nothing here does I/O or reads a clock: an evaluation that lacks a fact about the cluster says so, and is tried
+//! again. Pods stay plain JSON throughout, so fields that the engine does not know survive.
+//!
+//! Each module imports only from the rows below its own:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `evaluate` | What runs for each operation, and in which order |
+//! | `policy` | Compiling policies, and matching them to a Pod |
+//! | `features`, `rules` | The built-in features, and a policy's own CEL |
+//! | `review` | What those two read, and where they report |
+//! | `subject` | The Pod under review, and changes to it |
+//! | `cel` | The language |
+//! | `schema` | The fields that a Pod has |
+//! | `model` | Requests, facts, findings, and Kubernetes' own small types |
 
 mod cel;
-mod compile;
-mod decision;
-mod defaults;
-mod edit;
-mod evaluate;
-mod examine;
-mod exemption;
-mod facts;
+pub mod evaluate;
 mod features;
-mod finding;
-mod matching;
-mod names;
-mod pod;
+mod model;
 mod policy;
-mod protected;
-mod quantity;
-mod regex;
-mod request;
 mod review;
 mod rules;
-mod selector;
-mod shortlist;
-mod size;
-mod snapshot;
-mod text;
-mod trial;
-mod update;
+mod schema;
+mod subject;
+mod v0_1;
 
-pub use compile::{Problem, unknown_fields};
-pub use decision::Decision;
-pub use defaults::fill_defaults;
-pub use examine::{Examination, Mismatch, Standing};
-pub use facts::{Fact, FactKey, Facts, Missing, Namespace, Network, Node};
 pub use features::{
     network_resources::{DEFAULT_NETWORK, NETWORKS},
     reviewed_annotations,
 };
-pub use finding::{Effect, Finding};
-pub use names::is_dns_subdomain;
-pub use pod::{items, text};
-pub use policy::{Calls, Policy};
-pub use protected::{InvalidPattern, Protected};
-pub use quantity::canonical_quantity;
-pub use request::{Operation, Request, User};
-pub use rules::list_keys;
-pub use selector::Selector;
-pub use snapshot::Snapshot;
-pub use text::{printable, quoted};
+pub use model::{
+    facts::{Fact, FactKey, Missing},
+    finding::{Effect, Finding},
+    json::{items, text},
+    names::is_dns_subdomain,
+    objects::{Namespace, Network, Node},
+    problem::Problem,
+    quantity::canonical_quantity,
+    request::User,
+    selector::Selector,
+    text::{printable, quoted},
+};
+pub use policy::{
+    Policy,
+    matching::Mismatch,
+    protected::{InvalidPattern, Protected},
+    snapshot::Snapshot,
+    spec::unknown_fields,
+};
+pub use review::needs::{Marks, Needs};
+pub use schema::AUTHORED_CONTAINERS;
+pub use subject::defaults::fill_defaults;
+pub use v0_1::{Calls, Decision, Examination, Facts, Operation, Request, Standing, list_keys};

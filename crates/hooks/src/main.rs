@@ -19,17 +19,11 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use clap::Parser;
-use podusher_webhook::{Entries, Host};
+use podusher_webhook::{Installation, Replica, Tasks};
 use prometheus_client::registry::Registry;
-use serde_json::Value;
 
 use crate::{
-    ansible::Ansible,
-    options::Flags,
-    pool::Pool,
-    proxy::OwnSecret,
-    registration::{Registration, Replica},
-    reviews::Reviews,
+    ansible::Ansible, options::Flags, pool::Pool, proxy::OwnSecret, registration::Registration, reviews::Reviews,
 };
 
 fn main() -> ExitCode {
@@ -48,49 +42,33 @@ fn run(flags: Flags) -> Result<()> {
 
 async fn serve(flags: Flags) -> Result<()> {
     let hooks = Arc::new(watches::load(&flags.watches)?);
-    let (host, listeners) = Host::start(&flags.name, flags.serving).await?;
+    flags.serving.start_logging();
+    let (replica, listeners) = Replica::start(&flags.name, flags.serving).await?;
+    let installation: &Installation = &replica.installation;
     gaps::warn_from_file(&hooks);
-    tokio::spawn(gaps::warn_from_discovery(host.client.clone(), hooks.clone()));
+    tokio::spawn(gaps::warn_from_discovery(replica.client.clone(), hooks.clone()));
 
     let own_secret = OwnSecret {
-        namespace: host.namespace.clone(),
-        name: host.secret(),
+        namespace: installation.namespace.clone(),
+        name: installation.secret(),
     };
-    let proxy_url = proxy::start(host.client.clone(), own_secret).await?;
+    let proxy_url = proxy::start(replica.client.clone(), own_secret).await?;
     let ansible = Ansible::prepare(flags.python, &proxy_url)?;
     let pool = Pool::start(ansible, flags.workers.into(), flags.queue.into()).await?;
     let mut registry = Registry::with_prefix("podusher_hooks");
-    let reviews = Reviews::new(hooks.clone(), pool, host.options.webhook_timeout, &mut registry);
+    let reviews = Reviews::new(hooks.clone(), pool, installation.options.webhook_timeout, &mut registry);
 
     let registration = Registration {
-        client: host.client.clone(),
-        name: &host.name,
-        namespace: &host.namespace,
-        ca_lifetime: host.options.ca_lifetime,
-        hooks: &hooks,
-        replica: host.as_ref(),
+        client: replica.client.clone(),
+        installation: replica.installation.clone(),
+        hooks,
+        health: replica.health.clone(),
+        entries: replica.entries.clone(),
     };
-    let register = async { match registration.run().await {} };
+    let mut tasks = Tasks::default();
+    tasks.spawn("hooks", registration.run());
     // The hooks are read once, so there is only one revision.
-    host.set_loaded(Some(0));
-    host.clone().run(listeners, reviews, registry, register).await?;
+    replica.loaded.send_replace(Some(0));
+    replica.run(listeners, reviews, registry, tasks.first_to_end()).await?;
     Ok(())
-}
-
-impl Replica for Host {
-    fn is_leader(&self) -> bool {
-        self.leads()
-    }
-
-    fn ca_bundle(&self) -> Option<String> {
-        Host::ca_bundle(self)
-    }
-
-    fn client_config(&self, path: &str) -> Value {
-        Host::client_config(self, path)
-    }
-
-    fn register(&self, entries: Entries) {
-        self.set_entries(Some(entries));
-    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use podusher_engine::Protected;
 use podusher_webhook::{Address, parse_duration};
 
-use crate::admission::{POLICY_PATH, VALIDATE_PATH};
+use crate::state::routes::{POLICY_PATH, VALIDATE_PATH};
 
 /// A Kubernetes operator that fixes or refuses Pods by AdmissionPolicy objects
 #[derive(Debug, clap::Parser)]
@@ -47,11 +47,14 @@ pub enum Command {
 pub struct Inspection(pub Option<Address>);
 
 fn parse_loopback(text: &str) -> Result<Inspection, &'static str> {
-    let address = (!text.is_empty()).then(|| text.parse::<Address>()).transpose()?;
-    let is_safe = address.is_none_or(|address| address.ip.is_some_and(|ip| ip.is_loopback()));
-    is_safe
-        .then_some(Inspection(address))
-        .ok_or("must be a loopback address, because the API has no authentication")
+    if text.is_empty() {
+        return Ok(Inspection(None));
+    }
+    let address: Address = text.parse()?;
+    if !address.ip.is_some_and(|ip| ip.is_loopback()) {
+        return Err("must be a loopback address, because the API has no authentication");
+    }
+    Ok(Inspection(Some(address)))
 }
 
 fn parse_mutator_path(text: &str) -> Result<String, String> {

@@ -1,21 +1,23 @@
 //! The Podusher operator: watches `AdmissionPolicy` objects, and fixes or refuses Pods by them.
+//!
+//! Each module imports only from the rows below its own:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `wiring`, `flags` | The only place that knows every part |
+//! | `admission`, `inspect`, `metrics` | Answers to the API server, the plugin and Prometheus |
+//! | `controllers` | What the leader writes: entries, statuses and the audit |
+//! | `sources` | What every replica follows: policies, namespaces and networks |
+//! | `state` | What those share |
 
 mod admission;
-mod audit;
-mod cache;
-mod decisions;
-mod entries;
-mod facts;
+mod controllers;
 mod flags;
 mod inspect;
 mod metrics;
-mod namespaces;
-mod networks;
-mod operator;
-mod policies;
-mod revision;
-mod slow_lane;
-mod status;
+mod sources;
+mod state;
+mod wiring;
 
 use std::{io::Write, mem::ManuallyDrop, process::ExitCode};
 
@@ -24,20 +26,25 @@ use clap::Parser;
 use crate::flags::{Command, Flags};
 
 fn main() -> ExitCode {
-    let flags = Flags::parse();
-    let print = |text: String| std::io::stdout().write_all(text.as_bytes()).map_err(Into::into);
-    let outcome = match flags.command {
-        Some(Command::Crd) => print(podusher_yaml::to_string(podusher_api::crd())),
-        Some(Command::Schema) => print(inspect::schema().sdl()),
+    match run(Flags::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("podusher: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(flags: Flags) -> anyhow::Result<()> {
+    let text = match flags.command {
+        Some(Command::Crd) => podusher_yaml::to_string(podusher_api::crd()),
+        Some(Command::Schema) => inspect::schema().sdl(),
         None => {
-            // Controllers on threads of their own use the runtime until the process ends.
-            let runtime = podusher_webhook::runtime().map(ManuallyDrop::new);
-            runtime
-                .map_err(Into::into)
-                .and_then(|runtime| runtime.block_on(operator::run(flags)))
+            flags.serving.start_logging();
+            // Tasks on threads of their own use the runtime until the process ends.
+            let runtime = ManuallyDrop::new(podusher_webhook::runtime()?);
+            return runtime.block_on(wiring::run(flags));
         }
     };
-    outcome
-        .inspect_err(|error| eprintln!("podusher: {error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
 }

@@ -18,22 +18,21 @@ pub(crate) enum Format {
 }
 
 pub(crate) fn start(level: Level, format: Format) {
-    let level = [
-        LevelFilter::DEBUG,
-        LevelFilter::INFO,
-        LevelFilter::WARN,
-        LevelFilter::ERROR,
-    ][level as usize];
+    let level = match level {
+        Level::Debug => LevelFilter::DEBUG,
+        Level::Info => LevelFilter::INFO,
+        Level::Warn => LevelFilter::WARN,
+        Level::Error => LevelFilter::ERROR,
+    };
     // Libraries stay silent: we report their errors ourselves, and they may log whole Secrets.
     let ours = Targets::new().with_target("podusher", level);
     let layer = fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false);
-    let layer = if format == Format::Json {
-        layer.json().flatten_event(true).boxed()
-    } else {
-        layer.boxed()
+    let layer = match format {
+        Format::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
+        Format::Text => layer.boxed(),
     };
     tracing_subscriber::registry().with(ours).with(layer).init();
 }

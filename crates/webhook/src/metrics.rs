@@ -33,9 +33,10 @@ impl Gauges<'_> {
         series: impl IntoIterator<Item = ([(&'a str, &'a str); N], i64)>,
     ) -> fmt::Result {
         let mut metric = self.0.encode_descriptor(name, help, None, MetricType::Gauge)?;
-        series
-            .into_iter()
-            .try_for_each(|(labels, value)| metric.encode_family(&labels)?.encode_gauge(&value))
+        for (labels, value) in series {
+            metric.encode_family(&labels)?.encode_gauge(&value)?;
+        }
+        Ok(())
     }
 
     /// A counter with labels.
@@ -46,11 +47,12 @@ impl Gauges<'_> {
         series: impl IntoIterator<Item = ([(&'a str, &'a str); N], u64)>,
     ) -> fmt::Result {
         let mut metric = self.0.encode_descriptor(name, help, None, MetricType::Counter)?;
-        series.into_iter().try_for_each(|(labels, value)| {
+        for (labels, value) in series {
             metric
                 .encode_family(&labels)?
-                .encode_counter::<NoLabelSet, _, u64>(&value, None)
-        })
+                .encode_counter::<NoLabelSet, _, u64>(&value, None)?;
+        }
+        Ok(())
     }
 }
 

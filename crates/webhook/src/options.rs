@@ -12,7 +12,7 @@ use clap::{ArgAction, builder::BoolishValueParser};
 use http::Uri;
 use tokio::net::TcpListener;
 
-use crate::logging::{Format, Level};
+use crate::logging::{self, Format, Level};
 
 /// How to serve and register a webhook.
 #[derive(Clone, Debug, clap::Args)]
@@ -112,6 +112,13 @@ pub struct Options {
     /// ClusterRole that owns what this server creates, so that an uninstall removes it
     #[arg(long, env = "PODUSHER_OWNER_CLUSTER_ROLE", value_name = "NAME")]
     pub owner_cluster_role: Option<String>,
+}
+
+impl Options {
+    /// Installs the process's logger, by `--log-level` and `--log-format`. Only a program's `main` should call it.
+    pub fn start_logging(&self) {
+        logging::start(self.log_level, self.log_format);
+    }
 }
 
 /// Where to listen: `ip:port`, or `:port` for all interfaces.

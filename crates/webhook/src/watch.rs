@@ -7,7 +7,9 @@
 //! kube's own watcher holds a whole page of a list in memory, and does not say when it has resumed.
 
 use std::{
+    collections::BTreeMap,
     fmt::Debug,
+    ops::Range,
     time::{Duration, Instant},
 };
 
@@ -22,10 +24,14 @@ use podusher_client::{List, describe};
 use serde::de::DeserializeOwned;
 use tokio::{sync::watch, time::sleep};
 
+use crate::tasks::Tasks;
+
 /// How long a broken watch tries to resume. After a longer outage, etcd may have been restored to an earlier version.
 const RESUME_WITHIN: Duration = Duration::from_secs(15);
 /// A short request bounds how long a silently dead connection goes unnoticed.
 const WATCH_SECONDS: u32 = 30;
+/// How long a sound watch lasts. One that ends at once, or has to be timed out, is no sign of health.
+const HEALTHY_SPAN: Range<Duration> = Duration::from_secs(1)..Duration::from_secs(WATCH_SECONDS as u64 + 10);
 const LOG_INTERVAL: Duration = Duration::from_mins(5);
 
 /// What can be watched.
@@ -204,13 +210,16 @@ impl<K: Watchable> Watcher<K> {
                 since,
             } => {
                 let change = changes.next().await;
-                // A watch can be accepted, and then end at once. That is no sign of health.
-                let has_lasted = since.elapsed() > Duration::from_secs(1);
-                if has_lasted {
+                let is_healthy = HEALTHY_SPAN.contains(&since.elapsed());
+                if is_healthy {
                     self.outage = None;
                 }
                 let Some(change) = change else {
-                    self.pause = (!has_lasted).then_some(Duration::from_secs(1));
+                    if !is_healthy {
+                        return Err(kube::Error::Service(
+                            "the watch did not last as long as was asked".into(),
+                        ));
+                    }
                     self.state = State::Interrupted {
                         version: std::mem::take(version),
                     };
@@ -263,26 +272,58 @@ impl<K: Watchable> Watcher<K> {
 pub fn mirror<K: Watchable>(api: Api<K>, config: Config) -> watch::Receiver<Option<Vec<K>>> {
     let (sender, receiver) = watch::channel(None);
     tokio::spawn(async move {
-        let (mut events, mut objects) = (events(api, config), Vec::<K>::new());
-        while let Some(Some(event)) =
-            tokio::select! { event = events.next() => Some(event), () = sender.closed() => None }
-        {
-            let listing = matches!(event, Ok(Event::Init | Event::InitApply(_)) | Err(_));
-            match event {
-                Ok(Event::Init) => objects.clear(),
-                Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                    objects.retain(|known| known.meta().name != object.meta().name);
-                    objects.push(object);
-                }
-                Ok(Event::Delete(object)) => objects.retain(|known| known.meta().name != object.meta().name),
-                Ok(Event::InitDone) | Err(_) => {}
-            }
-            if !listing {
-                sender.send_replace(Some(objects.clone()));
-            }
+        tokio::select! {
+            () = keep_mirror(api, config, &sender) => {}
+            () = sender.closed() => {}
         }
     });
     receiver
+}
+
+/// A [`mirror`] that lasts as long as `tasks`, and is supervised with them.
+pub(crate) fn supervised_mirror<K: Watchable>(
+    tasks: &mut Tasks,
+    api: Api<K>,
+    config: Config,
+) -> watch::Receiver<Option<Vec<K>>> {
+    let (sender, receiver) = watch::channel(None);
+    tasks.spawn("watch", async move { keep_mirror(api, config, &sender).await });
+    receiver
+}
+
+async fn keep_mirror<K: Watchable>(api: Api<K>, config: Config, sender: &watch::Sender<Option<Vec<K>>>) {
+    let mut events = events(api, config);
+    let mut objects = BTreeMap::new();
+    while let Some(event) = events.next().await {
+        let is_whole = matches!(event, Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)));
+        match event {
+            Ok(Event::Init) => objects.clear(),
+            Ok(Event::InitApply(object) | Event::Apply(object)) => {
+                objects.insert(object.meta().name.clone(), object);
+            }
+            Ok(Event::Delete(object)) => {
+                objects.remove(&object.meta().name);
+            }
+            Ok(Event::InitDone) | Err(_) => {}
+        }
+        if is_whole {
+            sender.send_replace(Some(objects.values().cloned().collect()));
+        }
+    }
+}
+
+/// The object of a mirror that selects one by name, if it exists.
+pub(crate) fn only<K: Clone>(mirror: &watch::Receiver<Option<Vec<K>>>) -> Option<K> {
+    mirror.borrow().as_ref()?.first().cloned()
+}
+
+/// Wakes the receivers only if the value is new.
+pub fn send_if_changed<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
+    sender.send_if_modified(|known| {
+        let is_new = *known != value;
+        *known = value;
+        is_new
+    });
 }
 
 /// Selects one object, in the way that passes an RBAC rule limited by `resourceNames`.

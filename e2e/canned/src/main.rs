@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use clap::Parser;
 use podusher_webhook::{
-    Handler, Host, Options, Refusal,
+    Error, Handler, Options, Refusal, Replica,
     review::{Request, Response},
 };
 use prometheus_client::registry::Registry;
@@ -44,10 +44,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .chain([add("/spec/schedulerName".into(), "t9k-scheduler".into())])
         .collect();
     podusher_webhook::runtime()?.block_on(async {
-        let (host, listeners) = Host::start("canned", Flags::parse().serving).await?;
-        host.set_loaded(Some(0));
-        Ok(host
-            .run(listeners, Canned(patch), Registry::default(), std::future::pending())
+        let options = Flags::parse().serving;
+        options.start_logging();
+        let (replica, listeners) = Replica::start("canned", options).await?;
+        replica.loaded.send_replace(Some(0));
+        let no_work = std::future::pending::<Error>();
+        Ok(replica
+            .run(listeners, Canned(patch), Registry::default(), no_work)
             .await?)
     })
 }

@@ -27,9 +27,12 @@ fn a_lookup_that_is_throttled_waits_as_it_is_told_and_the_pod_is_admitted() {
     pinned["spec"]["nodeName"] = "gpu".into();
 
     let mut has_throttled = false;
-    relay.treat(move |request| match request.path.ends_with("/nodes/gpu") {
-        true if !std::mem::replace(&mut has_throttled, true) => Treatment::Throttle,
-        _ => Treatment::Pass,
+    relay.treat(move |request| {
+        if has_throttled || !request.path.ends_with("/nodes/gpu") {
+            return Treatment::Pass;
+        }
+        has_throttled = true;
+        Treatment::Throttle
     });
     cluster.try_pod("default", &pinned).ok();
     let lookups = relay.times_of("GET", "/nodes/gpu");
@@ -176,5 +179,44 @@ fn entries_ask_for_no_revision_while_a_replica_of_release_0_1_0_is_alive() {
     wait("the plain path", || url().ends_with("/mutate"));
     wait("the revision, once that replica is silent", || {
         url().contains("/revision-")
+    });
+}
+
+#[test]
+fn a_new_leader_whose_watch_has_stalled_leaves_the_entries_of_a_ready_policy_alone() {
+    let cluster = ControlPlane::start();
+    let (relay, front) = (Relay::start(&cluster), free_port());
+    let leader = cluster
+        .spawn_operator(free_port(), front, &["--enable-leader-election"])
+        .ready();
+    let stalled = cluster.operator_behind(&relay, free_port(), front);
+    let _balancer = cluster.balance(front, &[&stalled]);
+    let stall_policies = |on_writes: Treatment| {
+        relay.treat(move |request| match &*request.verb {
+            "watch" if request.path.ends_with("/admissionpolicies") => Treatment::Delay(Duration::from_mins(10)),
+            "GET" | "watch" => Treatment::Pass,
+            _ => on_writes,
+        });
+    };
+    // Out of the Lease, it does not keep the policy from turning Ready.
+    stall_policies(Treatment::Forbid);
+    relay.hang_up();
+    cluster.apply_policy("guard", GUARD);
+    let entries = || cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"].take();
+    let registered = entries();
+    assert_eq!(registered[0]["name"], "pods.podusher.dev");
+
+    drop(leader);
+    stall_policies(Treatment::Pass);
+    wait("it to lead, and to find twice that it is behind", || {
+        relay.times_of("GET", "/admissionpolicies").len() >= 2
+    });
+    assert_eq!(entries(), registered);
+    assert!(!cluster.try_pod("default", &privileged_pod()).is_ok());
+
+    relay.treat(|_| Treatment::Pass);
+    relay.hang_up();
+    wait("it to catch up", || {
+        cluster.try_pod("default", &privileged_pod()).is_denied()
     });
 }

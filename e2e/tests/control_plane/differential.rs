@@ -148,3 +148,10 @@ fn our_list_keys_are_those_of_the_api_server() {
         );
     }
 }
+
+#[test]
+#[cfg_attr(not(mutating_admission_policy), ignore = "the file is made from a newer server")]
+fn our_schema_of_a_pod_is_that_of_the_api_server() {
+    let ours = std::fs::read_to_string(podusher_e2e::repository(podusher_e2e::POD_SCHEMA_FILE)).unwrap();
+    assert!(ours == ControlPlane::start().pod_schema(), "run: make pod-schema");
+}

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use podusher_engine::{
-    Effect, Examination, FactKey, Facts, Finding, Operation, Policy, Protected, Request, Snapshot, Standing, text,
+    Effect, Finding, Missing, Policy, Protected, Snapshot,
+    evaluate::{Coverage, Effort, Examination, FactSource, Facts, Purpose, Request, decide, examine},
+    text,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -39,30 +41,23 @@ impl<'a> Examiner<'a> {
 
     /// A result for each policy.
     pub async fn examine(&mut self, pod: &Value) -> Vec<PolicyResult<'_>> {
-        let request = Request {
-            namespace: text(&pod["metadata"]["namespace"]),
-            operation: Operation::Create,
-            user: None,
-            dry_run: false,
-            now: jiff::Timestamp::now(),
-        };
-        loop {
-            let missing = match self.snapshot.examine(request, pod, &self.facts) {
-                Ok(examinations) => return examinations.into_iter().map(PolicyResult).collect(),
-                Err(missing) => missing,
-            };
-            for key in missing.0 {
-                look_up(self.cluster, key, &mut self.facts).await;
-            }
-        }
+        let request = Request::for_existing(text(&pod["metadata"]["namespace"]), jiff::Timestamp::now());
+        let snapshot = &self.snapshot;
+        let evaluation = |facts: &Facts, _| examine(snapshot, request, pod, facts);
+        let examinations = decide(evaluation, Effort::Full, &mut self.cluster, &mut self.facts).await;
+        examinations.into_iter().map(PolicyResult).collect()
     }
 }
 
-/// A lookup that fails is a fact too: the policies that need it report the cause.
-async fn look_up(cluster: &Cluster, key: FactKey, facts: &mut Facts) {
-    match podusher_client::get(&cluster.client, &key.path()).await {
-        Ok(object) => facts.insert(key, Ok(object.as_ref())),
-        Err(error) => facts.insert(key, Err(explain(&error.into()))),
+impl FactSource for &Cluster {
+    /// A lookup that fails is a fact too: the policies that need it report the cause.
+    async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
+        for key in missing.0 {
+            match podusher_client::get(&self.client, &key.path()).await {
+                Ok(object) => facts.assume(key, object.as_ref()),
+                Err(error) => facts.insert(key, Err(explain(&error.into()))),
+            }
+        }
     }
 }
 
@@ -139,12 +134,12 @@ impl PolicyResult<'_> {
     /// A line for each of the policy's exemptions.
     pub fn exemptions(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for (name, standing) in &self.0.exemptions {
-            let state = match standing {
-                Standing::Covers => "covers it",
-                Standing::Unknown => "may cover it, depending on who created it",
-                Standing::Expired => "has expired",
-                Standing::Unrelated => "does not cover it",
+        for (name, coverage) in &self.0.exemptions {
+            let state = match coverage {
+                Coverage::Covers => "covers it",
+                Coverage::DependsOnCreator => "may cover it, depending on who created it",
+                Coverage::Expired => "has expired",
+                _ => "does not cover it",
             };
             lines.push(format!("exemption {name} {state}"));
         }
@@ -153,7 +148,7 @@ impl PolicyResult<'_> {
 
     /// An exemption by user or group that may have covered whoever created the Pod.
     pub fn unless_exemption(&self) -> Option<&str> {
-        self.0.doubt()
+        self.0.unless_exemption()
     }
 
     fn has(&self, wanted: fn(Effect) -> bool) -> bool {

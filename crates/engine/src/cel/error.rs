@@ -75,22 +75,6 @@ pub(crate) enum Error {
     JsonKeyNotString,
     #[error("a {0} cannot be part of a Pod")]
     NotJson(RuntimeType),
-
-    /// A caller's own message. Only the two conversions below make one.
-    #[error("{0}")]
-    Other(Box<str>),
-}
-
-impl From<String> for Error {
-    fn from(message: String) -> Self {
-        Self::Other(message.into())
-    }
-}
-
-impl From<&str> for Error {
-    fn from(message: &str) -> Self {
-        Self::Other(message.into())
-    }
 }
 
 /// A call whose arguments fit no overload. It is boxed in [`Error`] to keep every `Result` as small as a value.

@@ -2,7 +2,7 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use crate::regex::{Compiled, Error as RegexError, Regex, Syntax};
+use crate::model::regex::{Compiled, Error as RegexError, Regex, Syntax};
 
 const MAX_SOURCE_BYTES: usize = 1024;
 /// What one policy's constant patterns may take together, once compiled. It bounds the time to check the policy.

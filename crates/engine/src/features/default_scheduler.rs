@@ -1,35 +1,56 @@
 //! `defaultScheduler`: sends Pods that name no scheduler to another one.
 
-use super::Feature;
+use podusher_api as api;
+
+use super::feature::{Feature, Stage};
 use crate::{
-    edit::{Edit, Path},
-    pod, quoted,
-    review::{Issue, Report, Review},
+    model::{json::text, problem::Problems, text::quoted},
+    review::{
+        needs::Needs,
+        report::{Issue, Report},
+        scope::Scope,
+    },
+    subject::{edit::Edit, pod::PodView},
 };
 
-const DEFAULT: &str = "default-scheduler";
+/// The API server has filled this in by the time that we are called.
+const KUBERNETES_OWN: &str = "default-scheduler";
 
-pub(super) const FEATURE: Feature = Feature {
-    name: "defaultScheduler",
-    is_on: |settings| settings.default_scheduler.is_some(),
-    apply,
-    is_guard: false,
-    backstop: None,
-    has_backstop: |_| false,
-};
+#[derive(Debug)]
+pub(super) struct DefaultScheduler {
+    name: String,
+}
 
-fn apply(review: Review<'_>, report: &mut Report) {
-    let settings = review.for_pod(|settings| settings.default_scheduler.as_ref());
-    let Some((policy, setting)) = settings.first() else {
-        return;
-    };
-    let name = setting.scheduler_name.as_str();
-    if matches!(pod::text(&review.spec()["schedulerName"]), "" | DEFAULT) && name != DEFAULT {
-        let issue = Issue::in_pod("schedulerName is the default", format!("set it to {}", quoted(name)));
+impl Feature for DefaultScheduler {
+    const NAME: &'static str = "defaultScheduler";
+    const STAGE: Stage = Stage::Provide;
+
+    type Spec = api::DefaultScheduler;
+
+    fn compile(spec: Self::Spec, _: &mut Problems) -> Option<Self> {
+        spec.enabled.then_some(Self {
+            name: spec.scheduler_name,
+        })
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::MUTATION
+    }
+
+    fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
+        let Some(&first) = scope.for_pod(pod).first() else {
+            return;
+        };
+        let has_chosen = !matches!(text(&pod.spec()["schedulerName"]), "" | KUBERNETES_OWN);
+        if has_chosen || first.name == KUBERNETES_OWN {
+            return;
+        }
+        let issue = Issue::in_pod("scheduler", "schedulerName is the default")
+            .remedy(format!("set it to {}", quoted(&first.name)));
         report.fill(
-            policy,
+            first,
             issue,
-            Edit::Set(Path::new(&["spec", "schedulerName"]), name.into()),
+            Edit::Set(pod.spec_path(&["schedulerName"]), first.name.as_str().into()),
         );
     }
 }

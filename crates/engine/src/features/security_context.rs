@@ -1,110 +1,146 @@
 //! `securityContext`: keeps containers from running privileged or gaining privileges.
 
-use podusher_api::Action;
+use podusher_api::{self as api, Action};
+use serde_json::Value;
 
-use super::Feature;
+use super::feature::{Feature, Stage};
 use crate::{
-    Policy,
-    edit::Edit,
-    pod::{self, Container},
-    review::{Issue, Report, Review, strictest},
+    model::{json::positions, problem::Problems},
+    review::{
+        needs::Needs,
+        report::{Issue, Report},
+        scope::{Scope, Setting, strictest},
+    },
+    subject::{
+        edit::Edit,
+        pod::{Container, PodView},
+    },
 };
 
-pub(super) const FEATURE: Feature =
-    Feature::new_guard("securityContext", |settings| settings.security_context.is_some(), apply);
-
+const ESCALATION: &str = "allowPrivilegeEscalation";
 /// The API server refuses this spelling beside escalation false, and accepts `SYS_ADMIN`.
 const SYS_ADMIN: &str = "CAP_SYS_ADMIN";
 
-fn apply(review: Review<'_>, report: &mut Report) {
-    for container in review.containers() {
-        let settings = review.for_container(container, |settings| settings.security_context.as_ref());
-        let Some(privileged) = strictest(&settings, |setting| setting.privileged) else {
-            continue;
-        };
-        let Some(escalation) = strictest(&settings, |setting| setting.allow_privilege_escalation) else {
-            continue;
-        };
+#[derive(Debug)]
+pub(super) struct SecurityContext {
+    privileged: Action,
+    escalation: Action,
+}
 
-        let host_process = [container.json, review.spec()]
-            .iter()
-            .find_map(|owner| owner["securityContext"]["windowsOptions"]["hostProcess"].as_bool());
-        if host_process == Some(true) && privileged.1 != Action::Ignore {
-            let problem = "sets windowsOptions.hostProcess=true, which is privileged";
-            report.deny(
-                privileged.0,
-                Issue::new(container, problem, "run it as an ordinary container"),
-            );
-        }
-        // The API server refuses both fields on Windows.
-        if review.spec()["os"]["name"] == "windows" {
-            continue;
-        }
-        let is_privileged = container.json["securityContext"]["privileged"] == true;
-        if is_privileged {
-            guard_privilege(container, privileged, report);
-        }
-        // A container that stays privileged escalates by definition, and the API server refuses the pair.
-        if privileged.1 != Action::Ignore || !(is_privileged || host_process == Some(true)) {
-            guard_escalation(container, escalation, report);
+impl Feature for SecurityContext {
+    const NAME: &'static str = "securityContext";
+    const STAGE: Stage = Stage::Guard;
+
+    type Spec = api::SecurityContext;
+
+    fn compile(spec: Self::Spec, _: &mut Problems) -> Option<Self> {
+        spec.enabled.then_some(Self {
+            privileged: spec.privileged,
+            escalation: spec.allow_privilege_escalation,
+        })
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::GUARD
+    }
+
+    fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
+        let spec = scope.attributes.trusted(pod).spec();
+        for container in scope.containers(pod) {
+            guard(container, spec, &scope.for_container(container), report);
         }
     }
 }
 
-fn guard_privilege(container: Container<'_>, (policy, action): (&Policy, Action), report: &mut Report) {
-    let issue = |remedy| Issue::new(container, "sets securityContext.privileged=true", remedy);
-    let mounts = pod::items(&container.json["volumeMounts"]);
-    match (
-        action,
-        mounts.iter().any(|mount| mount["mountPropagation"] == "Bidirectional"),
-    ) {
-        (Action::Ignore, _) => {}
-        (_, true) => report.deny(
-            policy,
-            issue("set it to false, and drop the Bidirectional mount that needs it"),
+fn guard(container: Container<'_>, spec: &Value, settings: &[Setting<'_, SecurityContext>], report: &mut Report) {
+    let Some(on_privilege) = strictest(settings, |setting| setting.privileged) else {
+        return;
+    };
+    let Some(on_escalation) = strictest(settings, |setting| setting.escalation) else {
+        return;
+    };
+    let ignores_privilege = on_privilege.privileged == Action::Ignore;
+
+    let is_host_process = host_process(container.json).or(host_process(spec)) == Some(true);
+    if is_host_process && !ignores_privilege {
+        let issue = Issue::in_container(
+            "host process",
+            container,
+            "sets windowsOptions.hostProcess=true, which is privileged",
+        );
+        report.deny(on_privilege, issue.remedy("run it as an ordinary container"));
+    }
+    // The API server refuses both of the other fields on Windows.
+    if spec["os"]["name"] == "windows" {
+        return;
+    }
+    let is_privileged = container.json["securityContext"]["privileged"] == true;
+    if is_privileged {
+        guard_privilege(container, on_privilege, report);
+    }
+    // A container that stays privileged escalates by definition, and the API server refuses the pair.
+    let stays_privileged = ignores_privilege && (is_privileged || is_host_process);
+    if !stays_privileged {
+        guard_sys_admin(container, on_escalation, report);
+        guard_escalation(container, on_escalation, report);
+    }
+}
+
+/// What a container, or a Pod's spec, says.
+fn host_process(owner: &Value) -> Option<bool> {
+    owner["securityContext"]["windowsOptions"]["hostProcess"].as_bool()
+}
+
+fn guard_privilege(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
+    let issue = Issue::in_container("privileged", container, "sets securityContext.privileged=true");
+    let needs_it = container
+        .items("volumeMounts")
+        .iter()
+        .any(|mount| mount["mountPropagation"] == "Bidirectional");
+    match by.privileged {
+        Action::Ignore => {}
+        _ if needs_it => report.deny(
+            by,
+            issue.remedy("set it to false, and drop the Bidirectional mount that needs it"),
         ),
-        (Action::Deny, false) => report.deny(policy, issue("set it to false")),
-        (Action::Mutate, false) => report.overrule(policy, issue("set it to false"), turn_off(container, "privileged")),
+        Action::Deny => report.deny(by, issue.remedy("set it to false")),
+        Action::Mutate => report.overrule(by, issue.remedy("set it to false"), turn_off(container, "privileged")),
     }
 }
 
-fn guard_escalation(container: Container<'_>, (policy, action): (&Policy, Action), report: &mut Report) {
-    const FIELD: &str = "allowPrivilegeEscalation";
-    let context = &container.json["securityContext"];
-    let added = pod::items(&context["capabilities"]["add"]).iter().enumerate();
-    let sys_admin: Vec<_> = added
-        .filter(|(_, name)| *name == SYS_ADMIN)
-        .map(|(index, _)| index)
-        .collect();
-    let capability = || {
-        Issue::new(
-            container,
-            "adds the capability CAP_SYS_ADMIN, which needs escalation",
-            "remove it",
-        )
-    };
-    match (sys_admin.is_empty(), action) {
-        (true, _) | (_, Action::Ignore) => {}
-        (false, Action::Deny) => report.deny(policy, capability()),
-        (false, Action::Mutate) => {
+fn guard_sys_admin(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
+    let entries = positions(&container.json["securityContext"]["capabilities"]["add"], |name| {
+        name == SYS_ADMIN
+    });
+    if entries.is_empty() {
+        return;
+    }
+    let problem = "adds the capability CAP_SYS_ADMIN, which needs escalation";
+    let issue = Issue::in_container("capability", container, problem).remedy("remove it");
+    match by.escalation {
+        Action::Ignore => {}
+        Action::Deny => report.deny(by, issue),
+        Action::Mutate => {
             let list = container.path(&["securityContext", "capabilities", "add"]);
-            report.overrule(policy, capability(), Edit::Drop(list, sys_admin));
+            report.overrule(by, issue, Edit::Drop(list, entries));
         }
     }
+}
 
+fn guard_escalation(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
+    let issue = |check, problem| Issue::in_container(check, container, problem).remedy("set it to false");
     let allowed = || {
-        Issue::new(
-            container,
+        issue(
+            "escalation allowed",
             "sets securityContext.allowPrivilegeEscalation=true",
-            "set it to false",
         )
     };
-    let unset = || Issue::new(container, "leaves allowPrivilegeEscalation unset", "set it to false");
-    match (context[FIELD].as_bool(), action) {
+    let unset = || issue("escalation unset", "leaves allowPrivilegeEscalation unset");
+    match (container.json["securityContext"][ESCALATION].as_bool(), by.escalation) {
         (Some(false), _) | (_, Action::Ignore) => {}
-        (Some(true), Action::Deny) => report.deny(policy, allowed()),
-        (Some(true), Action::Mutate) => report.overrule(policy, allowed(), turn_off(container, FIELD)),
-        (None, Action::Deny | Action::Mutate) => report.fill(policy, unset(), turn_off(container, FIELD)),
+        (Some(true), Action::Deny) => report.deny(by, allowed()),
+        (Some(true), Action::Mutate) => report.overrule(by, allowed(), turn_off(container, ESCALATION)),
+        (None, Action::Deny | Action::Mutate) => report.fill(by, unset(), turn_off(container, ESCALATION)),
     }
 }
 

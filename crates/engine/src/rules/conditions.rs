@@ -1,47 +1,52 @@
 //! `matchConditions`, of a rule or of a whole policy.
 
-use podusher_api::NamedExpression;
-
-use super::Compiler;
 use crate::{
-    cel::{Context, Error, Program},
-    quoted,
+    cel::{self, Context, Program},
+    model::text::quoted,
 };
 
 #[derive(Debug, Default)]
-pub(crate) struct Conditions(Vec<(String, Program)>);
+pub(crate) struct Conditions(pub(super) Vec<Condition>);
+
+#[derive(Debug)]
+pub(super) struct Condition {
+    pub(super) name: String,
+    pub(super) test: Program,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("matchCondition {}: {source}", quoted(name))]
+pub(crate) struct ConditionError {
+    name: String,
+    source: cel::Error,
+}
 
 impl Conditions {
-    pub(crate) fn compile(
-        compiler: &mut Compiler<'_>,
-        sources: &[NamedExpression],
-        path: &str,
-        variables: &[&str],
-    ) -> Self {
-        let compiled = sources.iter().enumerate().filter_map(|(index, source)| {
-            let field = format!("{path}.matchConditions[{index}].expression");
-            Some((
-                source.name.clone(),
-                compiler.program(&field, &source.expression, variables)?,
-            ))
-        });
-        Self(compiled.collect())
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The name of a condition that is false. As in Kubernetes, that outweighs an error in another.
-    pub(crate) fn first_false<'s: 'a, 'a>(&'s self, context: &mut Context<'a>) -> Result<Option<&'s str>, Error> {
-        let mut failure = None;
-        for (name, program) in &self.0 {
-            match context.run(program).and_then(|value| value.truth()) {
+    pub(crate) fn first_false<'s: 'a, 'a>(
+        &'s self,
+        context: &mut Context<'a>,
+    ) -> Result<Option<&'s str>, ConditionError> {
+        let mut first_error = None;
+        for Condition { name, test } in &self.0 {
+            match context.run(test).and_then(|value| value.truth()) {
                 Ok(true) => {}
                 Ok(false) => return Ok(Some(name)),
-                Err(error) => failure = failure.or(Some(format!("matchCondition {}: {error}", quoted(name)).into())),
+                Err(source) => {
+                    first_error.get_or_insert_with(|| ConditionError {
+                        name: name.clone(),
+                        source,
+                    });
+                }
             }
         }
-        failure.map_or(Ok(None), Err)
+        match first_error {
+            Some(error) => Err(error),
+            None => Ok(None),
+        }
     }
 }

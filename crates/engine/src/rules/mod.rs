@@ -1,147 +1,72 @@
-//! A policy's own rules: compiling them, and running their mutations and validations.
+//! A policy's own rules: their mutations and validations, in CEL.
+//!
+//! A rule's mutations run on a copy of the Pod, which takes the Pod's place only if all went well: the result has the
+//! right types, and running the rule again would change nothing.
 
-mod conditions;
+pub(crate) mod compile;
+pub(crate) mod conditions;
+mod error;
 mod merge;
 mod mutation;
-mod types;
 
-use podusher_api::{self as api, PatchType};
+use json_patch::PatchOperation;
+use podusher_api::PatchType;
 use serde_json::Value;
 
-pub(crate) use self::conditions::Conditions;
-pub use self::merge::list_keys;
+use self::{conditions::Conditions, error::Error};
 use crate::{
-    cel::{Budget, Context, Error, PatternSizes, Program, Steps},
-    compile::Problems,
-    matching::Scene,
-    printable, quoted,
+    cel::{Budget, Context, Program, Steps},
+    model::{
+        finding::{Check, Effect, Finding, PolicyInfo},
+        size,
+        text::{printable, quoted},
+    },
+    review::attributes::Attributes,
+    schema,
+    subject::{Subject, pod::PodView},
 };
 
-/// Bounds the time that compiling one policy takes.
-const MAX_SOURCE_BYTES: usize = 128 << 10;
-
-/// Compiles the expressions of one policy.
-pub(crate) struct Compiler<'a> {
-    problems: &'a mut Problems,
-    source_bytes: usize,
-    /// Starts each message, as in `rule "a": `.
-    owner: String,
-    pub(crate) reads_namespace: bool,
-    pub(crate) patterns: PatternSizes,
-    /// About how much memory the programs take.
-    pub(crate) program_bytes: usize,
-}
-
-impl<'a> Compiler<'a> {
-    pub(crate) fn new(problems: &'a mut Problems) -> Self {
-        Self {
-            problems,
-            source_bytes: 0,
-            owner: String::new(),
-            reads_namespace: false,
-            patterns: PatternSizes::default(),
-            program_bytes: 0,
-        }
-    }
-
-    fn program(&mut self, field: &str, source: &str, variables: &[&str]) -> Option<Program> {
-        self.source_bytes += source.len();
-        let compiled = match self.source_bytes {
-            ..=MAX_SOURCE_BYTES => {
-                Program::compile(source, variables, &mut self.patterns).map_err(|error| error.to_string())
-            }
-            _ => Err(format!(
-                "the policy has over {} KiB of CEL; split it",
-                MAX_SOURCE_BYTES >> 10
-            )),
-        };
-        let program = compiled
-            .map_err(|reason| self.problems.add(field, format!("{}{reason}", self.owner)))
-            .ok()?;
-        self.reads_namespace |= program.reads_namespace;
-        self.program_bytes += program.bytes;
-        Some(program)
-    }
-
-    pub(crate) fn rule(&mut self, source: &api::Rule, path: &str) -> Rule {
-        self.owner = format!("rule {}: ", quoted(&source.name));
-        if source.mutations.is_empty() && source.validations.is_empty() {
-            self.problems
-                .add(path, format!("{}has neither mutations nor validations", self.owner));
-        }
-        let names: Vec<_> = source.variables.iter().map(|variable| variable.name.as_str()).collect();
-        let mut rule = Rule {
-            name: source.name.clone(),
-            conditions: Conditions::compile(self, &source.match_conditions, path, &names),
-            variables: Vec::new(),
-            mutations: Vec::new(),
-            validations: Vec::new(),
-        };
-        for (index, variable) in source.variables.iter().enumerate() {
-            rule.variables.extend(self.program(
-                &format!("{path}.variables[{index}].expression"),
-                &variable.expression,
-                &names[..index],
-            ));
-        }
-        for (index, mutation) in source.mutations.iter().enumerate() {
-            let path = format!("{path}.mutations[{index}]");
-            let (field, patch) = match (mutation.patch_type, &mutation.apply_configuration, &mutation.json_patch) {
-                (PatchType::ApplyConfiguration, Some(patch), None) => ("applyConfiguration", patch),
-                (PatchType::JsonPatch, None, Some(patch)) => ("jsonPatch", patch),
-                _ => {
-                    self.problems.add(
-                        &path,
-                        "needs the one of applyConfiguration and jsonPatch that patchType names",
-                    );
-                    continue;
-                }
-            };
-            rule.mutations.extend(
-                self.program(&format!("{path}.{field}.expression"), &patch.expression, &names)
-                    .map(|program| (mutation.patch_type, program)),
-            );
-        }
-        for (index, validation) in source.validations.iter().enumerate() {
-            let mut compile =
-                |field, source: &str| self.program(&format!("{path}.validations[{index}].{field}"), source, &names);
-            let worded = validation
-                .message_expression
-                .as_deref()
-                .and_then(|source| compile("messageExpression", source));
-            let one_line = || {
-                format!(
-                    "failed expression: {}",
-                    validation.expression.split_whitespace().collect::<Vec<_>>().join(" ")
-                )
-            };
-            let message = validation
-                .message
-                .as_deref()
-                .map(str::trim)
-                .filter(|message| !message.is_empty())
-                .map_or_else(one_line, str::to_owned);
-            rule.validations
-                .extend(compile("expression", &validation.expression).map(|test| Validation { test, message, worded }));
-        }
-        rule
-    }
-}
+/// Half of what the API server accepts, which leaves the rest to the features.
+const MAX_OPERATIONS: usize = 5000;
+/// What all rules together may add to a Pod, in memory.
+const MAX_ADDED_BYTES: usize = 16 << 20;
+const MAX_MESSAGE: usize = 1024;
 
 #[derive(Debug)]
 pub(crate) struct Rule {
     pub(crate) name: String,
     conditions: Conditions,
     variables: Vec<Program>,
-    mutations: Vec<(PatchType, Program)>,
+    mutations: Vec<Mutation>,
     validations: Vec<Validation>,
+}
+
+#[derive(Debug)]
+struct Mutation {
+    patch_type: PatchType,
+    patch: Program,
 }
 
 #[derive(Debug)]
 struct Validation {
     test: Program,
     message: String,
-    worded: Option<Program>,
+    message_expression: Option<Program>,
+}
+
+/// What a rule is run with, besides the Pod.
+#[derive(Clone, Copy)]
+pub(crate) struct Environment<'a> {
+    pub(crate) policy: &'a PolicyInfo,
+    pub(crate) attributes: &'a Attributes<'a>,
+    pub(crate) steps: &'a Steps,
+}
+
+/// Why a Pod did not pass a validation.
+#[derive(PartialEq)]
+enum Refusal {
+    False { message: String },
+    Error(Error),
 }
 
 impl Rule {
@@ -153,67 +78,151 @@ impl Rule {
         !self.validations.is_empty()
     }
 
-    /// The Pod as the rule leaves it, if that differs.
-    pub(crate) fn mutate(&self, scene: &Scene<'_>, pod: &Value, steps: &Steps) -> Result<Option<Value>, Error> {
-        let budget = Budget::new(steps);
-        let Some(changed) = self.mutate_once(scene, pod, &budget)? else {
-            return Ok(None);
-        };
-        types::check(&changed)?;
-        if self.mutate_once(scene, &changed, &budget)?.is_some() {
-            let advice = "it changes its own output, and the API server may call twice; add a matchCondition that is false once it has run";
-            return Err(advice.into());
+    /// Runs its mutations. The finding says what they changed, or why they could not be applied.
+    pub(crate) fn mutate(&self, subject: &mut Subject<'_>, environment: Environment<'_>) -> Option<Finding> {
+        match self.try_to_mutate(subject, environment) {
+            Ok(None) => None,
+            Ok(Some(summary)) => Some(self.finding(environment.policy, Check::Mutations, Effect::Fill, &summary)),
+            Err(error @ Error::Condition(_)) => Some(self.failure(environment.policy, Check::Conditions, &error)),
+            Err(error) => Some(self.failure(environment.policy, Check::Mutations, &error)),
         }
-        Ok(Some(changed))
     }
 
-    fn mutate_once(&self, scene: &Scene<'_>, pod: &Value, budget: &Budget<'_>) -> Result<Option<Value>, Error> {
-        if self
-            .conditions
-            .first_false(&mut Context::new(pod, scene, &self.variables, budget))?
-            .is_some()
-        {
+    /// Returns a summary of the changes, if there are any.
+    fn try_to_mutate(&self, subject: &mut Subject<'_>, environment: Environment<'_>) -> Result<Option<String>, Error> {
+        let budget = Budget::new(environment.steps);
+        let Some(changed) = self.mutate_once(subject.pod().json(), environment.attributes, &budget)? else {
+            return Ok(None);
+        };
+        // Otherwise the request would fail whatever the failure policy, with an error that does not name the rule.
+        schema::check_types(&changed)?;
+        if self.mutate_once(&changed, environment.attributes, &budget)?.is_some() {
+            return Err(Error::Unsettled);
+        }
+
+        let difference = subject.difference_to(&changed);
+        let all_operations = subject.patch().iter().chain(&difference);
+        if all_operations.clone().count() > MAX_OPERATIONS {
+            return Err(Error::over_limit("5,000 changes to a Pod"));
+        }
+        if all_operations.map(bytes_added).sum::<usize>() > MAX_ADDED_BYTES {
+            return Err(Error::over_limit("16 MiB of changes to a Pod"));
+        }
+        let summary = summarise(&difference);
+        subject.replace(changed, difference);
+        Ok(Some(summary))
+    }
+
+    /// The Pod as the rule leaves it, if that differs.
+    fn mutate_once(
+        &self,
+        pod: &Value,
+        attributes: &Attributes<'_>,
+        budget: &Budget<'_>,
+    ) -> Result<Option<Value>, Error> {
+        let mut context = Context::new(pod, attributes, &self.variables, budget);
+        if self.conditions.first_false(&mut context)?.is_some() {
             return Ok(None);
         }
-        let mut changed: Option<Value> = None;
-        for (kind, program) in &self.mutations {
+        let mut changed = None;
+        for mutation in &self.mutations {
+            // Each mutation, and the variables that it reads, sees the result of the one before.
             let current = changed.as_ref().unwrap_or(pod);
-            let patch = Context::new(current, scene, &self.variables, budget)
-                .run(program)?
+            let patch = Context::new(current, attributes, &self.variables, budget)
+                .run(&mutation.patch)?
                 .to_json(budget)?;
-            changed = mutation::apply(*kind, current, patch, budget)?.or(changed);
+            if let Some(next) = mutation::apply(mutation.patch_type, current, patch, budget)? {
+                changed = Some(next);
+            }
         }
         Ok(changed.filter(|changed| changed != pod))
     }
 
-    /// The message of each validation that fails, or why it could not be evaluated.
-    pub(crate) fn validate(&self, scene: &Scene<'_>, pod: &Value, steps: &Steps) -> Vec<Result<String, Error>> {
-        let budget = Budget::new(steps);
-        let mut context = Context::new(pod, scene, &self.variables, &budget);
+    /// A finding for each validation that is false, or that could not be evaluated.
+    pub(crate) fn validate(&self, pod: PodView<'_>, environment: Environment<'_>) -> Vec<Finding> {
+        let budget = Budget::new(environment.steps);
+        let mut context = Context::new(pod.json(), environment.attributes, &self.variables, &budget);
         match self.conditions.first_false(&mut context) {
-            Ok(Some(_)) => return Vec::new(),
             Ok(None) => {}
-            Err(error) => return vec![Err(error)],
+            Ok(Some(_)) => return Vec::new(),
+            Err(error) => return vec![self.failure(environment.policy, Check::Conditions, &error.into())],
         }
-        let mut outcomes = Vec::new();
-        for validation in &self.validations {
-            match context.run(&validation.test).and_then(|value| value.truth()) {
-                Ok(true) => {}
-                Ok(false) => outcomes.push(Ok(
-                    match validation.worded.as_ref().map(|program| context.run(program)) {
-                        Some(Ok(ref value))
-                            if let Some(text) = value.as_str()
-                                && !text.trim().is_empty() =>
-                        {
-                            printable(text.trim(), 1024)
-                        }
-                        _ => printable(&validation.message, 1024),
-                    },
-                )),
-                Err(error) => outcomes.push(Err(error)),
+
+        let mut findings = Vec::new();
+        let mut previous = None;
+        for (position, validation) in self.validations.iter().enumerate() {
+            let Some(refusal) = validation.run(&mut context) else {
+                continue;
+            };
+            // A variable that fails, or a budget that is spent, fails every later validation in the same way.
+            if previous.as_ref() == Some(&refusal) {
+                continue;
             }
+            let check = Check::Validation(position);
+            findings.push(match &refusal {
+                Refusal::False { message } => self.finding(environment.policy, check, Effect::Deny, message),
+                Refusal::Error(error) => self.failure(environment.policy, check, error),
+            });
+            previous = Some(refusal);
         }
-        outcomes.dedup();
-        outcomes
+        findings
     }
+
+    fn finding(&self, policy: &PolicyInfo, check: Check, effect: Effect, text: &str) -> Finding {
+        let problem = printable(&format!("rule {}: {text}", quoted(&self.name)), MAX_MESSAGE);
+        policy.finding(self.name.clone().into(), check, effect, problem.into())
+    }
+
+    fn failure(&self, policy: &PolicyInfo, check: Check, error: &Error) -> Finding {
+        policy.failure(
+            self.name.clone().into(),
+            check,
+            &format_args!("rule {}: {error}", quoted(&self.name)),
+        )
+    }
+}
+
+impl Validation {
+    fn run<'a>(&'a self, context: &mut Context<'a>) -> Option<Refusal> {
+        match context.run(&self.test).and_then(|value| value.truth()) {
+            Ok(true) => None,
+            Ok(false) => Some(Refusal::False {
+                message: self.message(context),
+            }),
+            Err(error) => Some(Refusal::Error(error.into())),
+        }
+    }
+
+    fn message<'a>(&'a self, context: &mut Context<'a>) -> String {
+        if let Some(expression) = &self.message_expression
+            && let Ok(value) = context.run(expression)
+            && let Some(message) = value.as_str().map(str::trim)
+            && !message.is_empty()
+        {
+            return printable(message, MAX_MESSAGE);
+        }
+        printable(&self.message, MAX_MESSAGE)
+    }
+}
+
+fn bytes_added(operation: &PatchOperation) -> usize {
+    const OBJECT_BYTES: usize = 640;
+    let value = match operation {
+        PatchOperation::Add(add) => &add.value,
+        PatchOperation::Replace(replace) => &replace.value,
+        _ => &Value::Null,
+    };
+    operation.path().as_str().len() + size::bytes(value, OBJECT_BYTES)
+}
+
+/// Names the first few places that change, and no value: one could be a secret.
+fn summarise(operations: &[PatchOperation]) -> String {
+    const SHOWN: usize = 5;
+    let paths: Vec<_> = operations
+        .iter()
+        .take(SHOWN)
+        .map(|operation| operation.path().as_str())
+        .collect();
+    let more = if operations.len() > SHOWN { " and more" } else { "" };
+    format!("changes {}{more}", paths.join(", "))
 }

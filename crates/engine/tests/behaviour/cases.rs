@@ -1,13 +1,13 @@
 //! Runs the files in `cases/`.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
-use podusher_engine::{Operation, Request, User, fill_defaults};
+use podusher_engine::{Policy, User, evaluate::Operation, fill_defaults};
 use serde_json::json;
 
 use crate::{
     case::{self, Case, Outcome},
-    support::{creation, mutate, snapshot, with_facts},
+    support::{creation, every_feature, mutate, snapshot, validate},
 };
 
 fn root() -> PathBuf {
@@ -26,10 +26,8 @@ fn admit(case: &Case) -> Outcome {
         (None, Some(_)) => Operation::Update(&case.pod),
         (None, None) => Operation::Create,
     };
-    let request = Request {
-        operation,
-        ..creation(&case.namespace, Some(&user))
-    };
+    let mut request = creation(&case.namespace, Some(&user));
+    request.operation = operation;
     let mut objects = case.objects.clone();
     objects.push(json!({"kind": "Namespace", "metadata": {"name": case.namespace, "labels": case.namespace_labels}}));
 
@@ -37,7 +35,7 @@ fn admit(case: &Case) -> Outcome {
     if !decision.is_denied() {
         decision
             .findings
-            .extend(with_facts(&objects, |facts| snapshot.validate(request, &pod, facts)).findings);
+            .extend(validate(&snapshot, request, &pod, &objects).findings);
     }
     (decision.denial().map_or(Ok(pod), Err), decision.warnings())
 }
@@ -70,4 +68,15 @@ fn every_sample_has_a_case() {
             path.display()
         );
     }
+}
+
+#[test]
+fn every_feature_has_a_case() {
+    let mut with_case = BTreeSet::new();
+    for case in case::load(&root()) {
+        for (name, spec) in &case.policies {
+            with_case.extend(Policy::compile(name, spec).features());
+        }
+    }
+    assert_eq!(with_case, every_feature(), "add a case to crates/engine/tests/cases");
 }

@@ -1,6 +1,10 @@
 //! Policies that do not compile, and facts that cannot be had.
 
-use podusher_engine::{Decision, FactKey, Facts, Missing, Policy, Problem, unknown_fields};
+use podusher_engine::{
+    FactKey, Policy, Problem,
+    evaluate::{Attempt, Decision, Effort, Facts, mutate, validate},
+    unknown_fields,
+};
 use serde_json::{Value, json};
 
 use crate::support::{creation, snapshot};
@@ -79,15 +83,29 @@ fn an_unknown_field_is_named_but_breaks_nothing() {
     );
 }
 
-fn decide(spec: &Value, namespace: &str, facts: &Facts) -> Result<Decision, Missing> {
+fn answer(attempt: Attempt<Decision>) -> Option<Decision> {
+    match attempt {
+        Attempt::Decided(decision) => Some(decision),
+        Attempt::NeedsFacts(..) | Attempt::NeedsTime => None,
+    }
+}
+
+fn decide(spec: &Value, namespace: &str, facts: &Facts) -> Option<Decision> {
     let mut pod = json!({"spec": {"nodeName": "n", "containers": [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}});
-    snapshot([(&"p".to_owned(), spec)]).mutate(creation(namespace, None), &mut pod, facts)
+    let snapshot = snapshot([(&"p".to_owned(), spec)]);
+    answer(mutate(
+        &snapshot,
+        creation(namespace, None),
+        &mut pod,
+        facts,
+        Effort::Full,
+    ))
 }
 
 fn unreadable() -> Facts {
     let mut facts = Facts::default();
-    facts.insert(FactKey::Namespace("ns".into()), Err("refused".into()));
-    facts.insert(FactKey::Node("n".into()), Err("refused".into()));
+    facts.insert(FactKey::Namespace("ns".into()), Err("refused"));
+    facts.insert(FactKey::Node("n".into()), Err("refused"));
     facts
 }
 
@@ -147,9 +165,9 @@ fn a_broken_selector_and_a_protected_namespace_match_nothing() {
 #[test]
 fn a_running_pod_keeps_its_gpu_while_the_device_plugin_restarts() {
     let mut facts = unreadable();
-    facts.insert(
+    facts.assume(
         FactKey::Node("n".into()),
-        Ok(Some(&json!({"status": {"allocatable": {"nvidia.com/gpu": "0"}}}))),
+        Some(&json!({"status": {"allocatable": {"nvidia.com/gpu": "0"}}})),
     );
     assert_eq!(
         decide(&json!({"features": {"nvidiaGpuEnv": {}}}), "ns", &facts)
@@ -199,11 +217,9 @@ fn denial(rule: &Value) -> Option<String> {
     spec["rules"][0]["name"] = "r".into();
     let (snapshot, facts) = (snapshot([(&"p".to_owned(), &spec)]), unreadable());
     let mut pod = json!({"metadata": {"name": "ab".repeat(30_000)}, "spec": {"containers": []}});
-    let denial = snapshot
-        .mutate(creation("ns", None), &mut pod, &facts)
-        .unwrap()
-        .denial();
-    denial.or(snapshot.validate(creation("ns", None), &pod, &facts).unwrap().denial())
+    let mutation = answer(mutate(&snapshot, creation("ns", None), &mut pod, &facts, Effort::Full)).unwrap();
+    let validation = answer(validate(&snapshot, creation("ns", None), &pod, &facts, Effort::Full)).unwrap();
+    mutation.denial().or(validation.denial())
 }
 
 #[test]

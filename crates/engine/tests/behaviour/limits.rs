@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use podusher_engine::{Decision, Effect, Operation, Policy, Problem, Request, Snapshot};
+use podusher_engine::{
+    Effect, Policy, Problem, Snapshot,
+    evaluate::{Decision, Examination, Operation, examine},
+};
 use serde_json::{Value, json};
 
-use crate::support::{creation, mutate, snapshot, with_facts};
+use crate::support::{self, attempt_with_facts, creation, mutate, snapshot};
 
 const HOG: &str = "[lists.range(999)].all(l, l.all(a, l.all(b, l.all(c, true))))";
 
@@ -42,16 +45,9 @@ fn create(snapshot: &Snapshot, pod: &Value) -> Decision {
 }
 
 fn validate(snapshot: &Snapshot, operation: Operation<'_>, pod: &Value) -> Decision {
-    with_facts(&[], |facts| {
-        snapshot.validate(
-            Request {
-                operation,
-                ..creation("ns", None)
-            },
-            pod,
-            facts,
-        )
-    })
+    let mut request = creation("ns", None);
+    request.operation = operation;
+    support::validate(snapshot, request, pod, &[])
 }
 
 #[test]
@@ -171,13 +167,13 @@ fn a_costly_policy_does_not_turn_off_anothers_cheap_rule() {
 fn the_audit_keeps_every_verdict_when_it_cannot_keep_every_finding() {
     let snapshot = named(vec![guards("Audit"); 5]);
     let pod = pod_of(2500, &json!({}));
-    let examinations = with_facts(&[], |facts| snapshot.examine(creation("ns", None), &pod, facts));
+    let examinations = attempt_with_facts(&[], |facts| examine(&snapshot, creation("ns", None), &pod, facts)).unwrap();
     let counts: Vec<_> = examinations
         .iter()
         .map(|examination| examination.findings.len())
         .collect();
     assert_eq!(counts, [5000, 5000, 3, 3, 3]);
-    assert!(examinations.iter().all(podusher_engine::Examination::is_violation));
+    assert!(examinations.iter().all(Examination::is_violation));
     assert_eq!(
         examinations[4].findings[2].problem,
         "4998 more findings like these are left out"
@@ -210,4 +206,51 @@ fn an_update_of_nothing_that_is_guarded_is_not_judged() {
     let is_denied = |key| validate(&snapshot, Operation::Update(&json!({})), &annotated(key)).is_denied();
     assert!(is_denied("devices.gke.io/container.a") && is_denied("k8s.v1.cni.cncf.io/networks"));
     assert!(!is_denied("owner") && !is_denied("k8s.v1.cni.cncf.io/networks-status"));
+}
+
+#[test]
+fn the_gpu_guard_searches_no_more_than_a_hundred_resources() {
+    let with_resources = |count: usize| {
+        let limits: Value = (0..count)
+            .map(|number| (format!("example.com/r{number}"), "1"))
+            .collect();
+        create(
+            &named([guards("Enforce")]),
+            &pod_of(1, &json!({"resources": {"limits": limits}})),
+        )
+        .denial()
+    };
+    assert_eq!(with_resources(100), None);
+    assert!(
+        with_resources(101)
+            .unwrap()
+            .contains("100 different extended resources")
+    );
+}
+
+#[test]
+fn an_update_that_is_too_large_to_judge_by_each_policy_is_refused() {
+    let large = |image: &str| pod_of(1, &json!({"image": image, "args": vec![""; 50_000]}));
+    let (stored, updated) = (large("a"), large("b"));
+    let denial = |policies| {
+        validate(
+            &named(vec![guards("Enforce"); policies]),
+            Operation::Update(&stored),
+            &updated,
+        )
+        .denial()
+    };
+    assert_eq!(denial(1), None);
+    assert!(denial(1000).unwrap().contains("10,000,000 steps to judge an update"));
+}
+
+#[test]
+fn the_call_for_an_audit_policy_brings_in_no_enforcing_one() {
+    // Its condition cannot be evaluated. That counts at the mutating webhook, the only one that it needs.
+    let condition = json!({"name": "c", "expression": "object.spec.absent"});
+    let mutating = json!({"match": {"matchConditions": [condition]}, "features": {"defaultScheduler": {}}});
+    let snapshot = named([mutating, guards("Audit")]);
+    let pod = pod_of(1, &json!({}));
+    assert!(create(&snapshot, &pod).is_denied());
+    assert_eq!(validate(&snapshot, Operation::Create, &pod).denial(), None);
 }

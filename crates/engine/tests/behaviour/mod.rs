@@ -3,4 +3,5 @@ mod failures;
 mod generators;
 mod limits;
 mod properties;
+mod released;
 mod skew;

@@ -1,14 +1,19 @@
 //! The engine's invariants, over generated Pods and policies.
 
-use podusher_engine::{Decision, Effect, Facts, Operation, Request, Snapshot, User};
-use proptest::{prelude::*, sample::select};
+use std::collections::BTreeSet;
+
+use podusher_engine::{
+    Effect, Policy, Snapshot, User,
+    evaluate::{self, Decision, Effort, Facts, Operation, Request},
+};
+use proptest::{prelude::*, sample::select, strategy::ValueTree, test_runner::TestRunner};
 use serde_json::{Value, json};
 
 use super::generators::{
     Change, Submission, any_json, is_valid, objects, pods, policies, policies_without_rules, policy, submissions,
     unenforced_policy,
 };
-use crate::support::{creation, mutate, snapshot, with_facts};
+use crate::support::{attempt_with_facts, creation, every_feature, mutate, snapshot, validate};
 
 impl Submission {
     fn with_request<T>(&self, work: impl FnOnce(Request<'_>) -> T) -> T {
@@ -21,10 +26,9 @@ impl Submission {
             Change::Update { stored } => Operation::Update(stored),
             Change::Debug { stored } => Operation::Debug(stored),
         };
-        work(Request {
-            operation,
-            ..creation("ns", Some(&user))
-        })
+        let mut request = creation("ns", Some(&user));
+        request.operation = operation;
+        work(request)
     }
 
     fn mutate(&self, snapshot: &Snapshot) -> (Decision, Value) {
@@ -35,24 +39,17 @@ impl Submission {
     fn admit(&self, snapshot: &Snapshot) -> Result<Value, String> {
         let (mut decision, pod) = self.mutate(snapshot);
         if !decision.is_denied() {
-            decision =
-                self.with_request(|request| with_facts(&objects(), |facts| snapshot.validate(request, &pod, facts)));
+            decision = self.with_request(|request| validate(snapshot, request, &pod, &objects()));
         }
         decision.denial().map_or(Ok(pod), Err)
     }
 
     /// Whether the validating webhook would have to start over in the slow lane.
     fn is_slow(&self, snapshot: &Snapshot) -> bool {
-        let mut facts = Facts {
-            hurry: true,
-            ..Facts::default()
+        let quickly = |facts: &Facts| {
+            self.with_request(|request| evaluate::validate(snapshot, request, &self.pod, facts, Effort::Quick))
         };
-        loop {
-            match self.with_request(|request| snapshot.validate(request, &self.pod, &facts)) {
-                Ok(decision) => return decision.unfinished,
-                Err(missing) => missing.0.into_iter().for_each(|key| facts.insert(key, Ok(None))),
-            }
-        }
+        attempt_with_facts(&[], quickly).is_none()
     }
 }
 
@@ -110,7 +107,7 @@ proptest! {
         let guarded = decision.findings.iter().any(|finding| {
             finding.effect != Effect::Warn && matches!(&*finding.feature, "securityContext" | "nvidiaGpuEnv")
         });
-        let backstop = with_facts(&objects(), |facts| snapshot.validate(creation("ns", None), &pod, facts));
+        let backstop = validate(&snapshot, creation("ns", None), &pod, &objects());
         prop_assert_eq!(backstop.is_denied(), guarded);
     }
 
@@ -151,7 +148,7 @@ proptest! {
             snapshot([(&name, &spec)])
         };
         let (enforced, _) = create(&in_mode("Enforce"), &pod);
-        let mut warned = with_facts(&objects(), |facts| in_mode("Warn").validate(creation("ns", None), &pod, facts));
+        let mut warned = validate(&in_mode("Warn"), creation("ns", None), &pod, &objects());
         warned.findings.retain(|finding| !(enforced.is_denied() && finding.effect.is_change()));
         let outline = |findings: &[podusher_engine::Finding]| findings.iter().map(|f| (f.effect, f.describe())).collect::<Vec<_>>();
         prop_assert_eq!(outline(&warned.findings), outline(&enforced.findings));
@@ -164,4 +161,16 @@ proptest! {
         json_patch::patch(&mut pod, &decision.patch).unwrap();
         prop_assert!(decision.is_denied() || pod == result);
     }
+}
+
+#[test]
+fn the_generator_turns_on_every_feature() {
+    let mut runner = TestRunner::deterministic();
+    let generator = policy(json!(["Enforce"]));
+    let mut generated = BTreeSet::new();
+    for _ in 0..100 {
+        let spec = generator.new_tree(&mut runner).unwrap().current();
+        generated.extend(Policy::compile("p", &spec).features());
+    }
+    assert_eq!(generated, every_feature(), "add it to `features` in generators.rs");
 }

@@ -1,9 +1,18 @@
 //! Drives the engine as the operator does.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use podusher_engine::{Decision, FactKey, Facts, Missing, Operation, Policy, Protected, Request, Snapshot, User};
+use podusher_engine::{
+    FactKey, Policy, Protected, Snapshot, User,
+    evaluate::{self, Attempt, Decision, Effort, Facts, Operation, Origin, Request},
+};
 use serde_json::Value;
+
+/// The features of the CRD.
+pub fn every_feature() -> BTreeSet<&'static str> {
+    let features = podusher_api::spec_schema()["properties"]["features"]["properties"].as_object();
+    features.unwrap().keys().map(String::as_str).collect()
+}
 
 pub fn snapshot<'a>(policies: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Snapshot {
     let compiled = policies
@@ -12,35 +21,44 @@ pub fn snapshot<'a>(policies: impl IntoIterator<Item = (&'a String, &'a Value)>)
     Snapshot::new(compiled, Protected::new(Protected::DEFAULT).unwrap())
 }
 
+/// Without a user, the Pod is one that exists already.
 pub fn creation<'a>(namespace: &'a str, user: Option<&'a User>) -> Request<'a> {
-    Request {
+    let origin = user.map_or(Origin::Existing, Origin::Requested);
+    Request::new(
         namespace,
-        operation: Operation::Create,
-        user,
-        dry_run: false,
-        now: "2030-01-01T00:00:00Z".parse().unwrap(),
-    }
+        Operation::Create,
+        origin,
+        "2030-01-01T00:00:00Z".parse().unwrap(),
+    )
 }
 
-/// Evaluates until the engine has its facts, which come from `objects`.
-pub fn with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Result<T, Missing>) -> T {
+/// Makes attempts until one needs no more facts, which come from `objects`. `None` if that one needs more time.
+pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Attempt<T>) -> Option<T> {
     let mut facts = Facts::default();
     loop {
-        match evaluate(&facts) {
-            Ok(result) => return result,
-            Err(missing) => {
-                for key in missing.0 {
-                    let found = objects.iter().find(|object| FactKey::of(object).as_ref() == Some(&key));
-                    facts.insert(key, Ok(found));
-                }
-            }
+        let missing = match evaluate(&facts) {
+            Attempt::Decided(answer) => return Some(answer),
+            Attempt::NeedsTime => return None,
+            Attempt::NeedsFacts(missing, _) => missing,
+        };
+        for key in missing.0 {
+            let found = objects.iter().find(|object| FactKey::of(object).as_ref() == Some(&key));
+            facts.assume(key, found);
         }
     }
 }
 
 pub fn mutate(snapshot: &Snapshot, request: Request<'_>, pod: &Value, objects: &[Value]) -> (Decision, Value) {
-    with_facts(objects, |facts| {
+    let answer = attempt_with_facts(objects, |facts| {
         let mut result = pod.clone();
-        Ok((snapshot.mutate(request, &mut result, facts)?, result))
+        evaluate::mutate(snapshot, request, &mut result, facts, Effort::Full).map(|decision| (decision, result))
+    });
+    answer.unwrap()
+}
+
+pub fn validate(snapshot: &Snapshot, request: Request<'_>, pod: &Value, objects: &[Value]) -> Decision {
+    attempt_with_facts(objects, |facts| {
+        evaluate::validate(snapshot, request, pod, facts, Effort::Full)
     })
+    .unwrap()
 }

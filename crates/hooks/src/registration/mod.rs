@@ -3,11 +3,10 @@
 mod conversion;
 mod entries;
 
-use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use kube::Client;
-use podusher_webhook::Entries;
-use serde_json::Value;
+use podusher_webhook::{DesiredEntries, Health, Installation};
 
 use self::entries::Plurals;
 use crate::{
@@ -19,27 +18,12 @@ const MAX_INTERVAL: Duration = Duration::from_secs(2);
 /// A conversion must get a new CA well before the old one expires, however short their lifetime is.
 const PASSES_PER_CA_LIFETIME: u32 = 60;
 
-/// What registration needs of the running server.
-pub trait Replica: Sync {
-    /// Only the leader may write to a CRD.
-    fn is_leader(&self) -> bool;
-    /// The CAs that clients should trust, once there are any.
-    fn ca_bundle(&self) -> Option<String>;
-    /// A `clientConfig` that reaches a path of this server, less its `caBundle`.
-    fn client_config(&self, path: &str) -> Value;
-    /// Says which entries the webhook configurations should hold.
-    fn register(&self, entries: Entries);
-}
-
-pub struct Registration<'a> {
+pub struct Registration {
     pub client: Client,
-    /// The name of the webhook configurations.
-    pub name: &'a str,
-    /// The hook server's own namespace, which no hook covers.
-    pub namespace: &'a str,
-    pub ca_lifetime: Duration,
-    pub hooks: &'a [Hook],
-    pub replica: &'a dyn Replica,
+    pub installation: Arc<Installation>,
+    pub hooks: Arc<Vec<Hook>>,
+    pub health: Health,
+    pub entries: DesiredEntries,
 }
 
 #[derive(PartialEq)]
@@ -59,16 +43,22 @@ impl State {
     }
 }
 
-impl<'a> Registration<'a> {
-    pub async fn run(&self) -> Infallible {
-        let interval = (self.ca_lifetime / PASSES_PER_CA_LIFETIME).min(MAX_INTERVAL);
+impl Registration {
+    pub async fn run(self) {
+        let Installation {
+            name,
+            namespace,
+            options,
+            ..
+        } = &*self.installation;
+        let interval = (options.ca_lifetime / PASSES_PER_CA_LIFETIME).min(MAX_INTERVAL);
         let mut plurals = Plurals::new();
         let mut states = BTreeMap::new();
         // Plurals are only ever added, so their number shows whether the entries have changed.
         let mut registered_count = None;
         loop {
             let mut is_complete = true;
-            for hook in self.hooks {
+            for hook in self.hooks.iter() {
                 let state = match self.reconcile(hook, &mut plurals).await {
                     Ok(state) => state,
                     Err(error) => {
@@ -86,14 +76,14 @@ impl<'a> Registration<'a> {
             // An error must not pass for a missing kind, or a restart would drop an entry.
             if is_complete && registered_count != Some(plurals.len()) {
                 registered_count = Some(plurals.len());
-                self.replica
-                    .register(entries::build(self.name, self.namespace, self.hooks, &plurals));
+                self.entries
+                    .set(Some(entries::build(name, namespace, &self.hooks, &plurals)));
             }
             tokio::time::sleep(interval).await;
         }
     }
 
-    async fn reconcile(&self, hook: &'a Hook, plurals: &mut Plurals<'a>) -> kube::Result<State> {
+    async fn reconcile<'a>(&self, hook: &'a Hook, plurals: &mut Plurals<'a>) -> kube::Result<State> {
         let path = hook.settings.path.as_str();
         if !plurals.contains_key(path) {
             let discovery = Discovery::fetch(&self.client, hook).await?;
@@ -105,17 +95,17 @@ impl<'a> Registration<'a> {
             return Ok(State::WaitingForKind);
         };
         if hook.purpose == Purpose::Conversion
-            && self.replica.is_leader()
-            && let Some(bundle) = self.replica.ca_bundle()
+            && self.health.leads()
+            && let Some(bundle) = self.health.ca_bundle()
         {
             let crd = format!("{plural}.{}", hook.group);
-            return conversion::reconcile(&self.client, &crd, self.replica.client_config(path), bundle).await;
+            return conversion::reconcile(&self.client, &crd, self.installation.client_config(path), bundle).await;
         }
         Ok(State::Registered)
     }
 
     /// While discovery fails, takes the plural from the entry that an earlier run wrote, if it wrote one.
-    async fn recover_plural(&self, hook: &'a Hook, plurals: &mut Plurals<'a>) -> kube::Result<()> {
+    async fn recover_plural<'a>(&self, hook: &'a Hook, plurals: &mut Plurals<'a>) -> kube::Result<()> {
         let path = hook.settings.path.as_str();
         if plurals.contains_key(path) {
             return Ok(());
@@ -127,7 +117,7 @@ impl<'a> Registration<'a> {
         };
         let url = format!(
             "/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}",
-            self.name
+            self.installation.name
         );
         let stored = podusher_client::get(&self.client, &url).await?.unwrap_or_default();
         if let Some(plural) = entries::plural_in(&stored, hook) {

@@ -3,15 +3,16 @@
 mod schema;
 mod size_limit;
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use async_graphql::{EmptyMutation, EmptySubscription};
-use http::{Method, StatusCode, header};
+use http::{Method, StatusCode, header, request::Parts, uri::Authority};
+use hyper::body::Incoming;
 use podusher_webhook::{Refusal, Reply, read_body, reply, serve_plain};
-use tokio::{net::TcpListener, sync::Semaphore};
+use tokio::{net::TcpListener, runtime::Handle, sync::Mutex};
 
+pub use self::schema::Inspected;
 use self::schema::{Query, Scope};
-use crate::operator::Operator;
 
 const MAX_BODY: usize = 8 << 10;
 const MAX_DEPTH: usize = 10;
@@ -30,50 +31,62 @@ pub fn schema() -> Schema {
         .finish()
 }
 
-pub async fn serve(listener: TcpListener, operator: Arc<Operator>) {
-    let shared = Arc::new((schema(), operator, Semaphore::new(1)));
-    serve_plain(listener, move |request: http::Request<_>| {
-        let shared = shared.clone();
-        async move {
-            let ((schema, operator, one_at_a_time), (head, body)) = (&*shared, request.into_parts());
-            let answer = async {
-                check(&head)?;
-                let query = parse(&read_body(body, MAX_BODY).await?)?;
-                let _turn = one_at_a_time.acquire().await;
-                let run = schema.execute(query.data(Scope::new(operator.clone())));
-                encode(&tokio::task::block_in_place(|| {
-                    tokio::runtime::Handle::current().block_on(run)
-                }))
-            };
-            answer.await.unwrap_or_else(Refusal::into_reply)
-        }
+struct Server {
+    schema: Schema,
+    inspected: Arc<Inspected>,
+    /// One query runs at a time, which bounds the memory of them all.
+    turn: Mutex<()>,
+}
+
+pub async fn serve(listener: TcpListener, inspected: Inspected) {
+    let server = Arc::new(Server {
+        schema: schema(),
+        inspected: Arc::new(inspected),
+        turn: Mutex::default(),
+    });
+    serve_plain(listener, move |request| {
+        let server = server.clone();
+        async move { server.answer(request).await.unwrap_or_else(Refusal::into_reply) }
     })
     .await;
 }
 
+impl Server {
+    async fn answer(&self, request: http::Request<Incoming>) -> Result<Reply, Refusal> {
+        let (head, body) = request.into_parts();
+        check(&head)?;
+        let query = parse(&read_body(body, MAX_BODY).await?)?;
+        let _turn = self.turn.lock().await;
+        let run = self.schema.execute(query.data(Scope::new(self.inspected.clone())));
+        // No resolver ever yields, so a large query would hold up a thread that serves reviews.
+        let response = tokio::task::block_in_place(|| Handle::current().block_on(run));
+        encode(&response)
+    }
+}
+
 /// A web page can reach a forwarded port too, but not with this content type under a local name.
-fn check(head: &http::request::Parts) -> Result<(), Refusal> {
-    let text = |name| {
-        head.headers
-            .get(name)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default()
+fn check(head: &Parts) -> Result<(), Refusal> {
+    let is_graphql = head.method == Method::POST && head.uri.path() == "/graphql";
+    let is_json = header_text(head, &header::CONTENT_TYPE).starts_with("application/json");
+    if is_graphql && is_json && is_local(header_text(head, &header::HOST)) {
+        return Ok(());
+    }
+    Err(Refusal::bad_request("POST application/json to /graphql on localhost"))
+}
+
+fn header_text<'a>(head: &'a Parts, name: &header::HeaderName) -> &'a str {
+    let Some(value) = head.headers.get(name) else { return "" };
+    value.to_str().unwrap_or_default()
+}
+
+fn is_local(host_header: &str) -> bool {
+    let Ok(authority) = host_header.parse::<Authority>() else {
+        return false;
     };
-    let host = text(header::HOST).parse::<http::uri::Authority>();
-    let local = host.is_ok_and(|host| {
-        host.host() == "localhost"
-            || host
-                .host()
-                .trim_matches(['[', ']'])
-                .parse::<std::net::IpAddr>()
-                .is_ok_and(|ip| ip.is_loopback())
-    });
-    let proper = head.method == Method::POST
-        && head.uri.path() == "/graphql"
-        && text(header::CONTENT_TYPE).starts_with("application/json");
-    (local && proper)
-        .then_some(())
-        .ok_or_else(|| Refusal::bad_request("POST application/json to /graphql on localhost"))
+    match authority.host().trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.is_loopback(),
+        Err(_) => authority.host() == "localhost",
+    }
 }
 
 fn parse(body: &[u8]) -> Result<async_graphql::Request, Refusal> {

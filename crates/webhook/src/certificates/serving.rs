@@ -1,8 +1,13 @@
 //! The certificate that this replica serves, swapped without a restart.
 
-use std::{fs::File, io::Read, path::Path, sync::Arc};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use arc_swap::ArcSwapOption;
 use jiff::Timestamp;
 use rustls::{
     ServerConfig,
@@ -10,6 +15,7 @@ use rustls::{
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
+use tokio::sync::watch::{Receiver, Sender};
 
 use super::{Error, material::Certificate};
 
@@ -24,12 +30,17 @@ pub(crate) struct Served {
     pub(crate) bundle: String,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Serving(ArcSwapOption<Served>);
+/// Every clone serves the same certificate.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Serving(Sender<Option<Arc<Served>>>);
 
 impl Serving {
     pub(crate) fn current(&self) -> Option<Arc<Served>> {
-        self.0.load_full()
+        self.0.borrow().clone()
+    }
+
+    pub(crate) fn subscribe(&self) -> Receiver<Option<Arc<Served>>> {
+        self.0.subscribe()
     }
 
     /// Serves a certificate from now on. After an error the old one stays.
@@ -45,38 +56,54 @@ impl Serving {
         if self.current().is_none_or(|served| served.key.cert != key.cert) {
             tracing::info!(%expires, "serving a new certificate");
         }
-        self.0.store(Some(Arc::new(Served { key, expires, bundle })));
+        self.0.send_replace(Some(Arc::new(Served { key, expires, bundle })));
         Ok(())
     }
 
     pub(crate) fn load_files(&self, folder: &Path) -> Result<(), Error> {
-        let read = |name| {
-            let (path, mut text) = (folder.join(name), String::new());
-            let read = File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text));
-            read.map(|_| text)
-                .map_err(|error| Error::File(path.display().to_string(), error))
-        };
-        let bundle = Some(read("ca.crt")?).filter(|bundle| !Certificate::parse_all(bundle).is_empty());
-        self.set(
-            &read("tls.crt")?,
-            &read("tls.key")?,
-            bundle.ok_or(Error::Malformed("ca.crt"))?,
-        )
+        let bundle = read_file(&folder.join("ca.crt"))?;
+        let chain = read_file(&folder.join("tls.crt"))?;
+        let key = read_file(&folder.join("tls.key"))?;
+        if Certificate::parse_all(&bundle).is_empty() {
+            return Err(Error::Malformed("ca.crt"));
+        }
+        self.set(&chain, &key, bundle)
     }
 
-    pub(crate) fn config(self: Arc<Self>) -> Result<ServerConfig, rustls::Error> {
+    /// Polls, because a kubelet swaps a mounted Secret by a symbolic link, which file watches miss.
+    pub(crate) async fn follow_files(self, folder: PathBuf) {
+        let mut was_failing = false;
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let loaded = self.load_files(&folder);
+            if let Err(error) = &loaded
+                && !was_failing
+            {
+                tracing::warn!(%error, "keeping the certificate that was loaded before");
+            }
+            was_failing = loaded.is_err();
+        }
+    }
+
+    pub(crate) fn tls_config(&self) -> Result<ServerConfig, rustls::Error> {
         let builder = ServerConfig::builder_with_provider(podusher_client::crypto_provider());
         let mut config = builder
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
-            .with_cert_resolver(self);
+            .with_cert_resolver(Arc::new(self.clone()));
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Ok(config)
     }
 }
 
+fn read_file(path: &Path) -> Result<String, Error> {
+    let failed = |error| Error::File(path.display().to_string(), error);
+    let file = File::open(path).map_err(failed)?;
+    std::io::read_to_string(file.take(MAX_FILE_BYTES)).map_err(failed)
+}
+
 impl ResolvesServerCert for Serving {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.load().as_ref().map(|served| served.key.clone())
+        Some(self.current()?.key.clone())
     }
 }

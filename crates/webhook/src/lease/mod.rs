@@ -1,171 +1,277 @@
-//! Renews the Lease, which is at once the election, each replica's report and its proof of contact.
+//! Renews the one Lease that all replicas share.
+//!
+//! Every replica rewrites the Lease every two seconds, and that write does three jobs:
+//!
+//! - **Election.** It takes, keeps or gives up `holderIdentity`, as client-go's election does.
+//! - **Roster.** It records in an annotation how far this replica has loaded, so the leader knows when all have.
+//! - **Proof of contact.** A replica that has not reached the Lease for a minute may have missed changes, and refuses.
+//!
+//! `roster` decides what to write, and is pure. This file decides when.
 
 mod roster;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::Api;
-use tokio::time::sleep_until;
-
-use self::roster::{Roster, Stance};
-use crate::{Host, registration::owned, watch};
+use kube::{Api, Client};
 use podusher_client::describe;
+use serde_json::json;
+use tokio::{
+    sync::watch::{Receiver, Sender},
+    time::{sleep, sleep_until},
+};
+use tokio_util::sync::CancellationToken;
 
-const RENEWAL: Duration = Duration::from_secs(2);
+use self::roster::{Claim, Roster};
+use crate::{
+    certificates::serving::Served,
+    health::Renewal,
+    installation::Installation,
+    requests,
+    tasks::Tasks,
+    watch::{self, send_if_changed},
+};
+
+const RENEW_INTERVAL: Duration = Duration::from_secs(2);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// However fast the configuration changes, the Lease is written no more often than this.
+const MIN_INTERVAL: Duration = Duration::from_millis(50);
 /// A leader that cannot renew stops writing before another may take over. It spans two renewals, so the lead is kept
 /// while each takes under half of this.
-const GRIP: Duration = Duration::from_secs(roster::DURATION.as_secs() - 2);
+const RENEW_DEADLINE: Duration = Duration::from_secs(roster::DURATION.as_secs() - 2);
+const MAX_CONFLICTS: u32 = 5;
 
-/// The replicas, as this one sees them.
+/// The live replicas, as this one sees them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Crew {
+#[non_exhaustive]
+pub struct Members {
     /// The replica that holds the Lease.
     pub leader: Option<String>,
     /// The replicas that serve, and the revision that each has loaded.
     pub serving: BTreeMap<String, u64>,
+    /// The lowest [level](crate::Replica::level), with replicas that are about to serve. `None` until it is known.
+    pub lowest_level: Option<u32>,
 }
 
-/// What this replica's last renewal earned it.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Standing {
-    /// When it last reached the Lease as a replica that serves.
-    pub(crate) reported: Option<Instant>,
-    pub(crate) leads_until: Option<Instant>,
-    /// Whether the Lease can be read but not written, so that perhaps nobody leads.
-    pub(crate) shut_out: bool,
+/// What the renewal reads, and where it reports.
+pub(crate) struct Ends {
+    pub(crate) loaded: Receiver<Option<u64>>,
+    pub(crate) served: Receiver<Option<Arc<Served>>>,
+    pub(crate) leaving: CancellationToken,
+    pub(crate) stopped: CancellationToken,
+    pub(crate) renewal: Sender<Renewal>,
+    pub(crate) members: Sender<Members>,
 }
 
-/// Renews until the server has stopped, and then once more to say so.
-pub(crate) async fn run(host: Arc<Host>) {
-    let api = Api::<Lease>::namespaced(host.client.clone(), &host.namespace);
-    let mut watched = watch::mirror(api.clone(), watch::named(&host.name));
-    let (mut loaded, mut roster) = (host.loaded.subscribe(), Roster::new(host.replica.clone()));
-    let (mut latest, mut said, mut due, mut failing) = (None::<Lease>, None, Instant::now(), false);
-    loop {
-        let stopped = host.stopped.is_cancelled();
-        let revision = loaded
-            .borrow_and_update()
-            .filter(|_| !stopped && host.certificate_expiry().is_some());
-        let candidate = host.options.enable_leader_election && !host.leaving.is_cancelled();
-        let stance = Stance {
-            revision,
-            candidate,
-            level: host.level.load(Ordering::Relaxed),
-        };
-        let vacant = stance.candidate && latest.as_ref().is_some_and(|lease| roster::holder(lease).is_none());
-        if Instant::now() >= due || stopped || (!failing && (said != Some(stance) || vacant)) {
-            let started = Instant::now();
-            match renew(&api, &host.name, &mut roster, latest.take(), stance).await {
-                Ok((lease, sent)) => {
-                    let leads = roster::holder(&lease) == Some(&host.replica);
-                    let standing = Standing {
-                        reported: revision.map(|_| sent),
-                        leads_until: leads.then(|| sent + GRIP),
-                        shut_out: false,
-                    };
-                    if host.standing.send_replace(standing).leads_until.is_some() != leads {
-                        tracing::info!(leads, "the lead changed hands");
-                    }
-                    (latest, said, failing) = (Some(lease), Some(stance), false);
-                }
-                Err(error) if !failing => {
-                    let cause = describe(&error);
-                    tracing::warn!(
-                        cause,
-                        lease = host.name,
-                        namespace = host.namespace,
-                        "cannot renew the Lease"
-                    );
-                    failing = true;
-                }
-                Err(_) => {}
+#[derive(Clone, Copy, PartialEq)]
+enum LastWrite {
+    NotYet,
+    Made(Claim),
+    Failed,
+}
+
+pub(crate) struct Renewer {
+    api: Api<Lease>,
+    installation: Arc<Installation>,
+    level: u32,
+    ends: Ends,
+    watched: Receiver<Option<Vec<Lease>>>,
+    roster: Roster,
+    /// The newest that we know of, from a write or from the watch. With it, a renewal needs no read.
+    latest: Option<Lease>,
+    last_write: LastWrite,
+    next_write: Instant,
+}
+
+impl Renewer {
+    pub(crate) fn new(
+        client: &Client,
+        installation: Arc<Installation>,
+        level: u32,
+        ends: Ends,
+        tasks: &mut Tasks,
+    ) -> Self {
+        let api = Api::namespaced(client.clone(), &installation.namespace);
+        Self {
+            watched: watch::supervised_mirror(tasks, api.clone(), watch::named(&installation.name)),
+            roster: Roster::new(installation.replica.clone()),
+            api,
+            installation,
+            level,
+            ends,
+            latest: None,
+            last_write: LastWrite::NotYet,
+            next_write: Instant::now(),
+        }
+    }
+
+    /// Renews until the server has stopped, and then once more to say so.
+    pub(crate) async fn run(mut self) {
+        loop {
+            let has_stopped = self.ends.stopped.is_cancelled();
+            let claim = self.claim(has_stopped);
+            if has_stopped || self.is_due(claim) {
+                self.renew(claim).await;
             }
-            // Another webhook that is down may refuse the write. Going unready then would block its own Pods.
-            if failing && owned::get(&api, &host.name).await.is_ok() {
-                let reported = revision.map(|_| Instant::now());
-                host.standing.send_modify(|standing| {
-                    *standing = Standing {
-                        reported,
-                        shut_out: true,
-                        ..*standing
-                    }
-                });
+            if has_stopped {
+                return;
             }
-            due = if failing {
-                Instant::now() + RENEWAL / 4
-            } else {
-                started + RENEWAL
+            self.publish_members();
+            sleep(MIN_INTERVAL).await;
+            self.wait_for_change(claim).await;
+        }
+    }
+
+    fn claim(&mut self, has_stopped: bool) -> Claim {
+        let loaded = *self.ends.loaded.borrow_and_update();
+        let has_certificate = self.ends.served.borrow_and_update().is_some();
+        Claim {
+            revision: if has_certificate && !has_stopped { loaded } else { None },
+            is_candidate: self.installation.options.enable_leader_election && !self.ends.leaving.is_cancelled(),
+            level: self.level,
+        }
+    }
+
+    fn is_due(&self, claim: Claim) -> bool {
+        if Instant::now() >= self.next_write {
+            return true;
+        }
+        let is_vacant = self
+            .latest
+            .as_ref()
+            .is_some_and(|lease| roster::holder(lease).is_none());
+        match self.last_write {
+            LastWrite::NotYet => true,
+            LastWrite::Made(written) => written != claim || (claim.is_candidate && is_vacant),
+            LastWrite::Failed => false,
+        }
+    }
+
+    async fn renew(&mut self, claim: Claim) {
+        let started = Instant::now();
+        match self.write(claim).await {
+            Ok((lease, sent)) => {
+                self.note_success(lease, claim, sent);
+                self.next_write = started + RENEW_INTERVAL;
+            }
+            Err(error) => {
+                self.note_failure(&error, claim).await;
+                self.next_write = Instant::now() + RETRY_INTERVAL;
+            }
+        }
+    }
+
+    /// Returns the Lease as written, and when that write was sent.
+    async fn write(&mut self, claim: Claim) -> kube::Result<(Lease, Instant)> {
+        // A replica that keeps losing the race must still find time to prove its contact by a read.
+        let give_up = Instant::now() + RENEW_DEADLINE;
+        let mut conflicts = 0;
+        loop {
+            let lease = match self.latest.take() {
+                Some(lease) => lease,
+                None => self.read_or_create().await?,
             };
-        }
-        if stopped {
-            return;
-        }
-        let leader = latest.as_ref().and_then(roster::holder).map(str::to_owned);
-        let crew = Crew {
-            leader,
-            serving: roster.serving(Instant::now()),
-        };
-        host.crew
-            .send_if_modified(|known| std::mem::replace(known, crew.clone()) != crew);
-        let lowest = roster
-            .lowest_level(Instant::now())
-            .or(host.standing.borrow().reported.map(|_| stance.level));
-        host.lowest_level
-            .send_if_modified(|known| std::mem::replace(known, lowest) != lowest);
-
-        // However fast policies change, the Lease is written at most twenty times a second.
-        tokio::time::sleep(Duration::from_millis(50)).await;
-        tokio::select! {
-            Ok(()) = watched.changed() => {
-                let lease = watched.borrow_and_update().iter().flatten().next().cloned();
-                // The watch can be behind our own last write, and a write from that would be refused.
-                if lease.is_none() || version(lease.as_ref()) > version(latest.as_ref()) {
-                    latest = lease.inspect(|lease| roster.observe(lease, Instant::now()));
+            let sent = Instant::now();
+            self.roster.observe(&lease, sent);
+            let renewed = self.roster.renew(lease, claim, sent, Timestamp::now());
+            match requests::replace(&self.api, &self.installation.name, &renewed).await {
+                Ok(written) => return Ok((written, sent)),
+                Err(error) if requests::is_race(&error) && conflicts < MAX_CONFLICTS && Instant::now() < give_up => {
+                    conflicts += 1;
                 }
+                Err(error) => return Err(error),
             }
-            _ = loaded.changed() => {}
-            () = host.leaving.cancelled(), if stance.candidate => {}
-            () = host.stopped.cancelled() => {}
-            () = sleep_until(due.into()) => {}
         }
     }
-}
 
-fn version(lease: Option<&Lease>) -> Option<u64> {
-    lease?.metadata.resource_version.as_ref()?.parse().ok()
-}
+    async fn read_or_create(&self) -> kube::Result<Lease> {
+        let name = &self.installation.name;
+        match requests::get(&self.api, name).await? {
+            Some(lease) => Ok(lease),
+            None => requests::create(&self.api, name, json!({})).await,
+        }
+    }
 
-/// Returns the Lease as written, and when that write was sent.
-async fn renew(
-    api: &Api<Lease>,
-    name: &str,
-    roster: &mut Roster,
-    mut latest: Option<Lease>,
-    stance: Stance,
-) -> kube::Result<(Lease, Instant)> {
-    // A replica that keeps losing the race must still find time to prove its contact by a read.
-    let give_up = Instant::now() + GRIP;
-    let mut attempts = 0;
-    loop {
-        let lease = match latest.take() {
-            Some(lease) => lease,
-            None => owned::get_or_create(api, name, &serde_json::json!({})).await?,
+    fn note_success(&mut self, lease: Lease, claim: Claim, sent: Instant) {
+        self.roster.observe(&lease, Instant::now());
+        let leads = roster::holder(&lease) == Some(&self.installation.replica);
+        // Both count from when the write was sent: the others may have seen it at any time since.
+        let before = self.ends.renewal.send_replace(Renewal {
+            last_contact: claim.serves().then_some(sent),
+            leads_until: leads.then_some(sent + RENEW_DEADLINE),
+            is_read_only: false,
+        });
+        if before.leads_until.is_some() != leads {
+            tracing::info!(leads, "the lead changed hands");
+        }
+        self.latest = Some(lease);
+        self.last_write = LastWrite::Made(claim);
+    }
+
+    async fn note_failure(&mut self, error: &kube::Error, claim: Claim) {
+        let Installation { name, namespace, .. } = &*self.installation;
+        if self.last_write != LastWrite::Failed {
+            tracing::warn!(
+                cause = describe(error),
+                lease = name,
+                namespace,
+                "cannot renew the Lease"
+            );
+        }
+        self.last_write = LastWrite::Failed;
+        // Another webhook that is down may refuse the write. Going unready then would block its own Pods.
+        if requests::get(&self.api, name).await.is_ok() {
+            self.ends.renewal.send_modify(|renewal| {
+                renewal.last_contact = claim.serves().then(Instant::now);
+                renewal.is_read_only = true;
+            });
+        }
+    }
+
+    fn publish_members(&self) {
+        let now = Instant::now();
+        let mut lowest_level = self.roster.lowest_level(now);
+        if lowest_level.is_none() && self.ends.renewal.borrow().last_contact.is_some() {
+            // Nobody can write the Lease, so we know only of ourselves.
+            lowest_level = Some(self.level);
+        }
+        let members = Members {
+            leader: self.latest.as_ref().and_then(roster::holder).map(str::to_owned),
+            serving: self.roster.serving(now),
+            lowest_level,
         };
-        let sent = Instant::now();
-        roster.observe(&lease, sent);
-        match owned::replace(api, name, &roster.renew(lease, stance, sent, Timestamp::now())).await {
-            Ok(written) => {
-                roster.observe(&written, Instant::now());
-                return Ok((written, sent));
-            }
-            Err(error) if owned::is_race(&error) && attempts < 5 && Instant::now() < give_up => attempts += 1,
-            Err(error) => return Err(error),
+        send_if_changed(&self.ends.members, members);
+    }
+
+    async fn wait_for_change(&mut self, claim: Claim) {
+        tokio::select! {
+            Ok(()) = self.watched.changed() => self.take_watched(),
+            Ok(()) = self.ends.loaded.changed() => {}
+            Ok(()) = self.ends.served.changed() => {}
+            () = self.ends.leaving.cancelled(), if claim.is_candidate => {}
+            () = self.ends.stopped.cancelled() => {}
+            () = sleep_until(self.next_write.into()) => {}
         }
     }
+
+    fn take_watched(&mut self) {
+        let Some(lease) = watch::only(&self.watched) else {
+            self.latest = None;
+            return;
+        };
+        // The watch can be behind our own last write, and a write from that would be refused.
+        if resource_version(&lease) > self.latest.as_ref().and_then(resource_version) {
+            self.roster.observe(&lease, Instant::now());
+            self.latest = Some(lease);
+        }
+    }
+}
+
+fn resource_version(lease: &Lease) -> Option<u64> {
+    lease.metadata.resource_version.as_ref()?.parse().ok()
 }

@@ -18,6 +18,8 @@ const LEVELS_ANNOTATION: &str = "podusher.dev/levels";
 const SECONDS: u8 = 10;
 /// How long a silent replica counts as alive.
 pub(super) const DURATION: Duration = Duration::from_secs(SECONDS as u64);
+/// How long a replica that has left the Lease is remembered, because a newer peer may still write it back.
+const MEMORY: Duration = Duration::from_mins(10);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Record {
@@ -37,18 +39,37 @@ struct Level {
 
 /// What this replica says of itself.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stance {
+pub(super) struct Claim {
     pub(super) revision: Option<u64>,
-    pub(super) candidate: bool,
+    pub(super) is_candidate: bool,
     pub(super) level: u32,
 }
 
+impl Claim {
+    pub(super) fn serves(self) -> bool {
+        self.revision.is_some()
+    }
+}
+
+/// The holder of the Lease, and the time of its last renewal.
 type Tenure = (Option<String>, Option<MicroTime>);
+
+/// A value, and when we first saw it.
+struct Seen<T> {
+    value: T,
+    since: Instant,
+}
+
+impl<T> Seen<T> {
+    fn is_recent(&self, now: Instant) -> bool {
+        now - self.since < DURATION
+    }
+}
 
 pub(super) struct Roster {
     me: String,
-    records: BTreeMap<String, (Record, Instant)>,
-    tenure: Option<(Tenure, Instant)>,
+    records: BTreeMap<String, Seen<Record>>,
+    tenure: Option<Seen<Tenure>>,
 }
 
 fn by_replica<T: DeserializeOwned>(lease: &Lease, annotation: &str) -> BTreeMap<String, T> {
@@ -103,71 +124,79 @@ impl Roster {
 
     pub(super) fn observe(&mut self, lease: &Lease, now: Instant) {
         let listed = records(lease);
-        // A wiped record does not make its replica dead. A dead one is remembered, because a newer peer may
-        // still write it back.
+        // A wiped record does not make its replica dead.
         self.records
-            .retain(|name, (_, seen)| listed.contains_key(name) || now - *seen < DURATION * 60);
+            .retain(|name, seen| listed.contains_key(name) || now - seen.since < MEMORY);
         for (name, record) in listed {
-            if self.records.get(&name).is_none_or(|(known, _)| *known != record) {
-                self.records.insert(name, (record, now));
+            if self.records.get(&name).is_none_or(|known| known.value != record) {
+                self.records.insert(
+                    name,
+                    Seen {
+                        value: record,
+                        since: now,
+                    },
+                );
             }
         }
-        let tenure = (
-            holder(lease).map(str::to_owned),
-            lease.spec.as_ref().and_then(|spec| spec.renew_time.clone()),
-        );
-        if self.tenure.as_ref().is_none_or(|(known, _)| *known != tenure) {
-            self.tenure = Some((tenure, now));
+        let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.clone());
+        let tenure = (holder(lease).map(str::to_owned), renewed);
+        if self.tenure.as_ref().is_none_or(|known| known.value != tenure) {
+            self.tenure = Some(Seen {
+                value: tenure,
+                since: now,
+            });
         }
     }
 
-    fn alive(&self, now: Instant) -> impl Iterator<Item = (&String, &Record)> {
-        self.records
-            .iter()
-            .filter(move |(_, (_, seen))| now - *seen < DURATION)
-            .map(|(name, (record, _))| (name, record))
+    fn alive(&self, now: Instant) -> BTreeMap<String, Record> {
+        let mut alive = BTreeMap::new();
+        for (name, record) in &self.records {
+            if record.is_recent(now) {
+                alive.insert(name.clone(), record.value.clone());
+            }
+        }
+        alive
     }
 
     /// The replicas that serve, and how far each has loaded.
     pub(super) fn serving(&self, now: Instant) -> BTreeMap<String, u64> {
-        self.alive(now)
-            .filter_map(|(name, record)| Some((name.clone(), record.revision?)))
+        let alive = self.alive(now).into_iter();
+        alive
+            .filter_map(|(name, record)| Some((name, record.revision?)))
             .collect()
     }
 
     /// The lowest level among the live replicas, with those that are about to serve.
     pub(super) fn lowest_level(&self, now: Instant) -> Option<u32> {
-        self.alive(now).map(|(_, record)| record.level).min()
+        self.alive(now).values().map(|record| record.level).min()
     }
 
     /// The Lease with our record renewed, the dead removed, and the lead taken, kept or given up.
-    pub(super) fn renew(&self, mut lease: Lease, stance: Stance, now: Instant, time: Timestamp) -> Lease {
-        let mut records: BTreeMap<_, _> = self
-            .alive(now)
-            .map(|(name, record)| (name.clone(), record.clone()))
-            .collect();
+    pub(super) fn renew(&self, mut lease: Lease, claim: Claim, now: Instant, time: Timestamp) -> Lease {
+        let mut records = self.alive(now);
         records.insert(
             self.me.clone(),
             Record {
-                revision: stance.revision,
+                revision: claim.revision,
                 renewed: time,
-                level: stance.level,
+                level: claim.level,
             },
         );
         write_records(&mut lease, &records);
 
-        let mine = holder(&lease) == Some(&self.me);
-        let vacant = holder(&lease).is_none() || self.tenure.as_ref().is_some_and(|(_, seen)| now - *seen >= DURATION);
+        let is_mine = holder(&lease) == Some(&self.me);
+        let has_expired = self.tenure.as_ref().is_some_and(|tenure| !tenure.is_recent(now));
+        let is_vacant = holder(&lease).is_none() || has_expired;
         let spec = lease.spec.get_or_insert_default();
-        if stance.candidate && (mine || vacant) {
-            if !mine {
+        if claim.is_candidate && (is_mine || is_vacant) {
+            if !is_mine {
                 spec.holder_identity = Some(self.me.clone());
                 spec.acquire_time = Some(MicroTime(time));
                 spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
             }
             spec.renew_time = Some(MicroTime(time));
             spec.lease_duration_seconds = Some(SECONDS.into());
-        } else if mine {
+        } else if is_mine {
             spec.holder_identity = None;
         }
         lease
@@ -178,9 +207,9 @@ impl Roster {
 mod tests {
     use super::*;
 
-    const CANDIDATE: Stance = Stance {
+    const CANDIDATE: Claim = Claim {
         revision: Some(7),
-        candidate: true,
+        is_candidate: true,
         level: 1,
     };
 
@@ -191,10 +220,10 @@ mod tests {
             self.0 + Duration::from_secs(second)
         }
 
-        fn beat(&self, roster: &mut Roster, lease: &mut Lease, stance: Stance, second: u64) {
+        fn beat(&self, roster: &mut Roster, lease: &mut Lease, claim: Claim, second: u64) {
             roster.observe(lease, self.at(second));
             let time = Timestamp::UNIX_EPOCH + Duration::from_secs(second);
-            *lease = roster.renew(lease.clone(), stance, self.at(second), time);
+            *lease = roster.renew(lease.clone(), claim, self.at(second), time);
             roster.observe(lease, self.at(second));
         }
     }
@@ -222,9 +251,9 @@ mod tests {
         clock.beat(
             &mut first,
             &mut lease,
-            Stance {
+            Claim {
                 revision: None,
-                candidate: false,
+                is_candidate: false,
                 level: 1,
             },
             2,

@@ -1,14 +1,19 @@
 //! Keeps the Secret, the Service and the two webhook configurations as they should be.
+//!
+//! Every replica watches the four objects, and serves the certificate in the Secret. Only the leader writes. Any
+//! change, and a timer, start a round. A round compares each object with what is wanted (`owned`), and writes the ones
+//! that differ. `progress` then works out which entries the API server has had time to load, and the program is told.
 
+mod configuration;
 mod entry;
-pub(crate) mod owned;
+mod owned;
 mod owners;
+mod progress;
 mod secret;
 mod service;
 
 use std::{
-    collections::VecDeque,
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -16,38 +21,38 @@ use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
     core::v1::Service,
 };
-use kube::Api;
-use tokio::{sync::watch::Receiver, time::sleep};
+use kube::{Api, Client};
+use podusher_client::describe;
+use tokio::{
+    sync::watch::{Receiver, Sender},
+    time::sleep,
+};
 
-pub use self::entry::{Entries, Entry};
+pub use self::entry::{DesiredEntries, Entries, Entry, Registered};
 use self::{
-    entry::Configuration,
-    owned::{Owned, Round},
+    configuration::Configuration,
+    owned::{Kept, Owned, Round, Trigger},
     owners::Owners,
+    progress::Progress,
     secret::Certificates,
     service::WebhookService,
 };
-use crate::{Host, certificates};
-use podusher_client::describe;
+use crate::{
+    certificates::{self, serving::Serving},
+    health::{Leadership, Ownership},
+    installation::Installation,
+    tasks::Tasks,
+    watch::send_if_changed,
+};
 
-/// How long the API server is given to load a written entry. It offers no way to ask.
-const SETTLING: Duration = Duration::from_secs(1);
+/// Gathers a burst of changes into one write.
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a readiness probe and the endpoints may take to lead the Service to a new replica.
 const ROUTING: Duration = Duration::from_secs(4);
-/// A failure shorter than this is not worth a change of status.
-const PATIENCE: Duration = Duration::from_secs(3);
-
-/// How far registration has come. Only the leader knows.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Registered {
-    /// The version of the latest [`Entries`] that the API server has had time to load.
-    pub version: Option<u64>,
-    /// Why the owned objects cannot be kept as they should be.
-    pub failure: Option<String>,
-}
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+enum Error {
     #[error("cannot write {0}: {cause}", cause = describe(.1))]
     Api(String, Box<kube::Error>),
     #[error("something keeps changing {0}, so it is repaired only every few seconds")]
@@ -60,23 +65,21 @@ pub(crate) enum Error {
     Build(#[from] serde_json::Error),
 }
 
-/// What the leader has done so far. A new leader starts afresh.
-#[derive(Default)]
-struct Progress {
-    entries: Option<Arc<Entries>>,
-    /// The bundle in the configurations, and since when.
-    published: Option<(String, Instant)>,
-    written: Option<Instant>,
-    routed: Option<Instant>,
-    /// Versions that are written, and when each will have settled.
-    settling: VecDeque<(u64, Instant)>,
-    settled: Option<u64>,
-    failing: Option<(String, Instant)>,
+/// What the registration reads, and where it reports.
+pub(crate) struct Ends {
+    pub(crate) entries: Receiver<Option<Arc<Entries>>>,
+    pub(crate) leadership: Leadership,
+    pub(crate) serving: Serving,
+    pub(crate) ownership: Sender<Ownership>,
+    pub(crate) registered: Sender<Registered>,
 }
 
-struct Registrar {
-    host: Arc<Host>,
+pub(crate) struct Registrar {
+    installation: Arc<Installation>,
+    ends: Ends,
+    /// `None` if no ClusterRole is to own the objects.
     owners: Option<Owners>,
+    /// `None` if certificates come from files.
     certificates: Option<Certificates>,
     service: Owned<Service>,
     mutating: Owned<MutatingWebhookConfiguration>,
@@ -84,210 +87,167 @@ struct Registrar {
     progress: Progress,
 }
 
-async fn changed<T>(receiver: Option<&mut Receiver<T>>) -> Option<()> {
-    receiver?.changed().await.ok()
-}
-
-pub(crate) async fn run(host: Arc<Host>) {
-    let mut registrar = Registrar {
-        owners: Owners::new(&host),
-        certificates: (!host.options.disable_cert_rotation).then(|| Certificates::new(&host)),
-        service: Owned::new(Api::namespaced(host.client.clone(), &host.namespace), host.service()),
-        mutating: Owned::new(Api::all(host.client.clone()), host.name.clone()),
-        validating: Owned::new(Api::all(host.client.clone()), host.name.clone()),
-        progress: Progress::default(),
-        host: host.clone(),
-    };
-    let (mut entries, mut standing) = (host.entries.subscribe(), host.standing.subscribe());
-    let tick = (host.options.cert_lifetime.min(host.options.ca_lifetime) / 30).min(Duration::from_secs(1));
-    loop {
-        registrar.turn().await;
-        // Gathers a burst of changes into one write.
-        sleep(Duration::from_millis(100)).await;
-        let next = registrar
-            .progress
-            .settling
-            .front()
-            .map_or(tick, |(_, at)| at.saturating_duration_since(Instant::now()));
-        tokio::select! {
-            Some(()) = changed(registrar.certificates.as_mut().map(|kept| &mut kept.secret.watched)) => {
-                if let Some(certificates) = &mut registrar.certificates {
-                    certificates.load(&host);
-                }
-            }
-            Some(()) = changed(registrar.owners.as_mut().map(|owners| &mut owners.watched)) => {}
-            Ok(()) = registrar.service.watched.changed() => {}
-            Ok(()) = registrar.mutating.watched.changed() => {}
-            Ok(()) = registrar.validating.watched.changed() => {}
-            _ = entries.changed() => {}
-            _ = standing.changed() => {}
-            () = sleep(next.min(tick)) => {}
+impl Registrar {
+    pub(crate) fn new(client: &Client, installation: Arc<Installation>, ends: Ends, tasks: &mut Tasks) -> Self {
+        let mut certificates = None;
+        if !installation.options.disable_cert_rotation {
+            certificates = Some(Certificates::new(client, &installation, ends.serving.clone(), tasks));
+        }
+        let services = Api::namespaced(client.clone(), &installation.namespace);
+        Self {
+            owners: Owners::new(client, &installation, tasks),
+            certificates,
+            service: Owned::new(services, installation.service(), tasks),
+            mutating: Owned::new(Api::all(client.clone()), installation.name.clone(), tasks),
+            validating: Owned::new(Api::all(client.clone()), installation.name.clone(), tasks),
+            progress: Progress::default(),
+            installation,
+            ends,
         }
     }
-}
 
-fn may_write(host: &Host) -> bool {
-    let urgent = host.entries.borrow().as_ref().is_some_and(|entries| entries.urgent);
-    host.leads() || (urgent && host.standing.borrow().shut_out)
-}
-
-impl Registrar {
-    async fn turn(&mut self) {
-        let owned = self.owners.as_ref().is_none_or(|owners| {
-            self.mutating.cached().is_some_and(|object| owners.holds(&object))
-                && self.validating.cached().is_some_and(|object| owners.holds(&object))
-        });
-        self.host.adopted.fetch_or(owned, Ordering::Relaxed);
-
-        let host = self.host.clone();
-        let lead_lost = async {
-            while may_write(&host) {
-                sleep(Duration::from_millis(100)).await;
+    pub(crate) async fn run(mut self) {
+        loop {
+            self.confirm_ownership();
+            let must_stop = until_writing_must_stop(self.ends.leadership.clone(), self.ends.entries.clone());
+            tokio::select! {
+                biased;
+                // Whoever leads next starts afresh.
+                () = must_stop => self.progress = Progress::default(),
+                outcome = self.reconcile() => self.progress.note_outcome(outcome, Instant::now()),
             }
-        };
-        tokio::select! {
-            biased;
-            () = lead_lost => self.progress = Progress::default(),
-            outcome = self.reconcile() => self.progress.note(outcome),
+            self.report();
+            sleep(MIN_INTERVAL).await;
+            self.wait_for_change().await;
         }
-        let registered = self.progress.registered(Instant::now());
-        self.host.registered.send_if_modified(|known| {
-            if let Some(cause) = registered
-                .failure
-                .as_ref()
-                .filter(|_| known.failure != registered.failure)
-            {
-                tracing::error!(cause, "cannot register the webhook");
+    }
+
+    fn confirm_ownership(&self) {
+        if let Some(owners) = &self.owners {
+            let (Some(mutating), Some(validating)) = (self.mutating.cached(), self.validating.cached()) else {
+                return;
+            };
+            if !owners.own(&mutating) || !owners.own(&validating) {
+                return;
             }
-            std::mem::replace(known, registered.clone()) != registered
-        });
+        }
+        send_if_changed(&self.ends.ownership, Ownership::Confirmed);
+    }
+
+    fn report(&mut self) {
+        let registered = self.progress.registered(Instant::now());
+        if let Some(cause) = &registered.failure
+            && self.ends.registered.borrow().failure != registered.failure
+        {
+            tracing::error!(cause, "cannot register the webhook");
+        }
+        send_if_changed(&self.ends.registered, registered);
+    }
+
+    async fn wait_for_change(&mut self) {
+        let options = &self.installation.options;
+        // Even the shortest of certificates must be rotated in time.
+        let mut interval = MAX_INTERVAL.min(options.cert_lifetime.min(options.ca_lifetime) / 30);
+        if let Some(settles) = self.progress.next_to_settle() {
+            interval = interval.min(settles.saturating_duration_since(Instant::now()));
+        }
+        tokio::select! {
+            Some(()) = async { self.certificates.as_mut()?.serve_next_change().await } => {}
+            Some(()) = async { self.owners.as_mut()?.changed().await } => {}
+            Some(()) = self.service.changed() => {}
+            Some(()) = self.mutating.changed() => {}
+            Some(()) = self.validating.changed() => {}
+            Ok(()) = self.ends.entries.changed() => {}
+            Ok(()) = self.ends.leadership.renewal.changed() => {}
+            () = sleep(interval) => {}
+        }
     }
 
     /// Keeps each object, whatever becomes of the others: a broken Secret must not block the emergency stop.
     async fn reconcile(&mut self) -> Result<(), Error> {
-        let host = self.host.clone();
-        let owners = self
-            .owners
-            .as_ref()
-            .map(Owners::references)
-            .transpose()?
-            .unwrap_or_default();
         let round = Round {
-            app: &host.name,
-            owners: &owners,
+            app: self.installation.name.clone(),
+            owners: match &self.owners {
+                Some(owners) => owners.references()?,
+                None => Vec::new(),
+            },
         };
-        let published = self
-            .progress
-            .published
-            .as_ref()
-            .map(|(bundle, since)| (bundle.as_str(), since.elapsed()));
         let secret = match &mut self.certificates {
-            Some(certificates) => certificates.keep(&host, &round, published).await,
+            Some(certificates) => certificates.keep(&round, self.progress.published_bundle()).await,
             None => Ok(()),
         };
-        // Replicas behind one URL listen on different ports, and must still want the same Service.
-        let port = host
-            .options
-            .webhook_url
-            .as_ref()
-            .map_or(host.port, |url| url.port_u16().unwrap_or(443));
-        let first = self.progress.entries.is_none() && self.progress.failing.is_none();
-        let service = self
-            .service
-            .keep(&round, &WebhookService { app: &host.name, port }, first)
-            .await;
-        let configurations = self.keep_configurations(&round).await;
-        configurations.and(secret).and(service.map(drop))
+        let service = self.keep_service(&round).await;
+        self.keep_configurations(&round).await?;
+        secret?;
+        service
     }
 
-    async fn keep_configurations(&mut self, round: &Round<'_>) -> Result<(), Error> {
-        let (host, progress) = (&*self.host, &mut self.progress);
-        let (Some(entries), Some(served)) = (host.entries.borrow().clone(), host.serving.current()) else {
+    async fn keep_service(&mut self, round: &Round) -> Result<(), Error> {
+        let wanted = WebhookService {
+            app: &round.app,
+            port: self.installation.target_port(),
+        };
+        let trigger = Trigger::change_if(self.progress.is_just_beginning());
+        self.service.keep(round, &wanted, trigger).await?;
+        Ok(())
+    }
+
+    async fn keep_configurations(&mut self, round: &Round) -> Result<(), Error> {
+        let entries = self.ends.entries.borrow().clone();
+        let (Some(entries), Some(served)) = (entries, self.ends.serving.current()) else {
             return Ok(());
         };
-        let bundle = served.bundle.as_str();
-        let new_bundle = progress
-            .published
-            .as_ref()
-            .is_none_or(|(published, _)| published != bundle);
-        let new_entries = progress
-            .entries
-            .as_ref()
-            .is_none_or(|known| !Arc::ptr_eq(known, &entries));
-        let news = new_bundle || new_entries;
-        progress.settled.take_if(|settled| *settled > entries.version);
-        progress.settling.retain(|(version, _)| *version <= entries.version);
+        let trigger = Trigger::change_if(!self.progress.has_published(&entries, &served.bundle));
+        self.progress.take_back_versions_above(entries.version);
+        let configuration = |entries| Configuration {
+            installation: &self.installation,
+            entries,
+            bundle: &served.bundle,
+        };
 
         // Mutation first: a backstop that was alone would deny every Pod that needs a fix.
         let mutating = self
             .mutating
-            .keep(
-                round,
-                &Configuration {
-                    host,
-                    entries: &entries.mutating,
-                    bundle,
-                },
-                news,
-            )
+            .keep(round, &configuration(&entries.mutating), trigger)
             .await;
-        if !entries.mutating.is_empty() && mutating.is_err() {
+        if mutating.is_err() && !entries.mutating.is_empty() {
             return mutating.map(drop);
         }
         let validating = self
             .validating
-            .keep(
-                round,
-                &Configuration {
-                    host,
-                    entries: &entries.validating,
-                    bundle,
-                },
-                news,
-            )
+            .keep(round, &configuration(&entries.validating), trigger)
             .await;
         let now = Instant::now();
-        if !matches!((&mutating, &validating), (Ok((_, false)), Ok((_, false)))) {
-            progress.written = Some(now);
+        if may_have_written(&mutating) || may_have_written(&validating) {
+            self.progress.note_write(now);
         }
-        mutating.and(validating)?;
-        if new_bundle {
-            progress.published = Some((bundle.to_owned(), now));
-        }
-        if new_entries {
-            let routing = if host.options.webhook_url.is_some() {
-                Duration::ZERO
-            } else {
-                ROUTING
-            };
-            let routed = *progress.routed.get_or_insert(now + routing);
-            progress.settling.push_back((
-                entries.version,
-                routed.max(*progress.written.get_or_insert(now) + SETTLING),
-            ));
-            progress.entries = Some(entries);
-        }
+        mutating?;
+        validating?;
+
+        let is_behind_service = self.installation.options.webhook_url.is_none();
+        let routing = if is_behind_service { ROUTING } else { Duration::ZERO };
+        self.progress.note_published(entries, &served.bundle, routing, now);
         Ok(())
     }
 }
 
-impl Progress {
-    fn note(&mut self, outcome: Result<(), Error>) {
-        let since = self.failing.take().map_or_else(Instant::now, |(_, since)| since);
-        self.failing = outcome.err().map(|error| (error.to_string(), since));
+/// A request that failed may still have been carried out.
+fn may_have_written<K>(outcome: &Result<Kept<K>, Error>) -> bool {
+    match outcome {
+        Ok(kept) => kept.was_written,
+        Err(_) => true,
     }
+}
 
-    fn registered(&mut self, now: Instant) -> Registered {
-        while let Some((version, _)) = self
-            .settling
-            .pop_front_if(|(_, at)| *at <= now && self.failing.is_none())
-        {
-            self.settled = Some(version);
+/// Ends at once for a replica that may not write.
+async fn until_writing_must_stop(leadership: Leadership, entries: Receiver<Option<Arc<Entries>>>) {
+    loop {
+        let is_urgent = entries.borrow().as_ref().is_some_and(|entries| entries.urgent);
+        let nobody_can_lead = leadership.renewal.borrow().is_read_only;
+        let may_write = leadership.leads() || (is_urgent && nobody_can_lead);
+        if !may_write {
+            return;
         }
-        let failure = self.failing.as_ref().filter(|(_, since)| now - *since >= PATIENCE);
-        Registered {
-            version: self.settled,
-            failure: failure.map(|(cause, _)| cause.clone()),
-        }
+        sleep(MIN_INTERVAL).await;
     }
 }

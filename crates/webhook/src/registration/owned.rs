@@ -1,69 +1,18 @@
 //! Keeps one named object as we want it.
-//!
-//! Server-side apply cannot do that: it leaves what others added, and lets two creators overwrite each other.
-//! So it only creates, which RBAC can limit by name, and every change is a replace that compares and swaps.
 
 use std::time::{Duration, Instant};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{
-    Api, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
-};
-use serde::Serialize;
+use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tokio::sync::watch::Receiver;
 
 use super::Error;
-use crate::watch::{self, Watchable};
-
-const MANAGER: &str = "podusher";
-const REQUEST_TIME: Duration = Duration::from_secs(7);
-
-pub(crate) trait Object: Watchable + Resource<DynamicType = ()> + Serialize + PartialEq + Default {}
-impl<K: Watchable + Resource<DynamicType = ()> + Serialize + PartialEq + Default> Object for K {}
-
-/// Each request has its own limit, so that a slow API server delays a round and does not keep it from ending.
-async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
-    let answer = tokio::time::timeout(REQUEST_TIME, request).await;
-    answer.unwrap_or_else(|_| Err(kube::Error::Service("the API server is not answering".into())))
-}
-
-pub(crate) async fn get<K: Object>(api: &Api<K>, name: &str) -> kube::Result<Option<K>> {
-    in_time(api.get_opt(name)).await
-}
-
-async fn create<K: Object>(api: &Api<K>, name: &str, seed: &Value) -> kube::Result<K> {
-    let mut seed = seed.clone();
-    (seed["apiVersion"], seed["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
-    seed["metadata"]["name"] = name.into();
-    in_time(api.patch(name, &PatchParams::apply(MANAGER), &Patch::Apply(seed))).await
-}
-
-/// Reads an object, first creating it from `seed` if there is none.
-pub(crate) async fn get_or_create<K: Object>(api: &Api<K>, name: &str, seed: &Value) -> kube::Result<K> {
-    match get(api, name).await? {
-        Some(object) => Ok(object),
-        None => create(api, name, seed).await,
-    }
-}
-
-pub(crate) async fn replace<K: Object>(api: &Api<K>, name: &str, object: &K) -> kube::Result<K> {
-    in_time(api.replace(
-        name,
-        &PostParams {
-            field_manager: Some(MANAGER.into()),
-            dry_run: false,
-        },
-        object,
-    ))
-    .await
-}
-
-/// Whether someone else wrote or deleted the object first.
-pub(crate) fn is_race(error: &kube::Error) -> bool {
-    matches!(error, kube::Error::Api(status) if status.code == 409 || (status.code == 404 && !status.message.starts_with("namespaces")))
-}
+use crate::{
+    requests::{self, Object},
+    tasks::Tasks,
+    watch,
+};
 
 /// What an object should be.
 pub(super) trait Shape<K> {
@@ -98,23 +47,60 @@ impl Pace {
     }
 }
 
+/// What is the same for every object in one round.
+pub(super) struct Round {
+    pub(super) app: String,
+    pub(super) owners: Vec<OwnerReference>,
+}
+
+impl Round {
+    /// The object as it should be, or `None` if it is so already.
+    fn mended<K: Object>(&self, object: &K, shape: &impl Shape<K>) -> Result<Option<K>, Error> {
+        let mut wanted = object.clone();
+        shape.mend(&mut wanted)?;
+        for label in ["app.kubernetes.io/name", "app.kubernetes.io/managed-by"] {
+            wanted.labels_mut().insert(label.into(), self.app.clone());
+        }
+        if !self.owners.is_empty() {
+            wanted.meta_mut().owner_references = Some(self.owners.clone());
+        }
+        let is_right = wanted == *object && !shape.is_beyond_repair(object);
+        Ok(if is_right { None } else { Some(wanted) })
+    }
+}
+
+/// Why an object is being looked at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Trigger {
+    /// We want something else than last time. The watch may be behind our own last write, so it is not believed.
+    Change,
+    /// We want the same, so any write repairs what someone else did.
+    Check,
+}
+
+impl Trigger {
+    pub(super) fn change_if(wants_something_new: bool) -> Self {
+        if wants_something_new { Self::Change } else { Self::Check }
+    }
+}
+
+/// An object that is as it should be.
+pub(super) struct Kept<K> {
+    pub(super) object: K,
+    pub(super) was_written: bool,
+}
+
 pub(super) struct Owned<K> {
     api: Api<K>,
     name: String,
-    pub(super) watched: Receiver<Option<Vec<K>>>,
+    watched: Receiver<Option<Vec<K>>>,
     pace: Pace,
 }
 
-/// What is the same for every object in one round.
-pub(super) struct Round<'a> {
-    pub(super) app: &'a str,
-    pub(super) owners: &'a [OwnerReference],
-}
-
 impl<K: Object> Owned<K> {
-    pub(super) fn new(api: Api<K>, name: String) -> Self {
+    pub(super) fn new(api: Api<K>, name: String, tasks: &mut Tasks) -> Self {
         Self {
-            watched: watch::mirror(api.clone(), watch::named(&name)),
+            watched: watch::supervised_mirror(tasks, api.clone(), watch::named(&name)),
             api,
             name,
             pace: Pace(Instant::now()),
@@ -122,76 +108,78 @@ impl<K: Object> Owned<K> {
     }
 
     pub(super) fn cached(&self) -> Option<K> {
-        self.watched.borrow().iter().flatten().next().cloned()
+        watch::only(&self.watched)
     }
 
-    /// Brings the object into shape, and returns it with whether it had to be written.
-    ///
-    /// `news` says that we want something else than last time. Then the watch may be behind our own last write,
-    /// and a write is no repair.
+    pub(super) async fn changed(&mut self) -> Option<()> {
+        self.watched.changed().await.ok()
+    }
+
+    /// Brings the object into shape.
     pub(super) async fn keep(
         &mut self,
-        round: &Round<'_>,
+        round: &Round,
         shape: &impl Shape<K>,
-        news: bool,
-    ) -> Result<(K, bool), Error> {
-        let mended = |object: &K| {
-            let mut wanted = object.clone();
-            shape.mend(&mut wanted)?;
-            wanted
-                .labels_mut()
-                .insert("app.kubernetes.io/name".into(), round.app.into());
-            wanted
-                .labels_mut()
-                .insert("app.kubernetes.io/managed-by".into(), round.app.into());
-            if !round.owners.is_empty() {
-                wanted.meta_mut().owner_references = Some(round.owners.to_vec());
-            }
-            Ok::<_, Error>((wanted != *object || shape.is_beyond_repair(object)).then_some(wanted))
-        };
-        if let Some(cached) = self.cached().filter(|_| !news)
-            && mended(&cached)?.is_none()
+        trigger: Trigger,
+    ) -> Result<Kept<K>, Error> {
+        if trigger == Trigger::Check
+            && let Some(object) = self.cached()
+            && round.mended(&object, shape)?.is_none()
         {
-            return Ok((cached, false));
+            return Ok(Kept {
+                object,
+                was_written: false,
+            });
         }
-        let what = format!("{} {}", K::kind(&()), self.name);
-        let failed = |error| Error::Api(what.clone(), Box::new(error));
-        let mut live = get(&self.api, &self.name).await.map_err(failed)?;
-        if let Some(live) = &live
-            && mended(live)?.is_none()
-        {
-            return Ok((live.clone(), false));
-        }
-        if !news && !self.pace.allows(Instant::now()) {
-            return Err(Error::Contested(what));
-        }
-        if let Some(live) = live.take_if(|live| shape.is_beyond_repair(live)) {
-            let preconditions = Preconditions {
-                uid: live.uid(),
-                resource_version: live.resource_version(),
-            };
-            in_time(
-                self.api
-                    .delete(&self.name, &DeleteParams::default().preconditions(preconditions)),
-            )
+        let live = requests::get(&self.api, &self.name)
             .await
-            .map_err(failed)?;
+            .map_err(|error| self.failed(error))?;
+        if let Some(object) = &live
+            && round.mended(object, shape)?.is_none()
+        {
+            return Ok(Kept {
+                object: object.clone(),
+                was_written: false,
+            });
         }
-        let mut seed = shape.seed();
-        seed["metadata"] = json!({"ownerReferences": round.owners});
-        let mut object = match live {
-            Some(live) => live,
-            None => create(&self.api, &self.name, &seed).await.map_err(failed)?,
-        };
-        if let Some(wanted) = mended(&object)? {
-            object = replace(&self.api, &self.name, &wanted).await.map_err(failed)?;
+        if trigger == Trigger::Check && !self.pace.allows(Instant::now()) {
+            return Err(Error::Contested(self.description()));
         }
-        if news {
-            tracing::debug!(object = what, "updated");
+        let object = self.write(round, shape, live).await?;
+        match trigger {
+            Trigger::Change => tracing::debug!(object = self.description(), "updated"),
+            Trigger::Check => tracing::info!(object = self.description(), "repaired"),
+        }
+        Ok(Kept {
+            object,
+            was_written: true,
+        })
+    }
+
+    async fn write(&self, round: &Round, shape: &impl Shape<K>, mut live: Option<K>) -> Result<K, Error> {
+        let failed = |error| self.failed(error);
+        if let Some(broken) = live.take_if(|live| shape.is_beyond_repair(live)) {
+            requests::delete(&self.api, &broken).await.map_err(failed)?;
+        }
+        let object = if let Some(live) = live {
+            live
         } else {
-            tracing::info!(object = what, "repaired");
+            let mut seed = shape.seed();
+            seed["metadata"] = json!({"ownerReferences": round.owners});
+            requests::create(&self.api, &self.name, seed).await.map_err(failed)?
+        };
+        match round.mended(&object, shape)? {
+            Some(wanted) => requests::replace(&self.api, &self.name, &wanted).await.map_err(failed),
+            None => Ok(object),
         }
-        Ok((object, true))
+    }
+
+    fn description(&self) -> String {
+        format!("{} {}", K::kind(&()), self.name)
+    }
+
+    fn failed(&self, error: kube::Error) -> Error {
+        Error::Api(self.description(), Box::new(error))
     }
 }
 

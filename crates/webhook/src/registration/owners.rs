@@ -4,74 +4,102 @@
 //! version is an owner, and a new replica is not ready, which holds the upgrade back, until its own role is one.
 
 use k8s_openapi::{api::rbac::v1::ClusterRole, apimachinery::pkg::apis::meta::v1::OwnerReference};
-use kube::{Api, Resource, ResourceExt, core::PartialObjectMeta, runtime::watcher::Config};
+use kube::{Api, Client, Resource, ResourceExt, core::PartialObjectMeta, runtime::watcher::Config};
 use tokio::sync::watch::Receiver;
 
 use super::Error;
-use crate::{Host, watch};
+use crate::{installation::Installation, tasks::Tasks, watch};
 
 type Role = PartialObjectMeta<ClusterRole>;
 
 const OLM_OWNER: &str = "olm.owner";
 
 pub(super) struct Owners {
-    pub(super) watched: Receiver<Option<Vec<Role>>>,
-    /// The name of our ClusterServiceVersion under OLM, and else of the role.
-    installation: String,
-    under_olm: bool,
+    watched: Receiver<Option<Vec<Role>>>,
+    installer: Installer,
+}
+
+enum Installer {
+    /// OLM, with the name of our ClusterServiceVersion.
+    Olm(String),
+    /// Anything else, with the name of the one role.
+    Plain(String),
+}
+
+impl Installer {
+    fn detect(installation: &Installation) -> Option<Self> {
+        if let Ok(csv) = std::env::var("OPERATOR_CONDITION_NAME")
+            && !csv.is_empty()
+        {
+            return Some(Self::Olm(csv));
+        }
+        let role = installation.options.owner_cluster_role.clone()?;
+        if role.is_empty() { None } else { Some(Self::Plain(role)) }
+    }
+
+    fn made_for_any_version(&self, role: &Role) -> bool {
+        match self {
+            Self::Olm(csv) => is_of_package(role, csv),
+            Self::Plain(_) => true,
+        }
+    }
+
+    fn made_for_this_version(&self, role: &Role) -> bool {
+        match self {
+            Self::Olm(csv) => is_of_package(role, csv) && role.labels().get(OLM_OWNER) == Some(csv),
+            Self::Plain(_) => true,
+        }
+    }
 }
 
 impl Owners {
-    pub(super) fn new(host: &Host) -> Option<Self> {
-        let set = |name: &String| !name.is_empty();
-        let csv = std::env::var("OPERATOR_CONDITION_NAME").ok().filter(set);
-        let under_olm = csv.is_some();
-        let installation = csv.or(host.options.owner_cluster_role.clone().filter(set))?;
-        let labels = format!(
-            "olm.owner.kind=ClusterServiceVersion,olm.owner.namespace={}",
-            host.namespace
-        );
-        let config = if under_olm {
-            Config::default().labels(&labels)
-        } else {
-            watch::named(&installation)
+    pub(super) fn new(client: &Client, installation: &Installation, tasks: &mut Tasks) -> Option<Self> {
+        let installer = Installer::detect(installation)?;
+        let selection = match &installer {
+            Installer::Olm(_) => {
+                let namespace = &installation.namespace;
+                Config::default().labels(&format!(
+                    "olm.owner.kind=ClusterServiceVersion,olm.owner.namespace={namespace}"
+                ))
+            }
+            Installer::Plain(role) => watch::named(role),
         };
-        Some(Self {
-            watched: watch::mirror(Api::all(host.client.clone()), config),
-            installation,
-            under_olm,
-        })
+        let watched = watch::supervised_mirror(tasks, Api::all(client.clone()), selection);
+        Some(Self { watched, installer })
+    }
+
+    pub(super) async fn changed(&mut self) -> Option<()> {
+        self.watched.changed().await.ok()
     }
 
     /// The owners. With none, nothing may be written: it would outlive an uninstall that is under way.
     pub(super) fn references(&self) -> Result<Vec<OwnerReference>, Error> {
-        let roles = self.watched.borrow();
-        let ours = roles
-            .iter()
-            .flatten()
-            .filter(|role| !self.under_olm || is_of_package(role, &self.installation));
-        let mut references: Vec<_> = ours.filter_map(|role| role.owner_ref(&())).collect();
-        references.sort_by(|a, b| a.name.cmp(&b.name));
-        if references.is_empty() {
-            Err(Error::NoOwner(self.installation.clone()))
-        } else {
-            Ok(references)
+        let mut references = Vec::new();
+        for role in self.watched.borrow().iter().flatten() {
+            if self.installer.made_for_any_version(role) {
+                references.extend(role.owner_ref(&()));
+            }
         }
+        if references.is_empty() {
+            let (Installer::Olm(name) | Installer::Plain(name)) = &self.installer;
+            return Err(Error::NoOwner(name.clone()));
+        }
+        references.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(references)
     }
 
-    /// Whether a role of this very installation is among an object's owners.
-    pub(super) fn holds(&self, object: &impl ResourceExt) -> bool {
-        let roles = self.watched.borrow();
-        let mut own = roles.iter().flatten().filter(|role| {
-            !self.under_olm
-                || (is_of_package(role, &self.installation) && role.labels().get(OLM_OWNER) == Some(&self.installation))
-        });
-        own.any(|role| {
-            object
+    /// Whether a role of this very version is among an object's owners.
+    pub(super) fn own(&self, object: &impl ResourceExt) -> bool {
+        for role in self.watched.borrow().iter().flatten() {
+            let is_owner = object
                 .owner_references()
                 .iter()
-                .any(|owner| Some(&owner.uid) == role.meta().uid.as_ref())
-        })
+                .any(|owner| Some(&owner.uid) == role.meta().uid.as_ref());
+            if is_owner && self.installer.made_for_this_version(role) {
+                return true;
+            }
+        }
+        false
     }
 }
 

@@ -4,34 +4,50 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
+use kube::{Api, Client};
 
 use super::{
     Error,
-    owned::{Owned, Round, Shape},
+    owned::{Owned, Round, Shape, Trigger},
+    progress::PublishedBundle,
 };
 use crate::{
-    Host,
-    certificates::{material::Material, rotation::Wanted},
+    certificates::{material::Material, rotation::Wanted, serving::Serving},
+    installation::Installation,
+    tasks::Tasks,
 };
 
 pub(super) struct Certificates {
-    pub(super) secret: Owned<Secret>,
+    secret: Owned<Secret>,
     wanted: Wanted,
+    serving: Serving,
     /// The last sound contents, from which a deleted or damaged Secret is restored.
     remembered: Option<Material>,
 }
 
-struct Plan<'a> {
+/// What the Secret should hold at one moment.
+struct Contents<'a> {
     wanted: &'a Wanted,
     remembered: Option<&'a Material>,
+    /// The bundle in the webhook configurations, and how long it has been there.
     published: Option<(&'a str, Duration)>,
     now: Timestamp,
 }
 
-impl Shape<Secret> for Plan<'_> {
+impl Contents<'_> {
+    /// For how long the API server has trusted the CAs of `material`.
+    fn time_trusted(&self, material: Option<&Material>) -> Duration {
+        match (self.published, material) {
+            (Some((bundle, age)), Some(material)) if material.bundle() == bundle => age,
+            _ => Duration::ZERO,
+        }
+    }
+}
+
+impl Shape<Secret> for Contents<'_> {
     fn mend(&self, secret: &mut Secret) -> Result<(), Error> {
         let data = secret.data.take().unwrap_or_default();
+        // Parsing checks signatures, which is too slow to repeat in every round.
         let is_remembered = self.remembered.is_some_and(|material| material.data() == data);
         let parsed = if is_remembered {
             None
@@ -39,13 +55,7 @@ impl Shape<Secret> for Plan<'_> {
             Material::parse(&data, &self.wanted.names)
         };
         let stored = parsed.as_ref().or(self.remembered);
-        let published = self
-            .published
-            .filter(|(bundle, _)| stored.is_some_and(|stored| stored.bundle() == *bundle));
-        let step = self
-            .wanted
-            .next_step(stored, published.map_or(Duration::ZERO, |(_, time)| time), self.now);
-        secret.data = match step {
+        secret.data = match self.wanted.next_step(stored, self.time_trusted(stored), self.now) {
             Some(step) => Some(self.wanted.take(step, stored, self.now)?.data()),
             None => stored.map(Material::data),
         };
@@ -58,75 +68,62 @@ impl Shape<Secret> for Plan<'_> {
 }
 
 impl Certificates {
-    pub(super) fn new(host: &Host) -> Self {
-        let service = format!("{}.{}.svc", host.service(), host.namespace);
-        let url = host.options.webhook_url.as_ref().and_then(http::Uri::host);
-        let outside = url.map(|name| name.trim_matches(['[', ']']).to_owned());
-        let wanted = Wanted {
-            names: [service].into_iter().chain(outside).collect(),
-            leaf_lifetime: host.options.cert_lifetime,
-            ca_lifetime: host.options.ca_lifetime,
-        };
-        let api = Api::namespaced(host.client.clone(), &host.namespace);
+    pub(super) fn new(client: &Client, installation: &Installation, serving: Serving, tasks: &mut Tasks) -> Self {
+        let api = Api::namespaced(client.clone(), &installation.namespace);
         Self {
-            secret: Owned::new(api, host.secret()),
-            wanted,
+            secret: Owned::new(api, installation.secret(), tasks),
+            wanted: Wanted {
+                names: installation.server_names(),
+                leaf_lifetime: installation.options.cert_lifetime,
+                ca_lifetime: installation.options.ca_lifetime,
+            },
+            serving,
             remembered: None,
         }
     }
 
-    /// Serves what the watch shows, if that is sound.
-    pub(super) fn load(&mut self, host: &Host) {
+    /// Waits for the Secret to change, and serves what it then holds.
+    pub(super) async fn serve_next_change(&mut self) -> Option<()> {
+        self.secret.changed().await?;
         if let Some(secret) = self.secret.cached() {
-            self.adopt(&secret, host);
+            self.serve_if_sound(&secret);
         }
+        Some(())
     }
 
-    fn adopt(&mut self, secret: &Secret, host: &Host) {
-        let Some(material) = secret
-            .data
-            .as_ref()
-            .and_then(|data| Material::parse(data, &self.wanted.names))
-        else {
+    fn serve_if_sound(&mut self, secret: &Secret) {
+        let Some(data) = &secret.data else { return };
+        let Some(material) = Material::parse(data, &self.wanted.names) else {
             return;
         };
         let Some(leaf) = &material.leaf else { return };
-        match host.serving.set(&leaf.certificate.pem, &leaf.key, material.bundle()) {
+        match self.serving.set(&leaf.certificate.pem, &leaf.key, material.bundle()) {
             Ok(()) => self.remembered = Some(material),
             Err(error) => tracing::warn!(%error, "cannot serve the stored certificate"),
         }
-        // The Lease says that a replica serves only once it has a certificate.
-        host.loaded.send_modify(|_| {});
     }
 
-    /// Rotates and repairs the Secret. `published` is the bundle in the webhook configurations, and its age there.
-    pub(super) async fn keep(
-        &mut self,
-        host: &Host,
-        round: &Round<'_>,
-        published: Option<(&str, Duration)>,
-    ) -> Result<(), Error> {
-        let (wanted, remembered, now) = (&self.wanted, self.remembered.as_ref(), Timestamp::now());
-        let age = published.map_or(Duration::ZERO, |(_, age)| age);
-        let step = wanted.next_step(remembered, age, now);
-        let (secret, written) = self
+    /// Rotates and repairs the Secret.
+    pub(super) async fn keep(&mut self, round: &Round, published: Option<&PublishedBundle>) -> Result<(), Error> {
+        let contents = Contents {
+            wanted: &self.wanted,
+            remembered: self.remembered.as_ref(),
+            published: published.map(|bundle| (bundle.pem.as_str(), bundle.since.elapsed())),
+            now: Timestamp::now(),
+        };
+        let trusted = contents.time_trusted(contents.remembered);
+        let step = self.wanted.next_step(contents.remembered, trusted, contents.now);
+        let kept = self
             .secret
-            .keep(
-                round,
-                &Plan {
-                    wanted,
-                    remembered,
-                    published,
-                    now,
-                },
-                step.is_some(),
-            )
+            .keep(round, &contents, Trigger::change_if(step.is_some()))
             .await?;
-        if let Some(step) = step.filter(|_| written) {
+        if let Some(step) = step
+            && kept.was_written
+        {
             tracing::info!(?step, "rotated the certificates");
         }
-        if remembered.map(Material::data) != secret.data {
-            self.adopt(&secret, host);
+        if contents.remembered.map(Material::data) != kept.object.data {
+            self.serve_if_sound(&kept.object);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 pub use self::object::parse_object;
-use crate::Refusal;
+use crate::reply::Refusal;
 
 /// The version of the envelope.
 pub const API_VERSION: &str = "admission.k8s.io/v1";
@@ -106,10 +106,10 @@ impl<'a> Request<'a> {
 
     /// Refuses a review of anything else.
     pub fn expect_kind(&self, group: &str, kind: &str) -> Result<(), Refusal> {
-        let expected = self.kind.group == group && self.kind.kind == kind;
-        expected
-            .then_some(())
-            .ok_or_else(|| Refusal::bad_request(format!("this path reviews only the kind {kind}")))
+        if self.kind.group != group || self.kind.kind != kind {
+            return Err(Refusal::bad_request(format!("this path reviews only the kind {kind}")));
+        }
+        Ok(())
     }
 
     /// Parses `object`, which must be there, less the field at the path `omit`.

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::Refusal;
+use crate::reply::Refusal;
 
 /// The most memory that one object may take once parsed.
 const MAX_PARSED_BYTES: usize = 24 << 20;

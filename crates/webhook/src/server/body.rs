@@ -11,7 +11,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::Refusal;
+use crate::reply::Refusal;
 
 /// An object reaches 3 MiB, and an update holds two.
 const MAX_BODY: usize = 8 << 20;

@@ -27,7 +27,7 @@ pub(super) enum Phase {
 }
 
 impl Phase {
-    fn patience(self) -> Duration {
+    fn time_limit(self) -> Duration {
         Duration::from_secs(match self {
             Self::Handshake | Self::Headers => 5,
             // These two have timeouts of their own, which give an answer.
@@ -71,7 +71,9 @@ impl Connections {
                     since,
                 )
             };
-            open.iter().min_by_key(usefulness).inspect(|slot| slot.evicted.cancel());
+            if let Some(least_useful) = open.iter().min_by_key(usefulness) {
+                least_useful.evicted.cancel();
+            }
         }
         let phase = Mutex::new((Phase::Handshake, Instant::now()));
         let slot = Arc::new(Slot {
@@ -85,7 +87,7 @@ impl Connections {
     pub(super) fn sweep(&self) {
         for slot in self.open() {
             let (phase, since) = *lock(&slot.phase);
-            if since.elapsed() > phase.patience() {
+            if since.elapsed() > phase.time_limit() {
                 slot.evicted.cancel();
             }
         }

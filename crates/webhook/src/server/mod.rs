@@ -7,10 +7,13 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, StatusCode, header};
-use http_body_util::Full;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use prometheus_client::metrics::{counter::Counter, family::Family};
+use prometheus_client::{
+    metrics::{counter::Counter, family::Family},
+    registry::Registry,
+};
+use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -19,6 +22,10 @@ pub use self::body::read_body;
 use self::{
     body::Bodies,
     connections::{Connections, Phase, Slot},
+};
+use crate::{
+    reply::{Refusal, Reply, reply},
+    sockets::accept,
 };
 
 const MAX_HEADER_BYTES: usize = 32 << 10;
@@ -29,95 +36,59 @@ pub trait Handler: Send + Sync + 'static {
     fn handle(&self, path: &str, body: Bytes) -> impl Future<Output = Result<Vec<u8>, Refusal>> + Send;
 }
 
-/// An HTTP error. Unlike a denial, it makes the API server follow the entry's failure policy.
-#[derive(Debug)]
-pub struct Refusal {
-    /// The status code.
-    pub status: StatusCode,
-    /// The cause.
-    pub message: String,
-}
-
-impl Refusal {
-    /// A refusal with any status.
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self {
-            status,
-            message: message.into(),
-        }
-    }
-
-    /// The request is malformed.
-    pub fn bad_request(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, message)
-    }
-
-    /// The server cannot answer now.
-    pub fn unavailable(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
-    }
-
-    /// Nothing is served at the path.
-    pub fn not_found() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "nothing is served at this path")
-    }
-
-    /// The refusal as a `Status`, whose message the API server passes on to its client.
-    pub fn into_reply(mut self) -> Reply {
-        // A parser's message may quote its input at any length.
-        self.message.truncate(self.message.floor_char_boundary(2048));
-        let (code, reason) = (
-            self.status.as_u16(),
-            self.status.canonical_reason().unwrap_or_default().replace(' ', ""),
-        );
-        let status = serde_json::json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": self.message});
-        reply(self.status, "application/json", status.to_string())
-    }
-}
-
-/// An HTTP response.
-pub type Reply = http::Response<Full<Bytes>>;
-
-/// Builds a response.
-pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {
-    let mut reply = Reply::new(Full::new(body.into()));
-    *reply.status_mut() = status;
-    reply
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-    reply
-}
-
-pub(crate) type Refusals = Family<[(&'static str, u16); 1], Counter>;
-
 pub(crate) struct Server<H> {
-    pub(crate) handler: H,
-    pub(crate) tls: TlsAcceptor,
-    pub(crate) refusals: Refusals,
+    handler: H,
+    tls: TlsAcceptor,
+    refusals: Family<[(&'static str, u16); 1], Counter>,
     /// Once cancelled, each reply closes its connection, so that the API server moves to another replica.
-    pub(crate) leaving: CancellationToken,
+    leaving: CancellationToken,
     /// Once cancelled, requests under way finish and no more are taken.
-    pub(crate) stop: CancellationToken,
+    stop: CancellationToken,
 }
 
 impl<H: Handler> Server<H> {
+    pub(crate) fn new(
+        handler: H,
+        tls: ServerConfig,
+        registry: &mut Registry,
+        leaving: CancellationToken,
+        stop: CancellationToken,
+    ) -> Self {
+        let refusals = Family::default();
+        // A counter that starts at zero shows its first increase.
+        drop(refusals.get_or_create(&[("code", 503)]));
+        registry.register("refused_calls", "Calls answered with an HTTP error", refusals.clone());
+        Self {
+            handler,
+            tls: Arc::new(tls).into(),
+            refusals,
+            leaving,
+            stop,
+        }
+    }
+
     pub(crate) async fn run(self, listener: TcpListener) {
-        let (server, tasks) = (Arc::new(self), TaskTracker::new());
-        let (connections, bodies) = (Arc::new(Connections::default()), Arc::new(Bodies::default()));
+        let server = Arc::new(self);
+        let conversations = TaskTracker::new();
+        let connections = Connections::default();
+        let bodies = Arc::new(Bodies::default());
         let mut sweep = tokio::time::interval(Duration::from_secs(1));
         loop {
             tokio::select! {
                 stream = accept(&listener) => {
-                    let (server, bodies, slot) = (server.clone(), bodies.clone(), connections.admit());
-                    tasks.spawn(async move { slot.unless_evicted(server.converse(stream, &slot, &bodies)).await });
+                    let (server, bodies) = (server.clone(), bodies.clone());
+                    let slot = connections.admit();
+                    conversations.spawn(async move {
+                        slot.unless_evicted(server.converse(stream, &slot, &bodies)).await;
+                    });
                 }
                 _ = sweep.tick() => connections.sweep(),
                 () = server.stop.cancelled() => break,
             }
         }
         drop(listener);
-        tasks.close();
-        tasks.wait().await;
+        conversations.close();
+        conversations.wait().await;
     }
 
     async fn converse(&self, stream: TcpStream, slot: &Slot, bodies: &Bodies) {
@@ -160,8 +131,10 @@ impl<H: Handler> Server<H> {
         let mut reply = match answer.await {
             Ok(body) => reply(StatusCode::OK, "application/json", body),
             Err(refusal) => {
-                tracing::debug!(status = refusal.status.as_u16(), cause = ?refusal.message.get(..200).unwrap_or(&refusal.message), "refused a call");
-                self.refusals.get_or_create(&[("code", refusal.status.as_u16())]).inc();
+                let status = refusal.status.as_u16();
+                let cause = &refusal.message[..refusal.message.floor_char_boundary(200)];
+                tracing::debug!(status, ?cause, "refused a call");
+                self.refusals.get_or_create(&[("code", status)]).inc();
                 refusal.into_reply()
             }
         };
@@ -173,22 +146,5 @@ impl<H: Handler> Server<H> {
         }
         slot.enter(Phase::Idle);
         reply
-    }
-}
-
-/// The next connection. Running out of descriptors passes, so it does not end the server.
-pub(crate) async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener
-            .accept()
-            .await
-            .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
-        {
-            Ok(stream) => return stream,
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(Duration::from_millis(50)).await;
-            }
-        }
     }
 }

@@ -17,8 +17,9 @@ struct EntryCounts {
 
 impl EntryCounts {
     fn suffice_for(&self, policy: &StoredPolicy) -> bool {
-        let calls = policy.compile().calls();
-        (self.mutating > 0 || !calls.mutate) && (self.validating > 0 || !calls.validate)
+        let policy = policy.compile();
+        let needs = policy.needs();
+        (self.mutating > 0 || !needs.mutation) && (self.validating > 0 || !needs.validation)
     }
 }
 

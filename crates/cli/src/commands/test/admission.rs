@@ -3,9 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
+use futures::FutureExt;
 use podusher_engine::{
-    Decision, Effect, FactKey, Facts, Finding, Missing, Operation, Request, Snapshot, User, fill_defaults,
-    is_dns_subdomain,
+    Effect, FactKey, Finding, Missing, Snapshot, User,
+    evaluate::{
+        Attempt, Decision, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, decide, mutate, validate,
+    },
+    fill_defaults, is_dns_subdomain,
 };
 use serde_json::Value;
 
@@ -51,7 +55,7 @@ impl Admission {
             "{}: metadata.name: is missing, or not a valid name",
             object.place
         );
-        self.facts.insert(key, Ok(Some(&object.json)));
+        self.facts.assume(key, Some(&object.json));
         Ok(())
     }
 
@@ -61,55 +65,42 @@ impl Admission {
             let assumption = "whoever creates a bare Pod has no exemption by user or group; say who with --as";
             self.assumptions.insert(assumption.to_owned());
         }
-        loop {
-            let missing = match self.call_webhooks(workload, user) {
-                Ok(admitted) => return admitted,
-                Err(missing) => missing,
-            };
-            for key in missing.0 {
-                self.assume_absent(key);
-            }
-        }
-    }
-
-    fn call_webhooks(&self, workload: &Workload, user: &User) -> Result<(Decision, Value), Missing> {
-        let request = Request {
-            namespace: &workload.namespace,
-            operation: Operation::Create,
-            user: Some(user),
-            dry_run: false,
-            now: jiff::Timestamp::now(),
-        };
-        let mut pod = workload.pod.clone();
-        let mut decision = self.snapshot.mutate(request, &mut pod, &self.facts)?;
+        let now = jiff::Timestamp::now();
+        let request = Request::new(&workload.namespace, Operation::Create, Origin::Requested(user), now);
+        let (mut decision, mut pod) = self.call_mutating(request, &workload.pod);
         if decision.is_denied() {
-            return Ok((decision, pod));
+            return (decision, pod);
         }
         // The API server fills defaults into what a webhook has added.
         fill_defaults(&mut pod);
 
         // The API server calls again when another webhook has changed the Pod, so that should change nothing.
-        let mut again = pod.clone();
-        let second = self.snapshot.mutate(request, &mut again, &self.facts)?;
+        let (second, mut again) = self.call_mutating(request, &pod);
         fill_defaults(&mut again);
         if again != pod {
             decision.findings.extend(changes_as_warnings(second.findings));
         }
 
-        let validation = self.snapshot.validate(request, &pod, &self.facts)?;
+        let validation = self.call(|snapshot, facts| validate(snapshot, request, &pod, facts, Effort::Full));
         decision.findings.extend(validation.findings);
-        Ok((decision, pod))
+        (decision, pod)
     }
 
-    fn assume_absent(&mut self, key: FactKey) {
-        if !matches!(key, FactKey::Namespace(_)) {
-            self.assumptions
-                .insert(format!("{key} does not exist, since it is not in the input"));
-        } else if self.snapshot.policies().iter().any(|policy| policy.reads_namespace()) {
-            self.assumptions
-                .insert(format!("{key} has no labels, since it is not in the input"));
-        }
-        self.facts.insert(key, Ok(None));
+    fn call_mutating(&mut self, request: Request<'_>, sent: &Value) -> (Decision, Value) {
+        self.call(|snapshot, facts| {
+            let mut pod = sent.clone();
+            mutate(snapshot, request, &mut pod, facts, Effort::Full).map(|decision| (decision, pod))
+        })
+    }
+
+    fn call<T>(&mut self, webhook: impl Fn(&Snapshot, &Facts) -> Attempt<T>) -> T {
+        let mut source = NotInInput {
+            snapshot: &self.snapshot,
+            assumptions: &mut self.assumptions,
+        };
+        let evaluation = |facts: &Facts, _| webhook(&self.snapshot, facts);
+        let answer = decide(evaluation, Effort::Full, &mut source, &mut self.facts).now_or_never();
+        answer.unwrap_or_else(|| unreachable!("with the input for a cluster, nothing is waited for"))
     }
 
     fn exempts_by_requester(&self) -> bool {
@@ -121,6 +112,27 @@ impl Admission {
             }
         }
         false
+    }
+}
+
+/// Takes whatever the input lacks to be absent from the cluster, and notes that.
+struct NotInInput<'a> {
+    snapshot: &'a Snapshot,
+    assumptions: &'a mut BTreeSet<String>,
+}
+
+impl FactSource for NotInInput<'_> {
+    async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
+        for key in missing.0 {
+            if !matches!(key, FactKey::Namespace(_)) {
+                self.assumptions
+                    .insert(format!("{key} does not exist, since it is not in the input"));
+            } else if self.snapshot.policies().iter().any(|policy| policy.reads_namespace()) {
+                self.assumptions
+                    .insert(format!("{key} has no labels, since it is not in the input"));
+            }
+            facts.assume(key, None);
+        }
     }
 }
 

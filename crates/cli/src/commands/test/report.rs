@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use json_patch::PatchOperation;
-use podusher_engine::Decision;
+use podusher_engine::evaluate::Decision;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use similar::TextDiff;

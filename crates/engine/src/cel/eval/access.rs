@@ -8,7 +8,7 @@ use crate::cel::{
     error::Error,
     value::{List, Val},
 };
-use crate::quoted;
+use crate::model::text::quoted;
 
 /// What stands after the dot, or between the brackets.
 #[derive(Clone, Copy)]

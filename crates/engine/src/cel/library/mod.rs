@@ -27,7 +27,7 @@ use super::{
     error::Error,
     value::Val,
 };
-use crate::quoted;
+use crate::model::text::quoted;
 
 const TABLE: &[&[Overload]] = &[
     arithmetic::OVERLOADS,

@@ -9,7 +9,7 @@ use crate::cel::{
     types::Type,
     value::{List, Map, Val},
 };
-use crate::quantity::Quantity;
+use crate::model::quantity::Quantity;
 
 pub(super) type Implementation = for<'a> fn(&Call<'_, 'a>) -> Result<Val<'a>, Error>;
 

@@ -6,7 +6,7 @@ use crate::cel::{
     types::Type::{self, Bool, Double, Int, String},
     value::Val,
 };
-use crate::quantity::Quantity;
+use crate::model::quantity::Quantity;
 
 pub(super) const OVERLOADS: &[Overload] = &[
     global("quantity", &[String], Type::Quantity, quantity),

@@ -17,7 +17,7 @@ use crate::cel::{
     types::Type::{Bool, Dyn, Int, List, Never, String},
     value::{ListBuilder, Val},
 };
-use crate::regex::Compiled;
+use crate::model::regex::Compiled;
 
 pub(super) const OVERLOADS: &[Overload] = &[
     global("matches", &[String, String], Bool, matches),

@@ -13,7 +13,7 @@ use crate::cel::{
     types::{RuntimeType, Type},
     value::{List, MapBuilder, Val},
 };
-use crate::quantity::Quantity;
+use crate::model::quantity::Quantity;
 
 const CALLS_PER_OVERLOAD: usize = 300;
 

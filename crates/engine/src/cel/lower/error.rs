@@ -1,7 +1,7 @@
 //! Why an expression does not compile, and where.
 
 use crate::cel::{ast::Span, library::ResolveError, pattern::PatternError};
-use crate::quoted;
+use crate::model::text::quoted;
 
 /// Nesting deepens the tree, and so does a chain such as `a.b.c` or `a + b + c`.
 pub(super) const MAX_DEPTH: u16 = 100;

@@ -17,7 +17,7 @@ pub(super) use self::{
     map::{Map, MapBuilder},
 };
 use super::{budget::Budget, error::Error, types::RuntimeType};
-use crate::quantity::Quantity;
+use crate::model::quantity::Quantity;
 
 const MAX_DEPTH: usize = 64;
 const TOO_DEEP: Error = Error::OverLimit("64 levels in a value");

@@ -2,10 +2,14 @@
 
 use std::{fmt, net::IpAddr};
 
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
-use crate::{names, pod, printable, quoted};
+use crate::model::{
+    json::{items, text},
+    names,
+    text::{printable, quoted},
+};
 
 /// The annotation that lists a Pod's secondary networks.
 pub const NETWORKS: &str = "k8s.v1.cni.cncf.io/networks";
@@ -27,52 +31,61 @@ impl fmt::Display for Attachment {
     }
 }
 
-/// Parses the annotation `key`. A network without a namespace is in `home`. An error continues a sentence.
-pub(super) fn parse(key: &str, value: &str, home: &str) -> Result<Vec<Attachment>, String> {
-    let parsed = match value {
-        "" => Ok(Vec::new()),
-        _ if value.contains(['[', '{', '"']) => {
-            serde_json::from_str(value).map_err(|error| printable(&error.to_string(), 200))
+/// What is wrong with an annotation. Each message continues a sentence that starts with its key.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error("is malformed: {}", printable(&.0.to_string(), 200))]
+    Json(#[from] serde_json::Error),
+    #[error("is malformed: {} is not a network's name", quoted(&format!("{}/{}", .0.namespace, .0.name)))]
+    Name(Attachment),
+    #[error("is malformed: the name {} has a dot, which works only in the JSON form", quoted(.0))]
+    DottedName(String),
+    #[error("is malformed: the interface {} must have at most 15 bytes, and no space, / or @", quoted(.0))]
+    Interface(String),
+    #[error("has more than {MAX_ATTACHMENTS} attachments")]
+    TooMany,
+    #[error("must name exactly one network")]
+    NotOneDefault,
+}
+
+/// Parses the annotation `key`. A network without a namespace is in `home`.
+pub(super) fn parse(key: &str, value: &str, home: &str) -> Result<Vec<Attachment>, Error> {
+    let mut attachments: Vec<Attachment> = Vec::new();
+    // Multus takes any of these for JSON, with no fallback.
+    if value.contains(['[', '{', '"']) {
+        attachments = serde_json::from_str(value)?;
+    } else if !value.is_empty() {
+        for item in value.split(',').take(MAX_ATTACHMENTS + 1) {
+            attachments.push(short_form(item)?);
         }
-        _ => value.split(',').take(MAX_ATTACHMENTS + 1).map(short_form).collect(),
-    };
-    let mut attachments: Vec<Attachment> = parsed.map_err(|reason| format!("is malformed: {reason}"))?;
+    }
     if attachments.len() > MAX_ATTACHMENTS {
-        return Err(format!("has more than {MAX_ATTACHMENTS} attachments"));
+        return Err(Error::TooMany);
     }
     if key == DEFAULT_NETWORK && attachments.len() != 1 {
-        return Err("must name exactly one network".into());
+        return Err(Error::NotOneDefault);
     }
     for attachment in &mut attachments {
         if attachment.namespace.is_empty() {
             home.clone_into(&mut attachment.namespace);
         }
         if !names::is_dns_label(&attachment.namespace) || !names::is_dns_subdomain(&attachment.name) {
-            return Err(format!(
-                "is malformed: {} is not a network's name",
-                quoted(&format!("{}/{}", attachment.namespace, attachment.name))
-            ));
+            return Err(Error::Name(attachment.clone()));
         }
     }
     Ok(attachments)
 }
 
 /// `[namespace/]name[@interface]`
-fn short_form(item: &str) -> Result<Attachment, String> {
+fn short_form(item: &str) -> Result<Attachment, Error> {
     let (namespace, rest) = item.split_once('/').unwrap_or(("", item));
     let (name, interface) = rest.split_once('@').unwrap_or((rest, ""));
     let [namespace, name, interface] = [namespace, name, interface].map(str::trim);
     if name.contains('.') {
-        return Err(format!(
-            "the name {} has a dot, which works only in the JSON form",
-            quoted(name)
-        ));
+        return Err(Error::DottedName(name.into()));
     }
     if interface.len() > 15 || interface.contains([' ', '\t', '\n', '\x0b', '\x0c', '\r', '/', '@']) {
-        return Err(format!(
-            "the interface {} must have at most 15 bytes, and no space, / or @",
-            quoted(interface)
-        ));
+        return Err(Error::Interface(interface.into()));
     }
     Ok(Attachment {
         namespace: namespace.into(),
@@ -98,28 +111,29 @@ impl<'de> Visitor<'de> for Attachment {
         while let Some((key, value)) = fields.next_entry::<String, Value>()? {
             // Go also folds the long s, so `nameſpace` is the namespace.
             let folded = key.to_ascii_lowercase().replace('ſ', "s");
-            let valid = match (folded.as_str(), value) {
-                (_, Value::Null) => true,
-                ("name", Value::String(name)) => {
-                    self.name = name;
-                    true
-                }
-                ("namespace", Value::String(namespace)) => {
-                    self.namespace = namespace;
-                    true
-                }
-                ("name" | "namespace" | "interface" | "interfacerequest" | "deviceid", value) => value.is_string(),
-                ("mac" | "infiniband-guid", value) => value.as_str().is_some_and(is_hardware_address),
-                ("ips", value) => value.is_array() && pod::items(&value).iter().all(|ip| is_address(pod::text(ip))),
-                ("portmappings" | "default-route", value) => value.is_array(),
-                ("bandwidth" | "cni-args", value) => value.is_object(),
-                _ => true,
-            };
-            if !valid {
-                return Err(A::Error::custom(format!("the value of {} is not valid", quoted(&key))));
+            if !is_valid_field(&folded, &value) {
+                return Err(de::Error::custom(format!("the value of {} is not valid", quoted(&key))));
+            }
+            match (folded.as_str(), value) {
+                ("name", Value::String(name)) => self.name = name,
+                ("namespace", Value::String(namespace)) => self.namespace = namespace,
+                _ => {}
             }
         }
         Ok(self)
+    }
+}
+
+/// Multus passes over a key that it does not know.
+fn is_valid_field(key: &str, value: &Value) -> bool {
+    match key {
+        _ if value.is_null() => true,
+        "name" | "namespace" | "interface" | "interfacerequest" | "deviceid" => value.is_string(),
+        "mac" | "infiniband-guid" => value.as_str().is_some_and(is_hardware_address),
+        "ips" => value.is_array() && items(value).iter().all(|ip| is_address(text(ip))),
+        "portmappings" | "default-route" => value.is_array(),
+        "bandwidth" | "cni-args" => value.is_object(),
+        _ => true,
     }
 }
 
@@ -134,8 +148,11 @@ fn is_hardware_address(text: &str) -> bool {
 
 fn is_address(text: &str) -> bool {
     let (address, prefix) = text.split_once('/').unwrap_or((text, "0"));
-    let parsed = address.parse::<IpAddr>().ok().zip(prefix.parse::<u8>().ok());
-    parsed.is_some_and(|(address, prefix)| prefix <= if address.is_ipv4() { 32 } else { 128 })
+    match (address.parse(), prefix.parse::<u8>()) {
+        (Ok(IpAddr::V4(_)), Ok(prefix)) => prefix <= 32,
+        (Ok(IpAddr::V6(_)), Ok(prefix)) => prefix <= 128,
+        _ => false,
+    }
 }
 
 #[cfg(test)]
@@ -145,12 +162,12 @@ mod tests {
     use super::*;
 
     fn read(value: &str) -> Result<String, String> {
-        parse(NETWORKS, value, "ns").map(|all| {
-            all.iter()
-                .map(|one| format!("{}/{} ", one.namespace, one.name))
-                .collect::<Vec<_>>()
-                .concat()
-        })
+        let attachments = parse(NETWORKS, value, "ns").map_err(|error| error.to_string())?;
+        let each: Vec<_> = attachments
+            .iter()
+            .map(|one| format!("{}/{} ", one.namespace, one.name))
+            .collect();
+        Ok(each.concat())
     }
 
     #[test]

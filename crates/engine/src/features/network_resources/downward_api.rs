@@ -2,106 +2,132 @@
 
 use serde_json::{Value, json};
 
+use super::NetworkSetting;
 use crate::{
-    Policy,
-    edit::{Edit, Path},
-    pod::{self, Container},
-    quantity,
-    review::{Issue, Report},
+    model::{
+        json::{entries, items, text},
+        quantity,
+    },
+    review::report::{Issue, Report},
+    schema::CONTAINERS,
+    subject::{
+        edit::Edit,
+        pod::{Container, PodView, mount_path},
+    },
 };
 
 const VOLUME: &str = "podnetinfo";
+const MOUNT_PATH: &str = "/etc/podnetinfo";
 const NAME_VARIABLE: &str = "CONTAINER_NAME";
 
-pub(super) fn mount(pod: &Value, policy: &Policy, hugepages: bool, report: &mut Report) {
-    let existing = pod::items(&pod["spec"]["volumes"])
-        .iter()
-        .enumerate()
-        .find(|(_, volume)| volume["name"] == VOLUME);
-    // Another kind of volume with that name is the author's, and may be a secret of one container.
-    if existing.is_some_and(|(_, volume)| volume["downwardAPI"].is_null()) {
-        return;
-    }
-    let containers = || pod::containers_in(pod, pod::REGULAR);
-    if existing.is_none() && containers().all(is_taken) {
-        return;
-    }
-    let mut files = Vec::new();
-    for container in containers() {
-        if !is_taken(container) {
-            let mount = json!({"name": VOLUME, "mountPath": "/etc/podnetinfo", "readOnly": true});
-            let issue = Issue::new(container, "cannot see the Pod's networks", "mount /etc/podnetinfo");
-            report.fill(policy, issue, Edit::Push(container.path(&["volumeMounts"]), mount));
-        }
-        let own = if hugepages {
-            hugepage_files(container)
-        } else {
-            Vec::new()
-        };
-        if !own.is_empty()
-            && !pod::items(&container.json["env"])
-                .iter()
-                .any(|entry| entry["name"] == NAME_VARIABLE)
-        {
-            let issue = Issue::new(
-                container,
-                "cannot tell which hugepage files are its own",
-                "set CONTAINER_NAME",
-            );
-            report.fill(
-                policy,
-                issue,
-                Edit::Push(
-                    container.path(&["env"]),
-                    json!({"name": NAME_VARIABLE, "value": container.name()}),
-                ),
-            );
-        }
-        files.extend(own);
-    }
-
-    let volumes = || Path::new(&["spec", "volumes"]);
-    let Some((index, volume)) = existing else {
-        let metadata = ["labels", "annotations"].map(
-            |field| json!({"path": field, "fieldRef": {"apiVersion": "v1", "fieldPath": format!("metadata.{field}")}}),
-        );
-        let items: Vec<_> = metadata.into_iter().chain(files).collect();
-        return report.edits.push(Edit::Push(
-            volumes(),
-            json!({"name": VOLUME, "downwardAPI": {"items": items}}),
-        ));
+pub(super) fn provide(pod: PodView<'_>, by: NetworkSetting<'_>, report: &mut Report) {
+    let volumes = items(&pod.spec()["volumes"]);
+    let existing = volumes.iter().position(|volume| volume["name"] == VOLUME);
+    let is_useless = match existing {
+        // Another kind of volume with that name is the author's, and may be a secret of one container.
+        Some(position) => volumes[position]["downwardAPI"].is_null(),
+        None => pod.containers_in(CONTAINERS).all(has_path_taken),
     };
-    let present = pod::items(&volume["downwardAPI"]["items"]);
-    for file in files
-        .into_iter()
-        .filter(|file| !present.iter().any(|known| known["path"] == file["path"]))
-    {
-        let issue = Issue::in_pod("volume podnetinfo lacks a hugepage file", "add it");
-        report.fill(
-            policy,
-            issue,
-            Edit::Push(volumes().index(index).join(&["downwardAPI", "items"]), file),
-        );
+    if is_useless {
+        return;
+    }
+
+    let mut files = Vec::new();
+    for container in pod.containers_in(CONTAINERS) {
+        mount(container, by, report);
+        if by.hugepages_downward_api {
+            let own_files = hugepage_files(container);
+            if !own_files.is_empty() {
+                set_name_variable(container, by, report);
+            }
+            files.extend(own_files);
+        }
+    }
+
+    let Some(position) = existing else {
+        let all_files = [vec![metadata_file("labels"), metadata_file("annotations")], files].concat();
+        let volume = json!({"name": VOLUME, "downwardAPI": {"items": all_files}});
+        return report.edit(Edit::Push(pod.spec_path(&["volumes"]), volume));
+    };
+    let present = items(&volumes[position]["downwardAPI"]["items"]);
+    for file in files {
+        if present.iter().any(|known| known["path"] == file["path"]) {
+            continue;
+        }
+        let issue =
+            Issue::in_pod("hugepage file", "volume podnetinfo lacks a hugepage file").about(text(&file["path"]));
+        let list = pod
+            .spec_path(&["volumes"])
+            .index(position)
+            .join(&["downwardAPI", "items"]);
+        report.fill(by, issue.remedy("add it"), Edit::Push(list, file));
     }
 }
 
-fn is_taken(container: Container<'_>) -> bool {
-    let mut mounts = pod::items(&container.json["volumeMounts"]).iter();
-    mounts.any(|mount| mount["name"] == VOLUME || pod::mount_path(mount) == ["etc", "podnetinfo"])
-        || pod::items(&container.json["volumeDevices"])
-            .iter()
-            .any(|device| device["devicePath"] == "/etc/podnetinfo")
+/// Whether the container already has the volume, or something else at its path.
+fn has_path_taken(container: Container<'_>) -> bool {
+    for mount in container.items("volumeMounts") {
+        if mount["name"] == VOLUME || mount_path(mount) == ["etc", "podnetinfo"] {
+            return true;
+        }
+    }
+    container
+        .items("volumeDevices")
+        .iter()
+        .any(|device| device["devicePath"] == MOUNT_PATH)
 }
 
+fn mount(container: Container<'_>, by: NetworkSetting<'_>, report: &mut Report) {
+    if has_path_taken(container) {
+        return;
+    }
+    let mount = json!({"name": VOLUME, "mountPath": MOUNT_PATH, "readOnly": true});
+    let issue =
+        Issue::in_container("mount", container, "cannot see the Pod's networks").remedy("mount /etc/podnetinfo");
+    report.fill(by, issue, Edit::Push(container.path(&["volumeMounts"]), mount));
+}
+
+fn set_name_variable(container: Container<'_>, by: NetworkSetting<'_>, report: &mut Report) {
+    if container
+        .items("env")
+        .iter()
+        .any(|entry| entry["name"] == NAME_VARIABLE)
+    {
+        return;
+    }
+    let variable = json!({"name": NAME_VARIABLE, "value": container.name()});
+    let issue = Issue::in_container(
+        "name variable",
+        container,
+        "cannot tell which hugepage files are its own",
+    );
+    report.fill(
+        by,
+        issue.remedy("set CONTAINER_NAME"),
+        Edit::Push(container.path(&["env"]), variable),
+    );
+}
+
+fn metadata_file(field: &str) -> Value {
+    json!({"path": field, "fieldRef": {"apiVersion": "v1", "fieldPath": format!("metadata.{field}")}})
+}
+
+/// Named as network-resources-injector names them, since applications look for those.
 fn hugepage_files(container: Container<'_>) -> Vec<Value> {
-    let files = ["request", "limit"].into_iter().flat_map(|kind| {
-        pod::entries(&container.json["resources"][format!("{kind}s")]).filter_map(move |(resource, amount)| {
-            let size = resource.strip_prefix("hugepages-").filter(|_| quantity::is_positive(amount))?;
-            Some(json!({
-                "path": format!("hugepages_{}_{kind}_{}", size.trim_end_matches('i'), container.name()),
-                "resourceFieldRef": {"containerName": container.name(), "resource": format!("{kind}s.{resource}"), "divisor": "1Mi"},
-            }))
-        })
-    });
-    files.collect()
+    let name = container.name();
+    let mut files = Vec::new();
+    for (kind, field) in [("request", "requests"), ("limit", "limits")] {
+        for (resource, amount) in entries(&container.json["resources"][field]) {
+            let Some(size) = resource.strip_prefix("hugepages-") else {
+                continue;
+            };
+            if quantity::is_positive(amount) {
+                files.push(json!({
+                    "path": format!("hugepages_{}_{kind}_{name}", size.trim_end_matches('i')),
+                    "resourceFieldRef": {"containerName": name, "resource": format!("{field}.{resource}"), "divisor": "1Mi"},
+                }));
+            }
+        }
+    }
+    files
 }

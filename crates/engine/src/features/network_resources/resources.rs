@@ -1,18 +1,18 @@
 //! Counts the devices that a Pod's networks need, and has one container ask for what is lacking.
+//!
+//! Multus pools the devices of all containers and gives one to each attachment, so only the Pod's total counts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
-use super::{Config, annotation::Attachment};
+use super::{
+    NetworkSetting,
+    request::{Attached, NetworkRequest},
+};
 use crate::{
-    Network, Policy,
-    edit::Edit,
-    names,
-    pod::{self, Container},
-    quantity::Quantity,
-    quoted,
-    review::{Issue, Report, Setting},
+    model::{names, quantity::Quantity, text::quoted},
+    review::report::{Issue, Report},
+    schema::CONTAINERS,
+    subject::{edit::Edit, pod::Container},
 };
 
 /// Records what `honorExistingResources` has added, as `resource=count,...`, so that it is added once.
@@ -20,34 +20,36 @@ pub(super) const RECORD: &str = "podusher.dev/network-resources";
 const CHOSEN: &str = "podusher.dev/network-container";
 const KUBECTL_DEFAULT: &str = "kubectl.kubernetes.io/default-container";
 
-pub(super) fn needs<'a>(
-    networks: &[(&Attachment, &'a Network)],
-    policy: &Policy,
-    config: &Config,
-    report: &mut Report,
-) -> BTreeMap<&'a str, i64> {
-    let mut needs = BTreeMap::new();
-    for (attachment, network) in networks {
-        for resource in config
+/// How many of each resource.
+type Devices<'a> = BTreeMap<&'a str, i64>;
+
+pub(super) fn count_devices<'a>(networks: &[Attached<'a>], by: NetworkSetting<'_>, report: &mut Report) -> Devices<'a> {
+    let mut devices = Devices::new();
+    for Attached { attachment, network } in networks {
+        let resources: BTreeSet<_> = by
             .resource_name_keys
             .iter()
             .filter_map(|key| network.annotation(key))
-            .collect::<BTreeSet<_>>()
-        {
+            .collect();
+        for resource in resources {
             if is_extended_resource(resource) {
-                *needs.entry(resource).or_default() += 1;
-            } else {
-                let problem = format!("network {attachment} names the resource {}", quoted(resource));
-                report.deny(
-                    policy,
-                    Issue::in_pod(problem, "make that an extended resource, such as intel.com/sriov"),
-                );
+                *devices.entry(resource).or_default() += 1;
+                continue;
             }
+            let problem = format!("network {attachment} names the resource {}", quoted(resource));
+            let issue = Issue::in_pod("bad resource", problem)
+                .about(attachment.to_string())
+                .about(resource);
+            report.deny(
+                by,
+                issue.remedy("make that an extended resource, such as intel.com/sriov"),
+            );
         }
     }
-    needs
+    devices
 }
 
+/// The API server's own test. A quota must be able to name the resource with the prefix `requests.`.
 fn is_extended_resource(name: &str) -> bool {
     name.contains('/')
         && !name.contains("kubernetes.io/")
@@ -55,77 +57,94 @@ fn is_extended_resource(name: &str) -> bool {
         && names::is_qualified_name(&format!("requests.{name}"))
 }
 
-fn amount(container: Container<'_>, resource: &str) -> Option<i64> {
+fn amount(container: Container<'_>, resource: &str) -> i64 {
     let resources = &container.json["resources"];
-    ["limits", "requests"]
+    let limit = Quantity::from_json(&resources["limits"][resource]);
+    let request = Quantity::from_json(&resources["requests"][resource]);
+    limit.or(request).unwrap_or_default().whole()
+}
+
+fn read_record(record: &str) -> Devices<'_> {
+    let mut added = Devices::new();
+    for pair in record.split(',') {
+        // The author can write this too, so a count is kept small.
+        if let Some((resource, count)) = pair.split_once('=')
+            && let Ok(count) = count.parse::<u16>()
+        {
+            added.insert(resource, count.into());
+        }
+    }
+    added
+}
+
+fn write_record(devices: &Devices<'_>) -> String {
+    let pairs: Vec<_> = devices
         .iter()
-        .find_map(|kind| Quantity::from_json(&resources[kind][resource]))
-        .map(Quantity::whole)
+        .map(|(resource, count)| format!("{resource}={count}"))
+        .collect();
+    pairs.join(",")
+}
+
+fn named<'a>(containers: &[Container<'a>], name: Option<&str>) -> Option<Container<'a>> {
+    containers
+        .iter()
+        .copied()
+        .find(|container| Some(container.name()) == name)
 }
 
 /// Adds the resources, and returns the new value of [`RECORD`] if that changes.
-pub(super) fn provide<'a>(
-    pod: &Value,
-    annotation: &dyn Fn(&str) -> Option<&'a str>,
-    needs: &BTreeMap<&str, i64>,
-    (policy, config): Setting<'_, Config>,
+pub(super) fn provide(
+    request: &NetworkRequest<'_>,
+    devices: &Devices<'_>,
+    by: NetworkSetting<'_>,
     report: &mut Report,
 ) -> Option<String> {
-    let containers = || pod::containers_in(pod, pod::REGULAR);
-    let named = |key| annotation(key).map(|name| containers().find(|container| container.name() == name).ok_or(name));
-    let chosen = named(CHOSEN).transpose().inspect_err(|name| {
+    let containers: Vec<_> = request.pod.containers_in(CONTAINERS).collect();
+    let chosen = named(&containers, request.annotation(CHOSEN));
+    if let (Some(name), None) = (request.annotation(CHOSEN), chosen) {
         let problem = format!(
             "annotation {CHOSEN} names {}, which is not a regular container",
             quoted(name)
         );
-        report.deny(policy, Issue::in_pod(problem, "correct it"));
-    });
-    let chosen = chosen.ok()?;
-    let record = annotation(RECORD)
-        .unwrap_or_default()
-        .split(',')
-        .filter_map(|pair| pair.split_once('='));
-    let record: BTreeMap<_, i64> = record
-        .filter_map(|(resource, count)| Some((resource, count.parse::<u16>().ok()?.into())))
-        .collect();
+        report.deny(by, Issue::in_pod("chosen container", problem).remedy("correct it"));
+        return None;
+    }
+    let main = named(&containers, request.annotation(KUBECTL_DEFAULT)).or(containers.first().copied())?;
+    let added = read_record(request.annotation(RECORD).unwrap_or_default());
 
-    let mut record_is_due = false;
-    for (&resource, &need) in needs {
-        let total = containers()
-            .filter_map(|container| amount(container, resource))
+    let mut has_added_on_top = false;
+    for (&resource, &needed) in devices {
+        let total = containers
+            .iter()
+            .map(|container| amount(*container, resource))
             .fold(0, i64::saturating_add);
-        let on_top = if config.honor_existing_resources {
-            need - record.get(resource).unwrap_or(&0)
+        let on_top = if by.honor_existing_resources {
+            needed - added.get(resource).unwrap_or(&0)
         } else {
             0
         };
-        record_is_due |= on_top > 0;
-        let lacking = need.saturating_sub(total).max(on_top);
-        let asking = || containers().find(|container| amount(*container, resource).is_some_and(|amount| amount > 0));
-        let target = chosen
-            .or_else(asking)
-            .or_else(|| named(KUBECTL_DEFAULT)?.ok())
-            .or_else(|| containers().next())?;
+        has_added_on_top |= on_top > 0;
+        let lacking = needed.saturating_sub(total).max(on_top);
         if lacking > 0 {
-            let count = amount(target, resource)
-                .unwrap_or(0)
-                .saturating_add(lacking)
-                .to_string();
-            let set = |kind| Edit::Set(target.path(&["resources", kind, resource]), count.as_str().into());
-            let issue = Issue::new(
-                target,
-                format!("lacks {resource} for the Pod's networks"),
-                format!("request {count}"),
-            );
-            report.fill(policy, issue, set("limits"));
-            report.edits.push(set("requests"));
+            let already_asks = containers
+                .iter()
+                .copied()
+                .find(|container| amount(*container, resource) > 0);
+            raise(chosen.or(already_asks).unwrap_or(main), resource, lacking, by, report);
         }
     }
-    record_is_due.then(|| {
-        needs
-            .iter()
-            .map(|(resource, need)| format!("{resource}={need}"))
-            .collect::<Vec<_>>()
-            .join(",")
-    })
+    has_added_on_top.then(|| write_record(devices))
+}
+
+fn raise(container: Container<'_>, resource: &str, lacking: i64, by: NetworkSetting<'_>, report: &mut Report) {
+    let count = amount(container, resource).saturating_add(lacking).to_string();
+    let set = |kind| Edit::Set(container.path(&["resources", kind, resource]), count.as_str().into());
+    let issue = Issue::in_container("devices", container, format!("lacks {resource} for the Pod's networks"));
+    // An extended resource's request must equal its limit.
+    report.fill(
+        by,
+        issue.about(resource).remedy(format!("request {count}")),
+        set("limits"),
+    );
+    report.edit(set("requests"));
 }

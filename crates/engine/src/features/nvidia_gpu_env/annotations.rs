@@ -1,14 +1,16 @@
 //! The annotations by which a Pod asks for devices, whatever its environment says.
 
-use serde_json::Value;
-
-use super::{Bypass, REQUEST_A_GPU};
+use super::{GpuSetting, REQUEST_A_GPU, stop_request};
 use crate::{
-    Policy,
-    edit::Edit,
-    pod::{self, Container},
-    quoted,
-    review::{Issue, Report},
+    model::{
+        names::{is_alphanumeric, is_word},
+        text::quoted,
+    },
+    review::report::{Issue, Report},
+    subject::{
+        edit::Edit,
+        pod::{Container, PodView},
+    },
 };
 
 /// NVIDIA's runtime reads lists of CDI devices here. Other vendors' devices may stand among them.
@@ -18,7 +20,7 @@ const CDI: &str = "cdi.k8s.io";
 ///
 /// All but the first are read by NRI plugins, as `DOMAIN`, `DOMAIN/pod` or `DOMAIN/container.NAME`. They are refused
 /// whatever they hold: a device is given by its numbers and can have any path, and a mount can be a request to the runtime.
-pub(in crate::features) const DOMAINS: &[&str] = &[
+pub(super) const DOMAINS: &[&str] = &[
     CDI,
     "nvidia.cdi.k8s.io",
     "devices.gke.io",
@@ -40,9 +42,9 @@ pub(super) struct Request<'a> {
     others: Vec<&'a str>,
 }
 
-pub(super) fn requests(pod: &Value) -> Vec<Request<'_>> {
+pub(super) fn requests(pod: PodView<'_>) -> Vec<Request<'_>> {
     let mut requests = Vec::new();
-    for (key, value) in pod::annotations(pod) {
+    for (key, value) in pod.annotations() {
         let (domain, name) = key.split_once('/').unwrap_or((key, ""));
         if domain == CDI {
             let (others, nvidias): (Vec<_>, Vec<_>) = value.split(',').partition(|item| is_of_another_vendor(item));
@@ -74,28 +76,27 @@ fn is_of_another_vendor(device: &str) -> bool {
     let Some((vendor, class)) = kind.split_once('/') else {
         return false;
     };
-    let is_kind_part = |part: &str| part.starts_with(|c: char| c.is_ascii_alphabetic()) && is_word(part, "_-.");
-    is_kind_part(vendor) && is_kind_part(class) && is_word(name, "_-.:") && !vendor.ends_with("nvidia.com")
+    is_vendor_or_class(vendor)
+        && is_vendor_or_class(class)
+        && is_word(name, is_alphanumeric, "_-.:")
+        && !vendor.ends_with("nvidia.com")
 }
 
-/// Letters and digits, with `punctuation` only between them.
-fn is_word(text: &str, punctuation: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric();
-    text.starts_with(is_plain)
-        && text.ends_with(is_plain)
-        && text.chars().all(|c| is_plain(c) || punctuation.contains(c))
+fn is_vendor_or_class(part: &str) -> bool {
+    part.starts_with(|c: char| c.is_ascii_alphabetic()) && is_word(part, is_alphanumeric, "_-.")
 }
 
-pub(super) fn guard(pod: &Value, bypass: Bypass<'_>, report: &mut Report) {
+pub(super) fn guard(pod: PodView<'_>, by: GpuSetting<'_>, report: &mut Report) {
     for Request { key, value, others, .. } in requests(pod) {
-        let path = pod::annotation_path(key);
+        let path = pod.annotation_path(key);
         let removal = if others.is_empty() {
             Edit::Unset(path)
         } else {
             Edit::Set(path, others.join(",").into())
         };
         let problem = format!("annotation {} asks for the devices {}", quoted(key), quoted(value));
-        bypass.stop(Issue::in_pod(problem, "").about(value), REQUEST_A_GPU, removal, report);
+        let issue = Issue::in_pod("annotation", problem).about(key).about(value);
+        stop_request(by, issue.remedy(REQUEST_A_GPU), removal, report);
     }
 }
 
@@ -103,16 +104,15 @@ pub(super) fn guard(pod: &Value, bypass: Bypass<'_>, report: &mut Report) {
 pub(super) fn guard_inheritance(
     container: Container<'_>,
     requests: &[Request<'_>],
-    policy: &Policy,
+    by: GpuSetting<'_>,
     report: &mut Report,
 ) {
-    let reaches_it = |request: &&Request<'_>| request.container.is_none_or(|name| name == container.name());
-    if let Some(request) = requests.iter().find(reaches_it) {
-        let problem = format!("would get GPUs from the Pod's annotation {}", quoted(request.key));
-        report.deny(
-            policy,
-            Issue::new(container, problem, "debug a copy of the Pod instead"),
-        );
+    for request in requests {
+        if request.container.is_none_or(|name| name == container.name()) {
+            let problem = format!("would get GPUs from the Pod's annotation {}", quoted(request.key));
+            let issue = Issue::in_container("inherited", container, problem);
+            return report.deny(by, issue.remedy("debug a copy of the Pod instead"));
+        }
     }
 }
 

@@ -3,11 +3,14 @@
 use podusher_api::EnvFromAction;
 use serde_json::{Value, json};
 
-use super::{Bypass, Compiled, REQUEST_A_GPU};
+use super::{GpuSetting, REQUEST_A_GPU, stop_request};
 use crate::{
-    edit::Edit,
-    pod::{self, Container},
-    review::{Issue, Report, Setting, strictest},
+    model::json::text,
+    review::{
+        report::{Issue, Report},
+        scope::strictest,
+    },
+    subject::{edit::Edit, pod::Container},
 };
 
 const VISIBLE_DEVICES: &str = "NVIDIA_VISIBLE_DEVICES";
@@ -49,8 +52,8 @@ enum NoGpu {
 impl Entries {
     fn read(container: Container<'_>, has_gpu: bool, allow_none: bool) -> Self {
         let mut entries = Self::default();
-        for (index, entry) in pod::items(&container.json["env"]).iter().enumerate() {
-            let name = pod::text(&entry["name"]);
+        for (index, entry) in container.items("env").iter().enumerate() {
+            let name = text(&entry["name"]);
             let Some(row) = REFUSED.iter().position(|(refused, _)| *refused == name) else {
                 continue;
             };
@@ -74,7 +77,7 @@ fn asks_for_no_gpu(entry: &Value, allow_none: bool) -> Option<NoGpu> {
     if !entry["valueFrom"].is_null() {
         return None;
     }
-    match pod::text(&entry["value"]) {
+    match text(&entry["value"]) {
         "void" => Some(NoGpu::Void),
         "none" if allow_none => Some(NoGpu::DriverOnly),
         _ => None,
@@ -84,11 +87,11 @@ fn asks_for_no_gpu(entry: &Value, allow_none: bool) -> Option<NoGpu> {
 pub(super) fn guard(
     container: Container<'_>,
     has_gpu: bool,
-    settings: &[Setting<'_, Compiled>],
-    bypass: Bypass<'_>,
+    settings: &[GpuSetting<'_>],
+    by: GpuSetting<'_>,
     report: &mut Report,
 ) {
-    let allow_none = settings.iter().all(|(_, setting)| setting.allow_none);
+    let allow_none = settings.iter().all(|setting| setting.allows_none);
     let Entries {
         refused,
         no_gpu,
@@ -99,56 +102,55 @@ pub(super) fn guard(
     let mut removal = || Edit::Drop(container.path(&["env"]), std::mem::take(&mut unwanted));
     for ((name, instead), is_set) in REFUSED.into_iter().zip(refused) {
         if is_set {
-            bypass.stop(
-                Issue::new(container, format!("sets {name}"), ""),
-                instead,
-                removal(),
-                report,
-            );
+            let issue = Issue::in_container("variable", container, format!("sets {name}"));
+            stop_request(by, issue.about(name).remedy(instead), removal(), report);
         }
     }
     match (has_gpu, no_gpu) {
         (true, Some(_)) => {
-            let issue = Issue::new(container, "hides its own GPU with NVIDIA_VISIBLE_DEVICES", "remove it");
-            report.overrule(bypass.policy, issue, removal());
+            let issue = Issue::in_container("hidden GPU", container, "hides its own GPU with NVIDIA_VISIBLE_DEVICES");
+            report.overrule(by, issue.remedy("remove it"), removal());
         }
         (false, None) => {
-            let issue = Issue::new(container, "has no GPU limit", "set NVIDIA_VISIBLE_DEVICES=void");
+            let issue =
+                Issue::in_container("void", container, "has no GPU limit").remedy("set NVIDIA_VISIBLE_DEVICES=void");
             let void = json!({"name": VISIBLE_DEVICES, "value": "void"});
-            report.fill(bypass.policy, issue, Edit::Push(container.path(&["env"]), void));
+            report.fill(by, issue, Edit::Push(container.path(&["env"]), void));
         }
         (true, None) | (false, Some(_)) => {}
     }
 
-    // An entry in `env` beats `envFrom`, and beside `void` the other variables do nothing.
+    // Beside `void` the runtime does nothing, whatever else is set.
     if has_gpu || no_gpu == Some(NoGpu::DriverOnly) {
         guard_env_from(container, has_gpu, settings, report);
     }
 }
 
-fn guard_env_from(container: Container<'_>, has_gpu: bool, settings: &[Setting<'_, Compiled>], report: &mut Report) {
-    let mut open = REFUSED
-        .into_iter()
-        .map(|(name, _)| name)
-        .filter(|name| has_gpu || *name != VISIBLE_DEVICES);
-    let Some(name) = open.find(|name| env_from_could_set(container, name)) else {
+fn guard_env_from(container: Container<'_>, has_gpu: bool, settings: &[GpuSetting<'_>], report: &mut Report) {
+    let Some(by) = strictest(settings, |setting| setting.env_from) else {
         return;
     };
-    let issue = Issue::new(
-        container,
-        format!("has an envFrom that could set {name}"),
-        "give it a prefix",
-    );
-    match strictest(settings, |setting| setting.env_from) {
-        None | Some((_, EnvFromAction::Ignore)) => {}
-        Some((policy, EnvFromAction::Warn)) => report.warn(policy, issue),
-        Some((policy, EnvFromAction::Deny)) => report.deny(policy, issue),
+    for (name, _) in REFUSED {
+        // Without a GPU the container has an entry in `env`, which beats `envFrom`.
+        let is_overridden = name == VISIBLE_DEVICES && !has_gpu;
+        if is_overridden || !env_from_could_set(container, name) {
+            continue;
+        }
+        let issue = Issue::in_container("envFrom", container, format!("has an envFrom that could set {name}"));
+        let issue = issue.about(name).remedy("give it a prefix");
+        match by.env_from {
+            EnvFromAction::Ignore => {}
+            EnvFromAction::Warn => report.warn(by, issue),
+            EnvFromAction::Deny => report.deny(by, issue),
+        }
+        // One prefix mends them all.
+        return;
     }
 }
 
 fn env_from_could_set(container: Container<'_>, name: &str) -> bool {
-    pod::items(&container.json["envFrom"]).iter().any(|source| {
-        let key = name.strip_prefix(pod::text(&source["prefix"]));
+    container.items("envFrom").iter().any(|source| {
+        let key = name.strip_prefix(text(&source["prefix"]));
         key.is_some_and(|key| !key.is_empty())
     })
 }

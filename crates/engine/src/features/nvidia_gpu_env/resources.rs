@@ -2,14 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Bypass, Compiled, pick};
+use super::{GpuSetting, NvidiaGpuEnv};
 use crate::{
-    FactKey,
-    facts::Lookup,
-    pod::{self, Container},
-    quantity, quoted,
-    regex::Regex,
-    review::{Issue, Report, Review, Setting},
+    model::{
+        facts::Lookup,
+        finding::Limit,
+        json::{entries, text},
+        names, quantity,
+        regex::Regex,
+        request::Origin,
+        text::quoted,
+    },
+    review::{
+        report::{Issue, Report},
+        scope::Scope,
+    },
+    subject::pod::{Container, PodView},
 };
 
 /// No device plugin sets the variable for these, so a container with nothing else would keep its image's `all`.
@@ -28,80 +36,93 @@ const NEVER_DEVICES: [&str; 7] = [
 ];
 
 /// The resources of a container that a device plugin could allocate.
-fn device_limits(container: Container<'_>) -> impl Iterator<Item = &str> {
-    pod::entries(&container.json["resources"]["limits"]).filter_map(|(name, amount)| {
+fn device_limits(container: Container<'_>) -> Vec<&str> {
+    let mut resources = Vec::new();
+    for (name, amount) in entries(&container.json["resources"]["limits"]) {
         // Only an extended resource, which has a domain, comes from a device plugin.
-        let is_device = name.contains('/') && !NEVER_DEVICES.iter().any(|prefix| name.starts_with(prefix));
-        (is_device && quantity::is_positive(amount)).then_some(name)
-    })
+        let is_extended = name.contains('/') && names::is_qualified_name(name);
+        if is_extended && !NEVER_DEVICES.iter().any(|prefix| name.starts_with(prefix)) && quantity::is_positive(amount)
+        {
+            resources.push(name);
+        }
+    }
+    resources
 }
 
-/// For each pattern of the matching policies, the Pod's resources that match it.
-///
-/// Each pattern is searched once for the whole Pod, however many containers and policies there are.
-pub(super) struct GpuResources<'a>(BTreeMap<&'a Regex, BTreeSet<&'a str>>);
+/// Which of a Pod's resources are GPUs.
+pub(super) struct GpuResources<'a> {
+    scope: &'a Scope<'a, NvidiaGpuEnv>,
+    /// Each pattern is searched once for the whole Pod, however many containers and policies there are.
+    by_pattern: BTreeMap<&'a Regex, BTreeSet<&'a str>>,
+}
 
 impl<'a> GpuResources<'a> {
-    pub(super) fn find(review: Review<'a>) -> Self {
-        let names: BTreeSet<_> = review.containers().flat_map(device_limits).collect();
-        let mut by_pattern = BTreeMap::new();
-        if names.is_empty() {
-            return Self(by_pattern);
+    /// `None` if the containers name too many resources to search.
+    pub(super) fn find(containers: &[Container<'a>], scope: &'a Scope<'a, NvidiaGpuEnv>) -> Option<Self> {
+        let names: BTreeSet<_> = containers.iter().copied().flat_map(device_limits).collect();
+        if names.len() > Limit::DeviceResources.most() {
+            return None;
         }
-        for matched in review.policies.iter().chain(review.peers) {
-            let Some(setting) = pick(&matched.policy.settings) else {
-                continue;
-            };
-            for pattern in &setting.patterns {
+        let mut by_pattern = BTreeMap::new();
+        if !names.is_empty() {
+            for pattern in scope.all().flat_map(|setting| &setting.patterns) {
                 by_pattern
                     .entry(pattern)
                     .or_insert_with(|| pattern.select(names.iter().copied()).collect());
             }
         }
-        Self(by_pattern)
+        Some(Self { scope, by_pattern })
     }
 
-    fn is_gpu(&self, resource: &str, settings: &[Setting<'_, Compiled>]) -> bool {
-        let mut patterns = settings.iter().flat_map(|(_, setting)| &setting.patterns);
-        patterns.any(|pattern| self.0.get(pattern).is_some_and(|names| names.contains(resource)))
+    fn is_gpu(&self, resource: &str, settings: &[GpuSetting<'_>]) -> bool {
+        let mut patterns = settings.iter().flat_map(|setting| &setting.values.patterns);
+        patterns.any(|pattern| {
+            self.by_pattern
+                .get(pattern)
+                .is_some_and(|names| names.contains(resource))
+        })
     }
 
     pub(super) fn has_gpu(
         &self,
-        review: Review<'_>,
+        pod: PodView<'_>,
         container: Container<'_>,
-        settings: &[Setting<'_, Compiled>],
-        bypass: Bypass<'_>,
+        settings: &[GpuSetting<'_>],
+        by: GpuSetting<'_>,
         report: &mut Report,
     ) -> bool {
-        let mut gpus: Vec<_> = device_limits(container).collect();
-        if gpus.is_empty() || container.list == pod::EPHEMERAL {
+        let mut gpus = device_limits(container);
+        if gpus.is_empty() || container.is_ephemeral() {
             return false;
         }
-        let peers = review.of_peers().for_container(container, pick);
+        // Patterns are pooled. One policy's `void` would otherwise take away the GPU that another knows.
+        let peers = self.scope.peers_for_container(container);
         gpus.retain(|resource| self.is_gpu(resource, settings) || self.is_gpu(resource, &peers));
-        let node_name = pod::text(&review.spec()["nodeName"]);
+        let node_name = text(&pod.spec()["nodeName"]);
         if gpus.is_empty() || node_name.is_empty() {
             return !gpus.is_empty();
         }
 
         // The Pod skips the scheduler, and the kubelet ignores a resource that its node lacks.
-        let known = review.scene.facts.nodes.get(node_name);
-        let node = match report.missing.require(known, || FactKey::Node(node_name.to_owned())) {
+        let attributes = self.scope.attributes;
+        let node = match attributes.facts.node(node_name, &mut report.missing) {
             Lookup::Found(node) => Some(node),
             Lookup::Absent => None,
             Lookup::Pending => return true,
-            Lookup::Failed(reason) => {
-                report.fail(settings, &reason);
+            Lookup::Failed(error) => {
+                report.fail(settings, &error);
                 return true;
             }
         };
-        // A Pod that already runs keeps its GPU while the device plugin restarts and the count is zero.
-        let already_runs = review.scene.request.user.is_none();
         let mut has_gpu = false;
         for resource in gpus {
-            let has_any = node.and_then(|node| node.allocatable.get(resource));
-            if has_any.is_some_and(|has_any| *has_any || already_runs) {
+            let is_real = match (node, attributes.request.origin) {
+                (None, _) => false,
+                // A running Pod keeps its GPU while the device plugin restarts and the count is zero.
+                (Some(node), Origin::Existing) => node.lists(resource),
+                (Some(node), Origin::Requested(_)) => node.can_allocate(resource),
+            };
+            if is_real {
                 has_gpu = true;
                 continue;
             }
@@ -110,11 +131,13 @@ impl<'a> GpuResources<'a> {
                 quoted(resource),
                 quoted(node_name)
             );
-            let issue = Issue::new(container, problem, "remove nodeName or the limit");
-            if bypass.prevent {
-                report.deny(bypass.policy, issue)
+            let issue = Issue::in_container("node", container, problem)
+                .about(resource)
+                .remedy("remove nodeName or the limit");
+            if by.prevents_creation {
+                report.deny(by, issue);
             } else {
-                report.warn(bypass.policy, issue)
+                report.warn(by, issue);
             }
         }
         has_gpu

@@ -10,9 +10,9 @@ use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
 use podusher_engine as engine;
 use serde_json::json;
 
-pub(super) use self::scope::Scope;
+pub use self::scope::{Inspected, Scope};
 use self::scope::{is, scope};
-use crate::{audit, decisions::Record, revision};
+use crate::state::{audit, decisions::Record};
 
 type Name = Option<String>;
 
@@ -46,32 +46,29 @@ impl Query {
 
     /// The replicas that serve.
     async fn replica(&self, context: &Context<'_>, name: Name) -> Result<Vec<Replica>> {
-        let crew = scope(context).operator.host.crew().borrow().clone();
-        scope(context).list(
-            crew.serving
-                .iter()
-                .filter(|(own, _)| is(&name, own))
-                .map(|(name, revision)| Replica {
-                    id: name.clone(),
-                    name: name.clone(),
-                    leader: crew.leader.as_ref() == Some(name),
-                    revision: revision.to_string(),
-                }),
-        )
+        let members = scope(context).inspected.members.borrow().clone();
+        let named = members.serving.iter().filter(|(own, _)| is(&name, own));
+        scope(context).list(named.map(|(name, revision)| Replica {
+            id: name.clone(),
+            name: name.clone(),
+            leader: members.leader.as_ref() == Some(name),
+            revision: revision.to_string(),
+        }))
     }
 
     /// The webhook entries that the policies need.
     async fn entry(&self, context: &Context<'_>, name: Name) -> Result<Vec<Entry>> {
-        let entries = scope(context).operator.host.entries().unwrap_or_default();
+        let plan = scope(context).inspected.entry_plan.borrow().clone().unwrap_or_default();
+        let entries = &plan.entries;
         let all = entries
             .mutating
             .iter()
             .chain(&entries.validating)
             .filter(|entry| is(&name, &entry.name));
         scope(context).list(all.map(|entry| Entry {
-            id: format!("{}{}", entry.name, revision::split_path(&entry.path).0),
+            id: format!("{}{}", entry.name, entry.path),
             name: entry.name.clone(),
-            path: revision::split_path(&entry.path).0.to_owned(),
+            path: entry.path.clone(),
             failure_policy: if entry.fails_closed { "Fail" } else { "Ignore" },
             namespace_selector: json!(entry.namespace_selector).to_string(),
             object_selector: json!(entry.object_selector).to_string(),
@@ -81,12 +78,14 @@ impl Query {
 
     /// The certificate that this replica serves.
     async fn certificate(&self, context: &Context<'_>) -> Option<Certificate> {
-        let host = &scope(context).operator.host;
-        let authorities = host.ca_bundle()?.matches("BEGIN CERTIFICATE").count();
+        let Inspected {
+            health, installation, ..
+        } = &*scope(context).inspected;
+        let authorities = health.ca_bundle()?.matches("BEGIN CERTIFICATE").count();
         Some(Certificate {
             id: "served",
-            expires: host.certificate_expiry()?.to_string(),
-            rotated: !host.options.disable_cert_rotation,
+            expires: health.certificate_expiry()?.to_string(),
+            rotated: !installation.options.disable_cert_rotation,
             authorities,
         })
     }
@@ -94,23 +93,23 @@ impl Query {
     /// The replica that answers.
     async fn server(&self, context: &Context<'_>) -> Server {
         let Scope {
-            operator,
+            inspected,
             loaded,
-            ledger,
+            audit,
             ..
         } = scope(context);
         let protected = loaded.snapshot.protected();
         Server {
-            id: operator.host.replica.clone(),
+            id: inspected.installation.replica.clone(),
             version: env!("CARGO_PKG_VERSION"),
-            leader: operator.host.leads(),
-            unready: operator.host.readiness().err().map(|refusal| refusal.message),
+            leader: inspected.health.leads(),
+            unready: inspected.health.readiness().err().map(|refusal| refusal.message),
             protected_namespaces: protected.names().iter().cloned().chain(protected.globs()).collect(),
-            audit_behind: ledger
+            audit_behind: audit
                 .as_ref()
-                .is_none_or(|ledger| !loaded.by_name.keys().all(|name| ledger.is_current(name, loaded))),
-            audited: ledger.as_ref().map(|ledger| ledger.time.to_string()),
-            violations_truncated: ledger.as_ref().is_some_and(|ledger| ledger.is_truncated()),
+                .is_none_or(|audit| !loaded.by_name.keys().all(|name| audit.is_current(name, loaded))),
+            audited: audit.as_ref().map(|audit| audit.time.to_string()),
+            violations_truncated: audit.as_ref().is_some_and(|audit| audit.is_truncated()),
         }
     }
 }
@@ -170,9 +169,8 @@ impl Namespace {
     async fn policy(&self, context: &Context<'_>, name: Name) -> Result<Vec<Policy>> {
         let scope = scope(context);
         let namespace = scope
-            .operator
+            .inspected
             .namespaces
-            .cache
             .read()
             .get(&self.name, std::time::Instant::now());
         scope.policies(&name, |policy| {
@@ -248,7 +246,7 @@ impl From<&audit::Violation> for Pod {
             name: found.pod.clone(),
             namespace_name: found.namespace.clone(),
             uid: found.uid.clone(),
-            uncertain: found.doubt.is_some(),
+            uncertain: found.unless_exemption.is_some(),
         }
     }
 }

@@ -7,23 +7,40 @@ use std::sync::{
 
 use async_graphql::{Context, Result};
 use podusher_engine as engine;
+use podusher_webhook::{Health, Installation, Members};
+use tokio::sync::watch::Receiver;
 
 use super::{Decision, Name, Namespace, Network, Pod, Policy, Violation};
-use crate::{
-    audit::{self, Ledger},
-    decisions::Record,
-    operator::Operator,
-    policies::Loaded,
+use crate::state::{
+    audit::{self, Audit},
+    decisions::{Decisions, Record},
+    entries::EntryPlan,
+    namespaces::NamespaceCache,
+    networks::NetworkCache,
+    policies::{self, Loaded, PolicyReceiver},
 };
 
 /// Links run both ways, so a short query can ask for a huge answer.
 const MAX_OBJECTS: usize = 6000;
 
+/// What queries can read.
+pub struct Inspected {
+    pub installation: Arc<Installation>,
+    pub health: Health,
+    pub members: Receiver<Members>,
+    pub policies: PolicyReceiver,
+    pub namespaces: NamespaceCache,
+    pub networks: NetworkCache,
+    pub entry_plan: Receiver<Option<Arc<EntryPlan>>>,
+    pub audit: Receiver<Option<Arc<Audit>>>,
+    pub decisions: Decisions,
+}
+
 /// What one query sees, and how much more it may ask for.
 pub struct Scope {
-    pub(super) operator: Arc<Operator>,
+    pub(super) inspected: Arc<Inspected>,
     pub(super) loaded: Arc<Loaded>,
-    pub(super) ledger: Option<Arc<Ledger>>,
+    pub(super) audit: Option<Arc<Audit>>,
     decisions: Vec<Arc<Record>>,
     spent: AtomicUsize,
 }
@@ -37,27 +54,26 @@ pub(super) fn is(wanted: &Name, name: &str) -> bool {
 }
 
 impl Scope {
-    pub fn new(operator: Arc<Operator>) -> Self {
-        let (loaded, ledger, decisions) = (
-            operator.policies.loaded(),
-            operator.audit.load_full(),
-            operator.decisions.all(),
-        );
+    pub fn new(inspected: Arc<Inspected>) -> Self {
+        let audit = inspected.audit.borrow().clone();
         Self {
-            operator,
-            loaded,
-            ledger,
-            decisions,
+            loaded: policies::current(&inspected.policies),
+            audit,
+            decisions: inspected.decisions.newest_first(),
             spent: AtomicUsize::new(0),
+            inspected,
         }
     }
 
     pub(super) fn list<T>(&self, objects: impl Iterator<Item = T>) -> Result<Vec<T>> {
-        let charged =
-            objects.map(|object| (self.spent.fetch_add(1, Ordering::Relaxed) < MAX_OBJECTS).then_some(object));
-        charged
-            .collect::<Option<_>>()
-            .ok_or_else(|| format!("The answer would hold over {MAX_OBJECTS} objects; narrow it by name.").into())
+        let mut list = Vec::new();
+        for object in objects {
+            if self.spent.fetch_add(1, Ordering::Relaxed) >= MAX_OBJECTS {
+                return Err(format!("The answer would hold over {MAX_OBJECTS} objects; narrow it by name.").into());
+            }
+            list.push(object);
+        }
+        Ok(list)
     }
 
     pub(super) fn covers(&self, policy: &engine::Policy, name: &str, namespace: &engine::Namespace) -> bool {
@@ -91,7 +107,7 @@ impl Scope {
         name: &Name,
         keep: impl Fn(&str, &engine::Namespace) -> bool,
     ) -> Result<Vec<Namespace>> {
-        let cache = self.operator.namespaces.cache.read();
+        let cache = self.inspected.namespaces.read();
         self.list(
             cache
                 .objects()
@@ -110,11 +126,11 @@ impl Scope {
 
     pub(super) fn found(&self, name: &Name) -> impl Iterator<Item = &audit::Violation> {
         // What an earlier generation found may be exempt by now, and `delete` acts on this.
-        let current = self.ledger.iter().flat_map(|ledger| {
-            ledger
+        let current = self.audit.iter().flat_map(|audit| {
+            audit
                 .violations
                 .iter()
-                .filter(|found| ledger.is_current(&found.policy, &self.loaded))
+                .filter(|found| audit.is_current(&found.policy, &self.loaded))
         });
         current.filter(move |found| is(name, &found.pod))
     }
@@ -126,13 +142,13 @@ impl Scope {
             policy_name: found.policy.clone(),
             namespace_name: found.namespace.clone(),
             message: found.message.clone(),
-            unless_exemption: found.doubt.clone(),
+            unless_exemption: found.unless_exemption.clone(),
             pod: Pod::from(found),
         }))
     }
 
     pub(super) fn decisions(&self, name: &Name, keep: impl Fn(&Record) -> bool) -> Result<Vec<Decision>> {
-        let replica = &self.operator.host.replica;
+        let replica = &self.inspected.installation.replica;
         self.list(
             self.decisions
                 .iter()
@@ -153,13 +169,13 @@ impl Scope {
     }
 
     pub(super) fn networks(&self, name: &Name, namespace: &Name) -> Result<Vec<Network>> {
-        let cache = self.operator.networks.cache.read();
+        let cache = self.inspected.networks.objects.read();
         let kept = cache
             .objects()
             .filter(|((home, own), _)| is(name, own) && is(namespace, home));
         let resource_keys = || {
             self.loaded
-                .network_keys
+                .network_annotations
                 .iter()
                 .filter(|key| *key != engine::Network::NODE_SELECTOR)
         };

@@ -1,0 +1,82 @@
+//! The policy as it is today. The CRD is generated from these types, and they may gain fields.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    exemption::Exemption,
+    features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
+    policy::{FailurePolicy, Match, Mode},
+    rule::Rule,
+    status::AdmissionPolicyStatus,
+};
+
+/// Which Pods the policy covers, and what it does to them.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "podusher.dev",
+    version = "v1alpha1",
+    kind = "AdmissionPolicy",
+    plural = "admissionpolicies",
+    shortname = "admpol",
+    category = "admission",
+    status = "AdmissionPolicyStatus",
+    doc = "An AdmissionPolicy decides what Pods may do on a shared cluster, and fixes them where it can.",
+    printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
+    printcolumn = r#"{"name":"Features","type":"string","jsonPath":".status.features"}"#,
+    printcolumn = r#"{"name":"Namespaces","type":"integer","jsonPath":".status.matchedNamespaces"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Violations","type":"integer","jsonPath":".status.audit.violations"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Priority","type":"integer","priority":1,"jsonPath":".spec.priority"}"#,
+    printcolumn = r#"{"name":"Failure-Policy","type":"string","priority":1,"jsonPath":".spec.failurePolicy"}"#,
+    printcolumn = r#"{"name":"Replicas","type":"string","priority":1,"jsonPath":".status.replicas"}"#,
+    printcolumn = r#"{"name":"Certificate-Expiry","type":"string","priority":1,"jsonPath":".status.certificateExpiry"}"#
+)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct AdmissionPolicySpec {
+    /// Enforce changes and refuses Pods. Warn tells the client what Enforce would have done. Audit only records it.
+    pub mode: Mode,
+    /// Policies apply from the highest priority down, and then by name. Guards take their strictest setting
+    /// whatever the priority.
+    #[schemars(range(min = -1_000_000, max = 1_000_000))]
+    pub priority: i32,
+    /// What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it.
+    /// Warn and Audit policies always act as Ignore.
+    pub failure_policy: FailurePolicy,
+    /// The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
+    #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
+    pub matches: Option<Match>,
+    /// The built-in features. One is on when its block is present, unless it says enabled: false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub features: Option<Features>,
+    /// Rules of your own, in CEL. Their mutations come before the features.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub rules: Vec<Rule>,
+    /// Exceptions to this policy. They lift no other policy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub exemptions: Vec<Exemption>,
+}
+
+/// The built-in features.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Features {
+    /// Keeps containers from running privileged or gaining privileges.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub security_context: Option<SecurityContext>,
+    /// Keeps containers from using NVIDIA GPUs that were not allocated to them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nvidia_gpu_env: Option<NvidiaGpuEnv>,
+    /// Sends Pods that name no scheduler to one of your choice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_scheduler: Option<DefaultScheduler>,
+    /// Gives Pods the device resources of the Multus networks that they name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_resources: Option<NetworkResources>,
+}

@@ -1,0 +1,72 @@
+//! The answer to a request.
+
+use json_patch::PatchOperation;
+
+use crate::model::finding::Finding;
+
+/// What the policies make of a request.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Everything that was found, in the order of evaluation.
+    pub findings: Vec<Finding>,
+    /// The changes to the Pod. A denied Pod has none.
+    pub patch: Vec<PatchOperation>,
+}
+
+impl Decision {
+    /// Whether the Pod is refused.
+    pub fn is_denied(&self) -> bool {
+        self.findings.iter().any(Finding::denies)
+    }
+
+    /// Why the Pod is refused, if it is: every violation, one to a line.
+    pub fn denial(&self) -> Option<String> {
+        lines::denial(&self.findings)
+    }
+
+    /// The warnings for the client.
+    pub fn warnings(&self) -> Vec<String> {
+        self.listed(Finding::warns)
+    }
+
+    /// Renders some of the findings, and counts those past a limit.
+    pub fn listed(&self, keep: impl Fn(&Finding) -> bool) -> Vec<String> {
+        lines::listed(&self.findings, keep)
+    }
+}
+
+/// Findings as lines of text.
+pub(crate) mod lines {
+    use super::Finding;
+
+    /// The most findings that one message spells out.
+    const MAX_LISTED: usize = 100;
+
+    pub(crate) fn denial(findings: &[Finding]) -> Option<String> {
+        let mut lines = listed(findings, Finding::denies);
+        // A rule's mutations and its validations can fail in the same words.
+        lines.dedup();
+        if lines.len() <= 1 {
+            return lines.pop();
+        }
+        Some(format!(
+            "the Pod breaks several requirements:\n- {}",
+            lines.join("\n- ")
+        ))
+    }
+
+    pub(crate) fn listed(findings: &[Finding], keep: impl Fn(&Finding) -> bool) -> Vec<String> {
+        let mut kept: Vec<_> = findings.iter().filter(|finding| keep(finding)).collect();
+        let left_out = kept.len().saturating_sub(MAX_LISTED);
+        if left_out > 0 {
+            // What is said of a whole policy, such as a limit that the Pod is over, must not be what is left out.
+            kept.sort_by_key(|finding| !finding.feature.is_empty());
+        }
+        let mut lines: Vec<_> = kept.iter().take(MAX_LISTED).map(ToString::to_string).collect();
+        if left_out > 0 {
+            lines.push(format!("and {left_out} more"));
+        }
+        lines
+    }
+}

@@ -1,0 +1,141 @@
+//! The steps from which each evaluation is put together.
+
+use super::operations::{Schedule, schedule};
+use crate::{
+    cel::Steps,
+    features::{
+        self,
+        feature::{Registration, Stage},
+    },
+    policy::{
+        Policy,
+        matching::{Matched, Mismatch, Selection},
+    },
+    review::{
+        attributes::Attributes,
+        report::Report,
+        scope::{MatchedPolicy, Policies},
+    },
+    rules::Environment,
+    subject::{Subject, pod::PodView},
+};
+
+/// Runs features and rules for one request, on one budget, into one report.
+pub(super) struct Evaluator<'a> {
+    pub(super) attributes: &'a Attributes<'a>,
+    pub(super) schedule: Schedule,
+    pub(super) report: Report,
+    steps: &'a Steps,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn new(attributes: &'a Attributes<'a>, steps: &'a Steps) -> Self {
+        Self {
+            attributes,
+            schedule: schedule(attributes.request.operation),
+            report: Report::default(),
+            steps,
+        }
+    }
+
+    /// Another on the same budget, for findings that must be kept apart.
+    pub(super) fn fork(&self) -> Self {
+        Self::new(self.attributes, self.steps)
+    }
+
+    /// Matches a policy, or says why it does not match. One that cannot be evaluated is reported, and has no reason.
+    pub(super) fn select<'p>(
+        &mut self,
+        policy: &'p Policy,
+        pod: PodView<'_>,
+    ) -> Result<Matched<'p>, Option<Mismatch<'p>>> {
+        match policy.select(pod, self.attributes, self.steps) {
+            Selection::Matches(matched) => Ok(matched),
+            Selection::Mismatch(mismatch) => Err(Some(mismatch)),
+            Selection::Exempt => Err(None),
+            Selection::Fails(finding) => {
+                self.report.push(finding);
+                Err(None)
+            }
+        }
+    }
+
+    pub(super) fn select_all<'p>(&mut self, policies: &[&'p Policy], pod: PodView<'_>) -> Vec<Matched<'p>> {
+        policies
+            .iter()
+            .filter_map(|policy| self.select(policy, pod).ok())
+            .collect()
+    }
+
+    pub(super) fn apply_rules(&mut self, matched: &Matched<'_>, subject: &mut Subject<'_>) {
+        if !self.schedule.mutates_by_rules {
+            return;
+        }
+        for rule in matched.rules(subject.pod()) {
+            if rule.mutates()
+                && let Some(finding) = rule.mutate(subject, self.environment(matched))
+            {
+                self.report.push(finding);
+            }
+        }
+    }
+
+    pub(super) fn check_rules(&mut self, matched: &Matched<'_>, pod: PodView<'_>) {
+        for rule in matched.rules(pod) {
+            if !rule.validates() {
+                continue;
+            }
+            for finding in rule.validate(pod, self.environment(matched)) {
+                self.report.push(finding);
+            }
+        }
+    }
+
+    /// Runs each feature on the Pod as the one before left it.
+    pub(super) fn apply_features(
+        &mut self,
+        deciding: &[Matched<'_>],
+        peers: &[Matched<'_>],
+        subject: &mut Subject<'_>,
+    ) {
+        let policies = Policies {
+            deciding: &as_features_see(deciding),
+            peers: &as_features_see(peers),
+        };
+        for feature in features_of(self.schedule.changes) {
+            (feature.review)(subject.pod(), self.attributes, policies, &mut self.report);
+            for edit in self.report.take_edits() {
+                subject.edit(edit);
+            }
+        }
+    }
+
+    pub(super) fn check_features(&mut self, deciding: &[Matched<'_>], peers: &[Matched<'_>], pod: PodView<'_>) {
+        let policies = Policies {
+            deciding: &as_features_see(deciding),
+            peers: &as_features_see(peers),
+        };
+        for feature in features_of(self.schedule.checks) {
+            (feature.check)(pod, self.attributes, policies, &mut self.report);
+        }
+        self.report.take_edits();
+    }
+
+    fn environment<'e>(&'e self, matched: &Matched<'e>) -> Environment<'e> {
+        Environment {
+            policy: &matched.policy.info,
+            attributes: self.attributes,
+            steps: self.steps,
+        }
+    }
+}
+
+fn features_of(stages: &[Stage]) -> impl Iterator<Item = &'static Registration> {
+    stages
+        .iter()
+        .flat_map(|stage| features::ALL.iter().filter(move |feature| feature.stage == *stage))
+}
+
+fn as_features_see<'a>(policies: &'a [Matched<'_>]) -> Vec<&'a dyn MatchedPolicy> {
+    policies.iter().map(|matched| matched as &dyn MatchedPolicy).collect()
+}

@@ -1,0 +1,138 @@
+//! What the mutating webhook does: first each enforcing policy's rules, and then the features for all of them at once.
+
+use std::{borrow::Cow, collections::BTreeSet};
+
+use podusher_api::APPLIED_ANNOTATION;
+use serde_json::Value;
+
+use super::{
+    attempt::{Attempt, Effort, Interruption, Purpose, attempt},
+    cost::Allowance,
+    decision::Decision,
+    evaluator::Evaluator,
+    operations::schedule,
+};
+use crate::{
+    model::{
+        facts::{Facts, Missing},
+        finding::{Finding, Limit},
+        request::Request,
+    },
+    policy::{Policy, snapshot::Snapshot},
+    review::{attributes::Attributes, report::Report},
+    subject::{Subject, edit::Edit, path::Path, pod::PodView},
+};
+
+/// How many pairs in the annotation of an earlier pass are read. The Pod's author can write it too.
+const MAX_RECORDED: usize = 256;
+
+/// Applies the enforcing policies to `pod`, in place. Unless it is admitted, it may be left half changed.
+pub fn mutate(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    pod: &mut Value,
+    facts: &Facts,
+    effort: Effort,
+) -> Attempt<Decision> {
+    if schedule(request.operation).changes.is_empty() || snapshot.passes_over(&request, PodView::new(pod)).is_some() {
+        return Attempt::Decided(Decision::default());
+    }
+    let mut subject = Subject::new(Cow::Owned(pod.take()), Path::ROOT);
+    let outcome = change(snapshot, request, &mut subject, facts, effort);
+    let (changed, patch) = subject.finish();
+    *pod = changed;
+    attempt(outcome).map(|mut findings| {
+        if !findings.iter().any(Finding::denies) {
+            return Decision { findings, patch };
+        }
+        findings.retain(|finding| !finding.effect.is_change());
+        Decision {
+            findings,
+            patch: Vec::new(),
+        }
+    })
+}
+
+fn change(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    subject: &mut Subject<'_>,
+    facts: &Facts,
+    effort: Effort,
+) -> Result<Vec<Finding>, Interruption> {
+    let attributes = Attributes::new(request, subject.pod(), facts)?;
+    // Not narrowed by the Pod's labels yet, since a rule may add the one that a later policy selects.
+    let mut with_rules = snapshot.candidates(&attributes, None);
+    with_rules.retain(|policy| policy.is_enforced() && !policy.parts.rules.is_empty());
+    let allowance = Allowance::new(effort, &with_rules)?;
+    let mut evaluator = Evaluator::new(&attributes, &allowance.steps);
+    if evaluator.schedule.mutates_by_rules {
+        for policy in with_rules {
+            // What keeps a policy from being evaluated is reported below, once.
+            if let Ok(matched) = evaluator.fork().select(policy, subject.pod()) {
+                evaluator.apply_rules(&matched, subject);
+            }
+        }
+    }
+
+    let mut candidates = snapshot.candidates(&attributes, Some(subject.pod()));
+    candidates.retain(|policy| policy.is_enforced());
+    let policies = evaluator.select_all(&candidates, subject.pod());
+    evaluator.apply_features(&policies, &[], subject);
+    limit_changes(subject, &mut evaluator.report);
+    let is_denied = evaluator.report.denies();
+    if is_denied {
+        // The validating webhook will not be called, and a denial lists every violation.
+        for matched in &policies {
+            evaluator.check_rules(matched, subject.pod());
+        }
+    }
+
+    let mut missing = Missing::default();
+    let mut findings = evaluator.report.into_findings(&mut missing);
+    Interruption::unless_complete(missing, Purpose::Answer)?;
+    allowance.check(0)?;
+    if is_denied {
+        findings.dedup_by(|next, previous| next.repeats(previous));
+    } else if evaluator.schedule.records_changes && !subject.patch().is_empty() {
+        record_changes(snapshot, subject, &findings);
+    }
+    Ok(findings)
+}
+
+fn limit_changes(subject: &Subject<'_>, report: &mut Report) {
+    // One more operation is kept for our annotation.
+    if subject.patch().len() < Limit::Changes.most() {
+        return;
+    }
+    if let Some(last) = report.findings().iter().rfind(|finding| finding.effect.is_change()) {
+        report.push(Finding::over_limit(last.policy.clone(), last.mode, Limit::Changes));
+    }
+}
+
+/// Writes who changed the Pod into its annotation, keeping what an earlier pass wrote there.
+fn record_changes(snapshot: &Snapshot, subject: &mut Subject<'_>, findings: &[Finding]) {
+    let pod = subject.pod();
+    let earlier = pod.annotation(APPLIED_ANNOTATION).unwrap_or_default();
+    let mut pairs = BTreeSet::new();
+    for finding in findings.iter().filter(|finding| finding.effect.is_change()) {
+        pairs.insert(format!("{}/{}", finding.policy, finding.feature));
+    }
+    for pair in earlier.split(',').take(MAX_RECORDED) {
+        if let Some((policy, part)) = pair.split_once('/')
+            && snapshot
+                .named(policy)
+                .into_iter()
+                .flat_map(Policy::part_names)
+                .any(|name| name == part)
+        {
+            pairs.insert(pair.to_owned());
+        }
+    }
+    let value = Vec::from_iter(pairs).join(",");
+    // The annotation only informs, so it must not be what makes a Pod invalid.
+    let fits = APPLIED_ANNOTATION.len() + value.len() <= pod.annotation_room();
+    if value != earlier && fits {
+        subject.edit(Edit::Set(pod.annotation_path(APPLIED_ANNOTATION), value.into()));
+    }
+}

@@ -1,0 +1,28 @@
+//! What runs for each operation on a Pod.
+
+use crate::{features::feature::Stage, model::request::Operation};
+
+pub(super) struct Schedule {
+    /// Whether rules' mutations run. Their validations always do.
+    pub(super) mutates_by_rules: bool,
+    /// The features that may change the Pod, in order.
+    pub(super) changes: &'static [Stage],
+    /// The features that check the final Pod, in order.
+    pub(super) checks: &'static [Stage],
+    /// Whether the annotation `podusher.dev/applied` can be written.
+    pub(super) records_changes: bool,
+}
+
+const ALL: &[Stage] = &[Stage::Provide, Stage::Guard];
+const GUARDS: &[Stage] = &[Stage::Guard];
+
+#[rustfmt::skip]
+pub(super) fn schedule(operation: Operation<'_>) -> Schedule {
+    match operation {
+        Operation::Create    => Schedule { mutates_by_rules: true,  changes: ALL,    checks: ALL,    records_changes: true },
+        // Only the new containers can change. The API server drops whatever else is patched.
+        Operation::Debug(_)  => Schedule { mutates_by_rules: false, changes: GUARDS, checks: GUARDS, records_changes: false },
+        // The spec is immutable by now, so a patch would leave the Pod stuck on its finalizers.
+        Operation::Update(_) => Schedule { mutates_by_rules: false, changes: &[],    checks: ALL,    records_changes: false },
+    }
+}

@@ -1,0 +1,94 @@
+//! Works out what one policy would do if it were enforced.
+//!
+//! At admission, `Warn` and `Audit` policies share a small budget of their own. It is small enough for the thread that
+//! read the review, so their cost can neither delay an answer nor use up what the enforcing policies need.
+
+use std::borrow::Cow;
+
+use super::{
+    attempt::{Interruption, Purpose},
+    cost::{PodSize, steps_to_compile_patterns},
+    evaluator::Evaluator,
+    update,
+};
+use crate::{
+    cel::{Budget, Steps},
+    model::{facts::Missing, finding::Finding, request::Operation},
+    policy::{
+        Policy,
+        matching::{Matched, Mismatch},
+    },
+    review::attributes::Attributes,
+    subject::{Subject, path::Path, pod::PodView},
+};
+
+const STEPS_FOR_ONE: u64 = 50_000;
+const STEPS_FOR_ALL: u64 = 250_000;
+/// Findings are paid for too, which bounds their memory.
+const STEPS_PER_FINDING: u64 = 25;
+
+/// What the policies that are not enforced find in a Pod. Each that the budget cannot pay for records a skip.
+pub(super) fn of_unenforced<'a>(
+    attributes: &'a Attributes<'a>,
+    policies: &[&Policy],
+    peers: &[Matched<'_>],
+    pod: PodView<'_>,
+) -> Result<Vec<Finding>, Interruption> {
+    let mut all = Vec::new();
+    let mut missing = Missing::default();
+    let mut left = STEPS_FOR_ALL;
+    let mut size = None;
+    for policy in policies {
+        if policy.mismatch(pod, attributes).is_some() {
+            continue;
+        }
+        let steps = if left >= STEPS_FOR_ONE {
+            Steps::at_most(STEPS_FOR_ONE, "50,000 steps for a policy that is not enforced")
+        } else {
+            Steps::at_most(left, "250,000 steps for all policies that are not enforced")
+        };
+        let granted = steps.left();
+
+        let size = size.get_or_insert_with(|| PodSize::of(pod));
+        let mut evaluator = Evaluator::new(attributes, &steps);
+        match Budget::new(&steps).step(size.steps_for(policy) + steps_to_compile_patterns(policy)) {
+            Ok(()) => {
+                try_out(&mut evaluator, policy, peers, pod);
+            }
+            Err(error) => evaluator.report.push(policy.info.total_failure(&error)),
+        }
+        let findings = evaluator.report.into_findings(&mut missing);
+
+        let spent = granted - steps.left() + STEPS_PER_FINDING * findings.len() as u64;
+        left = left.saturating_sub(spent);
+        all.extend(findings);
+    }
+    Interruption::unless_complete(missing, Purpose::Advice)?;
+    Ok(all)
+}
+
+/// Reports what one policy would do beside the enforcing `peers`, or says why it does not match.
+pub(super) fn try_out<'p>(
+    evaluator: &mut Evaluator<'_>,
+    policy: &'p Policy,
+    peers: &[Matched<'_>],
+    pod: PodView<'_>,
+) -> Option<Mismatch<'p>> {
+    let matched = match evaluator.select(policy, pod) {
+        Ok(matched) => matched,
+        Err(mismatch) => return mismatch,
+    };
+    let alone = std::slice::from_ref(&matched);
+    // Its changes are made to a copy, which its own validations then see.
+    let mut copy = Subject::new(Cow::Borrowed(pod.json()), Path::ROOT);
+    match evaluator.attributes.request.operation {
+        Operation::Create => {
+            evaluator.apply_rules(&matched, &mut copy);
+            evaluator.apply_features(alone, peers, &mut copy);
+        }
+        Operation::Debug(_) => evaluator.check_features(alone, peers, pod),
+        Operation::Update(stored) => update::check_features(evaluator, alone, peers, PodView::new(stored), pod),
+    }
+    evaluator.check_rules(&matched, copy.pod());
+    None
+}

@@ -1,0 +1,111 @@
+//! Judges an update of a Pod by what it brings in, so that a Pod older than its policy can still be changed.
+//!
+//! Each policy is judged on its own. Judged together, a finding has the name of only one of them, and that one's
+//! exemptions would decide for the others.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::evaluator::Evaluator;
+use crate::{
+    features::reviewed_annotations,
+    model::finding::{Check, Finding},
+    policy::{Policy, matching::Matched},
+    subject::pod::{Container, PodView},
+};
+
+/// Whether an update changes an image, or an annotation that a feature reads. The API server may call for others.
+pub(super) fn is_reviewed(stored: PodView<'_>, pod: PodView<'_>) -> bool {
+    let same_images = stored
+        .containers()
+        .map(Container::image)
+        .eq(pod.containers().map(Container::image));
+    !same_images || annotations_under_review(stored).ne(annotations_under_review(pod))
+}
+
+fn annotations_under_review(pod: PodView<'_>) -> impl Iterator<Item = (&str, &str)> {
+    pod.annotations().filter(|(key, _)| {
+        let domain = key.split_once('/').map_or(*key, |(domain, _)| domain);
+        reviewed_annotations().any(|reviewed| reviewed == *key || reviewed == domain)
+    })
+}
+
+/// Reports what the features of `policies` find in the updated Pod, and did not in the stored one.
+pub(super) fn check_features(
+    evaluator: &mut Evaluator<'_>,
+    policies: &[Matched<'_>],
+    peers: &[Matched<'_>],
+    stored: PodView<'_>,
+    pod: PodView<'_>,
+) {
+    let swaps = swapped_images(stored, pod);
+    let mut reported = BTreeSet::new();
+    for matched in policies {
+        let mut now = evaluator.fork();
+        now.check_features(std::slice::from_ref(matched), peers, pod);
+        let findings = now.report.into_findings(&mut evaluator.report.missing);
+        if findings.is_empty() {
+            continue;
+        }
+
+        let mut before = evaluator.fork();
+        if let Ok(matched) = before.select(matched.policy, stored) {
+            before.check_features(&[matched], peers, stored);
+        }
+        let before = before.report.into_findings(&mut evaluator.report.missing);
+        let known: BTreeSet<_> = before.iter().map(Finding::identity).collect();
+
+        for finding in findings {
+            let identity = finding.identity();
+            // An error or a limit says nothing of the Pod, so the same one before excuses nothing.
+            let was_already_so = matches!(finding.check, Check::Feature(_)) && known.contains(&identity);
+            if was_already_so && !loses_exemption(matched.policy, &finding, &swaps) {
+                continue;
+            }
+            // Several policies that find the same say it once.
+            if !evaluator.report.is_full() && reported.insert((finding.effect, identity)) {
+                evaluator.report.push(finding);
+            }
+        }
+    }
+}
+
+struct Swap<'a> {
+    old: &'a str,
+    new: &'a str,
+}
+
+/// By the name of each container whose image changes.
+fn swapped_images<'a>(stored: PodView<'a>, pod: PodView<'a>) -> BTreeMap<&'a str, Swap<'a>> {
+    let mut swaps = BTreeMap::new();
+    for (old, new) in stored.containers().zip(pod.containers()) {
+        if old.image() != new.image() {
+            swaps.insert(
+                old.name(),
+                Swap {
+                    old: old.image(),
+                    new: new.image(),
+                },
+            );
+        }
+    }
+    swaps
+}
+
+/// Whether the finding may have been exempt for the sake of an image that the update replaces. The exemption's other
+/// conditions do not count: whoever created the Pod may have met those that this requester does not.
+fn loses_exemption(policy: &Policy, finding: &Finding, swaps: &BTreeMap<&str, Swap<'_>>) -> bool {
+    for exemption in &policy.parts.exemptions {
+        if !exemption.lifts(&finding.feature) {
+            continue;
+        }
+        let leaves_it = |swap: &Swap<'_>| exemption.fits_image(swap.old) && !exemption.fits_image(swap.new);
+        let is_lost = match &finding.container {
+            Some(name) => swaps.get(name.as_str()).is_some_and(leaves_it),
+            None => swaps.values().any(leaves_it),
+        };
+        if is_lost {
+            return true;
+        }
+    }
+    false
+}

@@ -1,0 +1,145 @@
+//! What the validating webhook does. It alone sees the final Pod, after every mutating webhook.
+
+use podusher_api::Mode;
+use serde_json::Value;
+
+use super::{
+    attempt::{Attempt, Effort, Interruption, Purpose, attempt},
+    cost::{Allowance, PodSize},
+    decision::Decision,
+    evaluator::Evaluator,
+    trial, update,
+};
+use crate::{
+    model::{
+        facts::{Facts, Missing},
+        finding::{Effect, Finding, Limit},
+        request::{Operation, Request},
+    },
+    policy::{Policy, matching::Matched, snapshot::Snapshot},
+    review::attributes::Attributes,
+    subject::pod::PodView,
+};
+
+/// Checks the final Pod against the enforcing policies, and works out what the others would have done.
+///
+/// An update is judged only if it changes an image or a [reviewed annotation](crate::reviewed_annotations).
+pub fn validate(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    pod: &Value,
+    facts: &Facts,
+    effort: Effort,
+) -> Attempt<Decision> {
+    let pod = PodView::new(pod);
+    if let Operation::Update(stored) = request.operation
+        && !update::is_reviewed(PodView::new(stored), pod)
+    {
+        return Attempt::Decided(Decision::default());
+    }
+    if snapshot.passes_over(&request, pod).is_some() {
+        return Attempt::Decided(Decision::default());
+    }
+    attempt(check(snapshot, request, pod, facts, effort)).map(|mut findings| {
+        for finding in &mut findings {
+            deny_if_too_late(finding, request.operation);
+        }
+        Decision {
+            findings,
+            patch: Vec::new(),
+        }
+    })
+}
+
+fn check(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    pod: PodView<'_>,
+    facts: &Facts,
+    effort: Effort,
+) -> Result<Vec<Finding>, Interruption> {
+    let attributes = Attributes::new(request, pod, facts)?;
+    let candidates = snapshot.candidates(&attributes, Some(pod));
+    let (mut enforcing, unenforced): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|policy| policy.is_enforced());
+    enforcing.retain(|policy| asks_for_call(policy, request.operation, pod));
+    let allowance = Allowance::new(effort, &enforcing)?;
+    let mut evaluator = Evaluator::new(&attributes, &allowance.steps);
+    let enforcing = evaluator.select_all(&enforcing, pod);
+
+    if let Operation::Update(stored) = request.operation {
+        check_update(&mut evaluator, &enforcing, PodView::new(stored), pod, &allowance)?;
+    } else {
+        evaluator.check_features(&enforcing, &[], pod);
+        // The mutating webhook has given these.
+        evaluator.report.drop_warnings();
+    }
+    // The enforcing policies get their facts first, so that no other lookup is ahead of theirs.
+    Interruption::unless_complete(std::mem::take(&mut evaluator.report.missing), Purpose::Answer)?;
+    allowance.check(0)?;
+    let advice = trial::of_unenforced(&attributes, &unenforced, &enforcing, pod)?;
+
+    // Rules need no facts. They come last, so that an attempt that lacks some does not run them in vain.
+    for matched in &enforcing {
+        evaluator.check_rules(matched, pod);
+    }
+    allowance.check(0)?;
+    let mut findings = evaluator.report.into_findings(&mut Missing::default());
+    findings.extend(advice);
+    Ok(findings)
+}
+
+/// Whether the policy would have this webhook called by itself. If not, another policy's call must not bring it in.
+fn asks_for_call(policy: &Policy, operation: Operation<'_>, pod: PodView<'_>) -> bool {
+    let needs = policy.needs();
+    match (operation, &needs.only_pods_with) {
+        (Operation::Update(_), _) => needs.updates,
+        (Operation::Create | Operation::Debug(_), None) => needs.validation,
+        (Operation::Debug(_), Some(_)) => false,
+        (Operation::Create, Some(marks)) => {
+            let is_annotated = marks.annotations.iter().any(|key| pod.annotation(key).is_some());
+            let is_labelled = marks.labels.iter().any(|key| pod.has_true_label(key));
+            needs.validation && (is_annotated || is_labelled)
+        }
+    }
+}
+
+fn check_update(
+    evaluator: &mut Evaluator<'_>,
+    enforcing: &[Matched<'_>],
+    stored: PodView<'_>,
+    pod: PodView<'_>,
+    allowance: &Allowance,
+) -> Result<(), Interruption> {
+    let size = PodSize::of(pod);
+    let mut steps = 0_usize;
+    for Matched { policy, .. } in enforcing
+        .iter()
+        .filter(|matched| !matched.policy.parts.features.is_empty())
+    {
+        steps = steps.saturating_add(size.steps_for(policy));
+        allowance.check(steps)?;
+        if steps > Limit::StepsOfUpdate.most() {
+            evaluator.report.push(Finding::over_limit(
+                policy.info.name.clone(),
+                policy.mode(),
+                Limit::StepsOfUpdate,
+            ));
+            return Ok(());
+        }
+    }
+    update::check_features(evaluator, enforcing, enforcing, stored, pod);
+    Ok(())
+}
+
+/// Nothing can be changed any more, so a change that is still needed is a denial.
+fn deny_if_too_late(finding: &mut Finding, operation: Operation<'_>) {
+    if !finding.effect.is_change() {
+        return;
+    }
+    if matches!(operation, Operation::Update(_)) {
+        finding.effect = Effect::Deny;
+    } else if finding.mode == Mode::Enforce {
+        finding.effect = Effect::Deny;
+        finding.remedy = format!("{}, or mend the mutating webhook that undoes this", finding.remedy).into();
+    }
+}

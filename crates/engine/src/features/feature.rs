@@ -1,0 +1,136 @@
+//! What a feature declares, and the form in which the rest of the engine holds one without knowing its type.
+
+use std::{any::Any, fmt::Debug};
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    model::problem::Problems,
+    review::{
+        attributes::Attributes,
+        needs::Needs,
+        report::Report,
+        scope::{Policies, Scope},
+    },
+    subject::pod::PodView,
+};
+
+/// When a feature runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It gives a new Pod something that it needs.
+    Provide,
+    /// It keeps something from a Pod. Guards run last, so that they see everything, and cover ephemeral containers too.
+    Guard,
+}
+
+/// One policy's compiled settings for a feature.
+pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
+    /// Its key under `spec.features`.
+    const NAME: &'static str;
+    const STAGE: Stage;
+    /// The annotations that it checks, so that updates of them are reviewed. A domain stands for all of its keys.
+    const ANNOTATIONS: &'static [&'static str] = &[];
+
+    /// What stands under that key.
+    type Spec: DeserializeOwned;
+
+    /// `None` if the policy leaves the feature off. Its problems count either way.
+    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self>;
+
+    /// Which requests the API server must send us.
+    fn needs(&self) -> Needs;
+
+    /// The compiled size of the regular expressions with which it searches the names of resources.
+    fn pattern_bytes(&self) -> usize {
+        0
+    }
+
+    /// Reports what the Pod needs, or must not have. It runs once, for all the policies in `scope`.
+    ///
+    /// It must keep a valid Pod valid, and ask for no edit of a Pod that has had its edits.
+    fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report);
+
+    /// Reports what must hold of the final Pod, and after an update. An edit that it asks for counts as a denial.
+    fn check(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
+        if Self::STAGE == Stage::Guard {
+            Self::review(pod, scope, report);
+        }
+    }
+}
+
+/// A feature that one policy has on.
+#[derive(Debug)]
+pub(crate) struct Enabled {
+    pub(crate) name: &'static str,
+    pub(crate) needs: Needs,
+    pub(crate) pattern_bytes: usize,
+    /// The [`Feature`] itself.
+    pub(crate) settings: Box<dyn Any + Send + Sync>,
+}
+
+type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Report);
+
+/// A [`Feature`], with its type erased.
+pub(crate) struct Registration {
+    pub(crate) name: &'static str,
+    pub(crate) stage: Stage,
+    pub(crate) annotations: &'static [&'static str],
+    /// Takes the whole of `spec.features`.
+    pub(crate) compile: fn(&Value, &mut Problems) -> Option<Enabled>,
+    pub(crate) review: Pass,
+    pub(crate) check: Pass,
+}
+
+impl Registration {
+    pub(super) const fn of<F: Feature>() -> Self {
+        Self {
+            name: F::NAME,
+            stage: F::STAGE,
+            annotations: F::ANNOTATIONS,
+            compile: compile::<F>,
+            review: review::<F>,
+            check: check::<F>,
+        }
+    }
+}
+
+fn compile<F: Feature>(features: &Value, problems: &mut Problems) -> Option<Enabled> {
+    let spec = match F::Spec::deserialize(features.get(F::NAME)?) {
+        Ok(spec) => spec,
+        Err(error) => {
+            problems.add(&format!("spec.features.{}", F::NAME), error);
+            return None;
+        }
+    };
+    let feature = F::compile(spec, problems)?;
+    Some(Enabled {
+        name: F::NAME,
+        needs: feature.needs(),
+        pattern_bytes: feature.pattern_bytes(),
+        settings: Box::new(feature),
+    })
+}
+
+fn review<'a, F: Feature>(
+    pod: PodView<'_>,
+    attributes: &'a Attributes<'a>,
+    policies: Policies<'a>,
+    report: &mut Report,
+) {
+    if let Some(scope) = Scope::new(F::NAME, attributes, policies) {
+        F::review(pod, &scope, report);
+    }
+}
+
+fn check<'a, F: Feature>(
+    pod: PodView<'_>,
+    attributes: &'a Attributes<'a>,
+    policies: Policies<'a>,
+    report: &mut Report,
+) {
+    if let Some(scope) = Scope::new(F::NAME, attributes, policies) {
+        F::check(pod, &scope, report);
+    }
+}

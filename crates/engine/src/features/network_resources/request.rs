@@ -1,0 +1,157 @@
+//! Which networks a Pod asks for, and whether it may.
+
+use std::collections::BTreeMap;
+
+use super::{
+    NetworkSetting,
+    annotation::{self, Attachment, DEFAULT_NETWORK, NETWORKS},
+};
+use crate::{
+    model::{facts::Lookup, objects::Network},
+    review::{
+        attributes::Attributes,
+        report::{Issue, Report},
+    },
+    subject::pod::PodView,
+};
+
+/// An annotation that one of the Pod's labels brings.
+pub(super) struct Injected<'a> {
+    pub(super) by: NetworkSetting<'a>,
+    pub(super) value: &'a str,
+}
+
+/// One use of a network that exists.
+pub(super) struct Attached<'a> {
+    pub(super) attachment: Attachment,
+    pub(super) network: &'a Network,
+}
+
+/// A Pod, with the annotations that it is about to be given.
+pub(super) struct NetworkRequest<'a> {
+    pub(super) pod: PodView<'a>,
+    pub(super) injected: BTreeMap<&'a str, Injected<'a>>,
+    attributes: &'a Attributes<'a>,
+}
+
+impl<'a> NetworkRequest<'a> {
+    pub(super) fn as_written(pod: PodView<'a>, attributes: &'a Attributes<'a>) -> Self {
+        Self {
+            pod,
+            injected: BTreeMap::new(),
+            attributes,
+        }
+    }
+
+    /// The Pod's own annotations win, and then those of the first policy.
+    pub(super) fn with_injections(
+        pod: PodView<'a>,
+        attributes: &'a Attributes<'a>,
+        settings: &[NetworkSetting<'a>],
+    ) -> Self {
+        let mut request = Self::as_written(pod, attributes);
+        for &by in settings {
+            for injection in &by.values.injections {
+                if !pod.has_true_label(&injection.label) {
+                    continue;
+                }
+                for (key, value) in &injection.annotations {
+                    if request.annotation(key).is_none() {
+                        request.injected.insert(key, Injected { by, value });
+                    }
+                }
+            }
+        }
+        request
+    }
+
+    pub(super) fn annotation(&self, key: &str) -> Option<&'a str> {
+        self.pod
+            .annotation(key)
+            .or(self.injected.get(key).map(|injected| injected.value))
+    }
+
+    /// Each of the two annotations, with the namespace in which Multus looks for a network that names none.
+    fn homes<'s>(&'s self, by: NetworkSetting<'s>) -> [(&'static str, &'s str); 2] {
+        [
+            (NETWORKS, self.attributes.request.namespace),
+            (DEFAULT_NETWORK, &by.values.default_network_namespace),
+        ]
+    }
+
+    /// The networks of one annotation. `None`, and a denial, if it is malformed.
+    fn parse(&self, key: &str, home: &str, by: NetworkSetting<'_>, report: &mut Report) -> Option<Vec<Attachment>> {
+        let Some(value) = self.annotation(key) else {
+            return Some(Vec::new());
+        };
+        match annotation::parse(key, value, home) {
+            Ok(attachments) => Some(attachments),
+            Err(error) => {
+                let issue = Issue::in_pod("malformed", format!("annotation {key} {error}"));
+                report.deny(by, issue.about(key).about(value));
+                None
+            }
+        }
+    }
+
+    /// Reports the denials of the first policy whose isolation the Pod breaks, if there is one.
+    pub(super) fn passes_isolation(&self, settings: &[NetworkSetting<'_>], report: &mut Report) -> bool {
+        let before = report.findings().len();
+        for &by in settings.iter().filter(|setting| setting.namespace_isolation) {
+            self.check_isolation(by, report);
+            if report.findings().len() > before {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn check_isolation(&self, by: NetworkSetting<'_>, report: &mut Report) {
+        let own = self.attributes.request.namespace;
+        for (key, home) in self.homes(by) {
+            for attachment in self.parse(key, home, by, report).unwrap_or_default() {
+                let namespace = &attachment.namespace;
+                if namespace == own || namespace == home || by.global_namespaces.contains(namespace) {
+                    continue;
+                }
+                let problem = format!("annotation {key} names network {attachment}, which is in another namespace");
+                let issue = Issue::in_pod("isolation", problem)
+                    .about(key)
+                    .about(attachment.to_string());
+                report.deny(by, issue.remedy("use a network of the Pod's own, or a global one"));
+            }
+        }
+    }
+
+    /// The networks of both annotations, as the first of `settings` reads them. `None` unless all are known to exist.
+    pub(super) fn networks(&self, settings: &[NetworkSetting<'_>], report: &mut Report) -> Option<Vec<Attached<'a>>> {
+        let by = *settings.first()?;
+        let [secondary, default] = self.homes(by).map(|(key, home)| self.parse(key, home, by, report));
+        let attachments = [secondary?, default?].concat();
+
+        let mut found = Vec::new();
+        for (position, attachment) in attachments.iter().enumerate() {
+            match self
+                .attributes
+                .facts
+                .network(&attachment.namespace, &attachment.name, &mut report.missing)
+            {
+                Lookup::Found(network) => found.push(Attached {
+                    attachment: attachment.clone(),
+                    network,
+                }),
+                Lookup::Absent if !attachments[..position].contains(attachment) => {
+                    let issue = Issue::in_pod("absent", format!("network {attachment} does not exist"))
+                        .about(attachment.to_string());
+                    report.deny(
+                        by,
+                        issue.remedy("create its NetworkAttachmentDefinition, or correct the name"),
+                    );
+                }
+                Lookup::Failed(error) => report.fail(settings, &error),
+                Lookup::Absent | Lookup::Pending => {}
+            }
+        }
+        (found.len() == attachments.len()).then_some(found)
+    }
+}

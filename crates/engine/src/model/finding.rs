@@ -1,0 +1,274 @@
+//! What a policy found. Denials, warnings, metrics and explanations are renderings of this.
+
+use std::{borrow::Cow, fmt, sync::Arc};
+
+use podusher_api::{FailurePolicy, Mode};
+
+use super::{
+    facts::FactKey,
+    text::{printable, quoted},
+};
+
+pub(crate) type Text = Cow<'static, str>;
+
+/// What an enforcing policy does about a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// Fills in what the author left unset.
+    Fill,
+    /// Changes what the author wrote, and says so.
+    Override,
+    /// Changes nothing, and says so.
+    Warn,
+    /// Refuses the Pod.
+    Deny,
+    /// The policy could not be evaluated, and its failure policy admits the Pod.
+    Skip,
+    /// The policy could not be evaluated, and its failure policy refuses the Pod.
+    Fail,
+}
+
+impl Effect {
+    /// Every effect, in order.
+    pub const ALL: [Self; 6] = [
+        Self::Fill,
+        Self::Override,
+        Self::Warn,
+        Self::Deny,
+        Self::Skip,
+        Self::Fail,
+    ];
+
+    /// The name in metrics and reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fill => "fill",
+            Self::Override => "override",
+            Self::Warn => "warn",
+            Self::Deny => "deny",
+            Self::Skip => "skip",
+            Self::Fail => "fail",
+        }
+    }
+
+    /// Whether it changes the Pod.
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Fill | Self::Override)
+    }
+
+    /// Whether it stands for a policy that could not be evaluated.
+    pub fn is_error(self) -> bool {
+        matches!(self, Self::Skip | Self::Fail)
+    }
+}
+
+/// What was being checked when something was found.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Check {
+    /// One of a feature's checks, by a name that is unique within the feature.
+    Feature(&'static str),
+    /// A rule's `matchConditions`.
+    Conditions,
+    /// A rule's mutations.
+    Mutations,
+    /// One of a rule's validations, by position.
+    Validation(usize),
+    /// The reading of an object that a feature needs.
+    Lookup(FactKey),
+    /// Whether the policy can be evaluated at all.
+    Policy,
+    /// Whether the Pod is within a limit.
+    Limit(Limit),
+}
+
+/// A limit past which a Pod is refused whatever the failure policy, since its author could grow it on purpose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Limit {
+    Containers,
+    DeviceResources,
+    Findings,
+    Changes,
+    StepsOfUpdate,
+}
+
+impl Limit {
+    pub(crate) const fn most(self) -> usize {
+        match self {
+            // With two changes to each, as the guards make, a patch stays well within the limit on changes.
+            Self::Containers => 2500,
+            // Each is searched with every pattern of every policy.
+            Self::DeviceResources => 100,
+            // A Pod can ask for a finding with every few bytes, and each takes hundreds. And the API server refuses
+            // a longer patch, with an error that names no policy.
+            Self::Findings | Self::Changes => 10_000,
+            Self::StepsOfUpdate => 10_000_000,
+        }
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Containers => "2,500 containers",
+            Self::DeviceResources => "100 different extended resources",
+            Self::StepsOfUpdate => "10,000,000 steps to judge an update by each policy",
+            Self::Findings => "10,000 findings",
+            Self::Changes => "10,000 changes",
+        }
+    }
+}
+
+/// Tells whether two findings are about the same thing, whichever policy found them and however they are worded.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Identity {
+    feature: Text,
+    check: Check,
+    container: Option<String>,
+    about: Vec<String>,
+}
+
+/// What findings need to know of their policy.
+#[derive(Debug)]
+pub(crate) struct PolicyInfo {
+    pub(crate) name: Arc<str>,
+    pub(crate) mode: Mode,
+    pub(crate) failure_policy: FailurePolicy,
+}
+
+impl PolicyInfo {
+    pub(crate) fn fails_closed(&self) -> bool {
+        self.mode == Mode::Enforce && self.failure_policy == FailurePolicy::Fail
+    }
+
+    /// A finding about the whole Pod, with no remedy.
+    pub(crate) fn finding(&self, feature: Text, check: Check, effect: Effect, problem: Text) -> Finding {
+        Finding {
+            policy: self.name.clone(),
+            mode: self.mode,
+            feature,
+            container: None,
+            effect,
+            problem,
+            remedy: Text::default(),
+            check,
+            about: Vec::new(),
+        }
+    }
+
+    /// Says why a feature or rule could not be evaluated. The failure policy decides what follows.
+    pub(crate) fn failure(&self, feature: Text, check: Check, reason: &dyn fmt::Display) -> Finding {
+        let effect = if self.fails_closed() {
+            Effect::Fail
+        } else {
+            Effect::Skip
+        };
+        self.finding(feature, check, effect, printable(&reason.to_string(), 1024).into())
+    }
+
+    /// Says why none of the policy could be evaluated.
+    pub(crate) fn total_failure(&self, reason: &dyn fmt::Display) -> Finding {
+        self.failure(Text::default(), Check::Policy, reason)
+    }
+}
+
+/// One thing that one policy found in a Pod. Its text is safe to print, and only a rule's own message can show an
+/// environment value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    /// The policy's name.
+    pub policy: Arc<str>,
+    /// The policy's mode. Only under `Enforce` does the effect take place.
+    pub mode: Mode,
+    /// The feature or rule. Empty when the finding is about the whole policy.
+    pub feature: Cow<'static, str>,
+    /// The container, unless the finding is about the whole Pod.
+    pub container: Option<String>,
+    /// What is done about it.
+    pub effect: Effect,
+    /// What was found, naming the field. Where there is a container, it is the subject.
+    pub problem: Cow<'static, str>,
+    /// What mends it, as an instruction. May be empty.
+    pub remedy: Cow<'static, str>,
+    pub(crate) check: Check,
+    /// What the check was applied to, such as an annotation's key and value. A message may cut those short.
+    pub(crate) about: Vec<String>,
+}
+
+impl Finding {
+    /// Refuses a Pod that is too large to judge.
+    pub(crate) fn over_limit(policy: Arc<str>, mode: Mode, limit: Limit) -> Self {
+        Self {
+            policy,
+            mode,
+            feature: Text::default(),
+            container: None,
+            effect: Effect::Deny,
+            problem: format!("the Pod is over the limit of {}", limit.describe()).into(),
+            remedy: "make it smaller".into(),
+            check: Check::Limit(limit),
+            about: Vec::new(),
+        }
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        Identity {
+            feature: self.feature.clone(),
+            check: self.check.clone(),
+            container: self.container.clone(),
+            about: self.about.clone(),
+        }
+    }
+
+    /// Whether one policy found the same thing twice.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        self.policy == other.policy && self.check == other.check && self.identity() == other.identity()
+    }
+
+    /// Whether it refuses the Pod.
+    pub fn denies(&self) -> bool {
+        self.mode == Mode::Enforce && matches!(self.effect, Effect::Deny | Effect::Fail)
+    }
+
+    /// Whether the policy, if it were enforced, would change or refuse the Pod for it.
+    pub(crate) fn is_violation(&self) -> bool {
+        self.effect.is_change() || self.effect == Effect::Deny
+    }
+
+    /// Whether the client is warned of it.
+    pub fn warns(&self) -> bool {
+        match self.mode {
+            Mode::Enforce => matches!(self.effect, Effect::Override | Effect::Warn | Effect::Skip),
+            Mode::Warn => true,
+            Mode::Audit => false,
+        }
+    }
+
+    /// Frees what only an evaluation needs, before the finding is kept for long.
+    pub fn shed_evidence(&mut self) {
+        self.about = Vec::new();
+    }
+
+    /// The finding without the policy's name.
+    pub fn describe(&self) -> String {
+        let mut line = match &self.container {
+            Some(name) => format!("container {} {}", quoted(name), self.problem),
+            None => self.problem.to_string(),
+        };
+        if !self.remedy.is_empty() {
+            line += if self.effect.is_change() { "; fix: " } else { "; " };
+            line += &self.remedy;
+        }
+        line
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match (self.effect, self.mode == Mode::Enforce) {
+            (Effect::Fill | Effect::Override, true) => " changed the Pod",
+            (Effect::Fill | Effect::Override, false) => " would change the Pod",
+            (Effect::Deny, false) => " would deny the Pod",
+            (Effect::Deny | Effect::Warn, _) => "",
+            (Effect::Skip | Effect::Fail, _) => " could not be evaluated",
+        };
+        write!(out, "policy {}{verdict}: {}", quoted(&self.policy), self.describe())
+    }
+}

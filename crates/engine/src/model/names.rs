@@ -1,0 +1,74 @@
+//! Kubernetes' rules for names.
+
+/// Whether a text is made of `plain` characters, with `punctuation` only between them.
+pub(crate) fn is_word(text: &str, plain: fn(char) -> bool, punctuation: &str) -> bool {
+    text.starts_with(plain) && text.ends_with(plain) && text.chars().all(|c| plain(c) || punctuation.contains(c))
+}
+
+pub(crate) fn is_alphanumeric(character: char) -> bool {
+    character.is_ascii_alphanumeric()
+}
+
+fn is_dns_word(text: &str) -> bool {
+    is_word(text, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-")
+}
+
+pub(crate) fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_dns_word(text)
+}
+
+/// Whether most kinds of object could have this name, which makes it safe in a URL.
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_word)
+}
+
+pub(crate) fn is_label_value(text: &str) -> bool {
+    text.is_empty() || is_name_part(text)
+}
+
+fn is_name_part(text: &str) -> bool {
+    text.len() <= 63 && is_word(text, is_alphanumeric, "-_.")
+}
+
+/// The form of label keys and resource names: `[prefix/]name`.
+pub(crate) fn is_qualified_name(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => is_dns_subdomain(prefix) && is_name_part(name),
+        None => is_name_part(text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_could_leave_their_place_in_a_url_are_invalid() {
+        for name in [
+            "",
+            ".",
+            "..",
+            "a/b",
+            "a?b",
+            "a%2f",
+            "A",
+            "-a",
+            "a..b",
+            "a b",
+            &"a".repeat(254),
+        ] {
+            assert!(!is_dns_subdomain(name) && !is_dns_label(name), "{name}");
+        }
+        assert!(is_dns_subdomain("node-1.example.com") && !is_dns_label("a.b"));
+    }
+
+    #[test]
+    fn label_keys() {
+        assert!(["a", "example.com/A_b.c"].into_iter().all(is_qualified_name));
+        assert!(
+            !["", "/a", "a/", "a/b/c", "Example.com/a", "a b"]
+                .into_iter()
+                .any(is_qualified_name)
+        );
+    }
+}

@@ -1,0 +1,62 @@
+//! What is wrong with a policy.
+
+use std::fmt;
+
+use super::text::printable;
+
+/// Something wrong with a policy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// The field, such as `spec.exemptions[0].from`.
+    pub field: String,
+    /// What is wrong with it.
+    pub message: String,
+}
+
+impl Problem {
+    /// One line for the first few problems, and a count of the rest.
+    pub fn summary(problems: &[Self]) -> String {
+        const SHOWN: usize = 8;
+        let mut parts: Vec<_> = problems.iter().take(SHOWN).map(Self::to_string).collect();
+        if problems.len() > SHOWN {
+            parts.push(format!("and {} more", problems.len() - SHOWN));
+        }
+        parts.join("; ")
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.field, self.message)
+    }
+}
+
+/// The first problems of a policy, and a count of them all.
+#[derive(Default)]
+pub(crate) struct Problems {
+    kept: Vec<Problem>,
+    count: usize,
+}
+
+impl Problems {
+    const MAX_KEPT: usize = 100;
+
+    pub(crate) fn add(&mut self, field: &str, message: impl fmt::Display) {
+        self.count += 1;
+        if self.kept.len() < Self::MAX_KEPT {
+            self.kept.push(Problem {
+                field: printable(field, 200),
+                message: printable(&message.to_string(), 400),
+            });
+        }
+    }
+
+    /// Compare this before and after a step, to tell whether the step found anything.
+    pub(crate) fn count(&self) -> usize {
+        self.count
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<Problem> {
+        self.kept
+    }
+}

@@ -1,0 +1,204 @@
+//! Kubernetes' resource quantities, such as `500m`, `2Gi` and `1e3`.
+
+use serde_json::Value;
+
+const MAX_LENGTH: usize = 128;
+const NANOS: i128 = 1_000_000_000;
+
+/// A quantity in billionths, rounded away from zero as Kubernetes does. It saturates near 10^29.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Quantity(pub(crate) i128);
+
+impl From<i64> for Quantity {
+    fn from(whole: i64) -> Self {
+        Self(i128::from(whole) * NANOS)
+    }
+}
+
+impl Quantity {
+    pub(crate) fn from_json(value: &Value) -> Option<Self> {
+        match value {
+            Value::String(text) => Self::parse(text.trim()),
+            Value::Number(number) => Self::parse(&number.to_string()),
+            _ => None,
+        }
+    }
+
+    /// The whole part, which saturates.
+    pub(crate) fn whole(self) -> i64 {
+        i64::try_from(self.0 / NANOS).unwrap_or(if self.0 < 0 { i64::MIN } else { i64::MAX })
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        if text.is_empty() || text.len() > MAX_LENGTH {
+            return None;
+        }
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        let end = unsigned
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(unsigned.len());
+        let (number, suffix) = unsigned.split_at(end);
+        let nanos = magnitude(number, Scale::of(suffix)?)?;
+        Some(Self(if text.starts_with('-') { -nanos } else { nanos }))
+    }
+}
+
+const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+/// From a billionth up, by thousands.
+const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+/// From a thousandth up, by thousands.
+const EXPONENTS: [&str; 8] = ["e-3", "", "e3", "e6", "e9", "e12", "e15", "e18"];
+
+/// What a suffix multiplies by, as powers of two and of ten.
+#[derive(Clone, Copy)]
+struct Scale {
+    twos: u32,
+    tens: i32,
+}
+
+impl Scale {
+    fn of(suffix: &str) -> Option<Self> {
+        for (step, name) in (0..).zip(BINARY_SUFFIXES) {
+            if name == suffix {
+                return Some(Self {
+                    twos: 10 * step,
+                    tens: 0,
+                });
+            }
+        }
+        for (step, name) in (-3..).zip(DECIMAL_SUFFIXES) {
+            if name == suffix {
+                return Some(Self {
+                    twos: 0,
+                    tens: 3 * step,
+                });
+            }
+        }
+        let tens = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+        Some(Self { twos: 0, tens })
+    }
+}
+
+/// An unsigned decimal number, scaled, in billionths.
+fn magnitude(number: &str, scale: Scale) -> Option<i128> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let mut exponent = i64::from(scale.tens) + 9 - i64::try_from(fraction.len()).ok()?;
+    let mut digits = 0_i128;
+    let mut has_lost_digits = false;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = digit.to_digit(10)?;
+        let has_room = digits < (i128::MAX >> scale.twos) / 10;
+        if has_room {
+            digits = digits * 10 + i128::from(digit);
+        } else {
+            exponent += 1;
+            has_lost_digits |= digit != 0;
+        }
+    }
+
+    let mantissa = digits << scale.twos;
+    let power = 10_i128.saturating_pow(u32::try_from(exponent.unsigned_abs()).unwrap_or(u32::MAX));
+    let nanos = if exponent >= 0 {
+        mantissa.saturating_mul(power)
+    } else {
+        let rounds_up = has_lost_digits || mantissa % power != 0;
+        mantissa / power + i128::from(rounds_up)
+    };
+    // Kubernetes caps a binary quantity at what 64 bits hold.
+    Some(if scale.twos > 0 {
+        nanos.min(i128::from(i64::MAX) * NANOS)
+    } else {
+        nanos
+    })
+}
+
+/// A quantity as the API server writes it in a Pod: `1000m` as `1`, and `1024Mi` as `1Gi`.
+pub fn canonical_quantity(value: &Value) -> Option<String> {
+    let Quantity(nanos) = Quantity::from_json(value)?;
+    // A Pod's resources are rounded up to thousandths.
+    let millis = nanos / 1_000_000 + i128::from(nanos % 1_000_000 > 0);
+    if millis == 0 {
+        return Some("0".into());
+    }
+    // The API server keeps the author's kind of suffix where it can.
+    let written = value.as_str().unwrap_or_default().trim();
+    let is_binary = written.ends_with('i');
+    if is_binary && millis % 1000 == 0 && millis.abs() >= 1_024_000 {
+        return Some(with_largest_suffix(millis / 1000, 1024, &BINARY_SUFFIXES));
+    }
+    let has_exponent = !is_binary && written.trim_end_matches('E').contains(['e', 'E']);
+    let from_thousandths = if has_exponent {
+        &EXPONENTS
+    } else {
+        &DECIMAL_SUFFIXES[2..]
+    };
+    Some(with_largest_suffix(millis, 1000, from_thousandths))
+}
+
+/// `count` is in the unit of the first suffix, and each is `base` times the one before.
+fn with_largest_suffix(mut count: i128, base: i128, suffixes: &[&str]) -> String {
+    let mut step = 0;
+    while count % base == 0 && step + 1 < suffixes.len() {
+        count /= base;
+        step += 1;
+    }
+    format!("{count}{}", suffixes[step])
+}
+
+/// Whether a value is a quantity above zero.
+pub(crate) fn is_positive(value: &Value) -> bool {
+    Quantity::from_json(value).is_some_and(|quantity| quantity.0 > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn reads_every_spelling() {
+        let cases = [
+            ("0m", 0),
+            ("0.0", 0),
+            ("0e99999", 0),
+            ("1000m", NANOS),
+            ("+1.", NANOS),
+            ("-.5", -NANOS / 2),
+            ("1.5Ki", 1536 * NANOS),
+            ("2e3", 2000 * NANOS),
+            ("1E", NANOS.pow(3)),
+            ("1e-99999", 1),
+            ("1e99999", i128::MAX),
+            ("9Ei", i128::from(i64::MAX) * NANOS),
+        ];
+        for (text, nanos) in cases {
+            assert_eq!(Quantity::parse(text), Some(Quantity(nanos)), "{text}");
+        }
+        for text in ["", "1K", "1.2.3", "1 Gi", "one", "1e", "--1", "1mi"] {
+            assert_eq!(Quantity::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn writes_what_the_api_server_does() {
+        let spellings = ["0m", "1000m", "0.5", "1024Mi", "1.5Gi", "0.5Ki", "2000", "1e3", "1n"];
+        let canonical = spellings.map(|text| canonical_quantity(&text.into()).unwrap());
+        assert_eq!(canonical, ["0", "1", "500m", "1Gi", "1536Mi", "512", "2k", "1e3", "1m"]);
+    }
+
+    proptest! {
+        #[test]
+        fn the_sign_follows_the_digits(number in "[0-9]{1,60}(\\.[0-9]{0,60})?", suffix in "[numkMGTPE]?|[KMGTPE]i|e-?[0-9]{1,4}") {
+            let parsed = Quantity::parse(&format!("{number}{suffix}")).unwrap();
+            prop_assert_eq!(parsed.0 > 0, number.contains(|c| ('1'..='9').contains(&c)));
+        }
+
+        #[test]
+        fn only_numbers_with_a_suffix_parse(text in "[-+]{0,2}[.0-9]{0,4}[-+.0-9eEKMimé ]{0,3}") {
+            // As in Kubernetes, the digits may be left out: "Ki" is zero.
+            let grammar = ::regex::Regex::new(r"^[-+]?[0-9]*(\.[0-9]*)?([KME]i|[mME]|[eE][-+]?[0-9]+)?$").unwrap();
+            prop_assert_eq!(Quantity::parse(&text).is_some(), !text.is_empty() && grammar.is_match(&text));
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Turns a policy's JSON into a [`Policy`], and names everything that is wrong with it.
+
+use podusher_api::{Match, Mode, v1alpha1::AdmissionPolicySpec};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    Parts, Policy, Selectors,
+    exemption::Exemption,
+    spec::{self, NotUnderstood},
+};
+use crate::{
+    features,
+    model::{
+        finding::PolicyInfo,
+        names,
+        problem::{Problem, Problems},
+        selector::Selector,
+        size,
+    },
+    review::needs::Needs,
+    rules::compile::Compiler,
+};
+
+impl Policy {
+    /// Compiles a policy from its name and `spec`.
+    ///
+    /// During an upgrade a policy can hold keys that this version has never heard of. They are no problem: what is
+    /// known is enforced, and [`Policy::unknown_keys`] names the rest.
+    pub fn compile(name: &str, spec: &Value) -> Self {
+        let mut problems = Problems::default();
+        if !names::is_dns_subdomain(name) {
+            problems.add(
+                "metadata.name",
+                "must be a DNS subdomain: lower-case letters, digits, - and .",
+            );
+        }
+        let mut json = spec::check(spec, &mut problems);
+        let typed = match decode(&json, &mut problems) {
+            Some(typed) => typed,
+            None => salvage(&mut json),
+        };
+        let selectors = compile_selectors(&json["match"], &mut problems);
+        let parts = compile_parts(&typed, &json, &mut problems);
+        let problems = problems.into_vec();
+
+        // What is compiled holds most text twice: as it was written, and in the form that is matched.
+        let mut bytes = size_of::<Self>() + 2 * size::bytes(spec, 0) + parts.expressions.program_bytes;
+        for problem in &problems {
+            bytes += problem.field.len() + problem.message.len();
+        }
+        Self {
+            info: PolicyInfo {
+                name: name.into(),
+                mode: typed.mode,
+                failure_policy: typed.failure_policy,
+            },
+            priority: typed.priority,
+            selectors,
+            needs: needs(typed.mode, &parts, &problems),
+            parts,
+            problems,
+            unknown_keys: spec::unknown_fields(spec)
+                .into_iter()
+                .map(|problem| problem.field)
+                .collect(),
+            bytes,
+        }
+    }
+
+    /// The same policy as one that does not compile, for a reason. It takes next to no memory.
+    #[must_use]
+    pub fn abandoned(&self, reason: &str) -> Self {
+        let parts = Parts::default();
+        let problems = vec![Problem {
+            field: "spec".into(),
+            message: reason.into(),
+        }];
+        Self {
+            info: PolicyInfo {
+                name: self.info.name.clone(),
+                ..self.info
+            },
+            priority: self.priority,
+            selectors: self.selectors.clone(),
+            needs: needs(self.info.mode, &parts, &problems),
+            parts,
+            problems,
+            unknown_keys: Vec::new(),
+            bytes: 0,
+        }
+    }
+}
+
+/// `None` unless the spec is sound so far.
+fn decode(spec: &Value, problems: &mut Problems) -> Option<AdmissionPolicySpec> {
+    if problems.count() > 0 {
+        return None;
+    }
+    match serde_path_to_error::deserialize(spec) {
+        Ok(typed) => Some(typed),
+        Err(error) => {
+            problems.add(&format!("spec.{}", error.path()), error.inner());
+            None
+        }
+    }
+}
+
+/// As much of a malformed spec as tells which Pods it matches and what should become of them.
+fn salvage(spec: &mut Value) -> AdmissionPolicySpec {
+    fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
+        T::deserialize(value).unwrap_or_default()
+    }
+    if let Some(features) = spec.get_mut("features") {
+        features.take();
+    }
+    let mut typed = AdmissionPolicySpec::default();
+    typed.mode = read(&spec["mode"]);
+    typed.failure_policy = read(&spec["failurePolicy"]);
+    typed.matches = read(&spec["match"]);
+    typed
+}
+
+/// `None` if `spec.match` cannot be read, which must not pass for matching everything.
+fn compile_selectors(source: &Value, problems: &mut Problems) -> Option<Selectors> {
+    let source = Option::<Match>::deserialize(source).ok()?.unwrap_or_default();
+    let namespaces = Selector::compile(
+        source.namespace_selector.as_ref(),
+        "spec.match.namespaceSelector",
+        problems,
+    );
+    let pods = Selector::compile(source.pod_selector.as_ref(), "spec.match.podSelector", problems);
+    Some(Selectors {
+        namespaces: namespaces?,
+        pods: pods?,
+    })
+}
+
+fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Problems) -> Parts {
+    let not_understood = NotUnderstood::find(json);
+    let mut parts = Parts::default();
+    for feature in features::ALL {
+        parts.features.extend((feature.compile)(&json["features"], problems));
+    }
+
+    let mut compiler = Compiler::new(&mut parts.expressions, problems);
+    if let Some(matches) = &spec.matches {
+        parts.conditions = compiler.conditions(&matches.match_conditions, "spec.match", &[]);
+    }
+    for (index, rule) in spec.rules.iter().enumerate() {
+        if !not_understood.rules.contains(&index) {
+            parts.rules.push(compiler.rule(rule, &format!("spec.rules[{index}]")));
+        }
+    }
+
+    let mut liftable: Vec<_> = features::ALL.iter().map(|feature| feature.name).collect();
+    liftable.extend(not_understood.features.iter().map(String::as_str));
+    liftable.extend(spec.rules.iter().map(|rule| rule.name.as_str()));
+    for (index, exemption) in spec.exemptions.iter().enumerate() {
+        if !not_understood.exemptions.contains(&index) {
+            let path = format!("spec.exemptions[{index}]");
+            parts
+                .exemptions
+                .extend(Exemption::compile(exemption, &liftable, &path, problems));
+        }
+    }
+    parts
+}
+
+fn needs(mode: Mode, parts: &Parts, problems: &[Problem]) -> Needs {
+    let mut needs = Needs::default();
+    for feature in &parts.features {
+        needs = needs.union(&feature.needs);
+    }
+    for rule in &parts.rules {
+        if rule.mutates() {
+            needs = needs.union(&Needs::MUTATION);
+        }
+        if rule.validates() {
+            needs = needs.union(&Needs::CHECKS);
+        }
+    }
+    // Nobody knows what a broken policy was meant to do, so its failure policy covers everything.
+    if !problems.is_empty() {
+        needs = Needs::GUARD;
+    }
+    // What would have been changed is worked out on the final Pod.
+    if mode != Mode::Enforce {
+        needs.validation |= std::mem::take(&mut needs.mutation);
+    }
+    needs
+}

@@ -1,0 +1,131 @@
+//! Compiled exemptions.
+//!
+//! An exemption's conditions fall into three groups, which are asked about apart: those on the Pod and its namespace,
+//! those on the requester, whom nobody knows for an existing Pod, and the images, which go container by container.
+
+use jiff::Timestamp;
+use podusher_api as api;
+use wildmatch::WildMatch;
+
+use crate::{
+    model::{problem::Problems, request::Origin, selector::Selector, text::quoted},
+    review::attributes::Attributes,
+    subject::pod::PodView,
+};
+
+/// Under `from`, the whole policy.
+pub(super) const EVERYTHING: &str = "*";
+
+#[derive(Debug)]
+pub(crate) struct Exemption {
+    pub(crate) source: api::Exemption,
+    namespace_selector: Selector,
+    pod_selector: Selector,
+    images: Option<Vec<WildMatch>>,
+}
+
+impl Exemption {
+    /// `liftable` names what `from` may hold besides `*`.
+    pub(super) fn compile(
+        source: &api::Exemption,
+        liftable: &[&str],
+        path: &str,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let before = problems.count();
+        for (index, name) in source.from.iter().enumerate() {
+            if name != EVERYTHING && !liftable.contains(&name.as_str()) {
+                let message = format!("{} is not one of {} or \"*\"", quoted(name), liftable.join(", "));
+                problems.add(&format!("{path}.from[{index}]"), message);
+            }
+        }
+        // A tenant chooses a Pod's labels and images, so those alone must not do.
+        let lists = [
+            &source.namespaces,
+            &source.service_accounts,
+            &source.users,
+            &source.groups,
+        ];
+        if source.namespace_selector.is_none() && lists.iter().all(|list| list.is_none()) {
+            problems.add(
+                path,
+                "needs one of namespaces, namespaceSelector, serviceAccounts, users or groups",
+            );
+        }
+        let namespace_selector = compile_selector(
+            source.namespace_selector.as_ref(),
+            &format!("{path}.namespaceSelector"),
+            problems,
+        );
+        let pod_selector = compile_selector(source.pod_selector.as_ref(), &format!("{path}.podSelector"), problems);
+        if problems.count() > before {
+            return None;
+        }
+        Some(Self {
+            source: source.clone(),
+            namespace_selector: namespace_selector?,
+            pod_selector: pod_selector?,
+            images: source.images.as_deref().map(compile_globs),
+        })
+    }
+
+    pub(super) fn reads_namespace(&self) -> bool {
+        !self.namespace_selector.selects_everything()
+    }
+
+    pub(crate) fn count_globs(&self) -> usize {
+        self.images.as_ref().map_or(0, Vec::len)
+    }
+
+    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
+        self.source.expires.is_some_and(|expires| expires <= now)
+    }
+
+    /// Whether its conditions on the Pod and its namespace hold.
+    pub(crate) fn fits_pod(&self, pod: PodView<'_>, attributes: &Attributes<'_>) -> bool {
+        let namespace = attributes.request.namespace;
+        let account = (namespace, pod.service_account());
+        is_absent_or_has(self.source.namespaces.as_deref(), |name| name == namespace)
+            && is_absent_or_has(self.source.service_accounts.as_deref(), |name| {
+                name.split_once('/') == Some(account)
+            })
+            && self.namespace_selector.matches(|key| attributes.namespace.label(key))
+            && self.pod_selector.matches(|key| pod.label(key))
+    }
+
+    /// Whether its conditions on the requester are known to hold.
+    pub(crate) fn fits_requester(&self, origin: Origin<'_>) -> bool {
+        let api::Exemption { users, groups, .. } = &self.source;
+        let Origin::Requested(user) = origin else {
+            return users.is_none() && groups.is_none();
+        };
+        is_absent_or_has(users.as_deref(), |name| *name == user.username)
+            && is_absent_or_has(groups.as_deref(), |name| user.groups.contains(name))
+    }
+
+    pub(crate) fn fits_image(&self, image: &str) -> bool {
+        is_absent_or_has(self.images.as_deref(), |glob| glob.matches(image))
+    }
+
+    /// Whether it names a feature or a rule.
+    pub(crate) fn lifts(&self, part: &str) -> bool {
+        self.source.from.iter().any(|name| name == EVERYTHING || name == part)
+    }
+}
+
+fn compile_selector(source: Option<&api::LabelSelector>, path: &str, problems: &mut Problems) -> Option<Selector> {
+    let selector = Selector::compile(source, path, problems)?;
+    if source.is_some() && selector.selects_everything() {
+        problems.add(path, "is empty, so it would select everything");
+    }
+    Some(selector)
+}
+
+fn compile_globs(globs: &[String]) -> Vec<WildMatch> {
+    globs.iter().map(|glob| WildMatch::new(glob)).collect()
+}
+
+/// A condition that is not given holds.
+fn is_absent_or_has<T>(list: Option<&[T]>, fits: impl Fn(&T) -> bool) -> bool {
+    list.is_none_or(|list| list.iter().any(fits))
+}

@@ -1,0 +1,178 @@
+//! Whether a policy applies to a Pod, and under which exemptions.
+
+use std::{any::Any, fmt};
+
+use super::{
+    Policy,
+    exemption::{EVERYTHING, Exemption},
+};
+use crate::{
+    cel::{Budget, Context, Steps},
+    model::{
+        finding::{Finding, Limit, PolicyInfo},
+        problem::Problem,
+        text::quoted,
+    },
+    review::{attributes::Attributes, scope::MatchedPolicy},
+    rules::Rule,
+    subject::pod::{Container, PodView},
+};
+
+/// Why a policy does not match a Pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mismatch<'a> {
+    /// No policy touches the namespace.
+    Protected,
+    /// A kubelet made the Pod for a static one.
+    Mirror,
+    /// A selector does not compile.
+    BrokenSelector,
+    /// This label of the namespace fails `namespaceSelector`.
+    NamespaceLabel(&'a str),
+    /// This label of the Pod fails `podSelector`.
+    PodLabel(&'a str),
+    /// This one of `matchConditions` is false.
+    Condition(&'a str),
+}
+
+impl fmt::Display for Mismatch<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Protected => out.write_str("the namespace is protected"),
+            Self::Condition(name) => write!(out, "the matchCondition {} is false", quoted(name)),
+            Self::Mirror => out.write_str("it is a mirror Pod"),
+            Self::BrokenSelector => out.write_str("a selector does not compile"),
+            Self::NamespaceLabel(key) => write!(out, "namespaceSelector fails on the label {}", quoted(key)),
+            Self::PodLabel(key) => write!(out, "podSelector fails on the label {}", quoted(key)),
+        }
+    }
+}
+
+pub(crate) enum Selection<'p> {
+    Matches(Matched<'p>),
+    Mismatch(Mismatch<'p>),
+    /// It may match, but cannot be evaluated.
+    Fails(Finding),
+    /// It could not have been evaluated, but the Pod is exempt from all of it.
+    Exempt,
+}
+
+/// A policy that matches the Pod.
+pub(crate) struct Matched<'p> {
+    pub(crate) policy: &'p Policy,
+    /// The exemptions whose conditions hold, images apart.
+    exemptions: Vec<&'p Exemption>,
+}
+
+impl Policy {
+    /// Why its selectors certainly do not match. Labels that cannot be read rule nothing out.
+    pub(crate) fn mismatch(&self, pod: PodView<'_>, attributes: &Attributes<'_>) -> Option<Mismatch<'_>> {
+        let Some((namespaces, pods)) = self.selectors() else {
+            return Some(Mismatch::BrokenSelector);
+        };
+        if attributes.namespace_error.is_none()
+            && let Some(key) = namespaces.failing_key(|key| attributes.namespace.label(key))
+        {
+            return Some(Mismatch::NamespaceLabel(key));
+        }
+        let trusted = attributes.trusted(pod);
+        pods.failing_key(|key| trusted.label(key)).map(Mismatch::PodLabel)
+    }
+
+    pub(crate) fn select(&self, pod: PodView<'_>, attributes: &Attributes<'_>, steps: &Steps) -> Selection<'_> {
+        if let Some(mismatch) = self.mismatch(pod, attributes) {
+            return Selection::Mismatch(mismatch);
+        }
+        if let Some(error) = &attributes.namespace_error
+            && self.reads_namespace()
+        {
+            return Selection::Fails(self.info.total_failure(error));
+        }
+
+        let trusted = attributes.trusted(pod);
+        let matched = Matched::new(self, trusted, attributes);
+        let fail = |reason: &dyn fmt::Display| {
+            // An exemption by labels cannot be trusted while they are unknown.
+            if attributes.namespace_error.is_none() && matched.exempts_pod(EVERYTHING, pod) {
+                return Selection::Exempt;
+            }
+            Selection::Fails(self.info.total_failure(reason))
+        };
+        let budget = Budget::new(steps);
+        match self
+            .parts
+            .conditions
+            .first_false(&mut Context::new(trusted.json(), attributes, &[], &budget))
+        {
+            Ok(None) => {}
+            Ok(Some(name)) => return Selection::Mismatch(Mismatch::Condition(name)),
+            Err(error) => return fail(&error),
+        }
+        if !self.problems.is_empty() {
+            return fail(&format_args!(
+                "it does not compile: {}",
+                Problem::summary(&self.problems)
+            ));
+        }
+        if pod.count_containers() > Limit::Containers.most() {
+            if self.part_names().all(|part| matched.exempts_pod(part, pod)) {
+                return Selection::Exempt;
+            }
+            return Selection::Fails(Finding::over_limit(
+                self.info.name.clone(),
+                self.info.mode,
+                Limit::Containers,
+            ));
+        }
+        Selection::Matches(matched)
+    }
+}
+
+impl<'p> Matched<'p> {
+    fn new(policy: &'p Policy, pod: PodView<'_>, attributes: &Attributes<'_>) -> Self {
+        let request = attributes.request;
+        let mut exemptions = Vec::new();
+        for exemption in &policy.parts.exemptions {
+            if !exemption.has_expired(request.now)
+                && exemption.fits_pod(pod, attributes)
+                && exemption.fits_requester(request.origin)
+            {
+                exemptions.push(exemption);
+            }
+        }
+        Self { policy, exemptions }
+    }
+
+    /// The rules that no exemption lifts.
+    pub(crate) fn rules(&self, pod: PodView<'_>) -> Vec<&'p Rule> {
+        self.policy
+            .parts
+            .rules
+            .iter()
+            .filter(|rule| !self.exempts_pod(&rule.name, pod))
+            .collect()
+    }
+}
+
+impl MatchedPolicy for Matched<'_> {
+    fn info(&self) -> &PolicyInfo {
+        &self.policy.info
+    }
+
+    fn settings(&self, feature: &str) -> Option<&dyn Any> {
+        self.policy.settings(feature)
+    }
+
+    fn exempts_container(&self, part: &str, container: Container<'_>) -> bool {
+        self.exemptions
+            .iter()
+            .any(|exemption| exemption.lifts(part) && exemption.fits_image(container.image()))
+    }
+
+    fn exempts_pod(&self, part: &str, pod: PodView<'_>) -> bool {
+        self.exemptions.iter().any(|exemption| exemption.lifts(part))
+            && pod
+                .containers()
+                .all(|container| self.exempts_container(part, container))
+    }
+}

@@ -1,0 +1,156 @@
+//! Policies: compiling one, ordering many, and matching them to a Pod.
+
+mod compile;
+pub(crate) mod exemption;
+pub(crate) mod matching;
+pub(crate) mod protected;
+mod shortlist;
+pub(crate) mod snapshot;
+pub(crate) mod spec;
+
+use std::any::Any;
+
+use podusher_api::{self as api, Mode};
+
+use self::exemption::Exemption;
+use crate::{
+    features::{
+        feature::{Enabled, Feature},
+        network_resources::NetworkResources,
+    },
+    model::{finding::PolicyInfo, problem::Problem, selector::Selector},
+    review::needs::Needs,
+    rules::{Rule, compile::Totals, conditions::Conditions},
+};
+
+/// A policy, ready to evaluate. One that did not compile is still a `Policy`: it has [`problems`](Self::problems),
+/// and the Pods that it matches follow its failure policy.
+#[derive(Debug)]
+pub struct Policy {
+    pub(crate) info: PolicyInfo,
+    priority: i32,
+    /// `None` if one of them is broken.
+    selectors: Option<Selectors>,
+    pub(crate) parts: Parts,
+    problems: Vec<Problem>,
+    unknown_keys: Vec<String>,
+    needs: Needs,
+    bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Selectors {
+    namespaces: Selector,
+    pods: Selector,
+}
+
+/// What a policy does to the Pods that its selectors match.
+#[derive(Debug, Default)]
+pub(crate) struct Parts {
+    conditions: Conditions,
+    pub(crate) features: Vec<Enabled>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) exemptions: Vec<Exemption>,
+    pub(crate) expressions: Totals,
+}
+
+impl Policy {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    /// Its mode.
+    pub fn mode(&self) -> Mode {
+        self.info.mode
+    }
+
+    pub(crate) fn is_enforced(&self) -> bool {
+        self.info.mode == Mode::Enforce
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> i32 {
+        self.priority
+    }
+
+    /// Why it does not compile. Empty if it does.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// The keys of its spec that this version does not know, such as `spec.features.novel`. The rest is in force, but
+    /// for a rule or an exemption that holds such a key.
+    pub fn unknown_keys(&self) -> &[String] {
+        &self.unknown_keys
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether a Pod is refused when the policy cannot be evaluated.
+    pub fn fails_closed(&self) -> bool {
+        self.info.fails_closed()
+    }
+
+    /// Its namespace and Pod selectors. With a broken one it has none, and matches nothing.
+    pub fn selectors(&self) -> Option<(&Selector, &Selector)> {
+        let Selectors { namespaces, pods } = self.selectors.as_ref()?;
+        Some((namespaces, pods))
+    }
+
+    /// The names of the features that are on, the guards first.
+    pub fn features(&self) -> Vec<&'static str> {
+        self.parts.features.iter().rev().map(|feature| feature.name).collect()
+    }
+
+    /// The names of its rules.
+    pub fn rules(&self) -> impl Iterator<Item = &str> {
+        self.parts.rules.iter().map(|rule| rule.name.as_str())
+    }
+
+    /// The names of its features and rules, which is what an exemption can lift.
+    pub(crate) fn part_names(&self) -> impl Iterator<Item = &str> {
+        self.parts
+            .features
+            .iter()
+            .map(|feature| feature.name)
+            .chain(self.rules())
+    }
+
+    /// Its exemptions, less any that do not compile.
+    pub fn exemptions(&self) -> impl Iterator<Item = &api::Exemption> {
+        self.parts.exemptions.iter().map(|exemption| &exemption.source)
+    }
+
+    /// Whether its result depends on more of a namespace than its name.
+    pub fn reads_namespace(&self) -> bool {
+        let selects_by_label = self
+            .selectors()
+            .is_some_and(|(namespaces, _)| !namespaces.selects_everything());
+        selects_by_label
+            || self.parts.exemptions.iter().any(Exemption::reads_namespace)
+            || self.parts.expressions.reads_namespace
+    }
+
+    fn has_expressions(&self) -> bool {
+        !self.parts.rules.is_empty() || !self.parts.conditions.is_empty()
+    }
+
+    fn settings(&self, feature: &str) -> Option<&dyn Any> {
+        let enabled = self.parts.features.iter().find(|enabled| enabled.name == feature)?;
+        Some(&*enabled.settings)
+    }
+
+    /// Its settings for `networkResources`, if that is on.
+    pub fn networks(&self) -> Option<&api::NetworkResources> {
+        self.settings(NetworkResources::NAME)?.downcast_ref()
+    }
+
+    /// When the API server must call.
+    pub fn needs(&self) -> &Needs {
+        &self.needs
+    }
+}

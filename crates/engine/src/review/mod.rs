@@ -1,0 +1,10 @@
+//! What a feature or a rule is given to read, and where it writes what it finds.
+//!
+//! Several policies can turn one feature on, each with its own settings and exemptions. The feature runs once for all
+//! of them: its [`Scope`](scope::Scope) says which settings cover a container, and it reports in the name of the policy
+//! whose setting decided.
+
+pub(crate) mod attributes;
+pub(crate) mod needs;
+pub(crate) mod report;
+pub(crate) mod scope;

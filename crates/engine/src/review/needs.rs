@@ -1,0 +1,87 @@
+//! When the API server must call, for a feature or a whole policy to take effect.
+
+use std::collections::BTreeSet;
+
+/// When the API server must call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Needs {
+    /// The mutating webhook, for new Pods and new ephemeral containers.
+    pub mutation: bool,
+    /// The validating webhook, for the same.
+    pub validation: bool,
+    /// The validating webhook, for updates of an image or of a [reviewed annotation](crate::reviewed_annotations).
+    pub updates: bool,
+    /// If set, a call is needed only for the creation of a Pod that has one of these. Updates are not narrowed.
+    pub only_pods_with: Option<Marks>,
+}
+
+/// What marks a Pod as one that a feature acts on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Marks {
+    /// Annotations, with any value.
+    pub annotations: BTreeSet<&'static str>,
+    /// Labels, with the value `true` in any case.
+    pub labels: BTreeSet<String>,
+}
+
+impl Needs {
+    /// For what changes a new Pod, and is not checked afterwards.
+    pub(crate) const MUTATION: Self = Self {
+        mutation: true,
+        validation: false,
+        updates: false,
+        only_pods_with: None,
+    };
+    /// For what must hold of the final Pod, and after an update.
+    pub(crate) const CHECKS: Self = Self {
+        mutation: false,
+        validation: true,
+        updates: true,
+        only_pods_with: None,
+    };
+    /// For what does both.
+    pub(crate) const GUARD: Self = Self {
+        mutation: true,
+        validation: true,
+        updates: true,
+        only_pods_with: None,
+    };
+
+    /// Whether no call is ever needed.
+    pub fn is_empty(&self) -> bool {
+        !(self.mutation || self.validation || self.updates)
+    }
+
+    /// What serves both.
+    pub(crate) fn union(self, other: &Self) -> Self {
+        if self.is_empty() {
+            return other.clone();
+        }
+        Self {
+            mutation: self.mutation || other.mutation,
+            validation: self.validation || other.validation,
+            updates: self.updates || other.updates,
+            only_pods_with: match (self.only_pods_with, &other.only_pods_with) {
+                (Some(own), Some(other)) => Some(own.union(other)),
+                _ => None,
+            },
+        }
+    }
+}
+
+impl Marks {
+    /// Whether every Pod that `other` marks is marked by this too.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.annotations.is_subset(&self.annotations) && other.labels.is_subset(&self.labels)
+    }
+
+    /// Marks the Pods that either marks.
+    #[must_use]
+    pub fn union(mut self, other: &Self) -> Self {
+        self.annotations.extend(&other.annotations);
+        self.labels.extend(other.labels.iter().cloned());
+        self
+    }
+}

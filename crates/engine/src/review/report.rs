@@ -1,0 +1,163 @@
+//! Where features and rules write what they find.
+
+use super::scope::Setting;
+use crate::{
+    model::{
+        facts::{LookupError, Missing},
+        finding::{Check, Effect, Finding, Limit, Text},
+        text::printable,
+    },
+    subject::{edit::Edit, pod::Container},
+};
+
+/// Something that a feature found, before a policy's settings decide what becomes of it.
+pub(crate) struct Issue {
+    check: &'static str,
+    container: Option<String>,
+    about: Vec<String>,
+    problem: Text,
+    remedy: Text,
+}
+
+impl Issue {
+    /// `check` names what was checked, uniquely within the feature. It is never shown. With the container and what
+    /// the issue is [about](Self::about), it tells an update's new findings from those of the stored Pod.
+    pub(crate) fn in_pod(check: &'static str, problem: impl Into<Text>) -> Self {
+        Self {
+            check,
+            container: None,
+            about: Vec::new(),
+            problem: problem.into(),
+            remedy: Text::default(),
+        }
+    }
+
+    /// The container is the subject of `problem`, as in "sets a".
+    pub(crate) fn in_container(check: &'static str, container: Container<'_>, problem: impl Into<Text>) -> Self {
+        Self {
+            container: Some(printable(container.name(), 63)),
+            ..Self::in_pod(check, problem)
+        }
+    }
+
+    /// Adds what the check was applied to, for one that can find several things in one place.
+    pub(crate) fn about(mut self, value: impl Into<String>) -> Self {
+        self.about.push(value.into());
+        self
+    }
+
+    /// Says what mends it, as an instruction.
+    pub(crate) fn remedy(self, remedy: impl Into<Text>) -> Self {
+        Self {
+            remedy: remedy.into(),
+            ..self
+        }
+    }
+}
+
+/// What has been found, the edits that go with it, and the facts that were lacking.
+#[derive(Default)]
+pub(crate) struct Report {
+    findings: Vec<Finding>,
+    edits: Vec<Edit>,
+    pub(crate) missing: Missing,
+}
+
+impl Report {
+    pub(crate) fn deny<F>(&mut self, by: Setting<'_, F>, issue: Issue) {
+        self.add(by, Effect::Deny, issue);
+    }
+
+    pub(crate) fn warn<F>(&mut self, by: Setting<'_, F>, issue: Issue) {
+        self.add(by, Effect::Warn, issue);
+    }
+
+    /// Fills in what the author left unset.
+    pub(crate) fn fill<F>(&mut self, by: Setting<'_, F>, issue: Issue, edit: Edit) {
+        self.add(by, Effect::Fill, issue);
+        self.edit(edit);
+    }
+
+    /// Changes what the author wrote.
+    pub(crate) fn overrule<F>(&mut self, by: Setting<'_, F>, issue: Issue, edit: Edit) {
+        self.add(by, Effect::Override, issue);
+        self.edit(edit);
+    }
+
+    /// A further edit, for a finding that needs more than one.
+    pub(crate) fn edit(&mut self, edit: Edit) {
+        if !self.is_full() {
+            self.edits.push(edit);
+        }
+    }
+
+    /// Says once, for the policy with the strictest failure policy, that the feature lacks an object.
+    pub(crate) fn fail<F>(&mut self, settings: &[Setting<'_, F>], error: &LookupError) {
+        let fails_closed = settings.iter().find(|setting| setting.policy.info().fails_closed());
+        let Some(by) = fails_closed.or(settings.first()) else {
+            return;
+        };
+        let failure = by
+            .policy
+            .info()
+            .failure(by.feature.into(), Check::Lookup(error.key.clone()), error);
+        if !self.findings.iter().any(|known| known.repeats(&failure)) {
+            self.push(failure);
+        }
+    }
+
+    /// Refuses a Pod that is too large for the feature to judge.
+    pub(crate) fn over_limit<F>(&mut self, by: Setting<'_, F>, limit: Limit) {
+        let policy = by.policy.info();
+        self.push(Finding::over_limit(policy.name.clone(), policy.mode, limit));
+    }
+
+    fn add<F>(&mut self, by: Setting<'_, F>, effect: Effect, issue: Issue) {
+        let finding = by
+            .policy
+            .info()
+            .finding(by.feature.into(), Check::Feature(issue.check), effect, issue.problem);
+        self.push(Finding {
+            container: issue.container,
+            remedy: issue.remedy,
+            about: issue.about,
+            ..finding
+        });
+    }
+
+    /// Adds a finding. Past the limit, one denial stands for all the rest, so that none of them can go unseen.
+    pub(crate) fn push(&mut self, finding: Finding) {
+        if self.findings.len() < Limit::Findings.most() {
+            self.findings.push(finding);
+        } else if !self.is_full() {
+            self.findings
+                .push(Finding::over_limit(finding.policy, finding.mode, Limit::Findings));
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.findings.len() > Limit::Findings.most()
+    }
+
+    pub(crate) fn denies(&self) -> bool {
+        self.findings.iter().any(Finding::denies)
+    }
+
+    pub(crate) fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    pub(crate) fn drop_warnings(&mut self) {
+        self.findings.retain(|finding| finding.effect != Effect::Warn);
+    }
+
+    pub(crate) fn take_edits(&mut self) -> Vec<Edit> {
+        std::mem::take(&mut self.edits)
+    }
+
+    /// The findings. What was lacking is added to `missing`.
+    pub(crate) fn into_findings(mut self, missing: &mut Missing) -> Vec<Finding> {
+        missing.0.append(&mut self.missing.0);
+        self.findings
+    }
+}

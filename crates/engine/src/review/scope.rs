@@ -1,0 +1,147 @@
+//! Which policies' settings apply to which part of a Pod, for one feature.
+
+use std::{any::Any, collections::BTreeSet, ops::Deref};
+
+use super::attributes::Attributes;
+use crate::{
+    model::{finding::PolicyInfo, request::Operation},
+    schema::EPHEMERAL_CONTAINERS,
+    subject::pod::{Container, PodView},
+};
+
+/// What a feature may know of a policy that matches the Pod.
+pub(crate) trait MatchedPolicy {
+    fn info(&self) -> &PolicyInfo;
+
+    /// Its compiled settings for a feature, if that is on.
+    fn settings(&self, feature: &str) -> Option<&dyn Any>;
+
+    /// Whether an exemption lifts a feature or rule from a container.
+    fn exempts_container(&self, part: &str, container: Container<'_>) -> bool;
+
+    /// Whether exemptions lift it from all of a Pod's containers.
+    fn exempts_pod(&self, part: &str, pod: PodView<'_>) -> bool;
+}
+
+/// The policies of one pass over a Pod, in order.
+#[derive(Clone, Copy)]
+pub(crate) struct Policies<'a> {
+    /// Those whose settings decide.
+    pub(crate) deciding: &'a [&'a dyn MatchedPolicy],
+    /// The enforcing ones, when a single policy is being judged beside them.
+    pub(crate) peers: &'a [&'a dyn MatchedPolicy],
+}
+
+/// One policy's settings for the feature `F`.
+pub(crate) struct Setting<'a, F> {
+    pub(crate) values: &'a F,
+    pub(super) feature: &'static str,
+    pub(super) policy: &'a dyn MatchedPolicy,
+}
+
+impl<F> Clone for Setting<'_, F> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<F> Copy for Setting<'_, F> {}
+
+impl<F> Deref for Setting<'_, F> {
+    type Target = F;
+
+    fn deref(&self) -> &F {
+        self.values
+    }
+}
+
+/// The first of the settings whose `value` is the greatest.
+pub(crate) fn strictest<'a, F, V: Ord>(settings: &[Setting<'a, F>], value: impl Fn(&F) -> V) -> Option<Setting<'a, F>> {
+    let mut strictest = *settings.first()?;
+    for setting in settings {
+        if value(setting) > value(&strictest) {
+            strictest = *setting;
+        }
+    }
+    Some(strictest)
+}
+
+/// What the feature `F` is asked to judge, and by which settings.
+pub(crate) struct Scope<'a, F> {
+    pub(crate) attributes: &'a Attributes<'a>,
+    deciding: Vec<Setting<'a, F>>,
+    peers: Vec<Setting<'a, F>>,
+}
+
+impl<'a, F: 'static> Scope<'a, F> {
+    /// `None` if none of the deciding policies has the feature on.
+    pub(crate) fn new(feature: &'static str, attributes: &'a Attributes<'a>, policies: Policies<'a>) -> Option<Self> {
+        let deciding = settings_of(feature, policies.deciding);
+        if deciding.is_empty() {
+            return None;
+        }
+        Some(Self {
+            attributes,
+            deciding,
+            peers: settings_of(feature, policies.peers),
+        })
+    }
+
+    /// The containers that the request can still change: under `kubectl debug` only the new ones, and else all.
+    pub(crate) fn containers<'p>(&self, pod: PodView<'p>) -> Vec<Container<'p>> {
+        let Operation::Debug(stored) = self.attributes.request.operation else {
+            return pod.containers().collect();
+        };
+        // By name, since the request may put them in another order.
+        let existing: BTreeSet<_> = PodView::new(stored)
+            .containers_in(EPHEMERAL_CONTAINERS)
+            .map(Container::name)
+            .collect();
+        let ephemeral = pod.containers_in(EPHEMERAL_CONTAINERS);
+        ephemeral
+            .filter(|container| !existing.contains(container.name()))
+            .collect()
+    }
+
+    /// The settings that cover a container, in the order of their policies.
+    pub(crate) fn for_container(&self, container: Container<'_>) -> Vec<Setting<'a, F>> {
+        not_exempt(&self.deciding, container)
+    }
+
+    /// The same, of the peers.
+    pub(crate) fn peers_for_container(&self, container: Container<'_>) -> Vec<Setting<'a, F>> {
+        not_exempt(&self.peers, container)
+    }
+
+    /// The settings that cover the Pod as a whole, in the order of their policies.
+    pub(crate) fn for_pod(&self, pod: PodView<'_>) -> Vec<Setting<'a, F>> {
+        let mut settings = self.deciding.clone();
+        settings.retain(|setting| !setting.policy.exempts_pod(setting.feature, pod));
+        settings
+    }
+
+    /// Every policy's settings, the peers' too, whatever is exempt.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &'a F> {
+        self.deciding.iter().chain(&self.peers).map(|setting| setting.values)
+    }
+}
+
+fn settings_of<'a, F: 'static>(feature: &'static str, policies: &[&'a dyn MatchedPolicy]) -> Vec<Setting<'a, F>> {
+    let mut settings = Vec::new();
+    for &policy in policies {
+        if let Some(values) = policy.settings(feature).and_then(<dyn Any>::downcast_ref) {
+            settings.push(Setting {
+                values,
+                feature,
+                policy,
+            });
+        }
+    }
+    settings
+}
+
+fn not_exempt<'a, F>(settings: &[Setting<'a, F>], container: Container<'_>) -> Vec<Setting<'a, F>> {
+    let mut settings = settings.to_vec();
+    settings.retain(|setting| !setting.policy.exempts_container(setting.feature, container));
+    settings
+}

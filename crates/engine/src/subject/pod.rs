@@ -1,0 +1,163 @@
+//! Reads a Pod. Whatever is absent, or of the wrong type, reads as empty.
+
+use serde_json::Value;
+
+use super::path::Path;
+use crate::{
+    model::json::{items, strings, text},
+    schema::{ALL_CONTAINERS, EPHEMERAL_CONTAINERS},
+};
+
+/// What the API server accepts of a Pod's annotations, keys and values together.
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+
+static ROOT: Path = Path::ROOT;
+
+/// A Pod or a template, wherever it stands in an object.
+#[derive(Clone, Copy)]
+pub(crate) struct PodView<'a> {
+    json: &'a Value,
+    place: &'a Path,
+}
+
+impl<'a> PodView<'a> {
+    /// A Pod that is an object of its own.
+    pub(crate) fn new(pod: &'a Value) -> Self {
+        Self::at(pod, &ROOT)
+    }
+
+    pub(crate) fn at(object: &'a Value, place: &'a Path) -> Self {
+        Self {
+            json: place.find(object),
+            place,
+        }
+    }
+
+    pub(crate) fn json(self) -> &'a Value {
+        self.json
+    }
+
+    pub(crate) fn metadata(self) -> &'a Value {
+        &self.json["metadata"]
+    }
+
+    pub(crate) fn spec(self) -> &'a Value {
+        &self.json["spec"]
+    }
+
+    /// The path of a field under `spec`.
+    pub(crate) fn spec_path(self, fields: &[&str]) -> Path {
+        self.place.clone().join(&["spec"]).join(fields)
+    }
+
+    pub(crate) fn labels(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        strings(&self.metadata()["labels"])
+    }
+
+    pub(crate) fn label(self, key: &str) -> Option<&'a str> {
+        self.metadata()["labels"][key].as_str()
+    }
+
+    /// Whether it has this label with the value `true`, in any case.
+    pub(crate) fn has_true_label(self, key: &str) -> bool {
+        self.label(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    pub(crate) fn annotations(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        strings(&self.metadata()["annotations"])
+    }
+
+    pub(crate) fn annotation(self, key: &str) -> Option<&'a str> {
+        self.metadata()["annotations"][key].as_str()
+    }
+
+    pub(crate) fn annotation_path(self, key: &str) -> Path {
+        self.place.clone().join(&["metadata", "annotations", key])
+    }
+
+    /// How many more bytes of annotations the API server would accept.
+    pub(crate) fn annotation_room(self) -> usize {
+        let used = self.annotations().map(|(key, value)| key.len() + value.len()).sum();
+        MAX_ANNOTATION_BYTES.saturating_sub(used)
+    }
+
+    pub(crate) fn service_account(self) -> &'a str {
+        // The second is the older spelling.
+        for field in ["serviceAccountName", "serviceAccount"] {
+            let name = text(&self.spec()[field]);
+            if !name.is_empty() {
+                return name;
+            }
+        }
+        "default"
+    }
+
+    /// Its containers of every kind.
+    pub(crate) fn containers(self) -> impl Iterator<Item = Container<'a>> {
+        ALL_CONTAINERS
+            .into_iter()
+            .flat_map(move |list| self.containers_in(list))
+    }
+
+    pub(crate) fn containers_in(self, list: &'static str) -> impl Iterator<Item = Container<'a>> {
+        let all = items(&self.spec()[list]).iter().enumerate();
+        let objects = all.filter(|(_, json)| json.is_object());
+        objects.map(move |(index, json)| Container {
+            pod: self,
+            list,
+            index,
+            json,
+        })
+    }
+
+    pub(crate) fn count_containers(self) -> usize {
+        ALL_CONTAINERS.iter().map(|list| items(&self.spec()[list]).len()).sum()
+    }
+}
+
+/// A container of any kind, and its place in the Pod.
+#[derive(Clone, Copy)]
+pub(crate) struct Container<'a> {
+    pod: PodView<'a>,
+    list: &'static str,
+    index: usize,
+    pub(crate) json: &'a Value,
+}
+
+impl<'a> Container<'a> {
+    pub(crate) fn name(self) -> &'a str {
+        text(&self.json["name"])
+    }
+
+    pub(crate) fn image(self) -> &'a str {
+        text(&self.json["image"])
+    }
+
+    pub(crate) fn is_ephemeral(self) -> bool {
+        self.list == EPHEMERAL_CONTAINERS
+    }
+
+    /// One of its lists, such as `env`.
+    pub(crate) fn items(self, list: &str) -> &'a [Value] {
+        items(&self.json[list])
+    }
+
+    pub(crate) fn path(self, fields: &[&str]) -> Path {
+        self.pod.spec_path(&[self.list]).index(self.index).join(fields)
+    }
+}
+
+/// A mount's path as the runtime compares it: absolute, and free of `.` and `..`.
+pub(crate) fn mount_path(mount: &Value) -> Vec<&str> {
+    let mut parts = Vec::new();
+    for part in text(&mount["mountPath"]).split('/') {
+        match part {
+            "" | "." => {}
+            ".." => {
+                parts.pop();
+            }
+            _ => parts.push(part),
+        }
+    }
+    parts
+}

@@ -1,0 +1,155 @@
+//! Answers the API server: reviews of Pods, and of policies themselves.
+
+mod metrics;
+mod pod;
+mod policy;
+mod slow_lane;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use podusher_engine::{
+    FactKey,
+    evaluate::{Effort, Facts, decide},
+    printable,
+};
+use podusher_webhook::{Handler, Health, Refusal, review::Request};
+use tokio::{
+    sync::watch::Receiver,
+    time::{Instant, timeout},
+};
+
+use self::pod::{Decided, PodReview};
+pub use self::{metrics::ReviewMetrics, slow_lane::SlowLane};
+use crate::{
+    sources::facts::FactSupplier,
+    state::{
+        decisions::{Decisions, Record, Verdict, Webhook},
+        policies::{self, PolicyReceiver, Revision},
+        routes::{self, POLICY_PATH, VALIDATE_PATH},
+    },
+};
+
+/// A review up to this size is quick enough to evaluate on the thread that read it.
+const QUICK_BYTES: usize = 64 << 10;
+
+pub struct Admission {
+    pub mutator_path: String,
+    /// How long the API server waits for an answer.
+    pub timeout: Duration,
+    pub health: Health,
+    pub policies: PolicyReceiver,
+    pub revision: Receiver<Revision>,
+    pub facts: FactSupplier,
+    pub decisions: Decisions,
+    pub metrics: ReviewMetrics,
+    pub slow_lane: SlowLane,
+}
+
+struct Answer {
+    verdict: Verdict,
+    body: Vec<u8>,
+}
+
+impl Handler for Admission {
+    async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let (webhook, revision) = self.route(path)?;
+        let started = Instant::now();
+        let answer = match webhook {
+            Webhook::Policy => self.review_policy(&body).await,
+            Webhook::Mutate | Webhook::Validate => self.review_pod(webhook, revision, &body, started).await,
+        };
+        let verdict = answer.as_ref().map_or(Verdict::Error, |answer| answer.verdict);
+        self.metrics.record(webhook, verdict, started.elapsed());
+        Ok(answer?.body)
+    }
+}
+
+impl Admission {
+    fn route(&self, path: &str) -> Result<(Webhook, Revision), Refusal> {
+        // The flag's own value may end as if it had a revision.
+        if path == self.mutator_path {
+            return Ok((Webhook::Mutate, Revision::default()));
+        }
+        let (path, revision) = routes::split_revision(path);
+        let webhook = match path {
+            VALIDATE_PATH => Webhook::Validate,
+            POLICY_PATH => Webhook::Policy,
+            _ if path == self.mutator_path => Webhook::Mutate,
+            _ => return Err(Refusal::not_found()),
+        };
+        Ok((webhook, revision))
+    }
+
+    async fn review_policy(&self, body: &[u8]) -> Result<Answer, Refusal> {
+        let review = || policy::review(&Request::parse(body)?, &policies::current(&self.policies));
+        self.slow_lane.run("", body.len(), review).await?
+    }
+
+    async fn review_pod(
+        &self,
+        webhook: Webhook,
+        revision: Revision,
+        body: &[u8],
+        started: Instant,
+    ) -> Result<Answer, Refusal> {
+        let request = Request::parse(body)?;
+        request.expect_kind("", "Pod")?;
+        self.health.freshness()?;
+        self.catch_up_with(revision).await?;
+        let loaded = policies::current(&self.policies);
+        let user = pod::requester(&request)?;
+
+        // Leaves time to answer, so that each policy's own failure policy decides.
+        let mut supply = self.facts.until(started + self.timeout * 3 / 5, &loaded);
+        // Nearly every review needs the namespace, and having it spares an attempt.
+        let mut facts = Facts::default();
+        supply.add_cached(&FactKey::Namespace(request.namespace.to_string()), &mut facts);
+        let review = PodReview {
+            webhook,
+            request: &request,
+            bytes: body.len(),
+            user: &user,
+            loaded: &loaded,
+            slow_lane: &self.slow_lane,
+        };
+        let effort = if body.len() <= QUICK_BYTES {
+            Effort::Quick
+        } else {
+            Effort::Full
+        };
+        let Decided { decision, pod_name } = decide(review, effort, &mut supply, &mut facts).await?;
+
+        for finding in &decision.findings {
+            loaded.count(finding);
+        }
+        let answer = pod::respond(&request, &pod_name, &decision)?;
+        // Most Pods pass the second webhook in silence, which is not worth a record.
+        if webhook == Webhook::Mutate || !decision.findings.is_empty() {
+            self.decisions.push(Record {
+                time: Timestamp::now(),
+                webhook,
+                verdict: answer.verdict,
+                namespace: printable(&request.namespace, 63),
+                pod: pod_name,
+                user: printable(&user.username, 253),
+                dry_run: request.dry_run == Some(true),
+                findings: decision.findings,
+            });
+        }
+        Ok(answer)
+    }
+
+    /// A healthy watch is behind by milliseconds at most, so a short wait tells it from one that has stalled.
+    async fn catch_up_with(&self, revision: Revision) -> Result<(), Refusal> {
+        if *self.revision.borrow() >= revision {
+            return Ok(());
+        }
+        let mut own = self.revision.clone();
+        match timeout(self.timeout / 5, own.wait_for(|own| *own >= revision)).await {
+            Ok(Ok(_)) => Ok(()),
+            _ => Err(Refusal::unavailable("this replica has not loaded the latest policies")),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The leader checks the Pods that already exist, one at a time, when policies change and on an interval.
+
+mod pacing;
+mod reports;
+mod scan;
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use kube::Client;
+use podusher_client::describe;
+use podusher_webhook::Health;
+use tokio::{
+    sync::watch::{Receiver, Sender},
+    time::{Instant, sleep, sleep_until, timeout_at},
+};
+
+use self::{
+    pacing::{Pacing, RETRY_INTERVAL},
+    reports::Reports,
+    scan::scan,
+};
+use crate::{
+    sources::facts::FactSupplier,
+    state::{
+        audit::Audit,
+        namespaces::EmergencyStop,
+        policies::{self, PolicyReceiver},
+    },
+};
+
+/// The lead can be lost to the clock, which no channel tells of.
+const POLL: Duration = Duration::from_millis(500);
+
+pub struct Auditor {
+    pub client: Client,
+    /// Zero turns the audit off.
+    pub interval: Duration,
+    pub health: Health,
+    pub policies: PolicyReceiver,
+    pub stop: Receiver<EmergencyStop>,
+    pub facts: FactSupplier,
+    /// The last audit, while this replica leads.
+    pub audits: Sender<Option<Arc<Audit>>>,
+}
+
+impl Auditor {
+    pub async fn run(self) {
+        loop {
+            sleep(POLL).await;
+            tokio::select! {
+                biased;
+                () = self.until_it_must_stop() => {}
+                () = self.remove_reports(), if self.interval.is_zero() => {}
+                () = self.keep_auditing(), if !self.interval.is_zero() => {}
+            }
+            self.audits.send_replace(None);
+        }
+    }
+
+    async fn until_it_must_stop(&self) {
+        while self.health.leads() && self.health.freshness().is_ok() && *self.stop.borrow() == EmergencyStop::Off {
+            sleep(POLL).await;
+        }
+    }
+
+    /// What an earlier audit reported would otherwise stay for ever.
+    async fn remove_reports(&self) {
+        while !Reports::open(&self.client, Timestamp::now()).await.close().await {
+            sleep(RETRY_INTERVAL).await;
+        }
+        std::future::pending().await
+    }
+
+    async fn keep_auditing(&self) {
+        let mut pacing = Pacing::new(self.interval);
+        let mut changes = self.policies.clone();
+        loop {
+            changes.mark_unchanged();
+            let loaded = policies::current(&changes);
+            let started = Instant::now();
+            let pause = match scan(&self.client, &self.facts, &loaded, pacing.page_size()).await {
+                Ok(audit) => {
+                    self.audits.send_replace(Some(Arc::new(audit)));
+                    pacing.after_success(started.elapsed())
+                }
+                Err(error) => {
+                    tracing::warn!(cause = describe(&error), "the audit failed");
+                    pacing.after_failure(started.elapsed())
+                }
+            };
+            drop(loaded);
+            let ended = Instant::now();
+            sleep_until(ended + pause.at_least).await;
+            let _ = timeout_at(ended + pause.at_most, changes.changed()).await;
+        }
+    }
+}

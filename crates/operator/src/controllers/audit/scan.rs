@@ -1,0 +1,89 @@
+//! One pass over the running Pods. Only one of them is in memory at a time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::{Client, api::ListParams};
+use podusher_client::{List, RUNNING_PODS};
+use podusher_engine::{
+    evaluate::{Effort, Facts, Request, decide, examine},
+    text,
+};
+use podusher_webhook::review::parse_object;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::Instant;
+
+use super::reports::Reports;
+use crate::{
+    sources::facts::FactSupplier,
+    state::{audit::Audit, policies::Loaded},
+};
+
+/// How long one Pod may wait for its facts.
+const LOOKUP_TIME: Duration = Duration::from_secs(15);
+
+pub(super) async fn scan(
+    client: &Client,
+    supplier: &FactSupplier,
+    loaded: &Loaded,
+    page_size: u32,
+) -> kube::Result<Audit> {
+    let mut audit = Audit::new(loaded, Timestamp::now());
+    let mut reports = Reports::open(client, audit.time).await;
+    let mut pods = List::new(
+        client,
+        "/api/v1/pods",
+        ListParams::default().fields(RUNNING_PODS).limit(page_size),
+    );
+    let mut facts = Facts::default();
+    while !loaded.by_name.is_empty()
+        && let Some(raw) = pods.next::<Box<RawValue>>().await?
+    {
+        // Pods that have already arrived need no waiting, and it is while waiting that an audit is stopped.
+        tokio::task::yield_now().await;
+        let Ok(pod) = parse_object(&raw, "a Pod", loaded.unread_field()) else {
+            note_too_large(&raw, loaded, &mut audit)?;
+            continue;
+        };
+        drop(raw);
+        let namespace = text(&pod["metadata"]["namespace"]);
+        if !facts.namespaces.contains_key(namespace) {
+            // Pods come namespace by namespace. Only Nodes are worth keeping, since no watch has them.
+            facts.namespaces.clear();
+            facts.networks.clear();
+        }
+        let request = Request::for_existing(namespace, audit.time);
+        let evaluation = |facts: &Facts, _| examine(&loaded.snapshot, request, &pod, facts);
+        let mut supply = supplier.until(Instant::now() + LOOKUP_TIME, loaded);
+        for examination in decide(evaluation, Effort::Full, &mut supply, &mut facts).await {
+            if examination.mismatch.is_none() {
+                audit.add(&pod, &examination);
+                reports.add(&pod, &examination).await;
+            }
+        }
+    }
+    reports.close().await;
+    tracing::debug!(violations = audit.violations.len(), "audited");
+    Ok(audit)
+}
+
+/// Just enough of a Pod to name it.
+#[derive(Deserialize)]
+struct Named {
+    metadata: Name,
+}
+
+#[derive(Deserialize)]
+struct Name {
+    namespace: String,
+    name: String,
+}
+
+fn note_too_large(pod: &RawValue, loaded: &Loaded, audit: &mut Audit) -> kube::Result<()> {
+    let Named { metadata } = serde_json::from_str(pod.get()).map_err(kube::Error::SerdeError)?;
+    if !loaded.snapshot.protected().contains(&metadata.namespace) {
+        audit.add_unexamined(&metadata.namespace, &metadata.name);
+    }
+    Ok(())
+}

@@ -1,0 +1,349 @@
+//! What a policy's status should say.
+//!
+//! The status is a function of the policy, the [`Situation`] and the status that is stored. The last matters for two
+//! reasons. A status that would not change must come out equal, times included, or it would be written again and
+//! again. And a new leader knows less than its predecessor did, so what it has yet to find out stays as it is.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
+use podusher_engine::{Problem, printable};
+use podusher_webhook::Registered;
+
+use crate::state::{
+    audit::{Audit, Counts, Unexamined},
+    entries::MAX_ENTRIES,
+    namespaces::EmergencyStop,
+    networks::NetworkWatch,
+    policies::{LoadedPolicy, not_understood},
+    statuses::{condition, is_ready},
+};
+
+pub(super) const ACCEPTED: &str = "Accepted";
+pub(super) const READY: &str = "Ready";
+pub(super) const WIDENED: &str = "Widened";
+pub(super) const AUDIT_INCOMPLETE: &str = "AuditIncomplete";
+const NETWORKS_AVAILABLE: &str = "NetworksAvailable";
+
+const MAX_MESSAGE: usize = 2000;
+
+/// What is the same for every policy.
+#[derive(Default)]
+pub(super) struct Situation {
+    /// How far each replica that serves has loaded.
+    pub(super) replica_revisions: Vec<u64>,
+    pub(super) registered: Registered,
+    pub(super) stop: EmergencyStop,
+    pub(super) is_widened: bool,
+    pub(super) network_watch: NetworkWatch,
+    pub(super) audit: Option<Arc<Audit>>,
+    pub(super) audit_is_off: bool,
+    pub(super) certificate_expiry: Option<Timestamp>,
+    pub(super) now: Timestamp,
+}
+
+pub(super) fn status(
+    loaded: &LoadedPolicy,
+    matched_namespaces: Option<i64>,
+    stored: &AdmissionPolicyStatus,
+    situation: &Situation,
+) -> AdmissionPolicyStatus {
+    let plan = Plan {
+        loaded,
+        stored,
+        situation,
+    };
+    let mut conditions = vec![plan.accepted(), plan.ready()];
+    conditions.extend(plan.networks_available());
+    conditions.extend(plan.widened());
+    conditions.extend(plan.audit_incomplete());
+    AdmissionPolicyStatus {
+        observed_generation: Some(loaded.generation),
+        conditions,
+        features: plan.features(),
+        matched_namespaces: matched_namespaces.or(stored.matched_namespaces),
+        replicas: Some(format!(
+            "{}/{}",
+            plan.replicas_that_have_it(),
+            situation.replica_revisions.len()
+        )),
+        certificate_expiry: situation.certificate_expiry.or(stored.certificate_expiry),
+        audit: plan.audit(),
+        exemptions: plan.exemptions(),
+    }
+}
+
+struct Plan<'a> {
+    loaded: &'a LoadedPolicy,
+    stored: &'a AdmissionPolicyStatus,
+    situation: &'a Situation,
+}
+
+impl Plan<'_> {
+    fn holds(&self, kind: &str, reason: &str, message: &str) -> Condition {
+        self.condition(kind, "True", reason, message)
+    }
+
+    fn fails(&self, kind: &str, reason: &str, message: &str) -> Condition {
+        self.condition(kind, "False", reason, message)
+    }
+
+    fn condition(&self, kind: &str, status: &str, reason: &str, message: &str) -> Condition {
+        let last_transition_time = match condition(self.stored, kind) {
+            Some(known) if known.status == status => known.last_transition_time,
+            _ => whole_second(self.situation.now),
+        };
+        Condition {
+            kind: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: printable(message, MAX_MESSAGE),
+            observed_generation: self.loaded.generation,
+            last_transition_time,
+        }
+    }
+
+    fn accepted(&self) -> Condition {
+        match self.loaded.policy.problems() {
+            [] => self.holds(ACCEPTED, "Compiled", "The policy compiles."),
+            problems => self.fails(ACCEPTED, "Invalid", &Problem::summary(problems)),
+        }
+    }
+
+    fn ready(&self) -> Condition {
+        let policy = &self.loaded.policy;
+        if self.situation.stop == EmergencyStop::On {
+            let message = format!("The operator's namespace has the annotation {PAUSED_ANNOTATION}.");
+            return self.fails(READY, "Paused", &message);
+        }
+        if !policy.problems().is_empty() {
+            let consequence = if policy.selectors().is_none() {
+                "A selector is broken, so it matches nothing."
+            } else if policy.fails_closed() {
+                "It does not compile, so the Pods that it matches are refused."
+            } else {
+                "It does not compile, so it has no effect."
+            };
+            return self.fails(READY, "Invalid", consequence);
+        }
+        if let Some(failure) = &self.situation.registered.failure {
+            return self.fails(READY, "RegistrationFailed", failure);
+        }
+        if let Some(message) = not_understood(policy) {
+            return self.fails(READY, "NotUnderstood", &message);
+        }
+        // A new leader has yet to confirm what its predecessor saw.
+        if self.is_in_force() || is_ready(self.stored, self.loaded.generation) {
+            return self.holds(READY, "InForce", "New Pods meet this generation.");
+        }
+        self.fails(
+            READY,
+            "Pending",
+            "Waiting for every replica and the API server to load it.",
+        )
+    }
+
+    fn replicas_that_have_it(&self) -> usize {
+        let revisions = self.situation.replica_revisions.iter();
+        revisions
+            .filter(|revision| **revision >= self.loaded.revision.0)
+            .count()
+    }
+
+    fn is_in_force(&self) -> bool {
+        let serving = self.situation.replica_revisions.len();
+        let is_registered = self.situation.registered.version >= Some(self.loaded.revision.0);
+        serving > 0 && self.replicas_that_have_it() == serving && is_registered
+    }
+
+    fn networks_available(&self) -> Option<Condition> {
+        self.loaded.policy.networks()?;
+        let kind = NETWORKS_AVAILABLE;
+        Some(match self.situation.network_watch {
+            NetworkWatch::NotTried => condition(self.stored, kind)?.clone(),
+            NetworkWatch::Watching => self.holds(kind, "Watching", "Networks are being watched."),
+            NetworkWatch::CrdMissing => self.fails(
+                kind,
+                "CRDMissing",
+                "Multus' CRD is not installed, so no network exists.",
+            ),
+            NetworkWatch::Forbidden => {
+                let message = "The operator lacks the permission to read network-attachment-definitions.";
+                self.fails(kind, "Forbidden", message)
+            }
+        })
+    }
+
+    fn widened(&self) -> Option<Condition> {
+        if !self.situation.is_widened {
+            return None;
+        }
+        let message = format!(
+            "The policies' selectors do not fit in {MAX_ENTRIES} webhook entries, so the API server calls for more Pods \
+             than they match."
+        );
+        Some(self.holds(WIDENED, "TooManySelectors", &message))
+    }
+
+    fn features(&self) -> Option<String> {
+        let mut features = self.loaded.policy.features();
+        if self.loaded.policy.rules().next().is_some() {
+            features.push("rules");
+        }
+        if features.is_empty() {
+            None
+        } else {
+            Some(features.join(","))
+        }
+    }
+
+    /// This leader's audit of this generation, once there is one.
+    fn own_audit(&self) -> Option<(&Audit, &Counts)> {
+        let audit = self.situation.audit.as_deref()?;
+        Some((audit, audit.counts_of(self.loaded)?))
+    }
+
+    /// The stored status, if what it says of an audit still stands.
+    fn audited_before(&self) -> Option<&AdmissionPolicyStatus> {
+        let is_same_generation = self.stored.observed_generation == Some(self.loaded.generation);
+        (is_same_generation && !self.situation.audit_is_off).then_some(self.stored)
+    }
+
+    fn audit(&self) -> Option<AuditStatus> {
+        let before = self.audited_before().and_then(|stored| stored.audit.clone());
+        let Some((audit, counts)) = self.own_audit() else {
+            return before;
+        };
+        let status_at = |time| AuditStatus {
+            pods: counts.pods,
+            violations: counts.violations,
+            uncertain: counts.uncertain,
+            time,
+        };
+        match before {
+            // The same counts keep their time, so that an audit that finds nothing new writes nothing.
+            Some(before) if before == status_at(before.time) => Some(before),
+            _ => Some(status_at(whole_second(audit.time))),
+        }
+    }
+
+    fn audit_incomplete(&self) -> Option<Condition> {
+        let Some((audit, _)) = self.own_audit() else {
+            return condition(self.audited_before()?, AUDIT_INCOMPLETE).cloned();
+        };
+        let Unexamined { count, first } = audit.unexamined.as_ref()?;
+        let message = format!("{count} Pods are too large to examine, and are not counted. The first is {first}.");
+        Some(self.holds(AUDIT_INCOMPLETE, "PodsTooLarge", &message))
+    }
+
+    fn exemptions(&self) -> Vec<ExemptionStatus> {
+        let mut exemptions = Vec::new();
+        // Those of a policy that does not compile may repeat a name, which the schema forbids.
+        if !self.loaded.policy.problems().is_empty() {
+            return exemptions;
+        }
+        for exemption in self.loaded.policy.exemptions() {
+            exemptions.push(ExemptionStatus {
+                name: exemption.name.clone(),
+                pods: self.pods_exempt_by(&exemption.name),
+                expired: exemption.expires.is_some_and(|expires| expires <= self.situation.now),
+            });
+        }
+        exemptions
+    }
+
+    fn pods_exempt_by(&self, exemption: &str) -> Option<i64> {
+        if let Some((_, counts)) = self.own_audit() {
+            return counts.exempt.get(exemption).copied();
+        }
+        let before = &self.audited_before()?.exemptions;
+        before.iter().find(|known| known.name == exemption)?.pods
+    }
+}
+
+/// The API server stores no fractions, and what it stores must compare equal.
+fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::{Value, json};
+
+    use super::{super::events::changes, *};
+
+    fn compiled(spec: &Value) -> LoadedPolicy {
+        LoadedPolicy::example(spec, 10)
+    }
+
+    fn situation(revisions: &[u64], version: Option<u64>) -> Situation {
+        Situation {
+            replica_revisions: revisions.to_vec(),
+            registered: Registered { version, failure: None },
+            ..Situation::default()
+        }
+    }
+
+    fn fresh(spec: &Value, situation: &Situation) -> AdmissionPolicyStatus {
+        status(&compiled(spec), None, &AdmissionPolicyStatus::default(), situation)
+    }
+
+    #[test]
+    fn ready_waits_for_every_replica_and_for_the_entries() {
+        let ready = |revisions: &[u64], version| is_ready(&fresh(&json!({}), &situation(revisions, version)), 2);
+        assert!(ready(&[10, 11], Some(10)));
+        assert!(!ready(&[10, 9], Some(10)) && !ready(&[], Some(10)) && !ready(&[10], Some(9)) && !ready(&[10], None));
+    }
+
+    #[test]
+    fn neither_time_nor_a_new_leader_changes_a_status() {
+        let stored = fresh(&json!({}), &situation(&[10], Some(10)));
+        let later = Situation {
+            now: Timestamp::UNIX_EPOCH + Duration::from_secs(99),
+            ..situation(&[10], None)
+        };
+        assert_eq!(status(&compiled(&json!({})), None, &stored, &later), stored);
+        assert!(!is_ready(
+            &status(
+                &compiled(&json!({})),
+                None,
+                &stored,
+                &Situation {
+                    stop: EmergencyStop::On,
+                    ..later
+                }
+            ),
+            2
+        ));
+    }
+
+    #[test]
+    fn a_key_that_is_not_known_is_named_and_keeps_the_policy_from_being_ready() {
+        let status = fresh(&json!({"features": {"novel": {}}}), &situation(&[10], Some(10)));
+        let ready = condition(&status, "Ready").unwrap();
+        assert_eq!((&*ready.status, &*ready.reason), ("False", "NotUnderstood"));
+        assert!(ready.message.contains("spec.features.novel"));
+    }
+
+    #[test]
+    fn each_change_of_state_is_one_event() {
+        let reasons = |old: &_, new: &_| {
+            changes(old, new)
+                .into_iter()
+                .map(|change| change.reason)
+                .collect::<Vec<_>>()
+        };
+        let (none, settled) = (AdmissionPolicyStatus::default(), situation(&[10], Some(10)));
+        let expired =
+            json!({"exemptions": [{"name": "a", "from": ["*"], "users": ["u"], "expires": "1969-01-01T00:00:00Z"}]});
+        assert_eq!(
+            reasons(&none, &fresh(&expired, &settled)),
+            ["InForce", "ExemptionExpired"]
+        );
+        assert_eq!(reasons(&fresh(&expired, &settled), &fresh(&expired, &settled)), [""; 0]);
+        assert_eq!(reasons(&none, &fresh(&json!({"mode": 1}), &settled)), ["Invalid"]);
+    }
+}

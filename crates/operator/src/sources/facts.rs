@@ -1,0 +1,151 @@
+//! Supplies the engine with facts: from a watch where there is one, and on any miss by a live GET.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+use kube::Client;
+use podusher_client::describe;
+use podusher_engine::{
+    Fact, FactKey, Missing,
+    evaluate::{FactSource, Facts, Purpose},
+};
+use serde_json::Value;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
+
+use crate::state::{namespaces::NamespaceCache, networks::NetworkCache, policies::Loaded};
+
+/// Live GETs under way. Those for `Warn` and `Audit` policies count apart, so that they hold up no answer.
+const MAX_LOOKUPS: usize = 16;
+const MAX_ADVICE_LOOKUPS: usize = 4;
+const MAX_LOOKUPS_PER_POD: usize = 4;
+/// How long a Pod waits for what only such a policy reads.
+const ADVICE_TIME: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+enum LookupError {
+    #[error("{}", describe(.0))]
+    Api(kube::Error),
+    #[error("the API server did not answer in time")]
+    TimedOut,
+}
+
+#[derive(Clone)]
+pub struct FactSupplier {
+    client: Client,
+    namespaces: NamespaceCache,
+    networks: NetworkCache,
+    lookups: Arc<Semaphore>,
+    advice_lookups: Arc<Semaphore>,
+}
+
+/// The supply of facts for one Pod.
+pub struct Supply<'a> {
+    supplier: &'a FactSupplier,
+    loaded: &'a Loaded,
+    deadline: Instant,
+}
+
+impl FactSupplier {
+    pub fn new(client: Client, namespaces: NamespaceCache, networks: NetworkCache) -> Self {
+        Self {
+            client,
+            namespaces,
+            networks,
+            lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
+            advice_lookups: Arc::new(Semaphore::new(MAX_ADVICE_LOOKUPS)),
+        }
+    }
+
+    /// A fact that cannot be had by the deadline is supplied as a lookup that failed.
+    pub fn until<'a>(&'a self, deadline: Instant, loaded: &'a Loaded) -> Supply<'a> {
+        Supply {
+            supplier: self,
+            loaded,
+            deadline,
+        }
+    }
+
+    async fn get(&self, key: &FactKey, purpose: Purpose) -> Result<Option<Value>, LookupError> {
+        let turns = match purpose {
+            Purpose::Answer => &self.lookups,
+            Purpose::Advice => &self.advice_lookups,
+        };
+        let _turn = turns.acquire().await;
+        podusher_client::get(&self.client, &key.path())
+            .await
+            .map_err(LookupError::Api)
+    }
+}
+
+impl Supply<'_> {
+    /// Adds a fact if a watch has it, and says whether it did.
+    pub fn add_cached(&self, key: &FactKey, facts: &mut Facts) -> bool {
+        let FactSupplier {
+            namespaces, networks, ..
+        } = self.supplier;
+        let now = std::time::Instant::now();
+        match key {
+            FactKey::Namespace(name) => {
+                let Some(namespace) = namespaces.read().get(name, now) else {
+                    return false;
+                };
+                facts.namespaces.insert(name.clone(), Fact::Found(namespace));
+            }
+            FactKey::Network(namespace, name) => {
+                if !self
+                    .loaded
+                    .network_annotations
+                    .is_subset(&networks.annotations.borrow())
+                {
+                    return false;
+                }
+                let key = (namespace.clone(), name.clone());
+                let Some(network) = networks.objects.read().get(&key, now) else {
+                    return false;
+                };
+                facts.networks.insert(key, Fact::Found(network));
+            }
+            FactKey::Node(_) => return false,
+        }
+        true
+    }
+
+    async fn look_up(
+        &self,
+        key: FactKey,
+        purpose: Purpose,
+        deadline: Instant,
+    ) -> (FactKey, Result<Option<Value>, LookupError>) {
+        let answer = timeout_at(deadline, self.supplier.get(&key, purpose)).await;
+        let mut found = answer.unwrap_or(Err(LookupError::TimedOut));
+        // One Pod can name over a hundred networks, each with many annotations.
+        if let (FactKey::Network(..), Ok(Some(network))) = (&key, &mut found)
+            && let Some(annotations) = network["metadata"]["annotations"].as_object_mut()
+        {
+            annotations.retain(|key, _| self.loaded.network_annotations.contains(key));
+        }
+        (key, found)
+    }
+}
+
+impl FactSource for Supply<'_> {
+    async fn supply(&mut self, missing: Missing, purpose: Purpose, facts: &mut Facts) {
+        let deadline = match purpose {
+            Purpose::Answer => self.deadline,
+            Purpose::Advice => self.deadline.min(Instant::now() + ADVICE_TIME),
+        };
+        let mut lookups = Vec::new();
+        for key in missing.0 {
+            if !self.add_cached(&key, facts) {
+                lookups.push(self.look_up(key, purpose, deadline));
+            }
+        }
+        let mut answers = stream::iter(lookups).buffer_unordered(MAX_LOOKUPS_PER_POD);
+        while let Some((key, found)) = answers.next().await {
+            facts.insert(key, found.as_ref().map(Option::as_ref));
+        }
+    }
+}

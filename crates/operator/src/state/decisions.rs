@@ -1,0 +1,105 @@
+//! This replica's recent decisions.
+
+use std::{
+    cmp::Reverse,
+    collections::VecDeque,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use jiff::Timestamp;
+use podusher_engine::Finding;
+
+/// How many denials are kept, and as many other decisions, so that routine does not push denials out.
+const KEPT: usize = 250;
+const MAX_FINDINGS: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Webhook {
+    Mutate,
+    Validate,
+    Policy,
+}
+
+impl Webhook {
+    pub const ALL: [Self; 3] = [Self::Mutate, Self::Validate, Self::Policy];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+            Self::Policy => "policy",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Allowed,
+    Changed,
+    Denied,
+    /// Answered with an HTTP error.
+    Error,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 4] = [Self::Allowed, Self::Changed, Self::Denied, Self::Error];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Changed => "changed",
+            Self::Denied => "denied",
+            Self::Error => "error",
+        }
+    }
+}
+
+pub struct Record {
+    pub time: Timestamp,
+    pub webhook: Webhook,
+    pub verdict: Verdict,
+    pub namespace: String,
+    /// The Pod's name or, while it has none, its `generateName`.
+    pub pod: String,
+    pub user: String,
+    pub dry_run: bool,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Default)]
+struct Queues {
+    denials: VecDeque<Arc<Record>>,
+    others: VecDeque<Arc<Record>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Decisions(Arc<Mutex<Queues>>);
+
+impl Decisions {
+    fn lock(&self) -> MutexGuard<'_, Queues> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn push(&self, mut record: Record) {
+        record.findings.truncate(MAX_FINDINGS);
+        record.findings.shrink_to(MAX_FINDINGS);
+        for finding in &mut record.findings {
+            finding.shed_evidence();
+        }
+        let mut queues = self.lock();
+        let queue = if record.verdict == Verdict::Denied {
+            &mut queues.denials
+        } else {
+            &mut queues.others
+        };
+        queue.truncate(KEPT - 1);
+        queue.push_front(Arc::new(record));
+    }
+
+    pub fn newest_first(&self) -> Vec<Arc<Record>> {
+        let queues = self.lock();
+        let mut all: Vec<_> = queues.others.iter().chain(&queues.denials).cloned().collect();
+        all.sort_by_key(|record| Reverse(record.time));
+        all
+    }
+}

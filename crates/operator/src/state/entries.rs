@@ -1,0 +1,14 @@
+//! The webhook entries that the policies need.
+
+use podusher_webhook::Entries;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct EntryPlan {
+    /// Their paths ask for no revision yet.
+    pub entries: Entries,
+    /// Whether they cover more than the policies match.
+    pub is_widened: bool,
+}
+
+/// The most entries of one kind. Past it, they widen.
+pub const MAX_ENTRIES: usize = 16;

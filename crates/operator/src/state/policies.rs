@@ -1,0 +1,147 @@
+//! The compiled policies. A change of any spec makes a whole new [`Loaded`], so a review sees one moment throughout.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use jiff::Timestamp;
+use podusher_engine::{Effect, Finding, Network, Policy, Protected, Snapshot};
+use tokio::sync::watch::Receiver;
+
+/// A `resourceVersion` of policies. It means the same to every replica, and falls only when etcd is restored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Revision(pub u64);
+
+impl Revision {
+    pub fn of(resource_version: Option<&str>) -> Self {
+        Self(resource_version.unwrap_or_default().parse().unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+/// Counts this replica's snapshots. It never falls, and means nothing to another replica.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SnapshotNumber(u64);
+
+impl SnapshotNumber {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// How often a policy has had each effect.
+#[derive(Default)]
+pub struct FindingCounts([AtomicU64; Effect::ALL.len()]);
+
+impl FindingCounts {
+    pub fn of(&self, effect: Effect) -> u64 {
+        self.0[effect as usize].load(Ordering::Relaxed)
+    }
+}
+
+/// One generation of one policy.
+#[derive(Clone)]
+pub struct LoadedPolicy {
+    pub policy: Arc<Policy>,
+    pub uid: String,
+    pub created: Timestamp,
+    pub generation: i64,
+    /// A replica whose watch has reached this has this generation.
+    pub revision: Revision,
+    /// The first snapshot that held it.
+    pub since: SnapshotNumber,
+    /// Shared by all its generations.
+    pub findings: Arc<FindingCounts>,
+}
+
+pub type PoliciesByName = BTreeMap<String, Arc<LoadedPolicy>>;
+
+/// Every policy at one moment.
+#[derive(Default)]
+pub struct Loaded {
+    pub number: SnapshotNumber,
+    pub snapshot: Snapshot,
+    pub by_name: PoliciesByName,
+    /// The annotations of networks that policies read.
+    pub network_annotations: BTreeSet<String>,
+}
+
+/// `None` until the policies have been listed.
+pub type PolicyReceiver = Receiver<Option<Arc<Loaded>>>;
+
+/// The policies of this moment, for a reader to whom none and not yet listed are the same.
+pub fn current(policies: &PolicyReceiver) -> Arc<Loaded> {
+    policies.borrow().clone().unwrap_or_default()
+}
+
+impl Loaded {
+    pub fn new(number: SnapshotNumber, by_name: PoliciesByName, protected: Protected) -> Self {
+        let snapshot = Snapshot::new(by_name.values().map(|loaded| loaded.policy.clone()), protected);
+        let mut network_annotations = BTreeSet::new();
+        for policy in snapshot.policies() {
+            if let Some(networks) = policy.networks() {
+                network_annotations.extend(networks.resource_name_keys.iter().cloned());
+                network_annotations.insert(Network::NODE_SELECTOR.to_owned());
+            }
+        }
+        Self {
+            number,
+            snapshot,
+            by_name,
+            network_annotations,
+        }
+    }
+
+    pub fn count(&self, finding: &Finding) {
+        if let Some(loaded) = self.by_name.get(&*finding.policy) {
+            loaded.findings.0[finding.effect as usize].fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// The path of a Pod's field that need not be parsed. It takes half of the time, and only CEL can read it.
+    pub fn unread_field(&self) -> &'static [&'static str] {
+        if self.snapshot.has_expressions() {
+            &[]
+        } else {
+            &["metadata", "managedFields"]
+        }
+    }
+}
+
+/// Names the keys of a policy that this version does not know, if there are any.
+pub fn not_understood(policy: &Policy) -> Option<String> {
+    if policy.unknown_keys().is_empty() {
+        return None;
+    }
+    Some(format!(
+        "This version of Podusher does not know {}. The rest is in force, but for a rule or an exemption with such a \
+         key. Upgrade Podusher, or take that out.",
+        policy.unknown_keys().join(", ")
+    ))
+}
+
+#[cfg(test)]
+impl LoadedPolicy {
+    /// The second generation of a policy named `p`.
+    pub fn example(spec: &serde_json::Value, revision: u64) -> Self {
+        Self {
+            policy: Policy::compile("p", spec).into(),
+            uid: String::new(),
+            created: Timestamp::UNIX_EPOCH,
+            generation: 2,
+            revision: Revision(revision),
+            since: SnapshotNumber::default(),
+            findings: Arc::default(),
+        }
+    }
+}

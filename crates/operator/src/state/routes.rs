@@ -1,0 +1,46 @@
+//! The paths that the API server calls.
+//!
+//! The path of an entry for Pods ends in the revision that a replica must have loaded to answer it. A policy turns
+//! `Ready` only once the entries ask for its revision, and a replica that is behind refuses the call. So `Ready` means
+//! enforced, even by a replica that has lost the API server and does not know it yet.
+
+use super::policies::Revision;
+
+pub const VALIDATE_PATH: &str = "/validate";
+pub const POLICY_PATH: &str = "/validate-policy";
+
+/// What this program tells its peers that it can do.
+pub const LEVEL: u32 = 1;
+/// From this level on, a replica reads the revision in a path.
+pub const LEVEL_WITH_REVISIONS: u32 = 1;
+
+const MARK: &str = "/revision-";
+
+pub fn with_revision(path: &str, revision: Revision) -> String {
+    format!("{path}{MARK}{revision}")
+}
+
+/// A path without its revision, and that revision. One that has none asks for nothing.
+pub fn split_revision(path: &str) -> (&str, Revision) {
+    if let Some((plain, digits)) = path.rsplit_once(MARK)
+        && let Ok(revision) = digits.parse()
+    {
+        return (plain, Revision(revision));
+    }
+    (path, Revision::default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_gives_its_revision_back() {
+        let path = with_revision("/a/revision-1", Revision(70));
+        assert_eq!(split_revision(&path), ("/a/revision-1", Revision(70)));
+        assert_eq!(
+            ["/mutate", "/revision-x"].map(split_revision),
+            [("/mutate", Revision(0)), ("/revision-x", Revision(0))]
+        );
+    }
+}

@@ -1,0 +1,233 @@
+//! Puts the operator together: makes each channel and cache, and hands every task the ends that it uses.
+
+use std::sync::Arc;
+
+use podusher_webhook::{Replica, Tasks, listen};
+use prometheus_client::registry::Registry;
+use tokio::sync::watch::Sender;
+
+use crate::{
+    admission::{Admission, ReviewMetrics, SlowLane},
+    controllers::{
+        audit::Auditor,
+        entries::{Publisher, Takeover},
+        status::StatusWriter,
+    },
+    flags::Flags,
+    inspect::{self, Inspected},
+    metrics::StateMetrics,
+    sources::{
+        discovery, facts::FactSupplier, namespaces::NamespaceSource, networks::NetworkSource, policies::PolicySource,
+    },
+    state::{
+        audit::Audit,
+        decisions::Decisions,
+        entries::EntryPlan,
+        namespaces::{EmergencyStop, NamespaceCache},
+        networks::{NetworkCache, NetworkWatch},
+        policies::{Loaded, Revision},
+        routes,
+        statuses::Statuses,
+    },
+};
+
+struct Wiring {
+    replica: Replica,
+    flags: Flags,
+    policies: Sender<Option<Arc<Loaded>>>,
+    /// How far the watch of policies has come. It also moves with a status, which changes no policy.
+    revision: Sender<Revision>,
+    statuses: Statuses,
+    namespaces: NamespaceCache,
+    stop: Sender<EmergencyStop>,
+    networks: NetworkCache,
+    network_watch: Sender<NetworkWatch>,
+    facts: FactSupplier,
+    entry_plan: Sender<Option<Arc<EntryPlan>>>,
+    audit: Sender<Option<Arc<Audit>>>,
+    decisions: Decisions,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let (mut replica, listeners) = Replica::start("podusher", flags.serving.clone()).await?;
+    replica.level = routes::LEVEL;
+    let wiring = Wiring::new(replica, flags);
+
+    let mut tasks = Tasks::default();
+    if let Some(address) = wiring.flags.inspect_addr.0 {
+        let (listener, _) = listen(address, "--inspect-addr").await?;
+        tasks.spawn("inspection", inspect::serve(listener, wiring.inspected()));
+    }
+    let mut registry = Registry::with_prefix("podusher");
+    let admission = wiring.admission(&mut registry);
+    wiring.state_metrics().register(&mut registry);
+    Ok(wiring
+        .replica
+        .run(listeners, admission, registry, wiring.control(tasks))
+        .await?)
+}
+
+impl Wiring {
+    fn new(replica: Replica, flags: Flags) -> Self {
+        let namespaces = NamespaceCache::default();
+        let networks = NetworkCache::default();
+        Self {
+            facts: FactSupplier::new(replica.client.clone(), namespaces.clone(), networks.clone()),
+            replica,
+            flags,
+            policies: Sender::default(),
+            revision: Sender::default(),
+            statuses: Statuses::default(),
+            namespaces,
+            stop: Sender::default(),
+            networks,
+            network_watch: Sender::default(),
+            entry_plan: Sender::default(),
+            audit: Sender::default(),
+            decisions: Decisions::default(),
+        }
+    }
+
+    /// Runs the sources and the controllers, and returns why they cannot go on.
+    async fn control(&self, mut tasks: Tasks) -> anyhow::Error {
+        // These two are the emergency stop, which must not wait for anything.
+        tasks.spawn("namespaces", self.namespace_source().run());
+        let takeover = self.takeover();
+        tasks.spawn_on_own_thread("entries", self.publisher(&takeover).run());
+
+        let listed = self.flags.protected_namespaces.as_deref();
+        let own_namespace = &self.replica.installation.namespace;
+        let protected = tokio::select! {
+            discovered = discovery::protected_namespaces(&self.replica.client, listed, own_namespace) => match discovered {
+                Ok(protected) => protected,
+                Err(error) => return error.into(),
+            },
+            ended = tasks.first_to_end() => return ended.into(),
+        };
+        tasks.spawn_on_own_thread("policies", self.policy_source().run(protected));
+        tasks.spawn("networks", self.network_source().run());
+        tasks.spawn("takeover", takeover.run());
+        tasks.spawn_on_own_thread("audit", self.auditor().run());
+        tasks.spawn_on_own_thread("status", self.status_writer().run());
+        tasks.first_to_end().await.into()
+    }
+
+    fn policy_source(&self) -> PolicySource {
+        PolicySource {
+            client: self.replica.client.clone(),
+            policies: self.policies.clone(),
+            revision: self.revision.clone(),
+            servable_revision: self.replica.loaded.clone(),
+            statuses: self.statuses.clone(),
+        }
+    }
+
+    fn namespace_source(&self) -> NamespaceSource {
+        NamespaceSource {
+            client: self.replica.client.clone(),
+            own_namespace: self.replica.installation.namespace.clone(),
+            cache: self.namespaces.clone(),
+            stop: self.stop.clone(),
+        }
+    }
+
+    fn network_source(&self) -> NetworkSource {
+        NetworkSource {
+            client: self.replica.client.clone(),
+            policies: self.policies.subscribe(),
+            cache: self.networks.clone(),
+            watch: self.network_watch.clone(),
+        }
+    }
+
+    fn takeover(&self) -> Takeover {
+        Takeover {
+            client: self.replica.client.clone(),
+            health: self.replica.health.clone(),
+            members: self.replica.members(),
+            revision: self.revision.subscribe(),
+            lead: Sender::default(),
+        }
+    }
+
+    fn publisher(&self, takeover: &Takeover) -> Publisher {
+        Publisher {
+            replica: self.replica.installation.replica.clone(),
+            mutator_path: self.flags.mutator_path.clone(),
+            policies: self.policies.subscribe(),
+            statuses: self.statuses.clone(),
+            stop: self.stop.subscribe(),
+            lead: takeover.lead.subscribe(),
+            members: self.replica.members(),
+            plans: self.entry_plan.clone(),
+            entries: self.replica.entries.clone(),
+        }
+    }
+
+    fn auditor(&self) -> Auditor {
+        Auditor {
+            client: self.replica.client.clone(),
+            interval: self.flags.audit_interval,
+            health: self.replica.health.clone(),
+            policies: self.policies.subscribe(),
+            stop: self.stop.subscribe(),
+            facts: self.facts.clone(),
+            audits: self.audit.clone(),
+        }
+    }
+
+    fn status_writer(&self) -> StatusWriter {
+        StatusWriter {
+            client: self.replica.client.clone(),
+            replica: self.replica.installation.replica.clone(),
+            audit_is_off: self.flags.audit_interval.is_zero(),
+            health: self.replica.health.clone(),
+            members: self.replica.members(),
+            registered: self.replica.registered(),
+            policies: self.policies.subscribe(),
+            statuses: self.statuses.clone(),
+            namespaces: self.namespaces.clone(),
+            stop: self.stop.subscribe(),
+            network_watch: self.network_watch.subscribe(),
+            entry_plan: self.entry_plan.subscribe(),
+            audit: self.audit.subscribe(),
+        }
+    }
+
+    fn admission(&self, registry: &mut Registry) -> Admission {
+        Admission {
+            mutator_path: self.flags.mutator_path.clone(),
+            timeout: self.flags.serving.webhook_timeout,
+            health: self.replica.health.clone(),
+            policies: self.policies.subscribe(),
+            revision: self.revision.subscribe(),
+            facts: self.facts.clone(),
+            decisions: self.decisions.clone(),
+            metrics: ReviewMetrics::register(registry),
+            slow_lane: SlowLane::default(),
+        }
+    }
+
+    fn state_metrics(&self) -> StateMetrics {
+        StateMetrics {
+            policies: self.policies.subscribe(),
+            statuses: self.statuses.clone(),
+            stop: self.stop.subscribe(),
+            audit: self.audit.subscribe(),
+        }
+    }
+
+    fn inspected(&self) -> Inspected {
+        Inspected {
+            installation: self.replica.installation.clone(),
+            health: self.replica.health.clone(),
+            members: self.replica.members(),
+            policies: self.policies.subscribe(),
+            namespaces: self.namespaces.clone(),
+            networks: self.networks.clone(),
+            entry_plan: self.entry_plan.subscribe(),
+            audit: self.audit.subscribe(),
+            decisions: self.decisions.clone(),
+        }
+    }
+}

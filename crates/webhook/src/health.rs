@@ -1,0 +1,108 @@
+//! Whether this replica may answer, and whether it may write. The tasks report, and this only reads.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::sync::watch::Receiver;
+use tokio_util::sync::CancellationToken;
+
+use crate::{certificates::serving::Serving, reply::Refusal};
+
+/// How long a replica serves without contact with the API server, before what it knows is too old.
+const MAX_SILENCE: Duration = Duration::from_mins(1);
+
+/// What this replica's last renewal of the Lease came to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Renewal {
+    /// When it last reached the Lease as a replica that serves.
+    pub(crate) last_contact: Option<Instant>,
+    pub(crate) leads_until: Option<Instant>,
+    /// Whether the Lease can be read but not written, so that perhaps nobody leads.
+    pub(crate) is_read_only: bool,
+}
+
+/// Whether this installation's ClusterRole has been seen to own the webhook configurations.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Ownership {
+    #[default]
+    Unconfirmed,
+    Confirmed,
+}
+
+/// Whether this replica is the one that writes.
+#[derive(Clone)]
+pub(crate) struct Leadership {
+    /// Without an election, every replica leads.
+    pub(crate) is_elected: bool,
+    pub(crate) renewal: Receiver<Renewal>,
+    pub(crate) leaving: CancellationToken,
+}
+
+impl Leadership {
+    pub(crate) fn leads(&self) -> bool {
+        if self.leaving.is_cancelled() {
+            return false;
+        }
+        if !self.is_elected {
+            return true;
+        }
+        let until = self.renewal.borrow().leads_until;
+        until.is_some_and(|until| Instant::now() < until)
+    }
+}
+
+/// A view of this replica's own state. It can change nothing.
+#[derive(Clone)]
+pub struct Health {
+    pub(crate) leadership: Leadership,
+    pub(crate) loaded: Receiver<Option<u64>>,
+    pub(crate) ownership: Receiver<Ownership>,
+    pub(crate) serving: Serving,
+}
+
+impl Health {
+    /// Whether this replica may write.
+    pub fn leads(&self) -> bool {
+        self.leadership.leads()
+    }
+
+    /// When the served certificate expires, once there is one.
+    pub fn certificate_expiry(&self) -> Option<Timestamp> {
+        Some(self.serving.current()?.expires)
+    }
+
+    /// The CAs that clients should trust, once there are any.
+    pub fn ca_bundle(&self) -> Option<String> {
+        Some(self.serving.current()?.bundle.clone())
+    }
+
+    /// Refuses while this replica's answers could rest on missing or stale configuration.
+    pub fn freshness(&self) -> Result<(), Refusal> {
+        if self.loaded.borrow().is_none() {
+            return Err(Refusal::unavailable("the configuration is not loaded"));
+        }
+        let Some(last_contact) = self.leadership.renewal.borrow().last_contact else {
+            return Err(Refusal::unavailable("this replica has not yet joined the others"));
+        };
+        if last_contact.elapsed() > MAX_SILENCE {
+            return Err(Refusal::unavailable("no contact with the API server for a minute"));
+        }
+        Ok(())
+    }
+
+    /// Refuses while this replica should get no traffic.
+    pub fn readiness(&self) -> Result<(), Refusal> {
+        if self.leadership.leaving.is_cancelled() {
+            return Err(Refusal::unavailable("shutting down"));
+        }
+        if self.certificate_expiry().is_none_or(|expiry| expiry < Timestamp::now()) {
+            return Err(Refusal::unavailable("no valid certificate"));
+        }
+        if *self.ownership.borrow() == Ownership::Unconfirmed {
+            return Err(Refusal::unavailable(
+                "our ClusterRole does not own the webhook configurations yet",
+            ));
+        }
+        self.freshness()
+    }
+}

@@ -1,0 +1,195 @@
+//! What the leader has written so far, and which of it the API server has had time to load.
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Error,
+    entry::{Entries, Registered},
+};
+
+/// How long the API server is given to load a written entry. It offers no way to ask.
+const SETTLING: Duration = Duration::from_secs(1);
+/// A failure shorter than this is not worth a change of status.
+const FAILURE_GRACE: Duration = Duration::from_secs(3);
+
+/// The CA bundle in the webhook configurations.
+pub(super) struct PublishedBundle {
+    pub(super) pem: String,
+    pub(super) since: Instant,
+}
+
+struct Settling {
+    version: u64,
+    until: Instant,
+}
+
+struct Failure {
+    cause: Error,
+    since: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Progress {
+    entries: Option<Arc<Entries>>,
+    bundle: Option<PublishedBundle>,
+    last_write: Option<Instant>,
+    /// When the Service can be trusted to lead to a replica.
+    routed: Option<Instant>,
+    settling: VecDeque<Settling>,
+    settled: Option<u64>,
+    failure: Option<Failure>,
+}
+
+impl Progress {
+    pub(super) fn is_just_beginning(&self) -> bool {
+        self.entries.is_none() && self.failure.is_none()
+    }
+
+    pub(super) fn published_bundle(&self) -> Option<&PublishedBundle> {
+        self.bundle.as_ref()
+    }
+
+    pub(super) fn has_published(&self, entries: &Arc<Entries>, bundle: &str) -> bool {
+        self.has_entries(entries) && self.has_bundle(bundle)
+    }
+
+    fn has_entries(&self, entries: &Arc<Entries>) -> bool {
+        self.entries.as_ref().is_some_and(|known| Arc::ptr_eq(known, entries))
+    }
+
+    fn has_bundle(&self, bundle: &str) -> bool {
+        self.bundle.as_ref().is_some_and(|known| known.pem == bundle)
+    }
+
+    /// Entries of a lower version, such as the emergency stop's, undo what later ones registered.
+    pub(super) fn take_back_versions_above(&mut self, version: u64) {
+        if self.settled > Some(version) {
+            self.settled = None;
+        }
+        self.settling.retain(|settling| settling.version <= version);
+    }
+
+    pub(super) fn note_write(&mut self, now: Instant) {
+        self.last_write = Some(now);
+    }
+
+    /// Notes that both configurations hold these. `routing` delays only a leader's first entries.
+    pub(super) fn note_published(&mut self, entries: Arc<Entries>, bundle: &str, routing: Duration, now: Instant) {
+        if !self.has_bundle(bundle) {
+            self.bundle = Some(PublishedBundle {
+                pem: bundle.to_owned(),
+                since: now,
+            });
+        }
+        if self.has_entries(&entries) {
+            return;
+        }
+        let routed = *self.routed.get_or_insert(now + routing);
+        // If we have written nothing, our predecessor may just have.
+        let loaded = *self.last_write.get_or_insert(now) + SETTLING;
+        self.settling.push_back(Settling {
+            version: entries.version,
+            until: routed.max(loaded),
+        });
+        self.entries = Some(entries);
+    }
+
+    pub(super) fn note_outcome(&mut self, outcome: Result<(), Error>, now: Instant) {
+        let since = self.failure.take().map_or(now, |failure| failure.since);
+        if let Err(cause) = outcome {
+            self.failure = Some(Failure { cause, since });
+        }
+    }
+
+    pub(super) fn next_to_settle(&self) -> Option<Instant> {
+        Some(self.settling.front()?.until)
+    }
+
+    pub(super) fn registered(&mut self, now: Instant) -> Registered {
+        let mut failure = None;
+        match &self.failure {
+            Some(Failure { cause, since }) if now - *since >= FAILURE_GRACE => failure = Some(cause.to_string()),
+            Some(_) => {}
+            None => {
+                while let Some(settling) = self.settling.pop_front_if(|settling| settling.until <= now) {
+                    self.settled = Some(settling.version);
+                }
+            }
+        }
+        Registered {
+            version: self.settled,
+            failure,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn publish(progress: &mut Progress, version: u64, now: Instant) {
+        progress.take_back_versions_above(version);
+        progress.note_write(now);
+        let entries = Arc::new(Entries {
+            version,
+            ..Entries::default()
+        });
+        progress.note_published(entries, "bundle", Duration::from_secs(4), now);
+    }
+
+    fn clock() -> impl Fn(u64) -> Instant {
+        let start = Instant::now();
+        move |second| start + Duration::from_secs(second)
+    }
+
+    #[test]
+    fn the_first_entries_wait_for_routing_and_later_ones_only_for_the_api_server() {
+        let at = clock();
+        let mut progress = Progress::default();
+        publish(&mut progress, 5, at(0));
+        assert_eq!(
+            [3, 4].map(|second| progress.registered(at(second)).version),
+            [None, Some(5)]
+        );
+        publish(&mut progress, 6, at(10));
+        assert_eq!(
+            [10, 11].map(|second| progress.registered(at(second)).version),
+            [Some(5), Some(6)]
+        );
+        publish(&mut progress, 0, at(20));
+        assert_eq!(
+            [20, 21].map(|second| progress.registered(at(second)).version),
+            [None, Some(0)]
+        );
+    }
+
+    #[test]
+    fn a_failure_holds_back_settling_and_is_told_only_once_it_lasts() {
+        let at = clock();
+        let mut progress = Progress::default();
+        publish(&mut progress, 5, at(0));
+        for second in [4, 6] {
+            progress.note_outcome(Err(Error::Contested("it".into())), at(second));
+        }
+        assert_eq!(progress.registered(at(6)), Registered::default());
+        assert!(
+            progress
+                .registered(at(7))
+                .failure
+                .unwrap()
+                .contains("keeps changing it")
+        );
+        progress.note_outcome(Ok(()), at(8));
+        assert_eq!(
+            progress.registered(at(8)),
+            Registered {
+                version: Some(5),
+                failure: None
+            }
+        );
+    }
+}
