@@ -202,13 +202,18 @@ fn inspection_is_read_only_limited_and_free_of_secrets() {
 fn a_live_t9k_imports_to_a_policy_that_behaves_like_it() {
     let cluster = ControlPlane::start();
     let _operator = cluster.operator(&[]);
+    let greedy = pod("{securityContext: {privileged: true}, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}");
+    cluster.namespace("project", &json!({"project.tensorstack.dev": "true"}));
+    let mut earlier = greedy.clone();
+    earlier["metadata"]["name"] = "earlier".into();
+    for namespace in ["project", "default"] {
+        cluster.create_pod(namespace, &earlier).ok();
+    }
     cluster.kubectl("apply -f crates/cli/tests/data/t9k.yaml").ok();
     cluster
         .kubectl_with("apply -f -", &cluster.plugin("import", "").ok())
         .ok();
-    cluster.namespace("project", &json!({"project.tensorstack.dev": "true"}));
     cluster.await_all_ready();
-    let greedy = pod("{securityContext: {privileged: true}, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}");
     let outline = |namespace| {
         let spec = cluster.try_pod(namespace, &greedy).ok()["spec"].take();
         json!([
@@ -224,5 +229,8 @@ fn a_live_t9k_imports_to_a_policy_that_behaves_like_it() {
             json!(["default-scheduler", true, "all"])
         ]
     );
-    wait("the audit", || cluster.status("t9k")["audit"]["violations"] == 0);
+    podusher_e2e::wait_for("the audit of the project's Pod alone", &json!([1, 1]), || {
+        let audit = cluster.status("t9k")["audit"].take();
+        json!([audit["pods"], audit["violations"]])
+    });
 }

@@ -123,12 +123,23 @@ fn many_of_the_largest_bodies_stay_within_the_memory_limit() {
         cluster.direct(&operator),
         review(&json!({"a": "a".repeat(7 << 20), "b": vec![json!({"": 0}); 19_000]})).to_string(),
     );
-    std::thread::scope(|scope| {
-        for _ in 0..40 {
-            scope.spawn(|| direct.send("POST", "/mutate", "application/json", body.clone().into()));
+    let replies: Vec<_> = std::thread::scope(|scope| {
+        let send = || direct.send("POST", "/mutate", "application/json", body.clone().into());
+        let senders: Vec<_> = (0..40).map(|_| scope.spawn(send)).collect();
+        for _ in 0..20 {
+            cluster.try_pod("default", &privileged_pod()).denial();
         }
-        (0..20).for_each(|_| drop(cluster.try_pod("default", &privileged_pod()).denial()));
+        senders.into_iter().map(|sender| sender.join().unwrap()).collect()
     });
+    // Each is reviewed, or is turned away for want of room. A server that refused them all would prove nothing.
+    for reply in &replies {
+        if reply.is_ok() {
+            assert_eq!(reply.json()["response"]["allowed"], true);
+        } else {
+            assert_eq!(reply.status, 503, "{}", reply.text);
+        }
+    }
+    assert!(replies.iter().any(podusher_e2e::Reply::is_ok));
     assert!(operator.memory("VmHWM") < 256.0, "{} MiB", operator.memory("VmHWM"));
 }
 

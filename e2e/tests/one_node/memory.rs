@@ -83,7 +83,11 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
     node.store_audit_policies();
     node.await_all_ready();
     says(
-        &node.try_pod("default", &heavy::pod_of_containers(8000)).denial(),
+        &node.try_pod("default", &heavy::pod_of_containers(8000)).text,
+        &["too many values"],
+    );
+    says(
+        &node.try_pod("default", &heavy::pod_of_containers(2501)).denial(),
         &["limit of 2,500 containers"],
     );
     wait_for("5,000 violations", &50, || {

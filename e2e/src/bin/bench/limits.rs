@@ -31,7 +31,10 @@ pub fn memory() {
             &["compiled regexes"],
         );
         cluster.apply_policy("regexes", &heavy::regex_policy(1000).to_string());
-        work::many(8, |_| drop(cluster.try_pod("default", &pod("{}")).ok()));
+        // They do not all stay compiled, so each review takes long, and only one runs at a time.
+        for _ in 0..8 {
+            cluster.try_pod("default", &pod("{}")).ok();
+        }
     });
     report(
         "MiB with 1,000 large regexes in use, after 3,000 were refused",
@@ -44,8 +47,8 @@ pub fn memory() {
         cluster.store_audit_policies();
         cluster.await_all_ready();
         says(
-            &cluster.try_pod("default", &heavy::pod_of_containers(8000)).denial(),
-            &["2,500 containers"],
+            &cluster.try_pod("default", &heavy::pod_of_containers(8000)).text,
+            &["too many values"],
         );
         let admitted = cluster.try_pod("default", &heavy::pod_of_containers(2500)).ok();
         assert_eq!(admitted["spec"]["containers"][2499]["env"][0]["value"], "void");
