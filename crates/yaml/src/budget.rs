@@ -5,13 +5,8 @@
 
 use serde_json::Value;
 
-use crate::error::Problem;
+use crate::{error::Problem, limits::MAX_GROWTH};
 
-/// How deep lists and maps may nest. It keeps all that recurses over a value within its stack.
-pub(crate) const MAX_DEPTH: usize = 128;
-
-/// How many times its own size a text may grow to through aliases.
-pub(crate) const MAX_GROWTH: usize = 16;
 /// A shorter text may grow as far as one of this length.
 const SMALL_TEXT: usize = 64 << 10;
 /// What a value adds to a text besides its own characters.

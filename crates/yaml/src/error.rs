@@ -2,7 +2,7 @@
 
 use crate::{
     MAX_BYTES,
-    budget::{MAX_DEPTH, MAX_GROWTH},
+    limits::{MAX_DEPTH, MAX_GROWTH},
 };
 
 /// Why an input could not be read.

@@ -9,6 +9,7 @@ mod budget;
 mod encoding;
 mod error;
 mod json;
+mod limits;
 mod read;
 mod respell;
 mod scalar;

@@ -6,8 +6,9 @@ use granit_parser::{ErrorKind, Event, Marker, Parser, StrInput};
 use serde_json::{Map, Value};
 
 use crate::{
-    budget::{self, Budget, MAX_DEPTH, Size},
+    budget::{self, Budget, Size},
     error::{Error, Problem},
+    limits::MAX_DEPTH,
     respell::respell,
     scalar,
 };
