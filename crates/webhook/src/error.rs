@@ -1,6 +1,9 @@
 //! Why a replica cannot start, or cannot go on.
 
-use std::io;
+use std::{
+    io,
+    panic::{RefUnwindSafe, UnwindSafe},
+};
 
 use crate::{certificates, options::Address};
 
@@ -8,6 +11,10 @@ use crate::{certificates, options::Address};
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(pub(crate) Cause);
+
+// It was released with these, and nothing in it can change.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 pub(crate) type AnyError = Box<dyn std::error::Error + Send + Sync>;
 

@@ -1,6 +1,10 @@
 //! What a feature declares, and the form in which the rest of the engine holds one without knowing its type.
 
-use std::{any::Any, fmt::Debug};
+use std::{
+    any::Any,
+    fmt::Debug,
+    panic::{RefUnwindSafe, UnwindSafe},
+};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -25,8 +29,12 @@ pub(crate) enum Stage {
     Guard,
 }
 
+/// What a `Policy` can hold without losing a trait that it was released with.
+pub(crate) trait Settings: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe {}
+impl<T: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe> Settings for T {}
+
 /// One policy's compiled settings for a feature.
-pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
+pub(crate) trait Feature: Settings + Sized {
     /// Its key under `spec.features`.
     const NAME: &'static str;
     const STAGE: Stage;
@@ -67,7 +75,7 @@ pub(crate) struct Enabled {
     pub(crate) needs: Needs,
     pub(crate) pattern_bytes: usize,
     /// The [`Feature`] itself.
-    pub(crate) settings: Box<dyn Any + Send + Sync>,
+    pub(crate) settings: Box<dyn Settings>,
 }
 
 type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Report);
