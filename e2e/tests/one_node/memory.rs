@@ -97,6 +97,7 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
         &ask_the_leader(&node, &heavy::query_of_aliases()),
         &["ask for fewer fields"],
     );
+    node.try_pod("default", &heavy::pod_of_containers(2500)).ok();
     load.assert_flawless();
 
     node.delete(&format!("{POLICIES}/guards")).ok();

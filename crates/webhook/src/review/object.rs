@@ -10,6 +10,10 @@ use crate::reply::Refusal;
 
 /// The most memory that one object may take once parsed.
 const MAX_PARSED_BYTES: usize = 24 << 20;
+/// A value and its key, with the spare room of its list or map.
+const VALUE_BYTES: usize = 160;
+/// What a map allocates with its first key. `managedFields` is mostly empty maps, which allocate nothing.
+const MAP_NODE_BYTES: usize = 540;
 
 /// Parses an object, less the field at the path `omit`. One made of very many small values is refused, since each
 /// takes far more room than its text.
@@ -67,14 +71,28 @@ impl<'de> Visitor<'de> for Without<'_> {
 
 /// Estimates from above the memory of the parsed text.
 fn parsed_size(json: &str) -> usize {
-    let (mut size, mut in_string, mut escaped) = (json.len(), false, false);
+    let mut size = json.len();
+    let mut in_string = false;
+    let mut is_escaped = false;
+    let mut awaits_first_key = false;
     for byte in json.bytes() {
         match (in_string, byte) {
-            (true, _) if escaped => escaped = false,
-            (true, b'\\') => escaped = true,
-            (_, b'"') => in_string = !in_string,
-            (false, b'{') => size += 700,
-            (false, b'[' | b',') => size += 160,
+            (true, _) if is_escaped => is_escaped = false,
+            (true, b'\\') => is_escaped = true,
+            (true, b'"') => in_string = false,
+            (false, b'"') => {
+                in_string = true;
+                if awaits_first_key {
+                    size += MAP_NODE_BYTES;
+                    awaits_first_key = false;
+                }
+            }
+            (false, b'{') => {
+                size += VALUE_BYTES;
+                awaits_first_key = true;
+            }
+            (false, b'}') => awaits_first_key = false,
+            (false, b'[' | b',') => size += VALUE_BYTES,
             _ => {}
         }
     }
@@ -86,6 +104,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_a_map_with_keys_is_charged_for_its_node() {
+        let beyond_text = |json: &str| parsed_size(json) - json.len();
+        assert_eq!(["{}", r#"{ "a": "{,\"["}"#].map(beyond_text), [160, 700]);
+    }
 
     #[test]
     fn many_small_values_are_refused_and_a_long_string_is_not() {
