@@ -1,4 +1,4 @@
-# Admits images from your registries only, in every kind of container and after an update.
+# Admits images from your registries only, in every kind of container, in image volumes, and after an update.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -17,6 +17,9 @@ spec:
       expression: >-
         (object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([]))
           .filter(c, !variables.registries.exists(r, c.image.startsWith(r))).map(c, c.name)
+        + object.spec.?volumes.orValue([])
+          .filter(v, has(v.image) && !variables.registries.exists(r, v.image.?reference.orValue('').startsWith(r)))
+          .map(v, 'volume ' + v.name)
     validations:
     - expression: size(variables.foreign) == 0
       messageExpression: >-

@@ -1,9 +1,11 @@
-# Sends tenants' Pods to Volcano, and keeps its virtual GPUs working under the GPU guard.
+# Sends tenants' Pods to Volcano, and keeps its virtual GPUs working under the accelerator guard.
+# It is early, so that webhooks which match on the scheduler's name see the new one.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
   name: batch-scheduler
 spec:
+  early: true
   match:
     namespaceSelector:
       matchLabels:
@@ -11,5 +13,6 @@ spec:
   features:
     defaultScheduler:
       schedulerName: volcano
-    nvidiaGpuEnv:
-      resourceRegex: ["^nvidia.com/(gpu|mig)", "^volcano.sh/vgpu-"]
+    accelerators:
+      sharing:
+      - scheme: volcano

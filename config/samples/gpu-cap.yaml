@@ -1,4 +1,4 @@
-# Refuses a Pod that could hold more than four GPUs at once.
+# Refuses a Pod that could hold more than four GPUs at once. A MIG slice or a time slice counts as one.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -14,7 +14,7 @@ spec:
     - name: gpus
       expression: >-
         (object.spec.containers + object.spec.?initContainers.orValue([])).transformMapEntry(i, c,
-          {c.name: quantity(c.?resources.?limits[?'nvidia.com/gpu'].orValue('0')).asInteger()})
+          {c.name: accelerators(c)})
     - name: sidecars
       expression: >-
         object.spec.?initContainers.orValue([]).map(c, c.?restartPolicy.hasValue(), variables.gpus[c.name]).sum()

@@ -1,4 +1,4 @@
-# Lets GPU Pods onto tainted GPU nodes, and runs them with the RuntimeClass nvidia, which must exist.
+# Lets GPU Pods onto nodes with the taint nvidia.com/gpu. gpu-nodes-only.yaml keeps other Pods off them.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -12,7 +12,7 @@ spec:
   - name: gpu-nodes
     matchConditions:
     - name: wants-gpu
-      expression: object.spec.containers.exists(c, 'nvidia.com/gpu' in c.?resources.?limits.orValue({}))
+      expression: (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, accelerators(c) > 0)
     variables:
     - name: tolerations
       expression: object.spec.?tolerations.orValue([])
@@ -23,6 +23,3 @@ spec:
           variables.tolerations.exists(t, t.?key.orValue('') == 'nvidia.com/gpu') ? [] :
           [JSONPatch{op: 'add', path: '/spec/tolerations',
                      value: [{'key': 'nvidia.com/gpu', 'operator': 'Exists'}] + variables.tolerations}]
-    - patchType: ApplyConfiguration
-      applyConfiguration:
-        expression: "Object{spec: Object.spec{runtimeClassName: object.spec.?runtimeClassName.orValue('nvidia')}}"

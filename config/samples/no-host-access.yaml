@@ -1,4 +1,4 @@
-# Keeps Pods out of the node's namespaces and files. A hostPath to /dev reaches every GPU.
+# Keeps Pods out of the node's namespaces and files. A hostPath can lead to the node, and so to its GPUs.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:

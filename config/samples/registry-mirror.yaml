@@ -1,4 +1,4 @@
-# Pulls images that name no registry from a mirror.
+# Pulls images that name no registry from a mirror, for containers and for image volumes.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -10,11 +10,17 @@ spec:
         tenant: "true"
   rules:
   - name: registry-mirror
+    variables:
+    - name: images
+      expression: >-
+        ['initContainers', 'containers'].map(list, object.spec[?list].orValue([]).transformList(i, c,
+          {'path': '/spec/%s/%d/image'.format([list, i]), 'name': c.image})).flatten()
+        + object.spec.?volumes.orValue([]).transformList(i, v, v.?image.?reference.hasValue(),
+          {'path': '/spec/volumes/%d/image/reference'.format([i]), 'name': v.image.reference})
     mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          ['initContainers', 'containers'].map(list, object.spec[?list].orValue([]).transformList(i, c,
-            !c.image.matches('^([^/]*[.:][^/]*|localhost)/'),
-            JSONPatch{op: 'replace', path: '/spec/%s/%d/image'.format([list, i]),
-                      value: 'mirror.example.com/' + (c.image.contains('/') ? '' : 'library/') + c.image})).flatten()
+          variables.images.map(image, !image.name.matches('^([^/]*[.:][^/]*|localhost)/'),
+            JSONPatch{op: 'replace', path: image.path,
+                      value: 'mirror.example.com/' + (image.name.contains('/') ? '' : 'library/') + image.name})

@@ -1,4 +1,5 @@
 # Gives GPU containers a /dev/shm in memory, since data loaders and NCCL outgrow the usual 64 MiB.
+# Leave out Pods that share a GPU by MPS: its device plugin mounts a /dev/shm of its own, which this would hide.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -13,7 +14,7 @@ spec:
     variables:
     - name: lacking
       expression: >-
-        object.spec.containers.filter(c, 'nvidia.com/gpu' in c.?resources.?limits.orValue({})
+        object.spec.containers.filter(c, accelerators(c) > 0
           && !c.?volumeMounts.orValue([]).exists(m, m.mountPath == '/dev/shm'))
     matchConditions:
     - name: needed

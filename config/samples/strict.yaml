@@ -1,5 +1,6 @@
-# Guards every namespace, closes the envFrom route to other GPUs, and exempts NVIDIA's own agents.
-# Exempt your CNI and CSI plugins too, unless they run in a protected namespace.
+# Guards every namespace against every vendor's runtime, closes the envFrom route, and exempts NVIDIA's own agents.
+# Keep only the vendors that you have: under amd, gaudi or ascend, every container's envFrom needs a prefix.
+# Exempt your CNI and CSI plugins too, unless they run in a protected namespace. node-agents.yaml has other vendors'.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -7,8 +8,9 @@ metadata:
 spec:
   features:
     securityContext: {}
-    nvidiaGpuEnv:
-      gpuContainerEnvFrom: Deny
+    accelerators:
+      vendors: [nvidia, amd, gaudi, ascend, iluvatar]
+      envFrom: Deny
   exemptions:
   - name: node-agents
     reason: The driver and the device plugin need privileges and every GPU.

@@ -111,7 +111,7 @@ impl ControlPlane {
         let mut command = Command::new(tool("kube-apiserver"));
         command.args(flags.split_whitespace()).current_dir(&home);
         if cfg!(mutating_admission_policy) {
-            command.arg("--feature-gates=MutatingAdmissionPolicy=true");
+            command.arg("--feature-gates=MutatingAdmissionPolicy=true,ImageVolume=true");
         }
         let mut cluster = Self {
             api: Api::from_kubeconfig(&home.path().join("kubeconfig")),

@@ -57,6 +57,9 @@ spec:
           spec:
             description: Which Pods the policy covers, and what it does to them.
             properties:
+              early:
+                description: If true, the policy's mutations, networkResources and defaultScheduler also run before other mutating webhooks, such as those of Kueue, KAI and service meshes.
+                type: boolean
               exemptions:
                 description: Exceptions to this policy. They lift no other policy.
                 items:
@@ -257,6 +260,143 @@ spec:
               features:
                 description: "The built-in features. One is on when its block is present, unless it says enabled: false."
                 properties:
+                  accelerators:
+                    description: Keeps containers from using accelerators that were not allocated to them.
+                    nullable: true
+                    properties:
+                      allowEnv:
+                        description: Refused variables to let through, such as NVIDIA_MOFED. A vendor's main variable cannot be among them.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                      custom:
+                        description: More vendors, whose runtimes read one variable that their device plugins set.
+                        items:
+                          description: A vendor whose runtime works as NVIDIA's does.
+                          properties:
+                            name:
+                              description: Names the vendor in messages.
+                              maxLength: 63
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              type: string
+                            noDevices:
+                              description: The value of that variable for which the runtime gives no device, such as void or none.
+                              maxLength: 63
+                              pattern: "^[-_.A-Za-z0-9]+$"
+                              type: string
+                            resourceRegex:
+                              description: A container has a device when it has a limit above zero on a resource that matches one of these.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 8
+                              minItems: 1
+                              type: array
+                            variable:
+                              description: The variable by which a container asks the runtime for devices.
+                              maxLength: 128
+                              pattern: "^[A-Za-z_][A-Za-z0-9_]*$"
+                              type: string
+                          required:
+                          - name
+                          - noDevices
+                          - resourceRegex
+                          - variable
+                          type: object
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      enabled:
+                        default: true
+                        description: Set to false to turn the feature off and keep its settings.
+                        type: boolean
+                      envFrom:
+                        default: Warn
+                        description: What to do about an envFrom that could set a refused variable, where no entry in env can override it. Only Deny closes this route to other devices.
+                        enum:
+                        - Ignore
+                        - Warn
+                        - Deny
+                        type: string
+                      requests:
+                        default: Deny
+                        description: What to do about a request for devices that goes round the scheduler. Deny refuses the Pod; Remove takes the request out, with a warning.
+                        enum:
+                        - Remove
+                        - Deny
+                        type: string
+                      resourceRegex:
+                        additionalProperties:
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 32
+                          type: array
+                        description: By vendor, regular expressions for more resources that carry a device, such as a renamed GPU.
+                        maxProperties: 16
+                        type: object
+                      sharing:
+                        description: The sharing schemes that the cluster runs. Their own Pods are admitted, and forgeries of them refused.
+                        items:
+                          description: A sharing scheme that the cluster runs.
+                          properties:
+                            schedulerName:
+                              description: "For kai and ascendVolcano: the name of its scheduler, if that is not kai-scheduler or volcano."
+                              maxLength: 253
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              type: string
+                            scheme:
+                              description: Which one. Its vendor must be among vendors.
+                              enum:
+                              - kai
+                              - hami
+                              - volcano
+                              - koordinator
+                              - gpushare
+                              - ascendVolcano
+                              - gkeGpuDirect
+                              type: string
+                            writers:
+                              description: The users who may write its allocations into a Pod's annotations, each such as system:serviceaccount:kube-system:hami-scheduler. They replace those of the scheme's default installation.
+                              items:
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              maxItems: 64
+                              type: array
+                          required:
+                          - scheme
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - scheme
+                        x-kubernetes-list-type: map
+                      vendors:
+                        default:
+                        - nvidia
+                        description: The vendors whose container runtimes are guarded.
+                        items:
+                          description: A maker of accelerators whose container runtime is known.
+                          enum:
+                          - nvidia
+                          - amd
+                          - gaudi
+                          - ascend
+                          - iluvatar
+                          type: string
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
                   defaultScheduler:
                     description: Sends Pods that name no scheduler to one of your choice.
                     nullable: true
@@ -352,7 +492,7 @@ spec:
                         type: array
                     type: object
                   nvidiaGpuEnv:
-                    description: Keeps containers from using NVIDIA GPUs that were not allocated to them.
+                    description: The same for NVIDIA's GPUs alone, with fewer settings.
                     nullable: true
                     properties:
                       allowNone:

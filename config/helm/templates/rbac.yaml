@@ -40,6 +40,11 @@ rules:
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [podusher]
   verbs: [get, list, watch, create, patch, update, delete]
+# For policies with early: true.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [0-podusher]
+  verbs: [get, list, watch, create, patch, update, delete]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   resourceNames: [podusher]

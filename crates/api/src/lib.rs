@@ -2,6 +2,7 @@
 //!
 //! The doc comments of these types are the descriptions that `kubectl explain` prints.
 
+mod accelerators;
 mod crd;
 mod exemption;
 mod features;

@@ -4,6 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor};
 use crate::{
     exemption::Exemption,
     features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
@@ -46,6 +47,10 @@ pub struct AdmissionPolicySpec {
     /// What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it.
     /// Warn and Audit policies always act as Ignore.
     pub failure_policy: FailurePolicy,
+    /// If true, the policy's mutations, networkResources and defaultScheduler also run before other mutating webhooks,
+    /// such as those of Kueue, KAI and service meshes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub early: Option<bool>,
     /// The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     pub matches: Option<Match>,
@@ -70,7 +75,10 @@ pub struct Features {
     /// Keeps containers from running privileged or gaining privileges.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub security_context: Option<SecurityContext>,
-    /// Keeps containers from using NVIDIA GPUs that were not allocated to them.
+    /// Keeps containers from using accelerators that were not allocated to them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accelerators: Option<Accelerators>,
+    /// The same for NVIDIA's GPUs alone, with fewer settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nvidia_gpu_env: Option<NvidiaGpuEnv>,
     /// Sends Pods that name no scheduler to one of your choice.

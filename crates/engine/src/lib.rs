@@ -36,6 +36,7 @@ pub use model::{
     facts::{Fact, FactKey, Missing},
     finding::{Effect, Finding},
     json::{items, text},
+    key_pattern::KeyPattern,
     names::is_dns_subdomain,
     objects::{Namespace, Network, Node},
     problem::Problem,

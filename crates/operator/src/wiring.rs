@@ -51,6 +51,7 @@ struct Wiring {
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (mut replica, listeners) = Replica::start("podusher", flags.serving.clone()).await?;
     replica.level = routes::LEVEL;
+    replica.has_early_entries = true;
     let wiring = Wiring::new(replica, flags);
 
     let mut tasks = Tasks::default();

@@ -48,6 +48,9 @@ pub struct Replica {
     pub entries: DesiredEntries,
     /// Tells the other replicas what this program can do, as a number that grows with its releases. It starts as 0.
     pub level: u32,
+    /// Whether it keeps a further mutating configuration for [early entries](crate::EntrySet::early), which takes
+    /// rights of its own. It starts as false.
+    pub has_early_entries: bool,
     members: Sender<Members>,
     registered: Sender<Registered>,
     renewal: Sender<Renewal>,
@@ -110,6 +113,7 @@ impl Replica {
             loaded,
             entries: DesiredEntries::new(registered.clone()),
             level: 0,
+            has_early_entries: false,
             members: Sender::default(),
             registered,
             renewal,
@@ -206,7 +210,10 @@ impl Replica {
             ownership: self.ownership.clone(),
             registered: self.registered.clone(),
         };
-        let registrar = Registrar::new(&self.client, self.installation.clone(), ends, tasks);
+        let mut registrar = Registrar::new(&self.client, self.installation.clone(), ends, tasks);
+        if self.has_early_entries {
+            registrar.keep_early_configuration(&self.client, tasks);
+        }
         tasks.spawn("registration", registrar.run());
 
         let registered = self.registered();

@@ -45,6 +45,11 @@ impl Installation {
         format!("{}-webhook", self.name)
     }
 
+    /// The API server calls mutating configurations in the order of their names.
+    pub(crate) fn early_configuration(&self) -> String {
+        format!("0-{}", self.name)
+    }
+
     /// The name of the certificate Secret.
     pub fn secret(&self) -> String {
         format!("{}-webhook-cert", self.name)

@@ -13,11 +13,45 @@ use crate::{
     host::{Listeners, Replica},
     lease::Members,
     options::Options,
-    registration::{Entries, Registered},
+    registration::{Entry, EntrySet, Registered},
     reply::Refusal,
     server::Handler,
     watch::send_if_changed,
 };
+
+/// The entries that a program wants in its two webhook configurations. See [`EntrySet`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entries {
+    /// Comes back in [`Registered`] once the API server has had time to load these entries.
+    pub version: u64,
+    /// Whether to write them even if nobody can take the lead.
+    pub urgent: bool,
+    /// The mutating ones.
+    pub mutating: Vec<Entry>,
+    /// The validating ones.
+    pub validating: Vec<Entry>,
+}
+
+impl Entries {
+    fn into_successor(self) -> EntrySet {
+        EntrySet {
+            version: self.version,
+            urgent: self.urgent,
+            mutating: self.mutating,
+            validating: self.validating,
+            ..EntrySet::default()
+        }
+    }
+
+    fn from_successor(entries: &EntrySet) -> Self {
+        Self {
+            version: entries.version,
+            urgent: entries.urgent,
+            mutating: entries.mutating.clone(),
+            validating: entries.validating.clone(),
+        }
+    }
+}
 
 /// The replicas, as this one sees them. See [`Members`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -88,12 +122,13 @@ impl Host {
 
     /// Says which entries the webhook configurations should hold. `None` leaves them as they are.
     pub fn set_entries(&self, entries: Option<Entries>) {
-        self.successor.entries.set(entries);
+        self.successor.entries.set(entries.map(Entries::into_successor));
     }
 
     /// The entries that were last asked for.
     pub fn entries(&self) -> Option<Arc<Entries>> {
-        self.successor.entries.get()
+        let entries = self.successor.entries.get()?;
+        Some(Arc::new(Entries::from_successor(&entries)))
     }
 
     /// Follows the replicas.

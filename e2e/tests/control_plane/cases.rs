@@ -107,7 +107,12 @@ fn every_case_holds_and_the_plugin_agrees() {
     let cluster = ControlPlane::start();
     cluster.grant("everyone", &json!({"kind": "Group", "name": "system:authenticated"}));
     cluster.install_multus_crd();
-    let cases = case::load(&repository(""));
+    let mut cases = case::load(&repository(""));
+    if !cfg!(mutating_admission_policy) {
+        for case in cases.extract_if(.., |case| case.needs_recent_server) {
+            eprintln!("skipped, as the server is too old: {}", case.name);
+        }
+    }
     cases.iter().for_each(|case| prepare(&cluster, case));
     let untouched: Vec<Outcome> = cases.iter().map(|case| outcome(submit(&cluster, case))).collect();
 

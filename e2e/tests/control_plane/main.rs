@@ -18,6 +18,7 @@ mod policies;
 mod released;
 mod rules;
 mod server;
+mod sharing;
 mod stress;
 mod tools;
 mod updates;

@@ -142,7 +142,19 @@ impl Node {
             .ok();
     }
 
+    /// Leaves the policy `early` in place. It matches every Pod, and changes none.
+    pub fn assert_early_policy_is_registered(&self) {
+        let spec = "{early: true, features: {defaultScheduler: {schedulerName: default-scheduler}}}";
+        self.apply_policy("early", spec);
+        assert_eq!(
+            items(&self.get(&format!("{MUTATING}/0-podusher")).ok()["webhooks"]).len(),
+            1
+        );
+        self.try_pod("default", &pod("{}")).ok();
+    }
+
     pub fn assert_least_privilege(&self) {
+        self.assert_early_policy_is_registered();
         let operator = self.as_user(&format!("system:serviceaccount:{NAMESPACE}:podusher"), &[]);
         let secrets = format!("/api/v1/namespaces/{NAMESPACE}/secrets");
         operator.get(&format!("{secrets}/podusher-webhook-cert")).ok();
@@ -171,6 +183,9 @@ impl Node {
     pub fn assert_uninstalled(&self) {
         wait_for("the webhook configurations to go", &[404, 404], || {
             [MUTATING, VALIDATING].map(|kind| self.get(&format!("{kind}/podusher")).status)
+        });
+        wait_for("the early one to go", &404, || {
+            self.get(&format!("{MUTATING}/0-podusher")).status
         });
         wait("Pods to be admitted", || {
             self.try_pod("default", &privileged_pod()).is_ok()

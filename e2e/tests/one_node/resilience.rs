@@ -98,13 +98,18 @@ fn the_emergency_stop_works_with_and_without_a_live_replica() {
     annotate("-");
     node.await_guarded();
 
+    node.assert_early_policy_is_registered();
     scale(0);
     wait("no replica", || node.replicas().is_empty());
     assert!(!admits());
     annotate("=true");
     node.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration podusher")
         .ok();
+    wait("the early configuration to follow", || {
+        node.get(&format!("{MUTATING}/0-podusher")).status == 404
+    });
     wait("Pods to pass", admits);
+    node.kubectl("delete admissionpolicy early").ok();
     scale(2);
     node.await_replicas();
     node.await_reason("guards", "Ready", "Paused");

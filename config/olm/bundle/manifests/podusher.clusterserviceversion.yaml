@@ -141,6 +141,20 @@ spec:
           - update
           - delete
         - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - "0-podusher"
+          resources:
+          - mutatingwebhookconfigurations
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - update
+          - delete
+        - apiGroups:
           - rbac.authorization.k8s.io
           resources:
           - clusterroles

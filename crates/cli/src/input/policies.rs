@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use podusher_engine::{Policy, Problem, unknown_fields};
 
 use super::object::Object;
+use crate::output;
 
 const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
@@ -47,5 +48,8 @@ fn compile(object: &Object) -> Result<Policy> {
     let mut problems = unknown_fields(&json["spec"]);
     problems.extend_from_slice(policy.problems());
     ensure!(problems.is_empty(), "{place}: {}", Problem::summary(&problems));
+    for warning in policy.warnings() {
+        output::note(&format!("{place}: {warning}"));
+    }
     Ok(policy)
 }

@@ -27,7 +27,7 @@ use super::{
     },
     budget::Budget,
     error::Error,
-    library,
+    library::{self, overload::DeviceCounter},
     value::{COLLECTION_OVERHEAD_BYTES, ListBuilder, MapBuilder, Val},
 };
 
@@ -36,6 +36,8 @@ pub(crate) trait Globals {
     fn old_object(&self) -> &Value;
     fn request(&self) -> &Value;
     fn namespace(&self) -> &Value;
+    /// What `accelerators()` asks.
+    fn devices(&self) -> &dyn DeviceCounter;
 }
 
 /// One Pod, and the variables evaluated for it so far.
@@ -121,7 +123,7 @@ impl<'a> Context<'a> {
             Kind::Comprehension(comprehension) => self.comprehension(comprehension),
             Kind::Call { function, arguments } => {
                 let arguments = self.arguments(arguments)?;
-                library::call(*function, &arguments, self.budget)
+                library::call(*function, &arguments, self.budget, self.globals.devices())
             }
             Kind::Search {
                 function,
@@ -202,12 +204,12 @@ impl<'a> Context<'a> {
 
     fn unary(&mut self, operator: Operator, operand: &'a Expr) -> Result<Val<'a>, Error> {
         let operands = [self.eval(operand)?];
-        library::apply(operator, &operands, self.budget)
+        library::apply(operator, &operands, self.budget, self.globals.devices())
     }
 
     fn binary(&mut self, operator: Operator, left: &'a Expr, right: &'a Expr) -> Result<Val<'a>, Error> {
         let operands = [self.eval(left)?, self.eval(right)?];
-        library::apply(operator, &operands, self.budget)
+        library::apply(operator, &operands, self.budget, self.globals.devices())
     }
 
     fn logical(&mut self, operator: LogicalOperator, left: &'a Expr, right: &'a Expr) -> Result<Val<'a>, Error> {

@@ -34,6 +34,7 @@ pub(crate) use self::{
     budget::{Budget, Steps},
     error::Error,
     eval::{Context, Globals},
+    library::overload::DeviceCounter,
     pattern::PatternSizes,
     value::Val,
 };

@@ -6,7 +6,7 @@
 use super::attempt::{Effort, Interruption};
 use crate::{
     cel::Steps,
-    model::{json::entries, size},
+    model::{json::entries, regex::Regex, size},
     policy::{Policy, exemption::Exemption},
     subject::pod::PodView,
 };
@@ -80,12 +80,10 @@ impl PodSize {
     /// One pass of a policy's features and exemptions over the Pod.
     pub(super) fn steps_for(&self, policy: &Policy) -> usize {
         const GLOB_BYTES_PER_STEP: usize = 64;
-        /// A search takes about a step for each byte of text and each so many bytes of compiled pattern.
-        const PATTERN_BYTES_PER_STEP: usize = 4096;
         let globs: usize = policy.parts.exemptions.iter().map(Exemption::count_globs).sum();
         let pattern_bytes: usize = policy.parts.features.iter().map(|feature| feature.pattern_bytes).sum();
         self.steps_to_copy
             + self.image_bytes.saturating_mul(globs) / GLOB_BYTES_PER_STEP
-            + self.extended_resource_bytes.saturating_mul(pattern_bytes) / PATTERN_BYTES_PER_STEP
+            + Regex::steps_to_search(self.extended_resource_bytes, pattern_bytes)
     }
 }

@@ -1,6 +1,6 @@
 //! The steps from which each evaluation is put together.
 
-use super::operations::{Schedule, schedule};
+use super::operations::{EARLY, Schedule, schedule};
 use crate::{
     cel::Steps,
     features::{
@@ -81,6 +81,9 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn check_rules(&mut self, matched: &Matched<'_>, pod: PodView<'_>) {
+        if !self.attributes.is_seen_by_rules {
+            return;
+        }
         for rule in matched.rules(pod) {
             if !rule.validates() {
                 continue;
@@ -103,10 +106,33 @@ impl<'a> Evaluator<'a> {
             peers: &as_features_see(peers),
         };
         for feature in features_of(self.schedule.changes) {
-            (feature.review)(subject.pod(), self.attributes, policies, &mut self.report);
-            for edit in self.report.take_edits() {
-                subject.edit(edit);
+            self.apply_feature(feature, policies, subject);
+        }
+    }
+
+    /// Runs the features that an early policy provides. Every policy has its usual say in those, so that running early
+    /// does not put one policy before another of a higher priority.
+    pub(super) fn apply_early_features(&mut self, matched: &[Matched<'_>], subject: &mut Subject<'_>) {
+        let policies = Policies {
+            deciding: &as_features_see(matched),
+            peers: &[],
+        };
+        for feature in features_of(EARLY) {
+            let wants_it_early = |matched: &Matched<'_>| {
+                matched.policy.needs().early
+                    && matched.policy.parts.has_feature(feature.name)
+                    && !matched.exempts_pod(feature.name, subject.pod())
+            };
+            if matched.iter().any(wants_it_early) {
+                self.apply_feature(feature, policies, subject);
             }
+        }
+    }
+
+    fn apply_feature(&mut self, feature: &Registration, policies: Policies<'_>, subject: &mut Subject<'_>) {
+        (feature.review)(subject.pod(), self.attributes, policies, &mut self.report);
+        for edit in self.report.take_edits() {
+            subject.edit(edit);
         }
     }
 
@@ -122,18 +148,15 @@ impl<'a> Evaluator<'a> {
     }
 
     fn environment<'e>(&'e self, matched: &Matched<'e>) -> Environment<'e> {
-        Environment {
-            policy: &matched.policy.info,
-            attributes: self.attributes,
-            steps: self.steps,
-        }
+        matched.policy.environment(self.attributes, self.steps)
     }
 }
 
 fn features_of(stages: &[Stage]) -> impl Iterator<Item = &'static Registration> {
-    stages
-        .iter()
-        .flat_map(|stage| features::ALL.iter().filter(move |feature| feature.stage == *stage))
+    stages.iter().flat_map(|stage| {
+        let runs = move |feature: &&Registration| feature.stage == *stage && feature.spelling_of.is_none();
+        features::ALL.iter().filter(runs)
+    })
 }
 
 fn as_features_see<'a>(policies: &'a [Matched<'_>]) -> Vec<&'a dyn MatchedPolicy> {

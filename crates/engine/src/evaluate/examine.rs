@@ -87,7 +87,7 @@ pub(crate) fn exemption_that_may_cover<'a>(
         return None;
     }
     for (exemption, is_undecided) in policy.parts.exemptions.iter().zip(undecided) {
-        if is_undecided && findings.iter().all(|finding| exemption.lifts(&finding.feature)) {
+        if is_undecided && findings.iter().all(|finding| exemption.lifts_source_of(finding)) {
             return Some(&exemption.source.name);
         }
     }

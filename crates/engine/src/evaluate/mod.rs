@@ -1,9 +1,10 @@
 //! Judges a Pod by a [`Snapshot`](crate::Snapshot) of the policies.
 //!
-//! There are three questions:
+//! There are four questions:
 //!
 //! | Function | Asked by | Answer |
 //! |---|---|---|
+//! | [`mutate_early`] | The mutating webhook, before all others | What the early policies give a new Pod |
 //! | [`mutate()`] | The mutating webhook | What the enforcing policies change, or why they refuse |
 //! | [`validate()`] | The validating webhook | Whether the final Pod still passes, and what the other policies would have done |
 //! | [`examine()`] | The audit and the plugin | What each policy on its own makes of a Pod |
@@ -26,7 +27,7 @@ pub use self::{
     attempt::{Attempt, Effort, Evaluation, FactSource, Purpose, decide},
     decision::Decision,
     examine::{Coverage, Examination, examine},
-    mutate::mutate,
+    mutate::{mutate, mutate_early},
     validate::validate,
 };
 pub(crate) use self::{decision::lines, examine::exemption_that_may_cover};

@@ -16,9 +16,9 @@ use crate::{
     model::{
         facts::{Facts, Missing},
         finding::{Finding, Limit},
-        request::Request,
+        request::{Operation, Request},
     },
-    policy::{Policy, snapshot::Snapshot},
+    policy::{Policy, matching::Matched, snapshot::Snapshot},
     review::{attributes::Attributes, report::Report},
     subject::{Subject, edit::Edit, path::Path, pod::PodView},
 };
@@ -26,8 +26,41 @@ use crate::{
 /// How many pairs in the annotation of an earlier pass are read. The Pod's author can write it too.
 const MAX_RECORDED: usize = 256;
 
+/// Which of the two calls of the mutating webhook this is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    /// Before other products' webhooks.
+    Early,
+    Main,
+}
+
 /// Applies the enforcing policies to `pod`, in place. Unless it is admitted, it may be left half changed.
 pub fn mutate(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    pod: &mut Value,
+    facts: &Facts,
+    effort: Effort,
+) -> Attempt<Decision> {
+    mutate_in_turn(Turn::Main, snapshot, request, pod, facts, effort)
+}
+
+/// As [`mutate`], for what the policies with `spec.early` give a new Pod. No guard runs, and [`mutate`] must follow.
+pub fn mutate_early(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    pod: &mut Value,
+    facts: &Facts,
+    effort: Effort,
+) -> Attempt<Decision> {
+    if !matches!(request.operation, Operation::Create) {
+        return Attempt::Decided(Decision::default());
+    }
+    mutate_in_turn(Turn::Early, snapshot, request, pod, facts, effort)
+}
+
+fn mutate_in_turn(
+    turn: Turn,
     snapshot: &Snapshot,
     request: Request<'_>,
     pod: &mut Value,
@@ -38,7 +71,7 @@ pub fn mutate(
         return Attempt::Decided(Decision::default());
     }
     let mut subject = Subject::new(Cow::Owned(pod.take()), Path::ROOT);
-    let outcome = change(snapshot, request, &mut subject, facts, effort);
+    let outcome = change(turn, snapshot, request, &mut subject, facts, effort);
     let (changed, patch) = subject.finish();
     *pod = changed;
     attempt(outcome).map(|mut findings| {
@@ -54,6 +87,7 @@ pub fn mutate(
 }
 
 fn change(
+    turn: Turn,
     snapshot: &Snapshot,
     request: Request<'_>,
     subject: &mut Subject<'_>,
@@ -64,6 +98,9 @@ fn change(
     // Not narrowed by the Pod's labels yet, since a rule may add the one that a later policy selects.
     let mut with_rules = snapshot.candidates(&attributes, None);
     with_rules.retain(|policy| policy.is_enforced() && !policy.parts.rules.is_empty());
+    if turn == Turn::Early {
+        with_rules.retain(|policy| policy.needs().early);
+    }
     let allowance = Allowance::new(effort, &with_rules)?;
     let mut evaluator = Evaluator::new(&attributes, &allowance.steps);
     if evaluator.schedule.mutates_by_rules {
@@ -77,11 +114,17 @@ fn change(
 
     let mut candidates = snapshot.candidates(&attributes, Some(subject.pod()));
     candidates.retain(|policy| policy.is_enforced());
-    let policies = evaluator.select_all(&candidates, subject.pod());
-    evaluator.apply_features(&policies, &[], subject);
+    let policies = match turn {
+        Turn::Early => select_for_early_turn(&mut evaluator, &candidates, subject.pod()),
+        Turn::Main => evaluator.select_all(&candidates, subject.pod()),
+    };
+    match turn {
+        Turn::Early => evaluator.apply_early_features(&policies, subject),
+        Turn::Main => evaluator.apply_features(&policies, &[], subject),
+    }
     limit_changes(subject, &mut evaluator.report);
     let is_denied = evaluator.report.denies();
-    if is_denied {
+    if is_denied && turn == Turn::Main {
         // The validating webhook will not be called, and a denial lists every violation.
         for matched in &policies {
             evaluator.check_rules(matched, subject.pod());
@@ -98,6 +141,24 @@ fn change(
         record_changes(snapshot, subject, &findings);
     }
     Ok(findings)
+}
+
+/// A policy that is not early may count on what other webhooks add, so it is no failure if it cannot be evaluated yet.
+fn select_for_early_turn<'p>(
+    evaluator: &mut Evaluator<'_>,
+    candidates: &[&'p Policy],
+    pod: PodView<'_>,
+) -> Vec<Matched<'p>> {
+    let mut matched = Vec::new();
+    for policy in candidates {
+        let selection = if policy.needs().early {
+            evaluator.select(policy, pod)
+        } else {
+            evaluator.fork().select(policy, pod)
+        };
+        matched.extend(selection.ok());
+    }
+    matched
 }
 
 fn limit_changes(subject: &Subject<'_>, report: &mut Report) {

@@ -15,6 +15,8 @@ pub(super) struct Schedule {
 
 const ALL: &[Stage] = &[Stage::Provide, Stage::Guard];
 const GUARDS: &[Stage] = &[Stage::Guard];
+/// What may run before other webhooks. A guard must not: it would take their work for the author's.
+pub(super) const EARLY: &[Stage] = &[Stage::Provide];
 
 #[rustfmt::skip]
 pub(super) fn schedule(operation: Operation<'_>) -> Schedule {

@@ -22,6 +22,14 @@ pub(super) fn is_reviewed(stored: PodView<'_>, pod: PodView<'_>) -> bool {
     !same_images || annotations_under_review(stored).ne(annotations_under_review(pod))
 }
 
+/// Whether an update changes an annotation in which one of the policy's sharing schemes records an allocation.
+pub(super) fn changes_allocations(policy: &Policy, changed_keys: &[&str]) -> bool {
+    let patterns = &policy.needs().allocation_annotations;
+    patterns
+        .iter()
+        .any(|pattern| changed_keys.iter().any(|key| pattern.matches(key)))
+}
+
 fn annotations_under_review(pod: PodView<'_>) -> impl Iterator<Item = (&str, &str)> {
     pod.annotations().filter(|(key, _)| {
         let domain = key.split_once('/').map_or(*key, |(domain, _)| domain);
@@ -95,7 +103,7 @@ fn swapped_images<'a>(stored: PodView<'a>, pod: PodView<'a>) -> BTreeMap<&'a str
 /// conditions do not count: whoever created the Pod may have met those that this requester does not.
 fn loses_exemption(policy: &Policy, finding: &Finding, swaps: &BTreeMap<&str, Swap<'_>>) -> bool {
     for exemption in &policy.parts.exemptions {
-        if !exemption.lifts(&finding.feature) {
+        if !exemption.lifts_source_of(finding) {
             continue;
         }
         let leaves_it = |swap: &Swap<'_>| exemption.fits_image(swap.old) && !exemption.fits_image(swap.new);

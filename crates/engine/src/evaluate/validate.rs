@@ -23,7 +23,8 @@ use crate::{
 
 /// Checks the final Pod against the enforcing policies, and works out what the others would have done.
 ///
-/// An update is judged only if it changes an image or a [reviewed annotation](crate::reviewed_annotations).
+/// An update is judged only if it changes an image or a [reviewed annotation](crate::reviewed_annotations). One that
+/// changes a sharing scheme's allocations is judged by the features of the policies that have that scheme.
 pub fn validate(
     snapshot: &Snapshot,
     request: Request<'_>,
@@ -32,11 +33,6 @@ pub fn validate(
     effort: Effort,
 ) -> Attempt<Decision> {
     let pod = PodView::new(pod);
-    if let Operation::Update(stored) = request.operation
-        && !update::is_reviewed(PodView::new(stored), pod)
-    {
-        return Attempt::Decided(Decision::default());
-    }
     if snapshot.passes_over(&request, pod).is_some() {
         return Attempt::Decided(Decision::default());
     }
@@ -58,8 +54,23 @@ fn check(
     facts: &Facts,
     effort: Effort,
 ) -> Result<Vec<Finding>, Interruption> {
-    let attributes = Attributes::new(request, pod, facts)?;
-    let candidates = snapshot.candidates(&attributes, Some(pod));
+    let mut only_annotations = None;
+    if let Operation::Update(stored) = request.operation
+        && !update::is_reviewed(PodView::new(stored), pod)
+    {
+        let keys = pod.annotations_changed_since(PodView::new(stored));
+        let mut policies = snapshot.policies().iter();
+        if !policies.any(|policy| update::changes_allocations(policy, &keys)) {
+            return Ok(Vec::new());
+        }
+        only_annotations = Some(keys);
+    }
+    let mut attributes = Attributes::new(request, pod, facts)?;
+    let mut candidates = snapshot.candidates(&attributes, Some(pod));
+    if let Some(keys) = &only_annotations {
+        candidates.retain(|policy| update::changes_allocations(policy, keys));
+        attributes.is_seen_by_rules = false;
+    }
     let (mut enforcing, unenforced): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|policy| policy.is_enforced());
     enforcing.retain(|policy| asks_for_call(policy, request.operation, pod));
     let allowance = Allowance::new(effort, &enforcing)?;

@@ -27,14 +27,22 @@ impl Feature for DefaultScheduler {
 
     type Spec = api::DefaultScheduler;
 
-    fn compile(spec: Self::Spec, _: &mut Problems) -> Option<Self> {
+    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self> {
+        // The API server has filled the default in, so one that was written out cannot be told from it.
+        if spec.enabled && spec.scheduler_name == Self::Spec::default().scheduler_name {
+            let message = format!(
+                "is the default, {}. Pods stay Pending unless a scheduler of that name runs",
+                spec.scheduler_name
+            );
+            problems.warn("spec.features.defaultScheduler.schedulerName", message);
+        }
         spec.enabled.then_some(Self {
             name: spec.scheduler_name,
         })
     }
 
     fn needs(&self) -> Needs {
-        Needs::MUTATION
+        Needs::mutation()
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {

@@ -1,18 +1,13 @@
 //! What a feature declares, and the form in which the rest of the engine holds one without knowing its type.
 
-use std::{
-    any::Any,
-    fmt::Debug,
-    panic::{RefUnwindSafe, UnwindSafe},
-};
-
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
     model::problem::Problems,
     review::{
         attributes::Attributes,
+        enabled::{Enabled, Settings},
         needs::Needs,
         report::Report,
         scope::{Policies, Scope},
@@ -28,10 +23,6 @@ pub(crate) enum Stage {
     /// It keeps something from a Pod. Guards run last, so that they see everything, and cover ephemeral containers too.
     Guard,
 }
-
-/// What a `Policy` can hold without losing a trait that it was released with.
-pub(crate) trait Settings: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe {}
-impl<T: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe> Settings for T {}
 
 /// One policy's compiled settings for a feature.
 pub(crate) trait Feature: Settings + Sized {
@@ -68,14 +59,14 @@ pub(crate) trait Feature: Settings + Sized {
     }
 }
 
-/// A feature that one policy has on.
-#[derive(Debug)]
-pub(crate) struct Enabled {
-    pub(crate) name: &'static str,
-    pub(crate) needs: Needs,
-    pub(crate) pattern_bytes: usize,
-    /// The [`Feature`] itself.
-    pub(crate) settings: Box<dyn Settings>,
+/// Another key under `spec.features` for a feature, with settings of another shape. Both run as one.
+pub(crate) trait Spelling {
+    const NAME: &'static str;
+
+    type Feature: Feature;
+    type Spec: DeserializeOwned;
+
+    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self::Feature>;
 }
 
 type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Report);
@@ -83,6 +74,8 @@ type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Repor
 /// A [`Feature`], with its type erased.
 pub(crate) struct Registration {
     pub(crate) name: &'static str,
+    /// The feature's own name, if this is a [`Spelling`]. That one's passes serve both.
+    pub(crate) spelling_of: Option<&'static str>,
     pub(crate) stage: Stage,
     pub(crate) annotations: &'static [&'static str],
     /// Takes the whole of `spec.features`.
@@ -95,26 +88,42 @@ impl Registration {
     pub(super) const fn of<F: Feature>() -> Self {
         Self {
             name: F::NAME,
+            spelling_of: None,
             stage: F::STAGE,
             annotations: F::ANNOTATIONS,
-            compile: compile::<F>,
+            compile: |features, problems| compile(F::NAME, F::compile, features, problems),
             review: review::<F>,
             check: check::<F>,
         }
     }
+
+    pub(super) const fn spelling<S: Spelling>() -> Self {
+        Self {
+            name: S::NAME,
+            spelling_of: Some(S::Feature::NAME),
+            annotations: &[],
+            compile: |features, problems| compile(S::NAME, S::compile, features, problems),
+            ..Self::of::<S::Feature>()
+        }
+    }
 }
 
-fn compile<F: Feature>(features: &Value, problems: &mut Problems) -> Option<Enabled> {
-    let spec = match F::Spec::deserialize(features.get(F::NAME)?) {
+fn compile<Spec: DeserializeOwned, F: Feature>(
+    name: &'static str,
+    compile_spec: fn(Spec, &mut Problems) -> Option<F>,
+    features: &Value,
+    problems: &mut Problems,
+) -> Option<Enabled> {
+    let spec = match Spec::deserialize(features.get(name)?) {
         Ok(spec) => spec,
         Err(error) => {
-            problems.add(&format!("spec.features.{}", F::NAME), error);
+            problems.add(&format!("spec.features.{name}"), error);
             return None;
         }
     };
-    let feature = F::compile(spec, problems)?;
+    let feature = compile_spec(spec, problems)?;
     Some(Enabled {
-        name: F::NAME,
+        name,
         needs: feature.needs(),
         pattern_bytes: feature.pattern_bytes(),
         settings: Box::new(feature),
@@ -127,7 +136,7 @@ fn review<'a, F: Feature>(
     policies: Policies<'a>,
     report: &mut Report,
 ) {
-    if let Some(scope) = Scope::new(F::NAME, attributes, policies) {
+    if let Some(scope) = Scope::new(attributes, policies) {
         F::review(pod, &scope, report);
     }
 }
@@ -138,7 +147,7 @@ fn check<'a, F: Feature>(
     policies: Policies<'a>,
     report: &mut Report,
 ) {
-    if let Some(scope) = Scope::new(F::NAME, attributes, policies) {
+    if let Some(scope) = Scope::new(attributes, policies) {
         F::check(pod, &scope, report);
     }
 }

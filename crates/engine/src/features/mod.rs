@@ -2,10 +2,10 @@
 //!
 //! Modes, exemptions, webhook entries, status, the audit and the plugin all follow from that list.
 
+pub(crate) mod accelerators;
 mod default_scheduler;
 pub(crate) mod feature;
 pub(crate) mod network_resources;
-mod nvidia_gpu_env;
 mod security_context;
 
 use self::feature::Registration;
@@ -14,7 +14,8 @@ use self::feature::Registration;
 pub(crate) const ALL: &[Registration] = &[
     Registration::of::<network_resources::NetworkResources>(),
     Registration::of::<default_scheduler::DefaultScheduler>(),
-    Registration::of::<nvidia_gpu_env::NvidiaGpuEnv>(),
+    Registration::of::<accelerators::Accelerators>(),
+    Registration::spelling::<accelerators::NvidiaGpuEnv>(),
     Registration::of::<security_context::SecurityContext>(),
 ];
 

@@ -41,7 +41,7 @@ impl Feature for SecurityContext {
     }
 
     fn needs(&self) -> Needs {
-        Needs::GUARD
+        Needs::guard()
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {

@@ -150,6 +150,7 @@ impl PolicyInfo {
             remedy: Text::default(),
             check,
             about: Vec::new(),
+            alias: None,
         }
     }
 
@@ -190,6 +191,8 @@ pub struct Finding {
     pub(crate) check: Check,
     /// What the check was applied to, such as an annotation's key and value. A message may cut those short.
     pub(crate) about: Vec<String>,
+    /// Another name than the feature's under which an exemption lifts it.
+    pub(crate) alias: Option<&'static str>,
 }
 
 impl Finding {
@@ -205,6 +208,7 @@ impl Finding {
             remedy: "make it smaller".into(),
             check: Check::Limit(limit),
             about: Vec::new(),
+            alias: None,
         }
     }
 

@@ -3,6 +3,7 @@
 pub(crate) mod facts;
 pub(crate) mod finding;
 pub(crate) mod json;
+pub(crate) mod key_pattern;
 pub(crate) mod names;
 pub(crate) mod objects;
 pub(crate) mod problem;

@@ -36,6 +36,8 @@ impl fmt::Display for Problem {
 pub(crate) struct Problems {
     kept: Vec<Problem>,
     count: usize,
+    /// What is valid, but probably not what the author meant.
+    warnings: Vec<Problem>,
 }
 
 impl Problems {
@@ -43,12 +45,24 @@ impl Problems {
 
     pub(crate) fn add(&mut self, field: &str, message: impl fmt::Display) {
         self.count += 1;
-        if self.kept.len() < Self::MAX_KEPT {
-            self.kept.push(Problem {
+        Self::keep(&mut self.kept, field, &message);
+    }
+
+    pub(crate) fn warn(&mut self, field: &str, message: impl fmt::Display) {
+        Self::keep(&mut self.warnings, field, &message);
+    }
+
+    fn keep(list: &mut Vec<Problem>, field: &str, message: &dyn fmt::Display) {
+        if list.len() < Self::MAX_KEPT {
+            list.push(Problem {
                 field: printable(field, 200),
                 message: printable(&message.to_string(), 400),
             });
         }
+    }
+
+    pub(crate) fn take_warnings(&mut self) -> Vec<Problem> {
+        std::mem::take(&mut self.warnings)
     }
 
     /// Compare this before and after a step, to tell whether the step found anything.

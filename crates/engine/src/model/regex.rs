@@ -78,6 +78,12 @@ impl Regex {
         Ok(Self { source, size })
     }
 
+    /// About how many of CEL's steps it takes to search so much text with so much compiled pattern.
+    pub(crate) fn steps_to_search(text_bytes: usize, pattern_bytes: usize) -> usize {
+        const PATTERN_BYTES_PER_STEP: usize = 4096;
+        text_bytes.saturating_mul(pattern_bytes) / PATTERN_BYTES_PER_STEP
+    }
+
     pub(crate) fn compiled(&self) -> Result<Compiled, Error> {
         self.source.compiled()
     }

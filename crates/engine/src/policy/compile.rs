@@ -10,7 +10,7 @@ use super::{
     spec::{self, NotUnderstood},
 };
 use crate::{
-    features,
+    features::{self, feature::Stage},
     model::{
         finding::PolicyInfo,
         names,
@@ -19,7 +19,7 @@ use crate::{
         size,
     },
     review::needs::Needs,
-    rules::compile::Compiler,
+    rules::{Rule, compile::Compiler},
 };
 
 impl Policy {
@@ -42,11 +42,13 @@ impl Policy {
         };
         let selectors = compile_selectors(&json["match"], &mut problems);
         let parts = compile_parts(&typed, &json, &mut problems);
+        let needs = needs(&typed, &parts, &mut problems);
+        let warnings = problems.take_warnings();
         let problems = problems.into_vec();
 
         // What is compiled holds most text twice: as it was written, and in the form that is matched.
         let mut bytes = size_of::<Self>() + 2 * size::bytes(spec, 0) + parts.expressions.program_bytes;
-        for problem in &problems {
+        for problem in problems.iter().chain(&warnings) {
             bytes += problem.field.len() + problem.message.len();
         }
         Self {
@@ -57,9 +59,11 @@ impl Policy {
             },
             priority: typed.priority,
             selectors,
-            needs: needs(typed.mode, &parts, &problems),
+            needs,
+            newer_keys: newer_keys(&json, &parts),
             parts,
             problems,
+            warnings,
             unknown_keys: spec::unknown_fields(spec)
                 .into_iter()
                 .map(|problem| problem.field)
@@ -71,7 +75,6 @@ impl Policy {
     /// The same policy as one that does not compile, for a reason. It takes next to no memory.
     #[must_use]
     pub fn abandoned(&self, reason: &str) -> Self {
-        let parts = Parts::default();
         let problems = vec![Problem {
             field: "spec".into(),
             message: reason.into(),
@@ -83,9 +86,11 @@ impl Policy {
             },
             priority: self.priority,
             selectors: self.selectors.clone(),
-            needs: needs(self.info.mode, &parts, &problems),
-            parts,
+            needs: in_mode(self.info.mode, Needs::guard()),
+            parts: Parts::default(),
             problems,
+            warnings: Vec::new(),
+            newer_keys: Vec::new(),
             unknown_keys: Vec::new(),
             bytes: 0,
         }
@@ -143,6 +148,8 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
         parts.features.extend((feature.compile)(&json["features"], problems));
     }
 
+    warn_of_two_spellings(&parts, problems);
+
     let mut compiler = Compiler::new(&mut parts.expressions, problems);
     if let Some(matches) = &spec.matches {
         parts.conditions = compiler.conditions(&matches.match_conditions, "spec.match", &[]);
@@ -150,6 +157,13 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
     for (index, rule) in spec.rules.iter().enumerate() {
         if !not_understood.rules.contains(&index) {
             parts.rules.push(compiler.rule(rule, &format!("spec.rules[{index}]")));
+        }
+    }
+
+    for (index, rule) in spec.rules.iter().enumerate() {
+        if parts.has_feature(&rule.name) {
+            let message = "is that of a feature which is on, so an exemption could not tell them apart";
+            problems.add(&format!("spec.rules[{index}].name"), message);
         }
     }
 
@@ -164,29 +178,79 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
                 .extend(Exemption::compile(exemption, &liftable, &path, problems));
         }
     }
+    extend_exemptions_to_spellings(&mut parts.exemptions, spec);
     parts
 }
 
-fn needs(mode: Mode, parts: &Parts, problems: &[Problem]) -> Needs {
+fn warn_of_two_spellings(parts: &Parts, problems: &mut Problems) {
+    for spelling in features::ALL {
+        if let Some(feature) = spelling.spelling_of
+            && parts.has_feature(feature)
+            && parts.has_feature(spelling.name)
+        {
+            let message = format!("is on beside {feature}, so a Pod must pass both; keep only {feature}");
+            problems.warn(&format!("spec.features.{}", spelling.name), message);
+        }
+    }
+}
+
+fn extend_exemptions_to_spellings(exemptions: &mut [Exemption], spec: &AdmissionPolicySpec) {
+    for spelling in features::ALL {
+        let Some(feature) = spelling.spelling_of else { continue };
+        // A rule may have had the name before the feature did, and its exemptions must lift no more than they did.
+        if spec.rules.iter().any(|rule| rule.name == feature) {
+            continue;
+        }
+        for exemption in &mut *exemptions {
+            exemption.extend_to(spelling.name, feature);
+        }
+    }
+}
+
+fn needs(spec: &AdmissionPolicySpec, parts: &Parts, problems: &mut Problems) -> Needs {
     let mut needs = Needs::default();
     for feature in &parts.features {
         needs = needs.union(&feature.needs);
     }
     for rule in &parts.rules {
         if rule.mutates() {
-            needs = needs.union(&Needs::MUTATION);
+            needs = needs.union(&Needs::mutation());
         }
         if rule.validates() {
-            needs = needs.union(&Needs::CHECKS);
+            needs = needs.union(&Needs::checks());
         }
     }
-    // Nobody knows what a broken policy was meant to do, so its failure policy covers everything.
-    if !problems.is_empty() {
-        needs = Needs::GUARD;
+    if problems.count() > 0 {
+        // Nobody knows what a broken policy was meant to do, so its failure policy covers everything.
+        needs = needs.union(&Needs::guard());
+    } else if spec.early == Some(true) {
+        needs.early = can_run_early(parts);
+        if !needs.early {
+            let message = "has no effect, as the policy has no mutations, networkResources or defaultScheduler";
+            problems.warn("spec.early", message);
+        }
     }
-    // What would have been changed is worked out on the final Pod.
+    in_mode(spec.mode, needs)
+}
+
+fn can_run_early(parts: &Parts) -> bool {
+    let provides = features::ALL
+        .iter()
+        .any(|feature| feature.stage == Stage::Provide && parts.has_feature(feature.name));
+    provides || parts.rules.iter().any(Rule::mutates)
+}
+
+/// What an unenforced policy would have changed is worked out on the final Pod.
+fn in_mode(mode: Mode, mut needs: Needs) -> Needs {
     if mode != Mode::Enforce {
         needs.validation |= std::mem::take(&mut needs.mutation);
+        needs.early = false;
     }
     needs
+}
+
+fn newer_keys(spec: &Value, parts: &Parts) -> Vec<&'static str> {
+    let mut keys = spec::newer_keys(spec);
+    keys.extend(&parts.expressions.newer_functions);
+    keys
 }

@@ -8,7 +8,7 @@ use podusher_api as api;
 use wildmatch::WildMatch;
 
 use crate::{
-    model::{problem::Problems, request::Origin, selector::Selector, text::quoted},
+    model::{finding::Finding, problem::Problems, request::Origin, selector::Selector, text::quoted},
     review::attributes::Attributes,
     subject::pod::PodView,
 };
@@ -19,6 +19,8 @@ pub(super) const EVERYTHING: &str = "*";
 #[derive(Debug)]
 pub(crate) struct Exemption {
     pub(crate) source: api::Exemption,
+    /// The other spellings of the features that it names.
+    spellings: Vec<&'static str>,
     namespace_selector: Selector,
     pod_selector: Selector,
     images: Option<Vec<WildMatch>>,
@@ -63,6 +65,7 @@ impl Exemption {
         }
         Some(Self {
             source: source.clone(),
+            spellings: Vec::new(),
             namespace_selector: namespace_selector?,
             pod_selector: pod_selector?,
             images: source.images.as_deref().map(compile_globs),
@@ -107,9 +110,21 @@ impl Exemption {
         is_absent_or_has(self.images.as_deref(), |glob| glob.matches(image))
     }
 
+    /// Has it lift another spelling of a feature, if it names that feature.
+    pub(super) fn extend_to(&mut self, spelling: &'static str, feature: &str) {
+        if self.lifts(feature) {
+            self.spellings.push(spelling);
+        }
+    }
+
     /// Whether it names a feature or a rule.
     pub(crate) fn lifts(&self, part: &str) -> bool {
-        self.source.from.iter().any(|name| name == EVERYTHING || name == part)
+        self.source.from.iter().any(|name| name == EVERYTHING || name == part) || self.spellings.contains(&part)
+    }
+
+    /// Whether it names what made a finding.
+    pub(crate) fn lifts_source_of(&self, finding: &Finding) -> bool {
+        self.lifts(&finding.feature) || finding.alias.is_some_and(|alias| self.lifts(alias))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Whether a policy applies to a Pod, and under which exemptions.
 
-use std::{any::Any, fmt};
+use std::fmt;
 
 use super::{
     Policy,
@@ -13,8 +13,8 @@ use crate::{
         problem::Problem,
         text::quoted,
     },
-    review::{attributes::Attributes, scope::MatchedPolicy},
-    rules::Rule,
+    review::{attributes::Attributes, enabled::Enabled, scope::MatchedPolicy},
+    rules::{Environment, Rule},
     subject::pod::{Container, PodView},
 };
 
@@ -79,6 +79,16 @@ impl Policy {
         pods.failing_key(|key| trusted.label(key)).map(Mismatch::PodLabel)
     }
 
+    /// What its expressions are run with.
+    pub(crate) fn environment<'a>(&'a self, attributes: &'a Attributes<'a>, steps: &'a Steps) -> Environment<'a> {
+        Environment {
+            policy: &self.info,
+            devices: &self.parts,
+            attributes,
+            steps,
+        }
+    }
+
     pub(crate) fn select(&self, pod: PodView<'_>, attributes: &Attributes<'_>, steps: &Steps) -> Selection<'_> {
         if let Some(mismatch) = self.mismatch(pod, attributes) {
             return Selection::Mismatch(mismatch);
@@ -99,10 +109,11 @@ impl Policy {
             Selection::Fails(self.info.total_failure(reason))
         };
         let budget = Budget::new(steps);
+        let environment = self.environment(attributes, steps);
         match self
             .parts
             .conditions
-            .first_false(&mut Context::new(trusted.json(), attributes, &[], &budget))
+            .first_false(&mut Context::new(trusted.json(), &environment, &[], &budget))
         {
             Ok(None) => {}
             Ok(Some(name)) => return Selection::Mismatch(Mismatch::Condition(name)),
@@ -159,8 +170,8 @@ impl MatchedPolicy for Matched<'_> {
         &self.policy.info
     }
 
-    fn settings(&self, feature: &str) -> Option<&dyn Any> {
-        self.policy.settings(feature)
+    fn features(&self) -> &[Enabled] {
+        &self.policy.parts.features
     }
 
     fn exempts_container(&self, part: &str, container: Container<'_>) -> bool {

@@ -8,18 +8,14 @@ mod shortlist;
 pub(crate) mod snapshot;
 pub(crate) mod spec;
 
-use std::any::Any;
-
 use podusher_api::{self as api, Mode};
 
 use self::exemption::Exemption;
 use crate::{
-    features::{
-        feature::{Enabled, Feature},
-        network_resources::NetworkResources,
-    },
+    cel::{self, Budget, DeviceCounter},
+    features::accelerators,
     model::{finding::PolicyInfo, problem::Problem, selector::Selector},
-    review::needs::Needs,
+    review::{enabled::Enabled, needs::Needs},
     rules::{Rule, compile::Totals, conditions::Conditions},
 };
 
@@ -33,7 +29,9 @@ pub struct Policy {
     selectors: Option<Selectors>,
     pub(crate) parts: Parts,
     problems: Vec<Problem>,
+    warnings: Vec<Problem>,
     unknown_keys: Vec<String>,
+    newer_keys: Vec<&'static str>,
     needs: Needs,
     bytes: usize,
 }
@@ -52,6 +50,19 @@ pub(crate) struct Parts {
     pub(crate) rules: Vec<Rule>,
     pub(crate) exemptions: Vec<Exemption>,
     pub(crate) expressions: Totals,
+}
+
+impl Parts {
+    pub(crate) fn has_feature(&self, name: &str) -> bool {
+        self.features.iter().any(|feature| feature.name == name)
+    }
+}
+
+impl DeviceCounter for Parts {
+    fn count_devices(&self, resource: &str, limit: i64, budget: &Budget<'_>) -> Result<i64, cel::Error> {
+        let own = self.features.iter().filter_map(Enabled::settings_of);
+        accelerators::count_devices(resource, limit, own, budget)
+    }
 }
 
 impl Policy {
@@ -77,6 +88,16 @@ impl Policy {
     /// Why it does not compile. Empty if it does.
     pub fn problems(&self) -> &[Problem] {
         &self.problems
+    }
+
+    /// What is valid, but probably not what its author meant.
+    pub fn warnings(&self) -> &[Problem] {
+        &self.warnings
+    }
+
+    /// What it uses that release 0.1.0 does not know, such as `spec.early`.
+    pub fn newer_keys(&self) -> &[&'static str] {
+        &self.newer_keys
     }
 
     /// The keys of its spec that this version does not know, such as `spec.features.novel`. The rest is in force, but
@@ -139,14 +160,9 @@ impl Policy {
         !self.parts.rules.is_empty() || !self.parts.conditions.is_empty()
     }
 
-    fn settings(&self, feature: &str) -> Option<&dyn Any> {
-        let enabled = self.parts.features.iter().find(|enabled| enabled.name == feature)?;
-        Some(&*enabled.settings)
-    }
-
     /// Its settings for `networkResources`, if that is on.
     pub fn networks(&self) -> Option<&api::NetworkResources> {
-        self.settings(NetworkResources::NAME)?.downcast_ref()
+        self.parts.features.iter().find_map(Enabled::settings_of)
     }
 
     /// When the API server must call.

@@ -1,12 +1,15 @@
 //! Every policy at one moment.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{borrow::Cow, cmp::Reverse, sync::Arc};
+
+use serde_json::Value;
 
 use super::{Policy, matching::Mismatch, protected::Protected, shortlist::Shortlist};
 use crate::{
+    features::accelerators,
     model::request::{Operation, Origin, Request},
-    review::attributes::Attributes,
-    subject::{defaults::MIRROR_ANNOTATION, pod::PodView},
+    review::{attributes::Attributes, enabled::Enabled},
+    subject::{Subject, defaults::MIRROR_ANNOTATION, path::Path, pod::PodView},
 };
 
 /// An immutable set of policies, in the order in which they apply.
@@ -50,6 +53,19 @@ impl Snapshot {
     /// The namespaces that no policy touches.
     pub fn protected(&self) -> &Protected {
         &self.protected
+    }
+
+    /// Changes a manifest's Pod as the webhooks of the sharing schemes that policies list would have by now, and
+    /// names the schemes that changed it.
+    pub fn imitate_sharing_webhooks(&self, pod: &mut Value) -> Vec<&'static str> {
+        let mut subject = Subject::new(Cow::Owned(pod.take()), Path::ROOT);
+        let mut schemes = Vec::new();
+        let features = self.policies.iter().flat_map(|policy| &policy.parts.features);
+        for settings in features.filter_map(Enabled::settings_of) {
+            schemes.extend(accelerators::imitate_webhooks(settings, &mut subject));
+        }
+        (*pod, _) = subject.finish();
+        schemes
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&Policy> {

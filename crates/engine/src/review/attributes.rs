@@ -5,7 +5,6 @@ use std::{borrow::Cow, cell::OnceCell};
 use serde_json::Value;
 
 use crate::{
-    cel::Globals,
     model::{
         facts::{Facts, Lookup, LookupError, Missing},
         json::text,
@@ -22,6 +21,8 @@ pub(crate) struct Attributes<'a> {
     /// Has only its name if it is absent, or could not be read.
     pub(crate) namespace: Cow<'a, Namespace>,
     pub(crate) namespace_error: Option<LookupError>,
+    /// False for an update that only records an allocation. A rule that the Pod fails must not stop its scheduler.
+    pub(crate) is_seen_by_rules: bool,
     pod_name: String,
     /// Most requests meet no rule, so these two are built only when one reads them.
     request_json: OnceCell<Value>,
@@ -43,6 +44,7 @@ impl<'a> Attributes<'a> {
             facts,
             namespace,
             namespace_error,
+            is_seen_by_rules: true,
             pod_name: text(&pod.metadata()["name"]).to_owned(),
             request_json: OnceCell::new(),
             namespace_json: OnceCell::new(),
@@ -60,21 +62,19 @@ impl<'a> Attributes<'a> {
             Operation::Create | Operation::Update(_) => pod,
         }
     }
-}
 
-impl Globals for Attributes<'_> {
-    fn old_object(&self) -> &Value {
+    pub(crate) fn old_object(&self) -> &Value {
         match self.request.operation {
             Operation::Create => &Value::Null,
             Operation::Debug(stored) | Operation::Update(stored) => stored,
         }
     }
 
-    fn request(&self) -> &Value {
+    pub(crate) fn request_json(&self) -> &Value {
         self.request_json.get_or_init(|| self.request.to_json(&self.pod_name))
     }
 
-    fn namespace(&self) -> &Value {
+    pub(crate) fn namespace_json(&self) -> &Value {
         self.namespace_json.get_or_init(|| self.namespace.to_json())
     }
 }

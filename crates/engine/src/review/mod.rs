@@ -5,6 +5,7 @@
 //! whose setting decided.
 
 pub(crate) mod attributes;
+pub(crate) mod enabled;
 pub(crate) mod needs;
 pub(crate) mod report;
 pub(crate) mod scope;

@@ -2,16 +2,26 @@
 
 use std::collections::BTreeSet;
 
+use crate::model::key_pattern::KeyPattern;
+
 /// When the API server must call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each call is needed or not, apart from the others"
+)]
 pub struct Needs {
+    /// The mutating webhook, for new Pods, before other products' webhooks.
+    pub early: bool,
     /// The mutating webhook, for new Pods and new ephemeral containers.
     pub mutation: bool,
     /// The validating webhook, for the same.
     pub validation: bool,
     /// The validating webhook, for updates of an image or of a [reviewed annotation](crate::reviewed_annotations).
     pub updates: bool,
+    /// Updates of these are reviewed too, but only by the features: it is a scheduler that must make them.
+    pub allocation_annotations: BTreeSet<KeyPattern>,
     /// If set, a call is needed only for the creation of a Pod that has one of these. Updates are not narrowed.
     pub only_pods_with: Option<Marks>,
 }
@@ -28,26 +38,26 @@ pub struct Marks {
 
 impl Needs {
     /// For what changes a new Pod, and is not checked afterwards.
-    pub(crate) const MUTATION: Self = Self {
-        mutation: true,
-        validation: false,
-        updates: false,
-        only_pods_with: None,
-    };
+    pub(crate) fn mutation() -> Self {
+        Self {
+            mutation: true,
+            ..Self::default()
+        }
+    }
+
     /// For what must hold of the final Pod, and after an update.
-    pub(crate) const CHECKS: Self = Self {
-        mutation: false,
-        validation: true,
-        updates: true,
-        only_pods_with: None,
-    };
+    pub(crate) fn checks() -> Self {
+        Self {
+            validation: true,
+            updates: true,
+            ..Self::default()
+        }
+    }
+
     /// For what does both.
-    pub(crate) const GUARD: Self = Self {
-        mutation: true,
-        validation: true,
-        updates: true,
-        only_pods_with: None,
-    };
+    pub(crate) fn guard() -> Self {
+        Self::mutation().union(&Self::checks())
+    }
 
     /// Whether no call is ever needed.
     pub fn is_empty(&self) -> bool {
@@ -60,6 +70,8 @@ impl Needs {
             return other.clone();
         }
         Self {
+            early: self.early || other.early,
+            allocation_annotations: &self.allocation_annotations | &other.allocation_annotations,
             mutation: self.mutation || other.mutation,
             validation: self.validation || other.validation,
             updates: self.updates || other.updates,

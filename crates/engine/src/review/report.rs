@@ -84,7 +84,12 @@ impl Report {
         self.edit(edit);
     }
 
-    /// A further edit, for a finding that needs more than one.
+    /// The same, where one [edit](Self::edit) serves several findings.
+    pub(crate) fn note_override<F>(&mut self, by: Setting<'_, F>, issue: Issue) {
+        self.add(by, Effect::Override, issue);
+    }
+
+    /// An edit that does not go with exactly one finding.
     pub(crate) fn edit(&mut self, edit: Edit) {
         if !self.is_full() {
             self.edits.push(edit);
@@ -121,6 +126,7 @@ impl Report {
             container: issue.container,
             remedy: issue.remedy,
             about: issue.about,
+            alias: by.alias,
             ..finding
         });
     }

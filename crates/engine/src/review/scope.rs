@@ -1,8 +1,8 @@
 //! Which policies' settings apply to which part of a Pod, for one feature.
 
-use std::{any::Any, collections::BTreeSet, ops::Deref};
+use std::{collections::BTreeSet, ops::Deref};
 
-use super::attributes::Attributes;
+use super::{attributes::Attributes, enabled::Enabled};
 use crate::{
     model::{finding::PolicyInfo, request::Operation},
     schema::EPHEMERAL_CONTAINERS,
@@ -13,8 +13,8 @@ use crate::{
 pub(crate) trait MatchedPolicy {
     fn info(&self) -> &PolicyInfo;
 
-    /// Its compiled settings for a feature, if that is on.
-    fn settings(&self, feature: &str) -> Option<&dyn Any>;
+    /// The features that it has on.
+    fn features(&self) -> &[Enabled];
 
     /// Whether an exemption lifts a feature or rule from a container.
     fn exempts_container(&self, part: &str, container: Container<'_>) -> bool;
@@ -35,8 +35,29 @@ pub(crate) struct Policies<'a> {
 /// One policy's settings for the feature `F`.
 pub(crate) struct Setting<'a, F> {
     pub(crate) values: &'a F,
+    /// As the policy spells it.
     pub(super) feature: &'static str,
+    pub(super) alias: Option<&'static str>,
     pub(super) policy: &'a dyn MatchedPolicy,
+}
+
+impl<F> Setting<'_, F> {
+    /// The same, for a part of the feature that an exemption can also name as `alias`.
+    pub(crate) fn with_alias(self, alias: Option<&'static str>) -> Self {
+        Self { alias, ..self }
+    }
+
+    pub(crate) fn covers_container(&self, container: Container<'_>) -> bool {
+        !self.names().any(|name| self.policy.exempts_container(name, container))
+    }
+
+    pub(crate) fn covers_pod(&self, pod: PodView<'_>) -> bool {
+        !self.names().any(|name| self.policy.exempts_pod(name, pod))
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.feature).chain(self.alias)
+    }
 }
 
 impl<F> Clone for Setting<'_, F> {
@@ -56,7 +77,7 @@ impl<F> Deref for Setting<'_, F> {
 }
 
 /// The first of the settings whose `value` is the greatest.
-pub(crate) fn strictest<'a, F, V: Ord>(settings: &[Setting<'a, F>], value: impl Fn(&F) -> V) -> Option<Setting<'a, F>> {
+pub(crate) fn strictest<S: Copy, V: Ord>(settings: &[S], value: impl Fn(&S) -> V) -> Option<S> {
     let mut strictest = *settings.first()?;
     for setting in settings {
         if value(setting) > value(&strictest) {
@@ -75,15 +96,15 @@ pub(crate) struct Scope<'a, F> {
 
 impl<'a, F: 'static> Scope<'a, F> {
     /// `None` if none of the deciding policies has the feature on.
-    pub(crate) fn new(feature: &'static str, attributes: &'a Attributes<'a>, policies: Policies<'a>) -> Option<Self> {
-        let deciding = settings_of(feature, policies.deciding);
+    pub(crate) fn new(attributes: &'a Attributes<'a>, policies: Policies<'a>) -> Option<Self> {
+        let deciding = settings_of(policies.deciding);
         if deciding.is_empty() {
             return None;
         }
         Some(Self {
             attributes,
             deciding,
-            peers: settings_of(feature, policies.peers),
+            peers: settings_of(policies.peers),
         })
     }
 
@@ -105,43 +126,43 @@ impl<'a, F: 'static> Scope<'a, F> {
 
     /// The settings that cover a container, in the order of their policies.
     pub(crate) fn for_container(&self, container: Container<'_>) -> Vec<Setting<'a, F>> {
-        not_exempt(&self.deciding, container)
-    }
-
-    /// The same, of the peers.
-    pub(crate) fn peers_for_container(&self, container: Container<'_>) -> Vec<Setting<'a, F>> {
-        not_exempt(&self.peers, container)
+        let mut settings = self.deciding.clone();
+        settings.retain(|setting| setting.covers_container(container));
+        settings
     }
 
     /// The settings that cover the Pod as a whole, in the order of their policies.
     pub(crate) fn for_pod(&self, pod: PodView<'_>) -> Vec<Setting<'a, F>> {
         let mut settings = self.deciding.clone();
-        settings.retain(|setting| !setting.policy.exempts_pod(setting.feature, pod));
+        settings.retain(|setting| setting.covers_pod(pod));
         settings
     }
 
-    /// Every policy's settings, the peers' too, whatever is exempt.
-    pub(crate) fn all(&self) -> impl Iterator<Item = &'a F> {
-        self.deciding.iter().chain(&self.peers).map(|setting| setting.values)
+    /// The settings that decide, whatever is exempt.
+    pub(crate) fn deciding(&self) -> &[Setting<'a, F>] {
+        &self.deciding
+    }
+
+    /// The same, of the peers.
+    pub(crate) fn peers(&self) -> &[Setting<'a, F>] {
+        &self.peers
     }
 }
 
-fn settings_of<'a, F: 'static>(feature: &'static str, policies: &[&'a dyn MatchedPolicy]) -> Vec<Setting<'a, F>> {
+/// A policy that has a feature on under two spellings gives two.
+fn settings_of<'a, F: 'static>(policies: &[&'a dyn MatchedPolicy]) -> Vec<Setting<'a, F>> {
     let mut settings = Vec::new();
     for &policy in policies {
-        if let Some(values) = policy.settings(feature).and_then(<dyn Any>::downcast_ref) {
-            settings.push(Setting {
-                values,
-                feature,
-                policy,
-            });
+        for enabled in policy.features() {
+            if let Some(values) = enabled.settings_of() {
+                settings.push(Setting {
+                    values,
+                    feature: enabled.name,
+                    alias: None,
+                    policy,
+                });
+            }
         }
     }
-    settings
-}
-
-fn not_exempt<'a, F>(settings: &[Setting<'a, F>], container: Container<'_>) -> Vec<Setting<'a, F>> {
-    let mut settings = settings.to_vec();
-    settings.retain(|setting| !setting.policy.exempts_container(setting.feature, container));
     settings
 }

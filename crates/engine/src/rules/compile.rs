@@ -1,6 +1,6 @@
 //! Compiles the expressions of one policy, and names each that is wrong by its field.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use podusher_api::{self as api, PatchType};
 
@@ -24,6 +24,7 @@ pub(crate) struct Totals {
     pub(crate) program_bytes: usize,
     pub(crate) patterns: PatternSizes,
     pub(crate) reads_namespace: bool,
+    pub(crate) newer_functions: BTreeSet<&'static str>,
 }
 
 pub(crate) struct Compiler<'a> {
@@ -141,6 +142,7 @@ impl<'a> Compiler<'a> {
         match Program::compile(source, variables, &mut self.totals.patterns) {
             Ok(program) => {
                 self.totals.reads_namespace |= program.reads_namespace;
+                self.totals.newer_functions.extend(&program.newer_functions);
                 self.totals.program_bytes += program.bytes;
                 Some(program)
             }

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use self::{conditions::Conditions, error::Error};
 use crate::{
-    cel::{Budget, Context, Program, Steps},
+    cel::{Budget, Context, DeviceCounter, Globals, Program, Steps},
     model::{
         finding::{Check, Effect, Finding, PolicyInfo},
         size,
@@ -58,8 +58,27 @@ struct Validation {
 #[derive(Clone, Copy)]
 pub(crate) struct Environment<'a> {
     pub(crate) policy: &'a PolicyInfo,
+    pub(crate) devices: &'a dyn DeviceCounter,
     pub(crate) attributes: &'a Attributes<'a>,
     pub(crate) steps: &'a Steps,
+}
+
+impl Globals for Environment<'_> {
+    fn old_object(&self) -> &Value {
+        self.attributes.old_object()
+    }
+
+    fn request(&self) -> &Value {
+        self.attributes.request_json()
+    }
+
+    fn namespace(&self) -> &Value {
+        self.attributes.namespace_json()
+    }
+
+    fn devices(&self) -> &dyn DeviceCounter {
+        self.devices
+    }
 }
 
 /// Why a Pod did not pass a validation.
@@ -91,12 +110,12 @@ impl Rule {
     /// Returns a summary of the changes, if there are any.
     fn try_to_mutate(&self, subject: &mut Subject<'_>, environment: Environment<'_>) -> Result<Option<String>, Error> {
         let budget = Budget::new(environment.steps);
-        let Some(changed) = self.mutate_once(subject.pod().json(), environment.attributes, &budget)? else {
+        let Some(changed) = self.mutate_once(subject.pod().json(), environment, &budget)? else {
             return Ok(None);
         };
         // Otherwise the request would fail whatever the failure policy, with an error that does not name the rule.
         schema::check_types(&changed)?;
-        if self.mutate_once(&changed, environment.attributes, &budget)?.is_some() {
+        if self.mutate_once(&changed, environment, &budget)?.is_some() {
             return Err(Error::Unsettled);
         }
 
@@ -117,10 +136,10 @@ impl Rule {
     fn mutate_once(
         &self,
         pod: &Value,
-        attributes: &Attributes<'_>,
+        environment: Environment<'_>,
         budget: &Budget<'_>,
     ) -> Result<Option<Value>, Error> {
-        let mut context = Context::new(pod, attributes, &self.variables, budget);
+        let mut context = Context::new(pod, &environment, &self.variables, budget);
         if self.conditions.first_false(&mut context)?.is_some() {
             return Ok(None);
         }
@@ -128,7 +147,7 @@ impl Rule {
         for mutation in &self.mutations {
             // Each mutation, and the variables that it reads, sees the result of the one before.
             let current = changed.as_ref().unwrap_or(pod);
-            let patch = Context::new(current, attributes, &self.variables, budget)
+            let patch = Context::new(current, &environment, &self.variables, budget)
                 .run(&mutation.patch)?
                 .to_json(budget)?;
             if let Some(next) = mutation::apply(mutation.patch_type, current, patch, budget)? {
@@ -141,7 +160,7 @@ impl Rule {
     /// A finding for each validation that is false, or that could not be evaluated.
     pub(crate) fn validate(&self, pod: PodView<'_>, environment: Environment<'_>) -> Vec<Finding> {
         let budget = Budget::new(environment.steps);
-        let mut context = Context::new(pod.json(), environment.attributes, &self.variables, &budget);
+        let mut context = Context::new(pod.json(), &environment, &self.variables, &budget);
         match self.conditions.first_false(&mut context) {
             Ok(None) => {}
             Ok(Some(_)) => return Vec::new(),

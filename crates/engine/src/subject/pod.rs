@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::path::Path;
 use crate::{
     model::json::{items, strings, text},
-    schema::{ALL_CONTAINERS, EPHEMERAL_CONTAINERS},
+    schema::{ALL_CONTAINERS, CONTAINERS, EPHEMERAL_CONTAINERS, INIT_CONTAINERS},
 };
 
 /// What the API server accepts of a Pod's annotations, keys and values together.
@@ -71,6 +71,22 @@ impl<'a> PodView<'a> {
         self.metadata()["annotations"][key].as_str()
     }
 
+    /// The keys that have been added, changed or removed.
+    pub(crate) fn annotations_changed_since(self, stored: Self) -> Vec<&'a str> {
+        let mut keys = Vec::new();
+        for (key, value) in self.annotations() {
+            if stored.annotation(key) != Some(value) {
+                keys.push(key);
+            }
+        }
+        for (key, _) in stored.annotations() {
+            if self.annotation(key).is_none() {
+                keys.push(key);
+            }
+        }
+        keys
+    }
+
     pub(crate) fn annotation_path(self, key: &str) -> Path {
         self.place.clone().join(&["metadata", "annotations", key])
     }
@@ -110,6 +126,13 @@ impl<'a> PodView<'a> {
         })
     }
 
+    /// The containers that run side by side: the regular ones, and the init containers that are sidecars.
+    pub(crate) fn lasting_containers(self) -> impl Iterator<Item = Container<'a>> {
+        let init = self.containers_in(INIT_CONTAINERS);
+        let sidecars = init.filter(|container| container.json["restartPolicy"] == "Always");
+        self.containers_in(CONTAINERS).chain(sidecars)
+    }
+
     pub(crate) fn count_containers(self) -> usize {
         ALL_CONTAINERS.iter().map(|list| items(&self.spec()[list]).len()).sum()
     }
@@ -125,6 +148,10 @@ pub(crate) struct Container<'a> {
 }
 
 impl<'a> Container<'a> {
+    pub(crate) fn pod(self) -> PodView<'a> {
+        self.pod
+    }
+
     pub(crate) fn name(self) -> &'a str {
         text(&self.json["name"])
     }
@@ -135,6 +162,20 @@ impl<'a> Container<'a> {
 
     pub(crate) fn is_ephemeral(self) -> bool {
         self.list == EPHEMERAL_CONTAINERS
+    }
+
+    pub(crate) fn is_init(self) -> bool {
+        self.list == INIT_CONTAINERS
+    }
+
+    /// Its position among the containers of its kind.
+    pub(crate) fn index(self) -> usize {
+        self.index
+    }
+
+    /// Null if it has none on that resource.
+    pub(crate) fn limit(self, resource: &str) -> &'a Value {
+        &self.json["resources"]["limits"][resource]
     }
 
     /// One of its lists, such as `env`.

@@ -34,19 +34,41 @@ fn unknown() -> (&'static str, BoxedStrategy<Value>) {
 }
 
 fn container() -> BoxedStrategy<Value> {
-    let variable = object([
-        (
-            "name",
-            one_of(json!([
-                "NVIDIA_VISIBLE_DEVICES",
-                "NVIDIA_VISIBLE_DEVICES",
-                "DOCKER_RESOURCE_GPU",
-                "NVIDIA_IMEX_CHANNELS",
-                "A"
-            ])),
-        ),
+    let names = json!([
+        "NVIDIA_VISIBLE_DEVICES",
+        "NVIDIA_VISIBLE_DEVICES",
+        "NVIDIA_VISIBLE_DEVICES",
+        "DOCKER_RESOURCE_GPU",
+        "NVIDIA_IMEX_CHANNELS",
+        "NVIDIA_MOFED",
+        "AMD_VISIBLE_DEVICES",
+        "HABANA_VISIBLE_DEVICES",
+        "HABANA_VISIBLE_DEVICES_X",
+        "ASCEND_VISIBLE_DEVICES",
+        "IX_VISIBLE_DEVICES",
+        "ACME_DEVICES",
+        "CUDA_DISABLE_CONTROL",
+        "A",
+    ]);
+    let literal = object([
+        ("name", one_of(names)),
         ("value", one_of(json!([null, "void", "void", "none", "all"]))),
     ]);
+    let fraction = json!({"configMapKeyRef": {"name": "a-shared-gpu-0", "key": "NVIDIA_VISIBLE_DEVICES"}});
+    let allocation = json!({"fieldRef": {"fieldPath": "metadata.annotations['huawei.com/Ascend910']"}});
+    let of_scheme = one_of(json!([
+        {"name": "NVIDIA_VISIBLE_DEVICES", "valueFrom": fraction},
+        {"name": "ASCEND_VISIBLE_DEVICES", "valueFrom": allocation},
+    ]));
+    let variable = prop_oneof![4 => literal, 1 => of_scheme].boxed();
+    let limits = json!([
+        null, null, {}, {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"nvidia.com/gpu": "8"}},
+        {"limits": {"nvidia.com/gpu": "0", "nvidia.com/gpumem": "1", "example.com/vf": "1", "hugepages-2Mi": "2Mi"}},
+        {"limits": {"huawei.com/Ascend910": "1", "amd.com/gpu": "1", "acme.example/xpu": "1"}},
+        {"limits": {"volcano.sh/vgpu-number": "1", "habana.ai/gaudi": "1", "iluvatar.com/gpu": "1"}},
+        {"limits": {"aliyun.com/gpu-mem": "1", "koordinator.sh/gpu-core": "1"}},
+    ]);
+    let sources = json!([null, null, null, null, [{"configMapRef": {"name": "a-shared-gpu-0-evar"}}]]);
     let context = object([
         ("privileged", one_of(json!([null, null, false, true]))),
         ("allowPrivilegeEscalation", one_of(json!([null, null, false, true]))),
@@ -62,12 +84,8 @@ fn container() -> BoxedStrategy<Value> {
         ("env", list(variable, 3)),
         ("securityContext", prop_oneof![Just(Value::Null), context].boxed()),
         ("volumeMounts", one_of(mounts)),
-        (
-            "resources",
-            one_of(
-                json!([null, {}, {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"nvidia.com/gpu": "0", "nvidia.com/gpumem": "1", "example.com/vf": "1", "hugepages-2Mi": "2Mi"}}]),
-            ),
-        ),
+        ("resources", one_of(limits)),
+        ("envFrom", one_of(sources)),
         unknown(),
     ])
 }
@@ -93,11 +111,16 @@ pub fn is_valid(pod: &Value) -> bool {
 }
 
 fn annotations() -> BoxedStrategy<Value> {
+    let fraction = json!({"gpu-fraction": "0.5", "runai/shared-gpu-configmap": "a-shared-gpu"});
     one_of(json!([
         null, null, null, {"a": "b"},
         {"cdi.k8s.io/a": "nvidia.com/gpu=0"}, {"cdi.k8s.io/a": "example.com/fpga=0,all"}, {"devices.nri.io/pod": "[]"},
         {NETWORKS: "vf"}, {NETWORKS: "vf,vf,vlan", "podusher.dev/network-resources": "example.com/vf=1"},
         {NETWORKS: "other/vf"}, {NETWORKS: "odd"}, {DEFAULT_NETWORK: "other/vf"}, {DEFAULT_NETWORK: "vf"},
+        {NETWORKS: "vf", "podusher.dev/network-claims": "example.com/vf"}, {"cdi.k8s.io/a": "amd.com/gpu=0,intel.com/gaudi=0"},
+        fraction, fraction, fraction, {"devices.gke.io/container.containers0": "- path: /dev/nvidia0"},
+        {"hami.io/vgpu-node": "a", "volcano.sh/vgpu-node": "a"}, {"huawei.com/Ascend910": "Ascend910-0"},
+        {"ALIYUN_COM_GPU_MEM_IDX": "0", "scheduling.koordinator.sh/device-allocated": "{}"},
     ]))
 }
 
@@ -105,7 +128,10 @@ pub fn pods() -> impl Strategy<Value = Value> {
     let spec = object([
         ("containers", vec(container(), 1..3).prop_map(Value::from).boxed()),
         ("initContainers", list(container(), 1)),
-        ("schedulerName", one_of(json!([null, "default-scheduler", "mine"]))),
+        (
+            "schedulerName",
+            one_of(json!([null, "default-scheduler", "mine", "kai-scheduler", "volcano"])),
+        ),
         ("nodeName", one_of(json!([null, null, "gpu", "absent"]))),
         ("os", one_of(json!([null, null, null, {"name": "windows"}]))),
         unknown(),
@@ -176,6 +202,34 @@ pub fn submissions() -> impl Strategy<Value = Submission> {
     (select(&["admin", "tenant"]), changes).prop_map(|(user, (change, pod))| Submission { user, change, pod })
 }
 
+fn accelerators() -> BoxedStrategy<Value> {
+    let all_vendors = ["nvidia", "amd", "gaudi", "ascend", "iluvatar"];
+    let all_schemes = json!([
+        {"scheme": "kai"}, {"scheme": "hami", "writers": ["admin"]}, {"scheme": "volcano"}, {"scheme": "koordinator"},
+        {"scheme": "gpushare"}, {"scheme": "gkeGpuDirect"}, {"scheme": "ascendVolcano"},
+    ]);
+    let rows = json!([
+        {}, {"vendors": ["amd"]}, {"vendors": all_vendors}, {"sharing": [{"scheme": "kai"}]},
+        {"vendors": all_vendors, "sharing": all_schemes}, {"vendors": all_vendors, "sharing": all_schemes},
+    ]);
+    let acme =
+        |word| json!([{"name": "acme", "resourceRegex": ["xpu"], "variable": "ACME_DEVICES", "noDevices": word}]);
+    let settings = object([
+        ("requests", one_of(json!(["Remove", "Remove", "Deny"]))),
+        ("envFrom", one_of(json!(["Ignore", "Warn", "Deny"]))),
+        (
+            "allowEnv",
+            one_of(json!([null, ["NVIDIA_MOFED", "CUDA_DISABLE_CONTROL"]])),
+        ),
+        ("custom", one_of(json!([null, null, null, acme("none"), acme("void")]))),
+    ]);
+    let block = (one_of(rows), settings).prop_map(|(mut rows, settings)| {
+        json_patch::merge(&mut rows, &settings);
+        rows
+    });
+    prop_oneof![1 => Just(Value::Null), 2 => block].boxed()
+}
+
 fn features(networks: Value) -> BoxedStrategy<Value> {
     let action = || one_of(json!(["Ignore", "Mutate", "Mutate", "Deny"]));
     let switch = |on: bool| one_of(json!([on, on, on, !on]));
@@ -191,15 +245,16 @@ fn features(networks: Value) -> BoxedStrategy<Value> {
         (
             "nvidiaGpuEnv",
             object([
-                ("enabled", switch(true)),
+                ("enabled", one_of(json!([true, false]))),
                 ("preventPodCreation", switch(false)),
                 ("allowNone", switch(false)),
             ]),
         ),
+        ("accelerators", accelerators()),
         ("networkResources", one_of(networks)),
         (
             "defaultScheduler",
-            one_of(json!([null, {}, {"schedulerName": "other"}])),
+            one_of(json!([null, {}, {"schedulerName": "kai-scheduler"}])),
         ),
     ])
 }
@@ -214,6 +269,7 @@ fn exemptions() -> BoxedStrategy<Value> {
                     ["*"],
                     ["*"],
                     ["securityContext"],
+                    ["accelerators"],
                     ["nvidiaGpuEnv", "networkResources"]
                 ])),
             ),
@@ -248,6 +304,7 @@ fn rules() -> BoxedStrategy<Value> {
             "greedy",
             "Object{metadata: {'annotations': {'nvidia.cdi.k8s.io': 'all'}}}",
         ),
+        validation("few", "object.spec.containers.all(c, accelerators(c) < 8)"),
         validation("has-team", "object.?metadata.labels.team.hasValue()"),
         validation("may-fail", "object.spec.schedulerName != 'mine'"),
         validation(
@@ -284,6 +341,7 @@ pub fn policy(modes: Value) -> BoxedStrategy<Value> {
     object([
         ("mode", one_of(modes)),
         ("priority", one_of(json!([0, 1]))),
+        ("early", one_of(json!([null, null, true]))),
         ("failurePolicy", one_of(json!(["Fail", "Fail", "Ignore"]))),
         (
             "match",
@@ -317,14 +375,25 @@ pub fn unenforced_policy() -> impl Strategy<Value = Value> {
     })
 }
 
-pub fn objects() -> [Value; 5] {
+pub fn objects() -> [Value; 6] {
     let network = |namespace: &str, name: &str, key: &str, value: &str| {
         let metadata =
             json!({"namespace": namespace, "name": name, "annotations": {format!("k8s.v1.cni.cncf.io/{key}"): value}});
         json!({"kind": "NetworkAttachmentDefinition", "metadata": metadata})
     };
     let node = json!({"kind": "Node", "metadata": {"name": "gpu"}, "status": {"allocatable": {"nvidia.com/gpu": "1"}}});
+    let resources = [
+        "nvidia.com/gpu",
+        "huawei.com/Ascend910",
+        "acme.example/xpu",
+        "volcano.sh/vgpu-number",
+        "habana.ai/gaudi",
+        "iluvatar.com/gpu",
+        "aliyun.com/gpu-mem",
+    ];
+    let allocatable: Value = resources.into_iter().map(|resource| (resource, "8")).collect();
     [
+        json!({"kind": "Node", "metadata": {"name": "everything"}, "status": {"allocatable": allocatable}}),
         node,
         network("ns", "vf", "resourceName", "example.com/vf"),
         network("other", "vf", "resourceName", "example.com/vf"),

@@ -105,7 +105,7 @@ proptest! {
         // A denial does not list what the guards would have filled in.
         prop_assume!(!decision.findings.iter().any(|finding| finding.denies() && finding.feature == "networkResources"));
         let guarded = decision.findings.iter().any(|finding| {
-            finding.effect != Effect::Warn && matches!(&*finding.feature, "securityContext" | "nvidiaGpuEnv")
+            finding.effect != Effect::Warn && matches!(&*finding.feature, "securityContext" | "nvidiaGpuEnv" | "accelerators")
         });
         let backstop = validate(&snapshot, creation("ns", None), &pod, &objects());
         prop_assert_eq!(backstop.is_denied(), guarded);
@@ -122,6 +122,28 @@ proptest! {
         policies.insert(name.into(), second);
         if let Ok(pod) = submission.admit(&snapshot(&policies)) {
             prop_assert_eq!(Submission { pod, ..submission }.admit(&before).err(), None);
+        }
+    }
+
+    #[test]
+    fn what_was_admitted_is_no_violation_once_a_scheduler_has_written_to_it(mut pod in pods(), mut policies in policies_without_rules()) {
+        // The audit does not know the creator, and says so where an exemption depends on that.
+        for spec in policies.values_mut() {
+            spec["exemptions"] = json!([]);
+        }
+        pod["spec"]["nodeName"] = "".into();
+        let snapshot = snapshot(policies.iter().filter(|(_, spec)| spec["mode"] == "Enforce"));
+        let Ok(mut pod) = (Submission { user: "tenant", change: Change::Create, pod }).admit(&snapshot) else {
+            return Ok(());
+        };
+        pod["spec"]["nodeName"] = "everything".into();
+        for key in ["hami.io/vgpu-node", "volcano.sh/vgpu-node", "huawei.com/Ascend910", "ALIYUN_COM_GPU_MEM_IDX"] {
+            pod["metadata"]["annotations"][key] = "allocated".into();
+        }
+        let audit = attempt_with_facts(&objects(), |facts| evaluate::examine(&snapshot, creation("ns", None), &pod, facts));
+        for finding in audit.unwrap().iter().flat_map(|examination| &examination.findings) {
+            let is_of_guard = matches!(&*finding.feature, "nvidiaGpuEnv" | "accelerators");
+            prop_assert!(!is_of_guard || finding.effect == Effect::Warn, "{finding}");
         }
     }
 
@@ -173,4 +195,28 @@ fn the_generator_turns_on_every_feature() {
         generated.extend(Policy::compile("p", &spec).features());
     }
     assert_eq!(generated, every_feature(), "add it to `features` in generators.rs");
+}
+
+#[test]
+fn the_generator_names_every_vendor_and_scheme() {
+    let mut runner = TestRunner::deterministic();
+    let generator = policy(json!(["Enforce"]));
+    let mut generated = String::new();
+    for _ in 0..100 {
+        let spec = generator.new_tree(&mut runner).unwrap().current();
+        assert_eq!(Policy::compile("p", &spec).problems(), []);
+        generated += &spec["features"]["accelerators"].to_string();
+    }
+    let settings = &podusher_api::spec_schema()["properties"]["features"]["properties"]["accelerators"]["properties"];
+    for choices in [
+        &settings["vendors"]["items"],
+        &settings["sharing"]["items"]["properties"]["scheme"],
+    ] {
+        for name in choices["enum"].as_array().unwrap() {
+            assert!(
+                generated.contains(&name.to_string()),
+                "add {name} to `accelerators` in generators.rs"
+            );
+        }
+    }
 }

@@ -22,7 +22,18 @@
   networks: *fast
   pod: {metadata: {labels: {vf: "TRUE", more: "true", unused: "yes"}, annotations: {own: pod}}}
   changed: {~c/0/resources: *one, /metadata/annotations/k8s.v1.cni.cncf.io~1networks: fast, /metadata/annotations/extra: b}
+  warned: ['label "vf" asks for another value of the annotation "own"']
   applied: NS-a/networkResources,NS-b/networkResources
+- name: the Pod's own networks cancel the injected ones, and it is told
+  policy: &injecting {features: {networkResources: {downwardApi: false, injections: [{label: vf, annotations: {k8s.v1.cni.cncf.io/networks: fast}}]}}}
+  networks: &with-mesh {<<: *fast, mesh: {}}
+  pod: {metadata: {labels: {vf: "true"}, annotations: {k8s.v1.cni.cncf.io/networks: mesh}}}
+  warned: ['remove the label, or add "fast"']
+- name: a network beside the injected one cancels nothing
+  policy: *injecting
+  networks: *with-mesh
+  pod: {metadata: {labels: {vf: "true"}, annotations: {k8s.v1.cni.cncf.io/networks: "NS/fast, mesh"}}}
+  changed: {~c/0/resources: *one}
 
 # 2. Reading the annotations
 - name: both annotations, across namespaces, add up
@@ -154,3 +165,35 @@
         - *annotations
         - {path: hugepages_1G_request_main, resourceFieldRef: {containerName: main, resource: requests.hugepages-1Gi, divisor: 1Mi}}
         - {path: hugepages_1G_limit_main, resourceFieldRef: {containerName: main, resource: limits.hugepages-1Gi, divisor: 1Mi}}
+
+# Sidecars, claims and DaemonSets
+- name: a sidecar's device counts toward the total, and an init container's does not
+  policy: &bare {features: {networkResources: {downwardApi: false}}}
+  networks: *fast
+  pod:
+    metadata: {annotations: {k8s.v1.cni.cncf.io/networks: "fast,fast"}}
+    spec: {initContainers: [{name: setup, resources: *one}, {name: plane, restartPolicy: Always, resources: *one}]}
+  changed: {~c/0/resources: *one}
+- name: what comes by a claim is not added, and the rest is
+  policy: *bare
+  needsRecentServer: true
+  networks: {<<: *fast, claimed: {resourceName: example.com/rdma}}
+  pod:
+    metadata: {annotations: {k8s.v1.cni.cncf.io/networks: "fast,claimed", podusher.dev/network-claims: "example.com/a, example.com/rdma"}}
+    spec: {resourceClaims: [{name: rdma, resourceClaimTemplateName: rdma}]}
+  changed: {~c/0/resources: *one}
+- name: a Pod that lists claims and has none is told
+  policy: *bare
+  networks: *fast
+  pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: fast, podusher.dev/network-claims: example.com/vf}}}
+  warned: [has no resourceClaims]
+- name: a DaemonSet's Pod is warned of a network's nodes
+  policy: *bare
+  networks: &some-nodes {vlan: {nodeSelector: nic=fast}}
+  pod:
+    metadata: &of-daemon-set
+      annotations: {k8s.v1.cni.cncf.io/networks: vlan}
+      ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: agent, uid: "1", controller: true}]
+  warned: [stay Pending, in the DaemonSet]
+  changed: {/spec/nodeSelector/nic: fast}
+- {name: unless its template selects them, policy: *bare, networks: *some-nodes, pod: {metadata: *of-daemon-set, spec: {nodeSelector: {nic: fast}}}}

@@ -144,6 +144,7 @@
       - {name: c, resources: {limits: {volcano.sh/vgpu-memory: 1, volcano.sh/vgpu-memory-percentage: 1, volcano.sh/vgpu-cores: 1}}}
       - {name: d, resources: {limits: {nvidia.com/gpu: 1, nvidia.com/gpumem: 1}}}
       - {name: e, resources: {limits: {volcano.sh/vgpu-number: 1, volcano.sh/vgpu-memory: 1}}}
+  warned: [request nvidia.com/gpu beside it, "scheme: hami", "scheme: volcano", "scheme: koordinator"]
   changed: {~c/0/env: [*void], ~c/1/env: [*void], ~c/2/env: [*void]}
 - name: a device class of DRA gets void, which does it no harm
   policy: {features: {nvidiaGpuEnv: {resourceRegex: [nvidia.com]}}}

@@ -83,15 +83,51 @@
 - name: gpu-nodes
   sample: gpu-nodes
   namespaceLabels: &tenant {tenant: "true"}
-  objects: [{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: nvidia}, handler: nvidia}]
-  pod: {spec: {tolerations: [&any {operator: Exists}]}}
+  pod: &tolerant {spec: {tolerations: [&any {operator: Exists}]}}
   container: &gpu {resources: {limits: {nvidia.com/gpu: "2"}}}
-  changed: {/spec/runtimeClassName: nvidia, /spec/tolerations: [{key: nvidia.com/gpu, operator: Exists}, *any]}
-- {name: gpu-nodes leaves other Pods, sample: gpu-nodes, namespaceLabels: *tenant}
+  changed: &tolerates {/spec/tolerations: [{key: nvidia.com/gpu, operator: Exists}, *any]}
+- name: gpu-nodes serves a MIG slice
+  sample: gpu-nodes
+  namespaceLabels: *tenant
+  pod: *tolerant
+  container: &slice {resources: {limits: {nvidia.com/mig-1g.10gb: "1"}}}
+  changed: *tolerates
+- name: gpu-nodes passes over a limit of zero
+  sample: gpu-nodes
+  namespaceLabels: *tenant
+  container: &zero {resources: {limits: {nvidia.com/gpu: "0"}}}
+- {name: gpu-nodes-only lets a GPU Pod tolerate, sample: gpu-nodes-only, namespaceLabels: *tenant, pod: *tolerant, container: *slice}
+- {name: and other Pods tolerate other taints, sample: gpu-nodes-only, namespaceLabels: *tenant, pod: {spec: {tolerations: [{key: spot, operator: Exists}]}}}
+- {name: but not every taint, sample: gpu-nodes-only, namespaceLabels: *tenant, pod: *tolerant, denied: [has no GPU]}
+- name: nor the GPU nodes' with a limit of zero
+  sample: gpu-nodes-only
+  namespaceLabels: *tenant
+  pod: {spec: {tolerations: [{key: nvidia.com/gpu, operator: Exists}]}}
+  container: *zero
+  denied: [has no GPU]
+- name: gpu-runtime-class
+  sample: gpu-runtime-class
+  namespaceLabels: *tenant
+  objects: [{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: nvidia}, handler: nvidia}]
+  container: *slice
+  changed: {/spec/runtimeClassName: nvidia}
+- {name: it leaves another vendor's Pod, sample: gpu-runtime-class, namespaceLabels: *tenant, container: {resources: {limits: {amd.com/gpu: "1"}}}}
+- name: cpu-and-memory-per-gpu admits a fair share
+  sample: cpu-and-memory-per-gpu
+  namespaceLabels: *tenant
+  pod: {spec: {initContainers: [{name: a, resources: {requests: {cpu: "20"}}}]}}
+  container: {resources: {limits: {nvidia.com/gpu: "2"}, requests: {cpu: "24", memory: 256Gi}}}
+- name: and counts a sidecar's
+  sample: cpu-and-memory-per-gpu
+  namespaceLabels: *tenant
+  pod: {spec: {initContainers: [{name: a, restartPolicy: Always, resources: {requests: {cpu: 100m, memory: 1Mi}}}]}}
+  container: {resources: {limits: {nvidia.com/gpu: "2"}, requests: {cpu: "24", memory: 256Gi}}}
+  denied: [at most 24 CPUs, at most 256Gi]
+- {name: it leaves Pods without a GPU, sample: cpu-and-memory-per-gpu, namespaceLabels: *tenant, container: {resources: {requests: {cpu: "99"}}}}
 - name: shared-memory
   sample: shared-memory
   namespaceLabels: *tenant
-  pod: {spec: {containers: [{name: a}, {name: b, <<: *gpu}]}}
+  pod: {spec: {containers: [{name: a, <<: *zero}, {name: b, resources: {limits: {nvidia.com/gpu.shared: "1"}}}]}}
   changed: {/spec/volumes: [{name: podusher-shm, emptyDir: {medium: Memory}}], ~c/1/volumeMounts: [{name: podusher-shm, mountPath: /dev/shm}]}
 - {name: allowed-registries, sample: allowed-registries, namespaceLabels: *tenant, container: &allowed {image: images.example.com/a}}
 - name: allowed-registries covers init containers
@@ -101,6 +137,20 @@
   container: *allowed
   denied: [images of setup from]
 - {name: and debug containers, sample: allowed-registries, namespaceLabels: *tenant, container: *allowed, debug: {name: shell}, denied: [images of shell]}
+- name: and image volumes
+  sample: allowed-registries
+  needsRecentServer: true
+  namespaceLabels: *tenant
+  pod: &model {spec: {volumes: [{name: a, emptyDir: {}}, {name: model, image: {reference: "team/model:1", pullPolicy: Always}}]}}
+  container: *allowed
+  denied: [images of volume model from]
+- name: registry-mirror covers image volumes
+  sample: registry-mirror
+  needsRecentServer: true
+  namespaceLabels: *tenant
+  pod: *model
+  container: *allowed
+  changed: {/spec/volumes/1/image/reference: "mirror.example.com/team/model:1"}
 - name: registry-mirror
   sample: registry-mirror
   namespaceLabels: *tenant
@@ -120,6 +170,7 @@
   namespaceLabels: *tenant
   pod: {spec: {initContainers: [{name: a, restartPolicy: Always, <<: *gpu}], containers: *four}}
   denied: [asks for 6 GPUs]
+- {name: gpu-cap counts MIG slices, sample: gpu-cap, namespaceLabels: *tenant, container: {resources: {limits: {nvidia.com/mig-1g.10gb: "5"}}}, denied: [asks for 5 GPUs]}
 - {name: no-host-access, sample: no-host-access, namespaceLabels: *tenant}
 - name: no-host-access refuses both
   sample: no-host-access

@@ -16,6 +16,8 @@ pub struct Case {
     policy: Option<Value>,
     pub policies: BTreeMap<String, Value>,
     pub sample: Option<String>,
+    #[allow(dead_code, reason = "only the end-to-end tests have a server")]
+    pub needs_recent_server: bool,
     pub pod: Value,
     container: Option<Value>,
     pub namespace_labels: Map<String, Value>,

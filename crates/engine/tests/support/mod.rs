@@ -48,12 +48,26 @@ pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Att
     }
 }
 
+/// Both calls of the mutating webhook, with one patch for the two.
 pub fn mutate(snapshot: &Snapshot, request: Request<'_>, pod: &Value, objects: &[Value]) -> (Decision, Value) {
-    let answer = attempt_with_facts(objects, |facts| {
-        let mut result = pod.clone();
-        evaluate::mutate(snapshot, request, &mut result, facts, Effort::Full).map(|decision| (decision, result))
-    });
-    answer.unwrap()
+    let call = |webhook: fn(&Snapshot, Request<'_>, &mut Value, &Facts, Effort) -> Attempt<Decision>, sent: &Value| {
+        let answer = attempt_with_facts(objects, |facts| {
+            let mut result = sent.clone();
+            webhook(snapshot, request, &mut result, facts, Effort::Full).map(|decision| (decision, result))
+        });
+        answer.unwrap()
+    };
+    let (mut early, pod) = call(evaluate::mutate_early, pod);
+    if early.is_denied() {
+        return (early, pod);
+    }
+    let (mut decision, pod) = call(evaluate::mutate, &pod);
+    if !decision.is_denied() {
+        early.findings.retain(|finding| !decision.findings.contains(finding));
+        decision.findings.splice(..0, early.findings);
+        decision.patch.splice(..0, early.patch);
+    }
+    (decision, pod)
 }
 
 pub fn validate(snapshot: &Snapshot, request: Request<'_>, pod: &Value, objects: &[Value]) -> Decision {

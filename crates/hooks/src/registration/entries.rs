@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::{
     api::admissionregistration::v1::RuleWithOperations, apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement,
 };
-use podusher_webhook::{Entries, Entry};
+use podusher_webhook::{Entry, EntrySet};
 use serde_json::Value;
 
 use crate::{
@@ -18,14 +18,14 @@ use crate::{
 pub type Plurals<'a> = BTreeMap<&'a str, String>;
 
 /// An entry for each admission hook whose plural is known.
-pub fn build(server_name: &str, own_namespace: &str, hooks: &[Hook], plurals: &Plurals<'_>) -> Entries {
+pub fn build(server_name: &str, own_namespace: &str, hooks: &[Hook], plurals: &Plurals<'_>) -> EntrySet {
     // A hook that covered this namespace could keep its own server from starting.
     let not_ours = LabelSelectorRequirement {
         key: "kubernetes.io/metadata.name".into(),
         operator: "NotIn".into(),
         values: Some(vec![own_namespace.to_owned()]),
     };
-    let mut entries = Entries::default();
+    let mut entries = EntrySet::default();
     for (index, hook) in hooks.iter().enumerate() {
         let settings = &hook.settings;
         let list = match hook.purpose {

@@ -58,7 +58,9 @@ impl Handler for Admission {
         let started = Instant::now();
         let answer = match webhook {
             Webhook::Policy => self.review_policy(&body).await,
-            Webhook::Mutate | Webhook::Validate => self.review_pod(webhook, revision, &body, started).await,
+            Webhook::Early | Webhook::Mutate | Webhook::Validate => {
+                self.review_pod(webhook, revision, &body, started).await
+            }
         };
         let verdict = answer.as_ref().map_or(Verdict::Error, |answer| answer.verdict);
         self.metrics.record(webhook, verdict, started.elapsed());
@@ -77,6 +79,7 @@ impl Admission {
             VALIDATE_PATH => Webhook::Validate,
             POLICY_PATH => Webhook::Policy,
             _ if path == self.mutator_path => Webhook::Mutate,
+            _ if routes::is_early_path(path, &self.mutator_path) => Webhook::Early,
             _ => return Err(Refusal::not_found()),
         };
         Ok((webhook, revision))
@@ -125,7 +128,7 @@ impl Admission {
             loaded.count(finding);
         }
         let answer = pod::respond(&request, &pod_name, &decision)?;
-        // Most Pods pass the second webhook in silence, which is not worth a record.
+        // Most Pods pass the other webhooks in silence, which is not worth a record.
         if webhook == Webhook::Mutate || !decision.findings.is_empty() {
             self.decisions.push(Record {
                 time: Timestamp::now(),

@@ -74,10 +74,10 @@ impl PodReview<'_> {
 
         let pod_name = name_of(&pod);
         let snapshot = &self.loaded.snapshot;
-        let attempt = if self.webhook == Webhook::Mutate {
-            evaluate::mutate(snapshot, request, &mut pod, facts, effort)
-        } else {
-            evaluate::validate(snapshot, request, &pod, facts, effort)
+        let attempt = match self.webhook {
+            Webhook::Early => evaluate::mutate_early(snapshot, request, &mut pod, facts, effort),
+            Webhook::Mutate => evaluate::mutate(snapshot, request, &mut pod, facts, effort),
+            Webhook::Validate | Webhook::Policy => evaluate::validate(snapshot, request, &pod, facts, effort),
         };
         Ok(attempt.map(|decision| Decided { decision, pod_name }))
     }

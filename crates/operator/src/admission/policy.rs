@@ -36,6 +36,9 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded) -> Result<Answer, R
             .warnings
             .push("the policy turns nothing on, so it has no effect".into());
     }
+    response
+        .warnings
+        .extend(policy.warnings().iter().map(Problem::to_string));
     Ok(Answer {
         verdict,
         body: response.encode()?,

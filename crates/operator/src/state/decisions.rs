@@ -18,16 +18,18 @@ pub enum Webhook {
     Mutate,
     Validate,
     Policy,
+    Early,
 }
 
 impl Webhook {
-    pub const ALL: [Self; 3] = [Self::Mutate, Self::Validate, Self::Policy];
+    pub const ALL: [Self; 4] = [Self::Mutate, Self::Validate, Self::Policy, Self::Early];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Mutate => "mutate",
             Self::Validate => "validate",
             Self::Policy => "policy",
+            Self::Early => "early",
         }
     }
 }

@@ -1,11 +1,11 @@
 //! The webhook entries that the policies need.
 
-use podusher_webhook::Entries;
+use podusher_webhook::EntrySet;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct EntryPlan {
     /// Their paths ask for no revision yet.
-    pub entries: Entries,
+    pub entries: EntrySet,
     /// Whether they cover more than the policies match.
     pub is_widened: bool,
 }

@@ -11,10 +11,20 @@ pub const POLICY_PATH: &str = "/validate-policy";
 
 /// What this program tells its peers that it can do.
 pub const LEVEL: u32 = 1;
-/// From this level on, a replica reads the revision in a path.
-pub const LEVEL_WITH_REVISIONS: u32 = 1;
+/// A replica of 0.1.0 serves neither a path with a revision in it nor [`early_path`], and knows no newer field.
+pub const LEVEL_OF_FIRST_RELEASE: u32 = 0;
 
+const EARLY_STEP: &str = "/early";
 const MARK: &str = "/revision-";
+
+/// It lies under the mutating webhook's own path, so that no value of that flag can take its place.
+pub fn early_path(mutator_path: &str) -> String {
+    format!("{mutator_path}{EARLY_STEP}")
+}
+
+pub fn is_early_path(path: &str, mutator_path: &str) -> bool {
+    path.strip_suffix(EARLY_STEP) == Some(mutator_path)
+}
 
 pub fn with_revision(path: &str, revision: Revision) -> String {
     format!("{path}{MARK}{revision}")

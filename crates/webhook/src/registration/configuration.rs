@@ -1,11 +1,11 @@
-//! What the two webhook configurations should hold.
+//! What a webhook configuration should hold.
 
 use k8s_openapi::{
     ByteString,
     api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Error, entry::Entry, owned::Shape};
@@ -16,6 +16,15 @@ pub(super) struct Configuration<'a> {
     pub(super) installation: &'a Installation,
     pub(super) entries: &'a [Entry],
     pub(super) bundle: &'a str,
+    /// Only a mutating configuration has this.
+    pub(super) reinvocation: Reinvocation,
+}
+
+/// Whether the API server calls again after another webhook has changed the object.
+#[derive(Clone, Copy, Serialize)]
+pub(super) enum Reinvocation {
+    IfNeeded,
+    Never,
 }
 
 /// The name and namespace selector of a webhook as it is stored.
@@ -49,7 +58,7 @@ impl Configuration<'_> {
             "failurePolicy": if entry.fails_closed { "Fail" } else { "Ignore" },
             "timeoutSeconds": entry.timeout_seconds.unwrap_or(default_timeout),
             "sideEffects": "None",
-            "reinvocationPolicy": "IfNeeded",
+            "reinvocationPolicy": self.reinvocation,
             "admissionReviewVersions": ["v1"],
         });
         if !entry.conditions.is_empty() {

@@ -7,17 +7,28 @@ use k8s_openapi::{
 };
 use tokio::sync::watch::{Receiver, Sender};
 
-/// The entries that a program wants in its two webhook configurations.
+/// The entries that a program wants in its webhook configurations.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Entries {
+#[non_exhaustive]
+pub struct EntrySet {
     /// Comes back in [`Registered`] once the API server has had time to load these entries.
     pub version: u64,
     /// Whether to write them even if nobody can take the lead.
     pub urgent: bool,
+    /// Mutating ones that are called once, before other products' webhooks. They need
+    /// [`has_early_entries`](crate::Replica::has_early_entries).
+    pub early: Vec<Entry>,
     /// The mutating ones.
     pub mutating: Vec<Entry>,
     /// The validating ones.
     pub validating: Vec<Entry>,
+}
+
+impl EntrySet {
+    /// Every entry, in the order in which the API server calls.
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.early.iter().chain(&self.mutating).chain(&self.validating)
+    }
 }
 
 /// When the API server calls one path.
@@ -57,7 +68,7 @@ impl Entry {
 /// How far registration has come. Only the leader knows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Registered {
-    /// The version of the latest [`Entries`] that the API server has had time to load.
+    /// The version of the latest [`EntrySet`] that the API server has had time to load.
     pub version: Option<u64>,
     /// Why the owned objects cannot be kept as they should be.
     pub failure: Option<String>,
@@ -66,7 +77,7 @@ pub struct Registered {
 /// Where a program says which entries the webhook configurations should hold.
 #[derive(Clone)]
 pub struct DesiredEntries {
-    entries: Sender<Option<Arc<Entries>>>,
+    entries: Sender<Option<Arc<EntrySet>>>,
     registered: Sender<Registered>,
 }
 
@@ -78,17 +89,17 @@ impl DesiredEntries {
         }
     }
 
-    pub(crate) fn subscribe(&self) -> Receiver<Option<Arc<Entries>>> {
+    pub(crate) fn subscribe(&self) -> Receiver<Option<Arc<EntrySet>>> {
         self.entries.subscribe()
     }
 
     /// The entries that were last asked for.
-    pub fn get(&self) -> Option<Arc<Entries>> {
+    pub fn get(&self) -> Option<Arc<EntrySet>> {
         self.entries.borrow().clone()
     }
 
     /// Asks for entries. `None` leaves the configurations as they are.
-    pub fn set(&self, entries: Option<Entries>) {
+    pub fn set(&self, entries: Option<EntrySet>) {
         // Entries of a lower version take back what was registered, and nobody may rely on that meanwhile.
         let version = entries.as_ref().map(|entries| entries.version);
         if self.registered.borrow().version > version {

@@ -1,6 +1,6 @@
-//! Keeps the Secret, the Service and the two webhook configurations as they should be.
+//! Keeps the Secret, the Service and the webhook configurations as they should be.
 //!
-//! Every replica watches the four objects, and serves the certificate in the Secret. Only the leader writes. Any
+//! Every replica watches those objects, and serves the certificate in the Secret. Only the leader writes. Any
 //! change, and a timer, start a round. A round compares each object with what is wanted (`owned`), and writes the ones
 //! that differ. `progress` then works out which entries the API server has had time to load, and the program is told.
 
@@ -21,17 +21,17 @@ use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
     core::v1::Service,
 };
-use kube::{Api, Client};
+use kube::{Api, Client, Resource};
 use podusher_client::describe;
 use tokio::{
     sync::watch::{Receiver, Sender},
     time::sleep,
 };
 
-pub use self::entry::{DesiredEntries, Entries, Entry, Registered};
+pub use self::entry::{DesiredEntries, Entry, EntrySet, Registered};
 use self::{
-    configuration::Configuration,
-    owned::{Kept, Owned, Round, Trigger},
+    configuration::{Configuration, Reinvocation},
+    owned::{Kept, Owned, Removal, Round, Trigger},
     owners::Owners,
     progress::Progress,
     secret::Certificates,
@@ -67,7 +67,7 @@ enum Error {
 
 /// What the registration reads, and where it reports.
 pub(crate) struct Ends {
-    pub(crate) entries: Receiver<Option<Arc<Entries>>>,
+    pub(crate) entries: Receiver<Option<Arc<EntrySet>>>,
     pub(crate) leadership: Leadership,
     pub(crate) serving: Serving,
     pub(crate) ownership: Sender<Ownership>,
@@ -82,6 +82,8 @@ pub(crate) struct Registrar {
     /// `None` if certificates come from files.
     certificates: Option<Certificates>,
     service: Owned<Service>,
+    /// `None` for a program that never has early entries.
+    early: Option<Owned<MutatingWebhookConfiguration>>,
     mutating: Owned<MutatingWebhookConfiguration>,
     validating: Owned<ValidatingWebhookConfiguration>,
     progress: Progress,
@@ -98,12 +100,18 @@ impl Registrar {
             owners: Owners::new(client, &installation, tasks),
             certificates,
             service: Owned::new(services, installation.service(), tasks),
+            early: None,
             mutating: Owned::new(Api::all(client.clone()), installation.name.clone(), tasks),
             validating: Owned::new(Api::all(client.clone()), installation.name.clone(), tasks),
             progress: Progress::default(),
             installation,
             ends,
         }
+    }
+
+    pub(crate) fn keep_early_configuration(&mut self, client: &Client, tasks: &mut Tasks) {
+        let name = self.installation.early_configuration();
+        self.early = Some(Owned::new(Api::all(client.clone()), name, tasks));
     }
 
     pub(crate) async fn run(mut self) {
@@ -155,6 +163,7 @@ impl Registrar {
             Some(()) = async { self.certificates.as_mut()?.serve_next_change().await } => {}
             Some(()) = async { self.owners.as_mut()?.changed().await } => {}
             Some(()) = self.service.changed() => {}
+            Some(()) = async { self.early.as_mut()?.changed().await } => {}
             Some(()) = self.mutating.changed() => {}
             Some(()) = self.validating.changed() => {}
             Ok(()) = self.ends.entries.changed() => {}
@@ -199,30 +208,52 @@ impl Registrar {
         };
         let trigger = Trigger::change_if(!self.progress.has_published(&entries, &served.bundle));
         self.progress.take_back_versions_above(entries.version);
-        let configuration = |entries| Configuration {
+        let configuration = |entries, reinvocation| Configuration {
             installation: &self.installation,
             entries,
             bundle: &served.bundle,
+            reinvocation,
         };
 
+        // This goes whatever becomes of the others, so that the emergency stop takes it too.
+        let mut removal = Ok(Removal::WasAbsent);
+        if let Some(early) = &mut self.early
+            && entries.early.is_empty()
+        {
+            removal = early.remove().await;
+        }
         // Mutation first: a backstop that was alone would deny every Pod that needs a fix.
-        let mutating = self
-            .mutating
-            .keep(round, &configuration(&entries.mutating), trigger)
-            .await;
+        let wanted = configuration(&entries.mutating, Reinvocation::IfNeeded);
+        let mutating = self.mutating.keep(round, &wanted, trigger).await;
         if mutating.is_err() && !entries.mutating.is_empty() {
             return mutating.map(drop);
         }
-        let validating = self
-            .validating
-            .keep(round, &configuration(&entries.validating), trigger)
-            .await;
+        let wanted = configuration(&entries.validating, Reinvocation::Never);
+        let validating = self.validating.keep(round, &wanted, trigger).await;
+        let mut early = None;
+        if let (Some(owned), Ok(owner)) = (&mut self.early, &mutating)
+            && !entries.early.is_empty()
+        {
+            // Deleting the mutating configuration, as the emergency stop does by hand, then takes this one too.
+            let round = Round {
+                app: round.app.clone(),
+                owners: Vec::from_iter(owner.object.owner_ref(&())),
+            };
+            // The main entries do the same work again, after whatever has changed the Pod.
+            let wanted = configuration(&entries.early, Reinvocation::Never);
+            early = Some(owned.keep(&round, &wanted, trigger).await);
+        }
+
         let now = Instant::now();
-        if may_have_written(&mutating) || may_have_written(&validating) {
+        let was_early_written =
+            early.as_ref().is_some_and(may_have_written) || !matches!(removal, Ok(Removal::WasAbsent));
+        if may_have_written(&mutating) || may_have_written(&validating) || was_early_written {
             self.progress.note_write(now);
         }
         mutating?;
         validating?;
+        early.transpose()?;
+        removal?;
 
         let is_behind_service = self.installation.options.webhook_url.is_none();
         let routing = if is_behind_service { ROUTING } else { Duration::ZERO };
@@ -240,7 +271,7 @@ fn may_have_written<K>(outcome: &Result<Kept<K>, Error>) -> bool {
 }
 
 /// Ends at once for a replica that may not write.
-async fn until_writing_must_stop(leadership: Leadership, entries: Receiver<Option<Arc<Entries>>>) {
+async fn until_writing_must_stop(leadership: Leadership, entries: Receiver<Option<Arc<EntrySet>>>) {
     loop {
         let is_urgent = entries.borrow().as_ref().is_some_and(|entries| entries.urgent);
         let nobody_can_lead = leadership.renewal.borrow().is_read_only;

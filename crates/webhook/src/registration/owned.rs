@@ -90,6 +90,12 @@ pub(super) struct Kept<K> {
     pub(super) was_written: bool,
 }
 
+#[derive(PartialEq, Eq)]
+pub(super) enum Removal {
+    WasAbsent,
+    WasPresent,
+}
+
 pub(super) struct Owned<K> {
     api: Api<K>,
     name: String,
@@ -154,6 +160,17 @@ impl<K: Object> Owned<K> {
             object,
             was_written: true,
         })
+    }
+
+    /// Deletes the object if the watch has seen it. One that it sees later starts another round.
+    pub(super) async fn remove(&mut self) -> Result<Removal, Error> {
+        let Some(object) = self.cached() else {
+            return Ok(Removal::WasAbsent);
+        };
+        match requests::delete(&self.api, &object).await {
+            Err(error) if !requests::is_race(&error) => Err(self.failed(error)),
+            _ => Ok(Removal::WasPresent),
+        }
     }
 
     async fn write(&self, round: &Round, shape: &impl Shape<K>, mut live: Option<K>) -> Result<K, Error> {

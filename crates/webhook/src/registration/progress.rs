@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Error,
-    entry::{Entries, Registered},
+    entry::{EntrySet, Registered},
 };
 
 /// How long the API server is given to load a written entry. It offers no way to ask.
@@ -34,7 +34,7 @@ struct Failure {
 
 #[derive(Default)]
 pub(super) struct Progress {
-    entries: Option<Arc<Entries>>,
+    entries: Option<Arc<EntrySet>>,
     bundle: Option<PublishedBundle>,
     last_write: Option<Instant>,
     /// When the Service can be trusted to lead to a replica.
@@ -53,11 +53,11 @@ impl Progress {
         self.bundle.as_ref()
     }
 
-    pub(super) fn has_published(&self, entries: &Arc<Entries>, bundle: &str) -> bool {
+    pub(super) fn has_published(&self, entries: &Arc<EntrySet>, bundle: &str) -> bool {
         self.has_entries(entries) && self.has_bundle(bundle)
     }
 
-    fn has_entries(&self, entries: &Arc<Entries>) -> bool {
+    fn has_entries(&self, entries: &Arc<EntrySet>) -> bool {
         self.entries.as_ref().is_some_and(|known| Arc::ptr_eq(known, entries))
     }
 
@@ -77,8 +77,8 @@ impl Progress {
         self.last_write = Some(now);
     }
 
-    /// Notes that both configurations hold these. `routing` delays only a leader's first entries.
-    pub(super) fn note_published(&mut self, entries: Arc<Entries>, bundle: &str, routing: Duration, now: Instant) {
+    /// Notes that the configurations hold these. `routing` delays only a leader's first entries.
+    pub(super) fn note_published(&mut self, entries: Arc<EntrySet>, bundle: &str, routing: Duration, now: Instant) {
         if !self.has_bundle(bundle) {
             self.bundle = Some(PublishedBundle {
                 pem: bundle.to_owned(),
@@ -134,9 +134,9 @@ mod tests {
     fn publish(progress: &mut Progress, version: u64, now: Instant) {
         progress.take_back_versions_above(version);
         progress.note_write(now);
-        let entries = Arc::new(Entries {
+        let entries = Arc::new(EntrySet {
             version,
-            ..Entries::default()
+            ..EntrySet::default()
         });
         progress.note_published(entries, "bundle", Duration::from_secs(4), now);
     }

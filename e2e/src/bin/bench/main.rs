@@ -19,9 +19,10 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("latency", speed::latency),
     ("cpu", speed::cpu),
+    ("vendors", speed::vendors),
     ("hooks", hooks::compare),
     ("memory", scale::memory),
     ("audit", scale::audit),

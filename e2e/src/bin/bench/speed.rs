@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use podusher_e2e::{Api, ControlPlane, MUTATING, NAMESPACE, Replica, binary, free_port, review, wait};
+use podusher_e2e::{Api, ControlPlane, MUTATING, NAMESPACE, Replica, binary, free_port, review, says, wait};
 use serde_json::{Value, json};
 
 use crate::{median, milliseconds, report, work};
@@ -168,4 +168,29 @@ pub fn cpu() {
     report("a Pod ten times the size", tenfold / alone, 12.0);
     println!("beside 1,000 other policies: {among_many:.0} µs");
     report("1,000 policies that do not match against none", among_many / alone, 1.5);
+}
+
+pub fn vendors() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&[]);
+    let sides = [
+        ("one", json!(["nvidia"])),
+        ("five", json!(["nvidia", "amd", "gaudi", "ascend", "iluvatar"])),
+    ];
+    let [one, five] = sides.map(|(side, vendors)| {
+        let mut policy = work::policy(&work::side(&cluster, side));
+        let mut review = review(&cluster.try_pod(side, &work::pod(3)).ok());
+        review["request"]["namespace"] = side.into();
+        let features = json!({"nvidiaGpuEnv": null, "accelerators": {"vendors": vendors}});
+        json_patch::merge(&mut policy["features"], &features);
+        cluster.apply_policy(side, &policy.to_string());
+        review
+    });
+    for (side, word) in [("one", "NVIDIA"), ("five", "HABANA")] {
+        says(&cluster.try_pod(side, &work::pod(3)).text, &[word]);
+    }
+    let client = cluster.direct(&operator);
+    let [one, five] = cpu_of([(&operator, &client, &one), (&operator, &client, &five)]);
+    println!("one vendor: {one:.0} µs; five: {five:.0} µs");
+    report("CPU with five vendors against one", five / one, 1.3);
 }

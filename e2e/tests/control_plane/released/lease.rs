@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podusher_e2e::{Api, ControlPlane, NAMESPACE, items, release, text, wait_for};
+use podusher_e2e::{Api, ControlPlane, MUTATING, NAMESPACE, items, release, says, text, wait, wait_for, yaml};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -77,4 +77,34 @@ fn old_and_new_replicas_read_each_others_records() {
             .filter(|(name, record)| !old.contains_key(*name) && record.revision.is_some())
             .count()
     });
+}
+
+#[test]
+fn a_newer_field_waits_for_the_old_replicas_to_go() {
+    let cluster = ControlPlane::start();
+    let frozen = release::value("lease.json");
+    cluster.post(&leases(), &frozen).ok();
+    let _operator = cluster.operator(&[]);
+    cluster.store_policy(
+        "p",
+        &yaml("{early: true, features: {defaultScheduler: {schedulerName: mine}}}"),
+    );
+    let early = || cluster.get(&format!("{MUTATING}/0-podusher")).status;
+
+    wait("the policy to be held back", || {
+        renew_old_replicas(&cluster, &frozen);
+        cluster.status("p").to_string().contains("NotUnderstood")
+    });
+    says(&cluster.status("p").to_string(), &["0.1.0", "spec.early"]);
+    wait("the entry that every replica serves", || {
+        renew_old_replicas(&cluster, &frozen);
+        cluster
+            .get(&format!("{MUTATING}/podusher"))
+            .text
+            .contains("pods.podusher.dev")
+    });
+    assert_eq!(early(), 404);
+
+    cluster.await_reason("p", "Ready", "InForce");
+    assert_eq!(early(), 200);
 }

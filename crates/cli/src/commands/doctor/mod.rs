@@ -49,6 +49,12 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
         .all::<MutatingWebhookConfiguration>()
         .get_opt(CONFIGURATION_NAME)
         .await?;
+    // Whoever has no early policy need not have the right to read this.
+    let mut early = None;
+    if stored.iter().any(|policy| policy.compile().needs().early) {
+        let name = format!("0-{CONFIGURATION_NAME}");
+        early = cluster.all::<MutatingWebhookConfiguration>().get_opt(&name).await?;
+    }
     let validating = cluster
         .all::<ValidatingWebhookConfiguration>()
         .get_opt(CONFIGURATION_NAME)
@@ -63,7 +69,7 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
         ),
         Row::new(
             "webhook entries",
-            policies::check_entries(&stored, mutating.as_ref(), validating.as_ref()),
+            policies::check_entries(&stored, early.as_ref(), mutating.as_ref(), validating.as_ref()),
         ),
         Row::new("policies", policies::check_statuses(&stored)),
     ];

@@ -11,6 +11,7 @@ const MAX_PROBLEMS: usize = 10;
 
 /// How many entries for Pods each configuration has.
 struct EntryCounts {
+    early: usize,
     mutating: usize,
     validating: usize,
 }
@@ -19,12 +20,15 @@ impl EntryCounts {
     fn suffice_for(&self, policy: &StoredPolicy) -> bool {
         let policy = policy.compile();
         let needs = policy.needs();
-        (self.mutating > 0 || !needs.mutation) && (self.validating > 0 || !needs.validation)
+        (self.early > 0 || !needs.early)
+            && (self.mutating > 0 || !needs.mutation)
+            && (self.validating > 0 || !needs.validation)
     }
 }
 
 pub fn check_entries(
     policies: &[StoredPolicy],
+    early: Option<&MutatingWebhookConfiguration>,
     mutating: Option<&MutatingWebhookConfiguration>,
     validating: Option<&ValidatingWebhookConfiguration>,
 ) -> Result<String> {
@@ -34,6 +38,7 @@ pub fn check_entries(
     let mutating = mutating.webhooks.iter().flatten();
     let validating = validating.webhooks.iter().flatten();
     let counts = EntryCounts {
+        early: early.and_then(|early| early.webhooks.as_ref()).map_or(0, Vec::len),
         mutating: mutating.filter(|entry| is_for_pods(entry.rules.as_deref())).count(),
         validating: validating.filter(|entry| is_for_pods(entry.rules.as_deref())).count(),
     };
@@ -49,7 +54,8 @@ pub fn check_entries(
     }
     Ok(format!(
         "{} mutating and {} validating, for Pods",
-        counts.mutating, counts.validating
+        counts.early + counts.mutating,
+        counts.validating
     ))
 }
 
@@ -121,7 +127,7 @@ mod tests {
         let validating = ValidatingWebhookConfiguration::default();
         let check = |namespaces: u8| {
             let stored = policies(&json!({"matchedNamespaces": namespaces}));
-            detail(check_entries(&stored, Some(&mutating), Some(&validating)))
+            detail(check_entries(&stored, None, Some(&mutating), Some(&validating)))
         };
         assert_eq!(check(0), "0 mutating and 0 validating, for Pods");
         assert_eq!(check(1), "FAIL there is none for the policy p");

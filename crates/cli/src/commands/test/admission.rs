@@ -7,7 +7,8 @@ use futures::FutureExt;
 use podusher_engine::{
     Effect, FactKey, Finding, Missing, Snapshot, User,
     evaluate::{
-        Attempt, Decision, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, decide, mutate, validate,
+        Attempt, Decision, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, decide, mutate,
+        mutate_early, validate,
     },
     fill_defaults, is_dns_subdomain,
 };
@@ -15,6 +16,8 @@ use serde_json::Value;
 
 use super::workload::{Workload, check_metadata};
 use crate::input::Object;
+
+type Mutator = fn(&Snapshot, Request<'_>, &mut Value, &Facts, Effort) -> Attempt<Decision>;
 
 pub struct Admission {
     snapshot: Snapshot,
@@ -59,7 +62,7 @@ impl Admission {
         Ok(())
     }
 
-    /// The decision of both webhooks, and the Pod as it would be stored.
+    /// The decision of all the webhooks, and the Pod as it would be stored.
     pub fn admit(&mut self, workload: &Workload, user: &User) -> (Decision, Value) {
         if user.username.is_empty() && self.exempts_by_requester() {
             let assumption = "whoever creates a bare Pod has no exemption by user or group; say who with --as";
@@ -67,7 +70,19 @@ impl Admission {
         }
         let now = jiff::Timestamp::now();
         let request = Request::new(&workload.namespace, Operation::Create, Origin::Requested(user), now);
-        let (mut decision, mut pod) = self.call_mutating(request, &workload.pod);
+        let (early, mut pod) = self.call_mutating(mutate_early, request, &workload.pod);
+        if early.is_denied() {
+            return (early, pod);
+        }
+        for scheme in self.snapshot.imitate_sharing_webhooks(&mut pod) {
+            self.assumptions.insert(format!(
+                "{scheme}'s webhook has given each share of a GPU what it usually does"
+            ));
+        }
+        fill_defaults(&mut pod);
+
+        let (mut decision, mut pod) = self.call_mutating(mutate, request, &pod);
+        add_early_findings(early, &mut decision);
         if decision.is_denied() {
             return (decision, pod);
         }
@@ -75,7 +90,7 @@ impl Admission {
         fill_defaults(&mut pod);
 
         // The API server calls again when another webhook has changed the Pod, so that should change nothing.
-        let (second, mut again) = self.call_mutating(request, &pod);
+        let (second, mut again) = self.call_mutating(mutate, request, &pod);
         fill_defaults(&mut again);
         if again != pod {
             decision.findings.extend(changes_as_warnings(second.findings));
@@ -86,10 +101,10 @@ impl Admission {
         (decision, pod)
     }
 
-    fn call_mutating(&mut self, request: Request<'_>, sent: &Value) -> (Decision, Value) {
+    fn call_mutating(&mut self, webhook: Mutator, request: Request<'_>, sent: &Value) -> (Decision, Value) {
         self.call(|snapshot, facts| {
             let mut pod = sent.clone();
-            mutate(snapshot, request, &mut pod, facts, Effort::Full).map(|decision| (decision, pod))
+            webhook(snapshot, request, &mut pod, facts, Effort::Full).map(|decision| (decision, pod))
         })
     }
 
@@ -134,6 +149,16 @@ impl FactSource for NotInInput<'_> {
             facts.assume(key, None);
         }
     }
+}
+
+/// As the API server does, it says once what both calls say. A denied Pod has no changes.
+fn add_early_findings(mut early: Decision, decision: &mut Decision) {
+    let is_denied = decision.is_denied();
+    early.findings.retain(|finding| {
+        let is_moot = is_denied && finding.effect.is_change();
+        !is_moot && !decision.findings.contains(finding)
+    });
+    decision.findings.splice(..0, early.findings);
 }
 
 fn changes_as_warnings(mut findings: Vec<Finding>) -> Vec<Finding> {

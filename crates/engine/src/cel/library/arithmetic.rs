@@ -3,7 +3,6 @@
 use super::overload::{Call, Overload, Style, operator};
 use crate::cel::{
     ast::Operator::{Add, Divide, Multiply, Negate, Remainder, Subtract},
-    budget::Budget,
     error::Error,
     types::Type::{Double, Duration, Int, Timestamp, Uint},
     value::Val,
@@ -35,10 +34,10 @@ pub(super) const OVERLOADS: &[Overload] = &[
 ];
 
 /// `+` for `sum()`, which adds numbers and times but does not concatenate.
-pub(super) fn add_items<'a>(items: &[Val<'a>; 2], budget: &Budget<'_>) -> Result<Val<'a>, Error> {
+pub(super) fn add_items<'a>(items: &[Val<'a>; 2], sum: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     for overload in OVERLOADS {
         if matches!(overload.style, Style::Operator(Add)) && overload.accepts(items) {
-            return overload.call(items, budget);
+            return overload.call(items, sum.budget, sum.devices);
         }
     }
     Err(Error::ItemsNotAddable)

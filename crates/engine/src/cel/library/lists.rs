@@ -119,7 +119,7 @@ fn sum<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     let mut items = whole_list(call)?.iter();
     let mut total = items.next().unwrap_or(Val::Int(0));
     for item in items {
-        total = add_items(&[total, item], call.budget)?;
+        total = add_items(&[total, item], call)?;
     }
     Ok(total)
 }

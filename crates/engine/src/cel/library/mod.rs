@@ -4,6 +4,7 @@
 //! [`call`]s the first of those whose parameters accept the arguments. To add a function, add a row and its
 //! implementation to one of the files here, and name it in `docs/rules.md`.
 
+mod accelerators;
 mod arithmetic;
 mod comparison;
 mod conversions;
@@ -20,7 +21,7 @@ mod tests;
 
 use std::sync::LazyLock;
 
-use self::overload::{Overload, Style, no_overload};
+use self::overload::{DeviceCounter, Overload, Style, no_overload};
 use super::{
     ast::{FunctionId, Operator},
     budget::Budget,
@@ -30,6 +31,7 @@ use super::{
 use crate::model::text::quoted;
 
 const TABLE: &[&[Overload]] = &[
+    accelerators::OVERLOADS,
     arithmetic::OVERLOADS,
     comparison::OVERLOADS,
     comparison::LESS,
@@ -45,6 +47,9 @@ const TABLE: &[&[Overload]] = &[
     sets::OVERLOADS,
     strings::OVERLOADS,
 ];
+
+/// The functions that release 0.1.0 lacks.
+pub(super) const NEWER_FUNCTIONS: [&str; 1] = ["accelerators"];
 
 fn overloads() -> impl Iterator<Item = &'static Overload> {
     TABLE.iter().copied().flatten()
@@ -133,13 +138,29 @@ pub(super) fn name(function: FunctionId) -> &'static str {
     INDEX.functions[function.0].name
 }
 
-pub(super) fn call<'a>(function: FunctionId, arguments: &[Val<'a>], budget: &Budget<'_>) -> Result<Val<'a>, Error> {
+pub(super) fn call<'a>(
+    function: FunctionId,
+    arguments: &[Val<'a>],
+    budget: &Budget<'_>,
+    devices: &dyn DeviceCounter,
+) -> Result<Val<'a>, Error> {
     let function = &INDEX.functions[function.0];
-    dispatch(function.name, &function.overloads, arguments, budget)
+    dispatch(function.name, &function.overloads, arguments, budget, devices)
 }
 
-pub(super) fn apply<'a>(operator: Operator, operands: &[Val<'a>], budget: &Budget<'_>) -> Result<Val<'a>, Error> {
-    dispatch(operator.symbol(), &INDEX.operators[operator as usize], operands, budget)
+pub(super) fn apply<'a>(
+    operator: Operator,
+    operands: &[Val<'a>],
+    budget: &Budget<'_>,
+    devices: &dyn DeviceCounter,
+) -> Result<Val<'a>, Error> {
+    dispatch(
+        operator.symbol(),
+        &INDEX.operators[operator as usize],
+        operands,
+        budget,
+        devices,
+    )
 }
 
 fn dispatch<'a>(
@@ -147,6 +168,7 @@ fn dispatch<'a>(
     candidates: &[&Overload],
     arguments: &[Val<'a>],
     budget: &Budget<'_>,
+    devices: &dyn DeviceCounter,
 ) -> Result<Val<'a>, Error> {
     // One pass over each string is charged here, so an implementation charges only for what it does beyond that.
     let mut string_bytes = 0;
@@ -159,7 +181,7 @@ fn dispatch<'a>(
 
     for overload in candidates {
         if overload.accepts(arguments) {
-            return overload.call(arguments, budget);
+            return overload.call(arguments, budget, devices);
         }
     }
     Err(no_overload(name, arguments))

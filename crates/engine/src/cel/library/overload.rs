@@ -13,6 +13,12 @@ use crate::model::quantity::Quantity;
 
 pub(super) type Implementation = for<'a> fn(&Call<'_, 'a>) -> Result<Val<'a>, Error>;
 
+/// Knows which resources are accelerators. That depends on the policy, which the language knows nothing of.
+pub(crate) trait DeviceCounter {
+    /// How many devices a positive limit on a resource stands for.
+    fn count_devices(&self, resource: &str, limit: i64, budget: &Budget<'_>) -> Result<i64, Error>;
+}
+
 /// One signature of a function or an operator.
 ///
 /// A row whose result is [`Type::Never`] is no part of the language. It follows the real rows of its function, and
@@ -95,11 +101,17 @@ impl Overload {
     }
 
     /// The arguments must be ones that it [accepts](Self::accepts).
-    pub(super) fn call<'a>(&self, arguments: &[Val<'a>], budget: &Budget<'_>) -> Result<Val<'a>, Error> {
+    pub(super) fn call<'a>(
+        &self,
+        arguments: &[Val<'a>],
+        budget: &Budget<'_>,
+        devices: &dyn DeviceCounter,
+    ) -> Result<Val<'a>, Error> {
         let call = Call {
             name: self.name,
             arguments,
             budget,
+            devices,
         };
         let result = (self.implementation)(&call);
         if let Ok(value) = &result {
@@ -124,6 +136,7 @@ pub(super) struct Call<'c, 'a> {
     name: &'static str,
     pub(super) arguments: &'c [Val<'a>],
     pub(super) budget: &'c Budget<'c>,
+    pub(super) devices: &'c dyn DeviceCounter,
 }
 
 impl<'c, 'a> Call<'c, 'a> {

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use proptest::{prelude::*, sample::select, strategy::ValueTree, test_runner::TestRunner};
 
 use super::{
-    overload::{Overload, Style},
+    overload::{DeviceCounter, Overload, Style},
     overloads,
 };
 use crate::cel::{
@@ -16,6 +16,14 @@ use crate::cel::{
 use crate::model::quantity::Quantity;
 
 const CALLS_PER_OVERLOAD: usize = 300;
+
+struct EveryResource;
+
+impl DeviceCounter for EveryResource {
+    fn count_devices(&self, _: &str, limit: i64, _: &Budget<'_>) -> Result<i64, Error> {
+        Ok(limit)
+    }
+}
 
 /// What `Dyn` and `T` may stand for.
 const CONCRETE: &[Type] = &[
@@ -153,7 +161,7 @@ fn every_overload_gives_the_type_that_it_declares() {
             }
             calls += 1;
             let steps = Steps::at_most(10_000, "steps for a test");
-            match overload.call(&arguments, &Budget::new(&steps)) {
+            match overload.call(&arguments, &Budget::new(&steps), &EveryResource) {
                 Ok(value) => {
                     let is_declared = has_type(&value, overload.result, generator.parameter);
                     assert!(is_declared, "{signature} gave {value:?} for {arguments:?}");

@@ -194,13 +194,15 @@ impl<'a> Lowering<'a> {
         for argument in receiver.into_iter().chain(arguments) {
             lowered.push(self.expr(argument)?);
         }
-        match library::resolve(name, style, lowered.len()) {
-            Ok(function) => Ok(Kind::Call {
-                function,
-                arguments: lowered.into(),
-            }),
-            Err(error) => Err(Reason::Function(error).at(span)),
+        let function =
+            library::resolve(name, style, lowered.len()).map_err(|error| Reason::Function(error).at(span))?;
+        if library::NEWER_FUNCTIONS.contains(&name) {
+            self.newer_functions.insert(library::name(function));
         }
+        Ok(Kind::Call {
+            function,
+            arguments: lowered.into(),
+        })
     }
 
     /// Turns a call that searches with a literal pattern into a [`Kind::Search`]. Anything else is left as it is.

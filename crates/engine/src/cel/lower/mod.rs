@@ -6,6 +6,8 @@ mod parse;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use cel::common::ast::{self as parsed, EntryExpr, IdedEntryExpr, IdedExpr, LiteralValue, SourceInfo};
 
 use self::error::{CompileError, MAX_DEPTH, Reason, SpannedError};
@@ -37,12 +39,14 @@ fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Res
         nodes: 0,
         variables_read: VariableSet::default(),
         reads_namespace: false,
+        newer_functions: BTreeSet::new(),
     };
     let root = lowering.expr(&tree).map_err(|error| error.locate(source))?;
     Ok(Program {
         root,
         variables: lowering.variables_read,
         reads_namespace: lowering.reads_namespace,
+        newer_functions: lowering.newer_functions.into_iter().collect(),
         bytes: lowering.nodes * BYTES_PER_NODE,
     })
 }
@@ -58,6 +62,7 @@ struct Lowering<'a> {
     nodes: usize,
     variables_read: VariableSet,
     reads_namespace: bool,
+    newer_functions: BTreeSet<&'static str>,
 }
 
 impl<'a> Lowering<'a> {

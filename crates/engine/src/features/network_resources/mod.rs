@@ -68,9 +68,9 @@ impl Feature for NetworkResources {
                 .collect(),
         };
         let calls = if self.namespace_isolation {
-            Needs::GUARD
+            Needs::guard()
         } else {
-            Needs::MUTATION
+            Needs::mutation()
         };
         Needs {
             only_pods_with: Some(marks),
@@ -85,6 +85,7 @@ impl Feature for NetworkResources {
         if !request.passes_isolation(&settings, report) {
             return;
         }
+        request.warn_of_cancelled_injections(&settings, report);
         provide(&request, &settings, report);
         add_denials_of_later_policies(&request, &settings, report);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{NetworkSetting, request::Attached};
 use crate::{
-    model::{names, objects::Network, text::quoted},
+    model::{json::items, names, objects::Network, text::quoted},
     review::report::{Issue, Report},
     subject::{edit::Edit, pod::PodView},
 };
@@ -37,7 +37,20 @@ pub(super) fn provide(pod: PodView<'_>, networks: &[Attached<'_>], by: NetworkSe
         match pod.spec()["nodeSelector"][key].as_str() {
             None => report.fill(by, issue, edit),
             Some(own) if own != value => report.overrule(by, issue, edit),
-            Some(_) => {}
+            Some(_) => continue,
+        }
+        if is_of_daemon_set(pod) {
+            let problem = format!(
+                "network {attachment} is only on some nodes, so on the others this DaemonSet's Pods stay Pending"
+            );
+            let remedy = format!("set nodeSelector {} to {} in the DaemonSet", quoted(key), quoted(value));
+            report.warn(by, Issue::in_pod("DaemonSet", problem).about(key).remedy(remedy));
         }
     }
+}
+
+/// Its controller has tied such a Pod to one node, by the template's selector and not by the one that is added here.
+fn is_of_daemon_set(pod: PodView<'_>) -> bool {
+    let mut owners = items(&pod.metadata()["ownerReferences"]).iter();
+    owners.any(|owner| owner["kind"] == "DaemonSet" && owner["controller"] == true)
 }

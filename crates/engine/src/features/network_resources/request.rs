@@ -1,13 +1,13 @@
 //! Which networks a Pod asks for, and whether it may.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     NetworkSetting,
     annotation::{self, Attachment, DEFAULT_NETWORK, NETWORKS},
 };
 use crate::{
-    model::{facts::Lookup, objects::Network},
+    model::{facts::Lookup, objects::Network, text::quoted},
     review::{
         attributes::Attributes,
         report::{Issue, Report},
@@ -63,6 +63,48 @@ impl<'a> NetworkRequest<'a> {
             }
         }
         request
+    }
+
+    /// Warns of each annotation that a label asks for in vain, since the Pod has another value of its own.
+    pub(super) fn warn_of_cancelled_injections(&self, settings: &[NetworkSetting<'_>], report: &mut Report) {
+        // Of several that inject one annotation, only the first would have had its way.
+        let mut seen = BTreeSet::new();
+        for &by in settings {
+            let asked_for = by
+                .injections
+                .iter()
+                .filter(|injection| self.pod.has_true_label(&injection.label));
+            for injection in asked_for {
+                for (key, value) in &injection.annotations {
+                    if !seen.insert(key.clone()) || !self.cancels(key, value, by) {
+                        continue;
+                    }
+                    let problem = format!(
+                        "label {} asks for another value of the annotation {} than the Pod's own, which stays",
+                        quoted(&injection.label),
+                        quoted(key)
+                    );
+                    let issue = Issue::in_pod("cancelled", problem).about(key);
+                    report.warn(by, issue.remedy(format!("remove the label, or add {}", quoted(value))));
+                }
+            }
+        }
+    }
+
+    /// A mesh's injector adds its network to the injected ones, and that cancels none of them.
+    fn cancels(&self, key: &str, injected: &str, by: NetworkSetting<'_>) -> bool {
+        let Some(own) = self.pod.annotation(key) else {
+            return false;
+        };
+        if let Some((_, home)) = self.homes(by).into_iter().find(|(network_key, _)| *network_key == key)
+            && let (Ok(own), Ok(injected)) = (
+                annotation::parse(key, own, home),
+                annotation::parse(key, injected, home),
+            )
+        {
+            return injected.iter().any(|attachment| !own.contains(attachment));
+        }
+        own != injected
     }
 
     pub(super) fn annotation(&self, key: &str) -> Option<&'a str> {

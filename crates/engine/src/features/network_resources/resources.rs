@@ -9,7 +9,7 @@ use super::{
     request::{Attached, NetworkRequest},
 };
 use crate::{
-    model::{names, quantity::Quantity, text::quoted},
+    model::{json::items, names, quantity::Quantity, text::quoted},
     review::report::{Issue, Report},
     schema::CONTAINERS,
     subject::{edit::Edit, pod::Container},
@@ -17,6 +17,8 @@ use crate::{
 
 /// Records what `honorExistingResources` has added, as `resource=count,...`, so that it is added once.
 pub(super) const RECORD: &str = "podusher.dev/network-resources";
+/// Lists, with commas, the resources that the Pod gets by DRA claims.
+const CLAIMED: &str = "podusher.dev/network-claims";
 const CHOSEN: &str = "podusher.dev/network-container";
 const KUBECTL_DEFAULT: &str = "kubectl.kubernetes.io/default-container";
 
@@ -112,11 +114,17 @@ pub(super) fn provide(
     let main = named(&containers, request.annotation(KUBECTL_DEFAULT)).or(containers.first().copied())?;
     let added = read_record(request.annotation(RECORD).unwrap_or_default());
 
+    let claimed = claimed(request, by, report);
+
     let mut has_added_on_top = false;
     for (&resource, &needed) in devices {
-        let total = containers
-            .iter()
-            .map(|container| amount(*container, resource))
+        if claimed.contains(resource) {
+            continue;
+        }
+        let total = request
+            .pod
+            .lasting_containers()
+            .map(|container| amount(container, resource))
             .fold(0, i64::saturating_add);
         let on_top = if by.honor_existing_resources {
             needed - added.get(resource).unwrap_or(&0)
@@ -134,6 +142,20 @@ pub(super) fn provide(
         }
     }
     has_added_on_top.then(|| write_record(devices))
+}
+
+fn claimed<'a>(request: &NetworkRequest<'a>, by: NetworkSetting<'_>, report: &mut Report) -> BTreeSet<&'a str> {
+    let Some(list) = request.annotation(CLAIMED) else {
+        return BTreeSet::new();
+    };
+    if items(&request.pod.spec()["resourceClaims"]).is_empty() {
+        let problem = format!("annotation {CLAIMED} keeps devices from being added, but the Pod has no resourceClaims");
+        report.warn(
+            by,
+            Issue::in_pod("no claims", problem).remedy("add the claims, or remove it"),
+        );
+    }
+    list.split(',').map(str::trim).collect()
 }
 
 fn raise(container: Container<'_>, resource: &str, lacking: i64, by: NetworkSetting<'_>, report: &mut Report) {

@@ -1,6 +1,8 @@
 //! The match conditions of entries. They are CEL that the API server runs, to spare a call.
 
-use podusher_engine::{AUTHORED_CONTAINERS, Marks, Protected, reviewed_annotations};
+use std::collections::BTreeSet;
+
+use podusher_engine::{AUTHORED_CONTAINERS, KeyPattern, Marks, Protected, reviewed_annotations};
 use serde_json::json;
 
 /// The API server's time for a loop grows with the square of its length, while a comparison is linear. So only lists
@@ -33,7 +35,7 @@ pub(super) fn is_marked(marks: &Marks) -> String {
 }
 
 /// Holds when an update changes an image, or an annotation that a feature reviews.
-pub(super) fn changes_what_is_guarded() -> String {
+pub(super) fn changes_what_is_guarded(allocations: &BTreeSet<KeyPattern>) -> String {
     let mut tests = Vec::new();
     for list in AUTHORED_CONTAINERS {
         let new = format!("object.spec.?{list}.orValue([])");
@@ -43,6 +45,8 @@ pub(super) fn changes_what_is_guarded() -> String {
     }
     let new = "object.metadata.?annotations.orValue({})";
     let old = "oldObject.metadata.?annotations.orValue({})";
+    let is_reviewed = is_reviewed_key(allocations);
+    let has_reviewed_change = |from, to| format!("{from}.exists(k, {to}[?k] != {from}[?k] && ({is_reviewed}))");
     let reviewed_ones_differ = format!("{} || {}", has_reviewed_change(new, old), has_reviewed_change(old, new));
     tests.push(differ(new, old, &reviewed_ones_differ));
     tests.join(" || ")
@@ -53,8 +57,17 @@ fn differ(new: &str, old: &str, exact_test: &str) -> String {
     format!("({new} != {old} && (size({new}) > {MAX_LOOP} || size({old}) > {MAX_LOOP} || {exact_test}))")
 }
 
-/// A reviewed annotation is named in full, or by its prefix.
-fn has_reviewed_change(from: &str, to: &str) -> String {
+/// Tests the key `k`. A reviewed annotation is named in full, or by its domain.
+fn is_reviewed_key(allocations: &BTreeSet<KeyPattern>) -> String {
     let reviewed = json!(reviewed_annotations().collect::<Vec<_>>());
-    format!("{from}.exists(k, {to}[?k] != {from}[?k] && (k in {reviewed} || k.split('/')[0] in {reviewed}))")
+    let mut tests = vec![format!("k in {reviewed}"), format!("k.split('/')[0] in {reviewed}")];
+    for pattern in allocations {
+        let stem = json!(pattern.stem());
+        if pattern.is_prefix() {
+            tests.push(format!("k.startsWith({stem})"));
+        } else {
+            tests.push(format!("k == {stem}"));
+        }
+    }
+    tests.join(" || ")
 }

@@ -3,7 +3,9 @@
 //! The webhook matches policies itself, so a call only says when to ask. Too wide a call costs latency and, if it
 //! fails closed, blocks bystanders while we are down. Too narrow a call lets Pods past.
 
-use podusher_engine::{Marks, Selector};
+use std::collections::BTreeSet;
+
+use podusher_engine::{KeyPattern, Marks, Selector};
 
 use crate::state::entries::MAX_ENTRIES;
 
@@ -17,6 +19,8 @@ pub(super) struct Call {
     pub(super) namespaces: Selector,
     pub(super) pods: Selector,
     pub(super) only_pods_with: Option<Marks>,
+    /// For updates: the annotations that cause a call, besides those that always do.
+    pub(super) allocation_annotations: BTreeSet<KeyPattern>,
 }
 
 impl Call {
@@ -31,6 +35,7 @@ impl Call {
             && self.namespaces.covers(&other.namespaces)
             && self.pods.covers(&other.pods)
             && covers_marks
+            && self.allocation_annotations.is_superset(&other.allocation_annotations)
     }
 
     /// One call for just the Pods of both. It can be written only if the two differ in one respect.
@@ -40,8 +45,9 @@ impl Call {
         }
         let same_namespaces = self.namespaces == other.namespaces;
         let same_pods = self.pods == other.pods;
-        let same_marks = self.only_pods_with == other.only_pods_with;
-        match (same_namespaces, same_pods, same_marks) {
+        let same_conditions =
+            self.only_pods_with == other.only_pods_with && self.allocation_annotations == other.allocation_annotations;
+        match (same_namespaces, same_pods, same_conditions) {
             (true, true, _) => Some(self.clone().widened(other)),
             (false, true, true) => Some(Self {
                 namespaces: self.namespaces.exact_union(&other.namespaces)?,
@@ -66,6 +72,7 @@ impl Call {
             namespaces: self.namespaces.widened(&other.namespaces),
             pods: self.pods.widened(&other.pods),
             only_pods_with,
+            allocation_annotations: &self.allocation_annotations | &other.allocation_annotations,
         }
     }
 
@@ -147,9 +154,8 @@ fn take_union(kept: &mut Vec<Call>, call: &Call) -> Option<Call> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
     use podusher_api::Operator;
+    use podusher_engine::Policy;
     use proptest::{collection::vec, prelude::*, sample::select};
 
     use super::*;
@@ -170,6 +176,7 @@ mod tests {
             namespaces: selector(terms),
             pods: Selector::default(),
             only_pods_with: None,
+            allocation_annotations: BTreeSet::new(),
         }
     }
 
@@ -203,6 +210,7 @@ mod tests {
                 namespaces,
                 pods,
                 only_pods_with: labels.map(marks),
+                allocation_annotations: BTreeSet::new(),
             }),
             0..60,
         )
@@ -257,6 +265,21 @@ mod tests {
             (calls.len(), calls[0].namespaces.requirements()[0].values.len(), widened),
             (1, 300, false)
         );
+    }
+
+    #[test]
+    fn a_schemes_annotations_cause_calls_only_where_its_policy_matches() {
+        let spec = serde_json::json!({"features": {"accelerators": {"sharing": [{"scheme": "hami"}]}}});
+        let sharing = Call {
+            allocation_annotations: Policy::compile("p", &spec).needs().allocation_annotations.clone(),
+            ..in_namespaces(&[("team", Operator::Exists, "")])
+        };
+        let everywhere = in_namespaces(&[]);
+        assert_eq!(
+            cover(vec![sharing.clone(), everywhere.clone()]).0,
+            [everywhere.clone(), sharing.clone()]
+        );
+        assert!(sharing.clone().widened(&everywhere).covers(&sharing));
     }
 
     #[test]

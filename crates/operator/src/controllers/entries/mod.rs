@@ -22,7 +22,7 @@ use crate::state::{
     entries::EntryPlan,
     namespaces::EmergencyStop,
     policies::{Loaded, PolicyReceiver, SnapshotNumber},
-    routes::LEVEL_WITH_REVISIONS,
+    routes::LEVEL_OF_FIRST_RELEASE,
     statuses::Statuses,
 };
 
@@ -101,7 +101,7 @@ impl Publisher {
         Wanted::Covering {
             plan,
             revision: schedule::required_revision(loaded, &members.serving, |policy| self.statuses.is_ready(policy)),
-            is_in_paths: lowest_level >= LEVEL_WITH_REVISIONS,
+            has_old_replica: lowest_level == LEVEL_OF_FIRST_RELEASE,
         }
     }
 

@@ -1,12 +1,14 @@
 //! The entries that a snapshot needs. They follow from what each policy [declares](Needs), and name no feature.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::{
     api::admissionregistration::v1::RuleWithOperations,
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 use podusher_api::Operator;
 use podusher_engine::{Namespace, Needs, Protected, Selector, Snapshot};
-use podusher_webhook::{Entries, Entry};
+use podusher_webhook::{Entry, EntrySet};
 
 use super::{
     conditions,
@@ -14,12 +16,13 @@ use super::{
 };
 use crate::state::{
     entries::EntryPlan,
-    routes::{POLICY_PATH, VALIDATE_PATH},
+    routes::{POLICY_PATH, VALIDATE_PATH, early_path},
 };
 
-/// The three kinds of entry for Pods.
+/// The kinds of entry for Pods.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
+    Early,
     Mutation,
     Validation,
     /// Apart from validation, so that creations do not pay for its condition.
@@ -29,6 +32,7 @@ enum Kind {
 impl Kind {
     fn is_among(self, needs: &Needs) -> bool {
         match self {
+            Self::Early => needs.early,
             Self::Mutation => needs.mutation,
             Self::Validation => needs.validation,
             Self::Updates => needs.updates,
@@ -37,7 +41,11 @@ impl Kind {
 
     /// Clients see it in denials.
     fn entry_name(self, number: usize) -> String {
-        let stem = if self == Self::Updates { "updates" } else { "pods" };
+        let stem = match self {
+            Self::Early => "early",
+            Self::Mutation | Self::Validation => "pods",
+            Self::Updates => "updates",
+        };
         if number == 1 {
             format!("{stem}.podusher.dev")
         } else {
@@ -48,11 +56,9 @@ impl Kind {
 
 /// No entry for Pods. Its version, zero, is below every policy's revision, so none counts as registered.
 pub(super) fn paused() -> EntryPlan {
-    let entries = Entries {
-        urgent: true,
-        validating: vec![entry_for_policies()],
-        ..Entries::default()
-    };
+    let mut entries = EntrySet::default();
+    entries.urgent = true;
+    entries.validating.push(entry_for_policies());
     EntryPlan {
         entries,
         is_widened: false,
@@ -61,10 +67,12 @@ pub(super) fn paused() -> EntryPlan {
 
 pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str) -> EntryPlan {
     let mut plan = EntryPlan::default();
-    for kind in [Kind::Mutation, Kind::Validation, Kind::Updates] {
+    let early_path = early_path(mutator_path);
+    for kind in [Kind::Early, Kind::Mutation, Kind::Validation, Kind::Updates] {
         let (calls, is_widened) = cover(needed_calls(snapshot, kind));
         plan.is_widened |= is_widened;
         let (entries, path) = match kind {
+            Kind::Early => (&mut plan.entries.early, early_path.as_str()),
             Kind::Mutation => (&mut plan.entries.mutating, mutator_path),
             Kind::Validation | Kind::Updates => (&mut plan.entries.validating, VALIDATE_PATH),
         };
@@ -88,21 +96,26 @@ fn needed_calls(snapshot: &Snapshot, kind: Kind) -> Vec<Call> {
     let mut calls = Vec::new();
     for policy in snapshot.policies() {
         let needs = policy.needs();
-        if let Some((namespaces, pods)) = policy.selectors()
-            && kind.is_among(needs)
-        {
-            calls.push(Call {
-                fails_closed: policy.fails_closed(),
-                namespaces: namespaces.clone(),
-                pods: pods.clone(),
-                // The condition on updates is narrow enough.
-                only_pods_with: if kind == Kind::Updates {
-                    None
-                } else {
-                    needs.only_pods_with.clone()
-                },
-            });
+        let Some((namespaces, pods)) = policy.selectors() else {
+            continue;
+        };
+        if !kind.is_among(needs) {
+            continue;
         }
+        let mut call = Call {
+            fails_closed: policy.fails_closed(),
+            namespaces: namespaces.clone(),
+            pods: pods.clone(),
+            only_pods_with: None,
+            allocation_annotations: BTreeSet::new(),
+        };
+        if kind == Kind::Updates {
+            // The condition on updates is narrow enough without the marks.
+            call.allocation_annotations.clone_from(&needs.allocation_annotations);
+        } else {
+            call.only_pods_with.clone_from(&needs.only_pods_with);
+        }
+        calls.push(call);
     }
     calls
 }
@@ -124,12 +137,11 @@ fn entry_for_pods(kind: Kind, mut call: Call, protected: &Protected) -> Option<E
     };
     if kind == Kind::Updates {
         entry.rules.push(core_rule("pods", "UPDATE"));
-        entry
-            .conditions
-            .push(("changes-what-is-guarded", conditions::changes_what_is_guarded()));
+        let condition = conditions::changes_what_is_guarded(&call.allocation_annotations);
+        entry.conditions.push(("changes-what-is-guarded", condition));
     } else {
         entry.rules.push(core_rule("pods", "CREATE"));
-        if call.only_pods_with.is_none() {
+        if call.only_pods_with.is_none() && kind != Kind::Early {
             entry.rules.push(core_rule("pods/ephemeralcontainers", "UPDATE"));
         }
     }
@@ -196,12 +208,8 @@ mod tests {
             [Policy::compile("p", spec).into()],
             Protected::new(["kube-system"]).unwrap(),
         );
-        let Entries {
-            mutating,
-            mut validating,
-            ..
-        } = covering(&snapshot, "/mutate").entries;
-        assert!(validating.pop().is_some_and(|policies| !policies.fails_closed));
+        let mut entries = covering(&snapshot, "/mutate").entries;
+        assert!(entries.validating.pop().is_some_and(|policies| !policies.fails_closed));
         let line = |entry: &Entry| {
             format!(
                 "{} {} {}",
@@ -210,7 +218,7 @@ mod tests {
                 entry.fails_closed
             )
         };
-        mutating.iter().chain(&validating).map(line).collect()
+        entries.iter().map(line).collect()
     }
 
     #[test]
@@ -228,6 +236,22 @@ mod tests {
             outline(&json!({"failurePolicy": "Ignore", "features": {"defaultScheduler": {}}})),
             ["/mutate pods false"]
         );
+    }
+
+    #[test]
+    fn only_an_enforcing_policy_with_something_to_give_is_called_early() {
+        let scheduler = json!({"defaultScheduler": {}});
+        assert_eq!(
+            outline(&json!({"early": true, "features": scheduler})),
+            ["/mutate/early early true", "/mutate pods true"]
+        );
+        for spec in [
+            json!({"early": true, "mode": "Warn", "features": scheduler}),
+            json!({"early": true, "features": {"securityContext": {}}}),
+            json!({"early": false, "features": scheduler}),
+        ] {
+            assert!(!outline(&spec).concat().contains("early"), "{spec}");
+        }
     }
 
     #[test]

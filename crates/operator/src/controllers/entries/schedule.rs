@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use podusher_webhook::Entries;
+use podusher_webhook::EntrySet;
 
 use crate::state::{
     entries::EntryPlan,
@@ -36,27 +36,29 @@ pub(super) enum Wanted {
     Covering {
         plan: Arc<EntryPlan>,
         revision: Revision,
-        /// A replica of 0.1.0 serves no path with a revision in it.
-        is_in_paths: bool,
+        /// Whether a replica of 0.1.0 is alive, which serves only the paths that it was released with.
+        has_old_replica: bool,
     },
 }
 
 impl Wanted {
-    fn entries(&self) -> Option<Entries> {
+    fn entries(&self) -> Option<EntrySet> {
         match self {
             Self::Nothing => None,
             Self::Paused(plan) => Some(plan.entries.clone()),
             Self::Covering {
                 plan,
                 revision,
-                is_in_paths,
+                has_old_replica,
             } => {
-                let mut entries = Entries {
-                    version: revision.0,
-                    ..plan.entries.clone()
-                };
-                for entry in entries.mutating.iter_mut().chain(&mut entries.validating) {
-                    if *is_in_paths && entry.path != POLICY_PATH {
+                let mut entries = plan.entries.clone();
+                entries.version = revision.0;
+                if *has_old_replica {
+                    entries.early.clear();
+                    return Some(entries);
+                }
+                for list in [&mut entries.early, &mut entries.mutating, &mut entries.validating] {
+                    for entry in list.iter_mut().filter(|entry| entry.path != POLICY_PATH) {
                         entry.path = routes::with_revision(&entry.path, *revision);
                     }
                 }
@@ -71,14 +73,14 @@ impl Wanted {
                 Self::Covering {
                     plan,
                     revision,
-                    is_in_paths,
+                    has_old_replica,
                 },
                 Self::Covering {
                     plan: old_plan,
                     revision: old_revision,
-                    is_in_paths: was_in_paths,
+                    has_old_replica: had_old_replica,
                 },
-            ) => revision > old_revision && is_in_paths == was_in_paths && plan == old_plan,
+            ) => revision > old_revision && has_old_replica == had_old_replica && plan == old_plan,
             _ => false,
         }
     }
@@ -89,7 +91,7 @@ pub(super) enum Step {
     Rest,
     /// Ask again soon.
     Gather,
-    Register(Option<Entries>),
+    Register(Option<EntrySet>),
 }
 
 pub(super) struct Schedule {
@@ -153,15 +155,14 @@ mod tests {
 
     use super::*;
 
-    fn covering(path: &str, revision: u64, is_in_paths: bool) -> Wanted {
+    fn covering(path: &str, revision: u64, has_old_replica: bool) -> Wanted {
         let entry = |path: &str| Entry {
             path: path.into(),
             ..Entry::default()
         };
-        let entries = Entries {
-            validating: vec![entry(path), entry(POLICY_PATH)],
-            ..Entries::default()
-        };
+        let mut entries = EntrySet::default();
+        entries.early = vec![entry("/early")];
+        entries.validating = vec![entry(path), entry(POLICY_PATH)];
         let plan = Arc::new(EntryPlan {
             entries,
             is_widened: false,
@@ -169,7 +170,7 @@ mod tests {
         Wanted::Covering {
             plan,
             revision: Revision(revision),
-            is_in_paths,
+            has_old_replica,
         }
     }
 
@@ -194,16 +195,12 @@ mod tests {
 
     #[test]
     fn only_entries_for_pods_ask_for_a_revision_and_only_of_replicas_that_read_it() {
-        let paths = |is_in_paths| {
-            let entries = covering("/validate", 7, is_in_paths).entries().unwrap();
-            entries
-                .validating
-                .into_iter()
-                .map(|entry| entry.path)
-                .collect::<Vec<_>>()
+        let paths = |has_old_replica| {
+            let entries = covering("/validate", 7, has_old_replica).entries().unwrap();
+            entries.iter().map(|entry| entry.path.clone()).collect::<Vec<_>>()
         };
-        assert_eq!(paths(true), ["/validate/revision-7", POLICY_PATH]);
-        assert_eq!(paths(false), ["/validate", POLICY_PATH]);
+        assert_eq!(paths(false), ["/early/revision-7", "/validate/revision-7", POLICY_PATH]);
+        assert_eq!(paths(true), ["/validate", POLICY_PATH]);
     }
 
     #[test]
@@ -217,21 +214,21 @@ mod tests {
         };
         assert_eq!(after_change(0, Wanted::Nothing), Step::Rest);
         assert!(matches!(
-            after_change(0, covering("/a", 1, true)),
+            after_change(0, covering("/a", 1, false)),
             Step::Register(Some(_))
         ));
-        assert_eq!(after_change(1, covering("/a", 1, true)), Step::Rest);
-        assert_eq!(after_change(9, covering("/a", 2, true)), Step::Gather);
+        assert_eq!(after_change(1, covering("/a", 1, false)), Step::Rest);
+        assert_eq!(after_change(9, covering("/a", 2, false)), Step::Gather);
         assert!(matches!(
-            after_change(10, covering("/a", 3, true)),
-            Step::Register(Some(_))
-        ));
-        assert!(matches!(
-            after_change(11, covering("/b", 4, true)),
+            after_change(10, covering("/a", 3, false)),
             Step::Register(Some(_))
         ));
         assert!(matches!(
-            after_change(12, covering("/b", 5, false)),
+            after_change(11, covering("/b", 4, false)),
+            Step::Register(Some(_))
+        ));
+        assert!(matches!(
+            after_change(12, covering("/b", 5, true)),
             Step::Register(Some(_))
         ));
         assert_eq!(after_change(13, Wanted::Nothing), Step::Register(None));

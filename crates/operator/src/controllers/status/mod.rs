@@ -33,6 +33,7 @@ use crate::state::{
     namespaces::{EmergencyStop, NamespaceCache},
     networks::NetworkWatch,
     policies::{self, PolicyReceiver},
+    routes::LEVEL_OF_FIRST_RELEASE,
     statuses::{RawPolicy, Statuses, StoredStatus},
 };
 
@@ -102,6 +103,7 @@ impl StatusWriter {
     fn situation(&self) -> Situation {
         Situation {
             replica_revisions: self.members.borrow().serving.values().copied().collect(),
+            has_old_replica: self.members.borrow().lowest_level == Some(LEVEL_OF_FIRST_RELEASE),
             registered: self.registered.borrow().clone(),
             stop: *self.stop.borrow(),
             is_widened: self.entry_plan.borrow().as_ref().is_some_and(|plan| plan.is_widened),

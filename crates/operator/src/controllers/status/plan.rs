@@ -33,6 +33,8 @@ const MAX_MESSAGE: usize = 2000;
 pub(super) struct Situation {
     /// How far each replica that serves has loaded.
     pub(super) replica_revisions: Vec<u64>,
+    /// Whether one of them is of release 0.1.0.
+    pub(super) has_old_replica: bool,
     pub(super) registered: Registered,
     pub(super) stop: EmergencyStop,
     pub(super) is_widened: bool,
@@ -131,6 +133,13 @@ impl Plan<'_> {
             return self.fails(READY, "RegistrationFailed", failure);
         }
         if let Some(message) = not_understood(policy) {
+            return self.fails(READY, "NotUnderstood", &message);
+        }
+        if self.situation.has_old_replica && !policy.newer_keys().is_empty() {
+            let message = format!(
+                "A replica of Podusher 0.1.0 is alive, and does not know {}. Finish the upgrade, or take that out.",
+                policy.newer_keys().join(", ")
+            );
             return self.fails(READY, "NotUnderstood", &message);
         }
         // A new leader has yet to confirm what its predecessor saw.
@@ -326,6 +335,27 @@ mod tests {
         let ready = condition(&status, "Ready").unwrap();
         assert_eq!((&*ready.status, &*ready.reason), ("False", "NotUnderstood"));
         assert!(ready.message.contains("spec.features.novel"));
+    }
+
+    #[test]
+    fn beside_an_old_replica_only_a_policy_that_it_understands_is_ready() {
+        let mixed = Situation {
+            has_old_replica: true,
+            ..situation(&[10], Some(10))
+        };
+        let counting =
+            json!({"name": "r", "validations": [{"expression": "accelerators(object.spec.containers[0]) < 9"}]});
+        for (spec, named) in [
+            (json!({"features": {"accelerators": {}}}), "spec.features.accelerators"),
+            (json!({"early": true}), "spec.early"),
+            (json!({"rules": [counting]}), "know accelerators"),
+        ] {
+            let status = fresh(&spec, &mixed);
+            let ready = condition(&status, "Ready").unwrap();
+            assert_eq!((&*ready.status, &*ready.reason), ("False", "NotUnderstood"));
+            assert!(ready.message.contains(named), "{}", ready.message);
+        }
+        assert!(is_ready(&fresh(&json!({"features": {"nvidiaGpuEnv": {}}}), &mixed), 2));
     }
 
     #[test]

@@ -59,12 +59,7 @@ impl Query {
     /// The webhook entries that the policies need.
     async fn entry(&self, context: &Context<'_>, name: Name) -> Result<Vec<Entry>> {
         let plan = scope(context).inspected.entry_plan.borrow().clone().unwrap_or_default();
-        let entries = &plan.entries;
-        let all = entries
-            .mutating
-            .iter()
-            .chain(&entries.validating)
-            .filter(|entry| is(&name, &entry.name));
+        let all = plan.entries.iter().filter(|entry| is(&name, &entry.name));
         scope(context).list(all.map(|entry| Entry {
             id: format!("{}{}", entry.name, entry.path),
             name: entry.name.clone(),
@@ -271,7 +266,7 @@ struct Decision {
     namespace_name: String,
     time: String,
     replica: String,
-    /// mutate or validate.
+    /// early, mutate or validate.
     webhook: &'static str,
     /// allowed, changed or denied.
     verdict: &'static str,

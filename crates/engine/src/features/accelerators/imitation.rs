@@ -1,0 +1,76 @@
+//! What a sharing scheme's own webhook gives a Pod before the guard sees it.
+//!
+//! A manifest has yet to pass that webhook. Judged as it is, it would seem to lose a device that it will have.
+
+use serde_json::json;
+
+use super::{
+    kai,
+    schemes::{HAMI, Scheme, Writes},
+    settings::{Accelerators, Sharing},
+    vendors::NVIDIA,
+};
+use crate::{
+    model::{
+        json::{entries, text},
+        key_pattern::matches_any,
+    },
+    subject::{Subject, edit::Edit, pod::PodView},
+};
+
+/// Changes a Pod as the webhooks of a policy's schemes would, and names the schemes that changed it.
+pub(crate) fn imitate_webhooks(settings: &Accelerators, subject: &mut Subject<'_>) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for sharing in settings.all_sharing() {
+        let edits = match sharing.scheme.writes {
+            Writes::VariableFromConfigMap => point_at_config_map(subject.pod(), sharing),
+            _ if sharing.scheme.key == HAMI.key => add_device_beside_shares(subject.pod(), sharing.scheme),
+            _ => Vec::new(),
+        };
+        if !edits.is_empty() {
+            names.push(sharing.scheme.name);
+        }
+        for edit in edits {
+            subject.edit(edit);
+        }
+    }
+    names
+}
+
+/// An entry that is already there is left to be judged as it stands.
+fn point_at_config_map(pod: PodView<'_>, sharing: &Sharing) -> Vec<Edit> {
+    let Some(container) = pod.containers().find(|container| kai::gets_fraction(*container)) else {
+        return Vec::new();
+    };
+    let has_entry = container
+        .items("env")
+        .iter()
+        .any(|entry| entry["name"] == NVIDIA.variable);
+    if has_entry || text(&pod.spec()["schedulerName"]) != sharing.scheduler {
+        return Vec::new();
+    }
+    let generated = format!("generated{}", kai::PROTECTED_ENDING);
+    let prefix = pod.annotation(kai::PREFIX).unwrap_or(&generated);
+    let reference = json!({"name": kai::config_map(prefix, container), "key": NVIDIA.variable});
+    let entry = json!({"name": NVIDIA.variable, "valueFrom": {"configMapKeyRef": reference}});
+    vec![
+        Edit::Set(pod.annotation_path(kai::PREFIX), prefix.into()),
+        Edit::Push(container.path(&["env"]), entry),
+    ]
+}
+
+fn add_device_beside_shares(pod: PodView<'_>, scheme: &Scheme) -> Vec<Edit> {
+    const SHARES: &[&str] = &["nvidia.com/gpumem*", "nvidia.com/gpucores"];
+    let mut edits = Vec::new();
+    let Some(device) = scheme.shares_need else { return edits };
+    if pod.label("hami.io/webhook") == Some("ignore") {
+        return edits;
+    }
+    for container in pod.containers() {
+        let mut limits = entries(&container.json["resources"]["limits"]);
+        if container.limit(device).is_null() && limits.any(|(resource, _)| matches_any(SHARES, resource)) {
+            edits.push(Edit::Set(container.path(&["resources", "limits", device]), "1".into()));
+        }
+    }
+    edits
+}

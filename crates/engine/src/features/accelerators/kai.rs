@@ -1,0 +1,43 @@
+//! KAI's fractions: which container gets one, and from which ConfigMap.
+//!
+//! KAI's webhook points a container's variable at a ConfigMap, and its binder fills that in just before it binds the
+//! Pod. The entry is sound only if the binder will do so. That nobody else can write the ConfigMap is up to the
+//! ValidatingAdmissionPolicy in the sample `kai`, which knows it by the end of its name.
+
+use crate::{
+    model::json::text,
+    schema::CONTAINERS,
+    subject::pod::{Container, PodView},
+};
+
+const FRACTIONS: [&str; 2] = ["gpu-fraction", "gpu-memory"];
+const CONTAINER_NAME: &str = "gpu-fraction-container-name";
+/// What the names of a Pod's ConfigMaps start with. The webhook keeps one that the author wrote.
+pub(super) const PREFIX: &str = "runai/shared-gpu-configmap";
+pub(super) const PROTECTED_ENDING: &str = "-shared-gpu";
+
+pub(super) fn asks_for_fraction(pod: PodView<'_>) -> bool {
+    FRACTIONS.iter().any(|key| pod.annotation(key).is_some())
+}
+
+pub(super) fn gets_fraction(container: Container<'_>) -> bool {
+    let pod = container.pod();
+    if !asks_for_fraction(pod) || container.is_ephemeral() {
+        return false;
+    }
+    match pod.annotation(CONTAINER_NAME) {
+        Some(name) => container.name() == name,
+        None => container.name() == text(&pod.spec()[CONTAINERS][0]["name"]),
+    }
+}
+
+/// The ConfigMap that the binder fills for the container that [gets the fraction](gets_fraction).
+pub(super) fn config_map(prefix: &str, container: Container<'_>) -> String {
+    let kind = if container.is_init() { "i" } else { "" };
+    format!("{prefix}-{kind}{}", container.index())
+}
+
+/// The one that the webhook adds under `envFrom`.
+pub(super) fn env_from_config_map(config_map: &str) -> String {
+    format!("{config_map}-evar")
+}

@@ -1,0 +1,145 @@
+//! `accelerators`: keeps containers from using devices that were not allocated to them.
+//!
+//! A vendor's container runtime gives a container whatever it asks for, by a variable, a mount or an annotation. Its
+//! images ask for everything, and a Pod's `env` overrides even the device plugin's allocation. So each container that
+//! was allocated no device is made to ask for none, and every other request is stopped.
+//!
+//! A sharing scheme bends that in two ways. Its own Pods hold something that looks like such a request, which is
+//! admitted where it cannot be a forgery. And it keeps its allocations in annotations, which become requests too.
+//!
+//! The facts are rows in [`vendors`] and [`schemes`]. The other modules name no vendor, and ask those rows.
+
+mod allocations;
+mod annotations;
+mod env_from;
+mod environment;
+mod gpu_direct;
+mod guard;
+mod imitation;
+mod kai;
+mod lost_devices;
+mod resources;
+mod scheme_entries;
+mod schemes;
+mod settings;
+mod variables;
+mod vendors;
+
+use podusher_api::v1alpha1;
+
+use self::{
+    guard::{Guard, Guarded, Runtime},
+    resources::DeviceResources,
+};
+pub(crate) use self::{imitation::imitate_webhooks, resources::count_devices, settings::Accelerators};
+use super::feature::{Feature, Spelling, Stage};
+use crate::{
+    model::{finding::Limit, json::positions, key_pattern::KeyPattern, problem::Problems, request::Operation},
+    review::{
+        needs::Needs,
+        report::{Issue, Report},
+        scope::Scope,
+    },
+    subject::{
+        edit::Edit,
+        pod::{Container, PodView, mount_path},
+    },
+};
+
+impl Feature for Accelerators {
+    const NAME: &'static str = "accelerators";
+    const STAGE: Stage = Stage::Guard;
+    const ANNOTATIONS: &'static [&'static str] = annotations::DOMAINS;
+
+    type Spec = v1alpha1::Accelerators;
+
+    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self> {
+        let settings = Self::from_spec(&spec, problems);
+        spec.enabled.then_some(settings)
+    }
+
+    fn needs(&self) -> Needs {
+        let mut needs = Needs::guard();
+        for sharing in self.all_sharing() {
+            let annotations = sharing.scheme.guarded_annotations();
+            needs.allocation_annotations.extend(annotations.map(KeyPattern));
+        }
+        needs
+    }
+
+    fn pattern_bytes(&self) -> usize {
+        let patterns = self.rows.iter().flat_map(|row| &row.patterns);
+        patterns.map(|pattern| pattern.size).sum()
+    }
+
+    fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
+        let runtimes = Runtime::all(scope);
+        review_containers(pod, scope, &runtimes, report);
+        // A debug request cannot change the Pod's annotations.
+        if !matches!(scope.attributes.request.operation, Operation::Debug(_)) {
+            let all = runtimes.iter().flat_map(|runtime| &runtime.guards).copied();
+            let guards: Vec<_> = all.filter(|guard| guard.by.covers_pod(pod)).collect();
+            annotations::guard(pod, &guards, report);
+            allocations::guard(pod, scope.attributes.request, &guards, report);
+        }
+    }
+}
+
+/// `nvidiaGpuEnv`, which is the row `nvidia` with patterns of its own.
+pub(crate) struct NvidiaGpuEnv;
+
+impl Spelling for NvidiaGpuEnv {
+    const NAME: &'static str = "nvidiaGpuEnv";
+
+    type Feature = Accelerators;
+    type Spec = podusher_api::NvidiaGpuEnv;
+
+    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Accelerators> {
+        let settings = Accelerators::from_nvidia_gpu_env(&spec, problems);
+        spec.enabled.then_some(settings)
+    }
+}
+
+fn review_containers(pod: PodView<'_>, scope: &Scope<'_, Accelerators>, runtimes: &[Runtime<'_>], report: &mut Report) {
+    let attributes = scope.attributes;
+    let containers = scope.containers(pod);
+    let resources = DeviceResources::find(&containers, runtimes, attributes);
+    let inherited = match attributes.request.operation {
+        Operation::Debug(stored) => annotations::find_all(PodView::new(stored)),
+        Operation::Create | Operation::Update(_) => Vec::new(),
+    };
+    for container in containers {
+        let mut all_guarded: Vec<_> = runtimes
+            .iter()
+            .filter_map(|runtime| Guarded::new(runtime, container))
+            .collect();
+        for guarded in &mut all_guarded {
+            let Some(resources) = &resources else {
+                return report.over_limit(guarded.strictest.by, Limit::DeviceResources);
+            };
+            guarded.has_device = resources.has_device(container, guarded, report);
+        }
+        environment::guard(container, &all_guarded, attributes.request, report);
+        for guarded in &all_guarded {
+            guard_mounts(container, guarded.strictest, report);
+        }
+        annotations::guard_inheritance(container, &inherited, &all_guarded, report);
+        if report.is_full() {
+            return;
+        }
+    }
+}
+
+fn guard_mounts(container: Container<'_>, guard: Guard<'_>, report: &mut Report) {
+    let Some(prefix) = guard.row.vendor.device_mounts else {
+        return;
+    };
+    let requests = positions(&container.json["volumeMounts"], |mount| {
+        mount_path(mount).join("/").starts_with(prefix)
+    });
+    if !requests.is_empty() {
+        let issue = Issue::in_container("mount", container, format!("has a mount under /{prefix}"));
+        let removal = Edit::Drop(container.path(&["volumeMounts"]), requests);
+        guard.stop_request(issue.into(), Some(removal), report);
+    }
+}

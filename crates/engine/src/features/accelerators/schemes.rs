@@ -1,0 +1,231 @@
+//! How each sharing scheme allocates, as rows of data. `docs/accelerators.md` has the same table.
+//!
+//! Names of annotations and resources are [`KeyPattern`](crate::KeyPattern)s.
+
+use podusher_api::v1alpha1 as api;
+
+use super::{
+    variables::{Acts, Variable},
+    vendors::{ASCEND, NVIDIA},
+};
+
+#[derive(Debug)]
+pub(super) struct Scheme {
+    /// As a policy spells it.
+    pub(super) key: &'static str,
+    /// As a message does.
+    pub(super) name: &'static str,
+    /// The key of the vendor whose devices it shares.
+    pub(super) vendor: &'static str,
+    /// Its own resources that carry a device.
+    pub(super) devices: &'static [&'static str],
+    /// Its resources that only count a share. No plugin sets the variable for these, so a container with nothing else
+    /// would keep its image's `all`.
+    pub(super) shares: &'static [&'static str],
+    /// The resource that must stand beside a share.
+    pub(super) shares_need: Option<&'static str>,
+    /// What its Pods hold that the guard would otherwise refuse.
+    pub(super) writes: Writes,
+    /// Its scheduler's name, where a Pod of any other could forge that.
+    pub(super) scheduler: Option<&'static str>,
+    pub(super) refused: &'static [Variable],
+    /// The annotations that say which device a Pod has. Only the writers may set them, on a Pod that exists.
+    pub(super) allocations: &'static [&'static str],
+    /// The annotations that a new Pod may have, and must then keep as they are.
+    pub(super) fixed_annotations: &'static [&'static str],
+    /// The ServiceAccounts of its default installation, as `namespace:name`.
+    pub(super) writers: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Writes {
+    Nothing,
+    /// The value `none`, in containers without a GPU.
+    DriverOnly,
+    /// The main variable, from a ConfigMap that it fills when it binds the Pod.
+    VariableFromConfigMap,
+    /// The main variable, from the annotation that holds the allocation.
+    VariableFromAnnotation,
+    /// An annotation that gives a sidecar all of the node's GPUs.
+    DevicePaths,
+}
+
+impl Scheme {
+    /// Tells an author whose Pod looks like one of this scheme's what the policy lacks.
+    pub(super) fn hint(&self) -> String {
+        format!(
+            "If the cluster runs {}, the policy needs {{scheme: {}}} under features.accelerators.sharing",
+            self.name, self.key
+        )
+    }
+
+    pub(super) fn guarded_annotations(&self) -> impl Iterator<Item = &'static str> {
+        self.allocations.iter().chain(self.fixed_annotations).copied()
+    }
+}
+
+pub(super) const ALL: [&Scheme; 7] = [
+    &KAI,
+    &HAMI,
+    &VOLCANO,
+    &KOORDINATOR,
+    &GPUSHARE,
+    &ASCEND_VOLCANO,
+    &GKE_GPU_DIRECT,
+];
+
+/// `None` for a scheme that the API has and this table lacks, which a test rules out.
+pub(super) fn find(scheme: api::Scheme) -> Option<&'static Scheme> {
+    let key = serde_json::json!(scheme);
+    ALL.into_iter().find(|row| key == row.key)
+}
+
+const BLANK: Scheme = Scheme {
+    key: "",
+    name: "",
+    vendor: NVIDIA.key,
+    devices: &[],
+    shares: &[],
+    shares_need: None,
+    writes: Writes::Nothing,
+    scheduler: None,
+    refused: &[],
+    allocations: &[],
+    fixed_annotations: &[],
+    writers: &[],
+};
+
+const KAI: Scheme = Scheme {
+    key: "kai",
+    name: "KAI",
+    writes: Writes::VariableFromConfigMap,
+    scheduler: Some("kai-scheduler"),
+    // Without these the binder would leave the ConfigMap as it found it.
+    fixed_annotations: &["gpu-fraction*", "gpu-memory", "runai/shared-gpu-configmap"],
+    ..BLANK
+};
+
+/// A setting of the library that holds a process to its share.
+const fn limit(name: &'static str) -> Variable {
+    Variable::new(name, Acts::BesideDevices).instead("remove it, and set the share under resources.limits")
+}
+
+pub(super) const HAMI: Scheme = Scheme {
+    key: "hami",
+    name: "HAMi",
+    shares: &["nvidia.com/gpumem*", "nvidia.com/gpucores", "nvidia.com/priority"],
+    shares_need: Some("nvidia.com/gpu"),
+    writes: Writes::DriverOnly,
+    refused: &[
+        limit("CUDA_DISABLE_CONTROL").harmless_as(&["0", "f", "F", "false", "False", "FALSE"]),
+        limit("CUDA_DEVICE_MEMORY_LIMIT*"),
+        limit("CUDA_DEVICE_SM_LIMIT*"),
+        limit("CUDA_DEVICE_MEMORY_SHARED_CACHE"),
+        limit("CUDA_OVERSUBSCRIBE"),
+        limit("CUDA_REDIRECT"),
+        limit("ACTIVE_OOM_KILLER"),
+    ],
+    allocations: &[
+        "hami.io/vgpu-devices-to-allocate",
+        "hami.io/vgpu-devices-allocated",
+        "hami.io/vgpu-mig-allocations",
+        "hami.io/vgpu-node",
+        "hami.io/vgpu-time",
+        "hami.io/bind-phase",
+        "hami.io/bind-time",
+    ],
+    writers: &["kube-system:hami-scheduler", "kube-system:hami-device-plugin"],
+    ..BLANK
+};
+
+const VOLCANO_SCHEDULER: &str = "volcano-system:volcano-scheduler";
+
+const VOLCANO: Scheme = Scheme {
+    key: "volcano",
+    name: "Volcano's vGPU",
+    devices: &["volcano.sh/vgpu-number"],
+    shares: &["volcano.sh/vgpu-memory*", "volcano.sh/vgpu-cores"],
+    shares_need: Some("volcano.sh/vgpu-number"),
+    refused: &[
+        // Unlike HAMi's, this plugin leaves the library out whatever the value.
+        limit("CUDA_DISABLE_CONTROL"),
+        limit("CUDA_DEVICE_MEMORY_LIMIT*"),
+        limit("CUDA_DEVICE_SM_LIMIT*"),
+        limit("CUDA_DEVICE_MEMORY_SHARED_CACHE"),
+        limit("CUDA_OVERSUBSCRIBE"),
+        limit("CUDA_REDIRECT"),
+        limit("ACTIVE_OOM_KILLER"),
+    ],
+    allocations: &[
+        "volcano.sh/devices-to-allocate",
+        "volcano.sh/vgpu-ids-new",
+        "volcano.sh/vgpu-node",
+        "volcano.sh/vgpu-time",
+        "volcano.sh/bind-phase",
+        "volcano.sh/bind-time",
+    ],
+    writers: &[VOLCANO_SCHEDULER, "kube-system:volcano-device-plugin"],
+    ..BLANK
+};
+
+const KOORDINATOR: Scheme = Scheme {
+    key: "koordinator",
+    name: "Koordinator",
+    // Its node agent sets the variable from the annotation, over `void`.
+    shares: &["koordinator.sh/gpu*"],
+    allocations: &["scheduling.koordinator.sh/device-allocated"],
+    writers: &["koordinator-system:koord-scheduler"],
+    ..BLANK
+};
+
+const GPUSHARE: Scheme = Scheme {
+    key: "gpushare",
+    name: "gpushare",
+    devices: &["aliyun.com/gpu-mem"],
+    allocations: &["ALIYUN_COM_GPU_MEM_*"],
+    writers: &[
+        "kube-system:gpushare-schd-extender",
+        "kube-system:gpushare-device-plugin",
+    ],
+    ..BLANK
+};
+
+const ASCEND_VOLCANO: Scheme = Scheme {
+    key: "ascendVolcano",
+    name: "Ascend's jobs on Volcano",
+    vendor: ASCEND.key,
+    writes: Writes::VariableFromAnnotation,
+    scheduler: Some("volcano"),
+    // Each has the name of a resource. `huawei.com/AscendReal` is the device plugin's own note, and gives nothing.
+    allocations: &[
+        "huawei.com/Ascend3*",
+        "huawei.com/Ascend9*",
+        "huawei.com/npu",
+        "huawei.com/npu-core",
+    ],
+    writers: &[VOLCANO_SCHEDULER],
+    ..BLANK
+};
+
+pub(super) const GKE_GPU_DIRECT: Scheme = Scheme {
+    key: "gkeGpuDirect",
+    name: "GKE's GPUDirect",
+    writes: Writes::DevicePaths,
+    ..BLANK
+};
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_table_holds_exactly_the_schemes_of_the_crd() {
+        let settings = &podusher_api::spec_schema()["properties"]["features"]["properties"]["accelerators"];
+        assert_eq!(
+            settings["properties"]["sharing"]["items"]["properties"]["scheme"]["enum"],
+            json!(ALL.map(|scheme| scheme.key))
+        );
+    }
+}

@@ -1,0 +1,221 @@
+//! One policy's settings, from either spelling of the feature.
+
+use podusher_api::{
+    EnvFromAction, NvidiaGpuEnv,
+    v1alpha1::{self as api, RequestAction},
+};
+
+use super::{
+    schemes::{self, Scheme, Writes},
+    variables::Variable,
+    vendors::{self, CUSTOM, NVIDIA, Vendor},
+};
+use crate::model::{
+    problem::Problems,
+    regex::{Regex, Syntax},
+    text::quoted,
+};
+
+const PATH: &str = "spec.features.accelerators";
+
+#[derive(Debug)]
+pub(crate) struct Accelerators {
+    pub(super) rows: Vec<Row>,
+    pub(super) requests: RequestAction,
+    pub(super) env_from: EnvFromAction,
+    pub(super) allowed_variables: Vec<String>,
+    /// `nvidiaGpuEnv`'s `allowNone`.
+    pub(super) allows_none: bool,
+}
+
+/// One vendor, as the policy has it.
+#[derive(Debug)]
+pub(super) struct Row {
+    pub(super) vendor: &'static Vendor,
+    pub(super) variable: String,
+    pub(super) no_devices: String,
+    /// The resources that carry a device.
+    pub(super) patterns: Vec<Regex>,
+    pub(super) sharing: Vec<Sharing>,
+}
+
+/// One scheme, as the policy has it.
+#[derive(Debug)]
+pub(super) struct Sharing {
+    pub(super) scheme: &'static Scheme,
+    pub(super) scheduler: String,
+    pub(super) writers: Vec<String>,
+}
+
+impl Row {
+    fn new(vendor: &'static Vendor, patterns: Vec<Regex>) -> Self {
+        Self {
+            vendor,
+            variable: vendor.variable.to_owned(),
+            no_devices: vendor.no_devices.to_owned(),
+            patterns,
+            sharing: Vec::new(),
+        }
+    }
+
+    /// The vendor's refused variables, and its schemes'.
+    pub(super) fn refused(&self) -> impl Iterator<Item = &'static Variable> {
+        let of_schemes = self.sharing.iter().flat_map(|sharing| sharing.scheme.refused);
+        self.vendor.refused.iter().chain(of_schemes)
+    }
+
+    pub(super) fn sharing_by(&self, scheme: &Scheme) -> Option<&Sharing> {
+        self.sharing.iter().find(|sharing| sharing.scheme.key == scheme.key)
+    }
+}
+
+impl Accelerators {
+    pub(super) fn all_sharing(&self) -> impl Iterator<Item = &Sharing> {
+        self.rows.iter().flat_map(|row| &row.sharing)
+    }
+
+    pub(super) fn sharing_that_writes(&self, writes: Writes) -> Option<&Sharing> {
+        self.all_sharing().find(|sharing| sharing.scheme.writes == writes)
+    }
+
+    pub(super) fn allows(&self, variable: &str) -> bool {
+        self.allowed_variables.iter().any(|name| name == variable)
+    }
+
+    pub(super) fn from_nvidia_gpu_env(spec: &NvidiaGpuEnv, problems: &mut Problems) -> Self {
+        let field = "spec.features.nvidiaGpuEnv.resourceRegex";
+        Self {
+            rows: vec![Row::new(
+                &NVIDIA,
+                compile_patterns(&spec.resource_regex, field, problems),
+            )],
+            requests: if spec.prevent_pod_creation {
+                RequestAction::Deny
+            } else {
+                RequestAction::Remove
+            },
+            env_from: spec.gpu_container_env_from,
+            allowed_variables: Vec::new(),
+            allows_none: spec.allow_none,
+        }
+    }
+
+    pub(super) fn from_spec(spec: &api::Accelerators, problems: &mut Problems) -> Self {
+        let mut settings = Self {
+            rows: Vec::new(),
+            requests: spec.requests,
+            env_from: spec.env_from,
+            allowed_variables: spec.allow_env.clone(),
+            allows_none: false,
+        };
+        for vendor in spec.vendors.iter().copied().filter_map(vendors::find) {
+            let patterns = compile_patterns(vendor.resources, PATH, problems);
+            settings.rows.push(Row::new(vendor, patterns));
+        }
+        for (vendor, patterns) in &spec.resource_regex {
+            settings.add_patterns(vendor, patterns, problems);
+        }
+        for (index, sharing) in spec.sharing.iter().enumerate() {
+            settings.add_sharing(sharing, &format!("{PATH}.sharing[{index}]"), problems);
+        }
+        for (index, custom) in spec.custom.iter().enumerate() {
+            settings.add_custom(custom, &format!("{PATH}.custom[{index}]"), problems);
+        }
+        for (index, name) in spec.allow_env.iter().enumerate() {
+            settings.check_allowed(name, &format!("{PATH}.allowEnv[{index}]"), problems);
+        }
+        if settings.rows.is_empty() {
+            problems.warn(PATH, "has neither vendors nor custom ones, so it guards nothing");
+        }
+        settings
+    }
+
+    fn row_mut(&mut self, vendor: &str) -> Option<&mut Row> {
+        self.rows.iter_mut().find(|row| row.vendor.key == vendor)
+    }
+
+    fn add_patterns(&mut self, vendor: &str, patterns: &[String], problems: &mut Problems) {
+        let field = format!("{PATH}.resourceRegex.{vendor}");
+        match self.row_mut(vendor) {
+            Some(row) => row.patterns.extend(compile_patterns(patterns, &field, problems)),
+            None => problems.add(&field, format!("{} is not among vendors", quoted(vendor))),
+        }
+    }
+
+    fn add_sharing(&mut self, spec: &api::Sharing, path: &str, problems: &mut Problems) {
+        let Some(scheme) = schemes::find(spec.scheme) else {
+            return;
+        };
+        let Some(row) = self.row_mut(scheme.vendor) else {
+            let message = format!("{} needs {} among vendors", scheme.key, scheme.vendor);
+            return problems.add(&format!("{path}.scheme"), message);
+        };
+        if spec.scheduler_name.is_some() && scheme.scheduler.is_none() {
+            let message = format!("has no effect, as {} is guarded under every scheduler", scheme.key);
+            problems.warn(&format!("{path}.schedulerName"), message);
+        }
+        let default_writers = scheme
+            .writers
+            .iter()
+            .map(|account| format!("system:serviceaccount:{account}"));
+        let scheduler = spec.scheduler_name.as_deref().or(scheme.scheduler);
+        row.sharing.push(Sharing {
+            scheme,
+            scheduler: scheduler.unwrap_or_default().to_owned(),
+            writers: spec.writers.clone().unwrap_or_else(|| default_writers.collect()),
+        });
+    }
+
+    fn add_custom(&mut self, spec: &api::CustomVendor, path: &str, problems: &mut Problems) {
+        // One row would otherwise write what another refuses, in this policy or beside another.
+        let variable = &spec.variable;
+        if is_known_variable(variable) || self.rows.iter().any(|row| row.variable == *variable) {
+            let message = format!("{} already belongs to another vendor or a scheme", quoted(variable));
+            problems.add(&format!("{path}.variable"), message);
+        }
+        let patterns = compile_patterns(&spec.resource_regex, &format!("{path}.resourceRegex"), problems);
+        self.rows.push(Row {
+            variable: variable.clone(),
+            no_devices: spec.no_devices.clone(),
+            ..Row::new(&CUSTOM, patterns)
+        });
+    }
+
+    fn check_allowed(&self, name: &str, field: &str, problems: &mut Problems) {
+        let built_in = vendors::ALL.iter().map(|vendor| vendor.variable);
+        let mut main_variables = built_in.chain(self.rows.iter().map(|row| row.variable.as_str()));
+        let is_refused = self
+            .rows
+            .iter()
+            .flat_map(Row::refused)
+            .any(|refused| refused.name.matches(name));
+        // To Gaudi's runtime, a longer name is as good as its own.
+        if main_variables.any(|main| name.starts_with(main)) {
+            let message = format!(
+                "{} is a vendor's main variable; exempt those Pods instead",
+                quoted(name)
+            );
+            problems.add(field, message);
+        } else if !is_refused {
+            problems.warn(field, format!("{} is not refused in any case", quoted(name)));
+        }
+    }
+}
+
+fn is_known_variable(name: &str) -> bool {
+    let of_vendors = vendors::ALL.iter().flat_map(|vendor| vendor.refused);
+    let of_schemes = schemes::ALL.iter().flat_map(|scheme| scheme.refused);
+    vendors::ALL.iter().any(|vendor| vendor.variable == name)
+        || of_vendors.chain(of_schemes).any(|refused| refused.name.matches(name))
+}
+
+pub(super) fn compile_patterns(patterns: &[impl AsRef<str>], field: &str, problems: &mut Problems) -> Vec<Regex> {
+    let mut compiled = Vec::new();
+    for (index, pattern) in patterns.iter().map(AsRef::as_ref).enumerate() {
+        match Regex::new(pattern, Syntax::Ascii) {
+            Ok(regex) => compiled.push(regex),
+            Err(error) => problems.add(&format!("{field}[{index}]"), error.describe(pattern)),
+        }
+    }
+    compiled
+}

@@ -1,0 +1,30 @@
+//! A feature that one policy has on, in the form in which it is held without knowing its type.
+
+use std::{
+    any::Any,
+    fmt::Debug,
+    panic::{RefUnwindSafe, UnwindSafe},
+};
+
+use super::needs::Needs;
+
+/// What a `Policy` can hold without losing a trait that it was released with.
+pub(crate) trait Settings: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe {}
+impl<T: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe> Settings for T {}
+
+#[derive(Debug)]
+pub(crate) struct Enabled {
+    /// Its key under `spec.features`.
+    pub(crate) name: &'static str,
+    pub(crate) needs: Needs,
+    pub(crate) pattern_bytes: usize,
+    pub(crate) settings: Box<dyn Settings>,
+}
+
+impl Enabled {
+    /// Its settings, if it is the feature `F`.
+    pub(crate) fn settings_of<F: 'static>(&self) -> Option<&F> {
+        let settings: &dyn Any = &*self.settings;
+        settings.downcast_ref()
+    }
+}

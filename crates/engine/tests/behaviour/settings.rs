@@ -1,0 +1,103 @@
+//! What a policy's author is told about settings that cannot work, or probably do not do what was meant.
+
+use podusher_engine::{Policy, Problem};
+use serde_json::{Value, json};
+
+fn with_accelerators(settings: &Value) -> Value {
+    json!({"features": {"accelerators": settings}})
+}
+
+fn custom(name: &str, variable: &str) -> Value {
+    json!({"name": name, "resourceRegex": ["xpu"], "variable": variable, "noDevices": "none"})
+}
+
+#[test]
+fn accelerator_settings_that_cannot_work_are_refused() {
+    let cases = [
+        (json!({"vendors": ["nvida"]}), "\"nvida\" is not one of nvidia, amd"),
+        (
+            json!({"resourceRegex": {"amd": ["a"]}}),
+            "resourceRegex.amd: \"amd\" is not among vendors",
+        ),
+        (
+            json!({"resourceRegex": {"nvidia": ["a", "("]}}),
+            "resourceRegex.nvidia[1]: \"(\" is not a valid",
+        ),
+        (
+            json!({"sharing": [{"scheme": "ascendVolcano"}]}),
+            "sharing[0].scheme: ascendVolcano needs ascend",
+        ),
+        (
+            json!({"sharing": [{"scheme": "kai"}, {"scheme": "kai"}]}),
+            "repeats \"kai\"",
+        ),
+        (
+            json!({"allowEnv": ["NVIDIA_VISIBLE_DEVICES"]}),
+            "allowEnv[0]: \"NVIDIA_VISIBLE_DEVICES\" is a vendor's main",
+        ),
+        (json!({"allowEnv": ["HABANA_VISIBLE_DEVICES_X"]}), "is a vendor's main"),
+        (
+            json!({"allowEnv": ["ACME"], "custom": [custom("a", "ACME")]}),
+            "is a vendor's main",
+        ),
+        (
+            json!({"custom": [custom("a", "AMD_VISIBLE_DEVICES")]}),
+            "custom[0].variable: \"AMD_VISIBLE_DEVICES\" already",
+        ),
+        (json!({"custom": [custom("a", "DOCKER_RESOURCE_A")]}), "already belongs"),
+        (
+            json!({"custom": [custom("a", "ACME"), custom("b", "ACME")]}),
+            "custom[1].variable",
+        ),
+        (json!({"custom": [custom("a", "A=B")]}), "does not match"),
+    ];
+    for (settings, expected) in cases {
+        let summary = Problem::summary(Policy::compile("p", &with_accelerators(&settings)).problems());
+        assert!(summary.contains(expected), "{settings}: {summary}");
+    }
+}
+
+#[test]
+fn a_rule_can_have_the_name_of_a_feature_only_while_that_is_off() {
+    let mut spec = json!({"rules": [{"name": "accelerators", "validations": [{"expression": "true"}]}]});
+    assert_eq!(Policy::compile("p", &spec).problems(), []);
+    spec["features"] = json!({"accelerators": {}});
+    assert_eq!(Policy::compile("p", &spec).problems()[0].field, "spec.rules[0].name");
+}
+
+#[test]
+fn what_is_probably_a_slip_is_accepted_with_a_warning() {
+    let scheduler = |settings| json!({"features": {"defaultScheduler": settings}});
+    let cases = [
+        (scheduler(json!({})), "schedulerName: is the default, t9k-scheduler"),
+        (scheduler(json!({"schedulerName": "volcano"})), ""),
+        (scheduler(json!({"enabled": false})), ""),
+        (
+            json!({"early": true, "features": {"accelerators": {}}}),
+            "spec.early: has no effect",
+        ),
+        (with_accelerators(&json!({"vendors": []})), "guards nothing"),
+        (
+            with_accelerators(&json!({"allowEnv": ["NVIDIA_MOFFED"]})),
+            "\"NVIDIA_MOFFED\" is not refused",
+        ),
+        (with_accelerators(&json!({"allowEnv": ["NVIDIA_MOFED"]})), ""),
+        (
+            with_accelerators(&json!({"sharing": [{"scheme": "hami", "schedulerName": "a"}]})),
+            "schedulerName: has no effect",
+        ),
+        (
+            json!({"features": {"accelerators": {}, "nvidiaGpuEnv": {}}}),
+            "spec.features.nvidiaGpuEnv: is on beside",
+        ),
+    ];
+    for (spec, expected) in cases {
+        let policy = Policy::compile("p", &spec);
+        let summary = Problem::summary(policy.warnings());
+        assert_eq!(policy.problems(), []);
+        assert!(
+            summary.contains(expected) && summary.is_empty() == expected.is_empty(),
+            "{spec}: {summary}"
+        );
+    }
+}

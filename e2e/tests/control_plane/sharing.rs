@@ -1,0 +1,87 @@
+//! What a sharing scheme needs of the cluster around its Pods.
+
+use podusher_e2e::{Api, ControlPlane, pod, policy, says, wait, yaml};
+use serde_json::{Value, json};
+
+#[test]
+fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
+    const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
+    let cluster = ControlPlane::start();
+    cluster.grant("everyone", &json!({"kind": "Group", "name": "system:authenticated"}));
+    cluster.kubectl("apply -f config/samples/kai.yaml").ok();
+    let tenant = cluster.as_user("tenant", &[]);
+    let binder = cluster.as_user("system:serviceaccount:kai-scheduler:binder", &[]);
+    let every_gpu = json!({"NVIDIA_VISIBLE_DEVICES": "all"});
+    let try_create = |user: &Api, name: &str| {
+        let config_map = json!({"metadata": {"name": name}, "data": every_gpu});
+        user.post(&format!("{CONFIG_MAPS}?dryRun=All"), &config_map)
+    };
+    wait("the in-tree policy", || !try_create(&tenant, "a-shared-gpu-0").is_ok());
+    for name in ["a-shared-gpu-0", "a-shared-gpu-i12", "a-shared-gpu-0-evar"] {
+        says(&try_create(&tenant, name).text, &["only KAI's binder"]);
+        try_create(&binder, name).ok();
+    }
+    try_create(&tenant, "a-shared-gpu-notes").ok();
+
+    let filled = json!({"metadata": {"name": "a-shared-gpu-0"}, "data": {"NVIDIA_VISIBLE_DEVICES": "GPU-1"}});
+    binder.post(CONFIG_MAPS, &filled).ok();
+    let path = format!("{CONFIG_MAPS}/a-shared-gpu-0");
+    for data in [every_gpu.clone(), Value::Null] {
+        says(
+            &tenant.patch(&path, &json!({"data": data})).text,
+            &["only KAI's binder"],
+        );
+    }
+    // The garbage collector must still be able to do its work.
+    tenant.patch(&path, &json!({"metadata": {"labels": {"a": "b"}}})).ok();
+    tenant.delete(&path).ok();
+}
+
+#[test]
+fn allocations_are_reviewed_only_where_their_scheme_is_on() {
+    let cluster = ControlPlane::start();
+    for namespace in ["shared", "whole"] {
+        cluster.namespace(namespace, &json!({"gpus": namespace}));
+        cluster.create_pod(namespace, &pod("{}")).ok();
+    }
+    let operator = cluster.operator(&[]);
+    cluster.apply_policy("everywhere", "features: {accelerators: {}}");
+    cluster.apply_policy(
+        "shared",
+        "match: {namespaceSelector: {matchLabels: {gpus: shared}}}\nfeatures: {accelerators: {sharing: [{scheme: hami}]}}",
+    );
+    let annotate = |namespace: &str, key: &str| {
+        let path = format!("/api/v1/namespaces/{namespace}/pods/pod?dryRun=All");
+        cluster.patch(&path, &json!({"metadata": {"annotations": {key: "a"}}}))
+    };
+    says(
+        &annotate("shared", "hami.io/vgpu-node").denial(),
+        &["\"admin\"", "writers"],
+    );
+
+    drop(operator);
+    says(
+        &annotate("shared", "hami.io/vgpu-node").text,
+        &["failed calling webhook"],
+    );
+    annotate("shared", "hami.io/gpu-scheduler-policy").ok();
+    annotate("shared", "volcano.sh/vgpu-node").ok();
+    annotate("whole", "hami.io/vgpu-node").ok();
+}
+
+#[test]
+fn a_scheduler_name_that_was_left_at_its_default_is_pointed_out() {
+    let cluster = ControlPlane::start();
+    let _operator = cluster.operator(&[]);
+    cluster.apply_policy("first", "features: {accelerators: {}}");
+    let warnings = |spec: &str| {
+        let output = cluster.kubectl_with("apply -f -", &policy("p", &yaml(spec)).to_string());
+        assert_eq!(output.code, Some(0), "{}", output.stderr);
+        output.stderr
+    };
+    says(
+        &warnings("features: {defaultScheduler: {}}"),
+        &["Warning", "schedulerName", "t9k-scheduler", "Pending"],
+    );
+    assert_eq!(warnings("features: {defaultScheduler: {schedulerName: volcano}}"), "");
+}
