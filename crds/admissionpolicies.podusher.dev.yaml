@@ -30,6 +30,9 @@ spec:
     - jsonPath: ".status.audit.violations"
       name: Violations
       type: integer
+    - jsonPath: ".status.audit.denied"
+      name: Denied
+      type: integer
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
       type: date
@@ -554,6 +557,10 @@ spec:
                         type: string
                     type: object
                 type: object
+              help:
+                description: Where a Pod's author finds help, such as a link. It ends each denial.
+                maxLength: 512
+                type: string
               match:
                 description: The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
                 properties:
@@ -830,6 +837,39 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              workloads:
+                description: What the author of a Deployment, a RayJob or the like hears when applying it. If absent, a warning.
+                properties:
+                  action:
+                    default: Warn
+                    description: Warn tells the client. Deny refuses the workload, if the policy is enforced and the denial of its Pods is certain. Ignore does neither. A workload is never changed.
+                    enum:
+                    - Ignore
+                    - Warn
+                    - Deny
+                    type: string
+                  resources:
+                    description: More kinds of workload than those of Kubernetes, KubeRay, Kubeflow, JobSet, LeaderWorkerSet, Volcano, AppWrapper, Spark, KServe, Knative and Argo Rollouts. They need not be installed.
+                    items:
+                      description: A kind of object that holds templates of Pods.
+                      properties:
+                        group:
+                          description: Its API group, such as example.com.
+                          maxLength: 253
+                          pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                          type: string
+                        resource:
+                          description: Its plural name in lower case, such as trainings, or * for all of the group.
+                          maxLength: 63
+                          pattern: "^(\\*|[a-z]([-a-z0-9]*[a-z0-9])?)$"
+                          type: string
+                      required:
+                      - group
+                      - resource
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
             type: object
           status:
             description: What the operator has made of the policy.
@@ -837,6 +877,14 @@ spec:
               audit:
                 description: What the audit of existing Pods found under this generation.
                 properties:
+                  changed:
+                    description: How many of the violations it would only change.
+                    format: int64
+                    type: integer
+                  denied:
+                    description: How many of the violations it would refuse.
+                    format: int64
+                    type: integer
                   pods:
                     description: How many unfinished Pods the policy matches.
                     format: int64

@@ -27,6 +27,19 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]
+# To judge a workload's template with the defaults that its Pods will get.
+- apiGroups: [""]
+  resources: [limitranges]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list]
+- apiGroups: [node.k8s.io]
+  resources: [runtimeclasses]
+  verbs: [get]
 - apiGroups: [openreports.io]
   resources: [reports]
   resourceNames: [podusher]
@@ -85,3 +98,16 @@ metadata:
   labels: {app.kubernetes.io/name: podusher}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podusher}
 subjects: [{kind: ServiceAccount, name: podusher, namespace: podusher-system}]
+---
+# Whoever can view a namespace can read the audit's Report there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podusher-view-reports
+  labels:
+    app.kubernetes.io/name: podusher
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [openreports.io]
+  resources: [reports]
+  verbs: [get, list, watch]

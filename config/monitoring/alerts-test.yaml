@@ -97,3 +97,15 @@ tests:
     eval_time: 20m
     exp_samples:
     - {labels: '{alertname="PodusherErrors"}', value: 1}
+- name: of three exemptions, one is about to expire
+  interval: 1m
+  input_series:
+  - {series: 'podusher_ready{pod="a"}', values: 1+0x20}
+  - {series: 'podusher_exemption_expiry_timestamp_seconds{policy="p",exemption="past"}', values: 1+0x20}
+  - {series: 'podusher_exemption_expiry_timestamp_seconds{policy="p",exemption="soon"}', values: 500000+0x20}
+  - {series: 'podusher_exemption_expiry_timestamp_seconds{policy="p",exemption="later"}', values: 900000+0x20}
+  promql_expr_test:
+  - expr: count by (alertname, exemption) (ALERTS{alertstate="firing"})
+    eval_time: 20m
+    exp_samples:
+    - {labels: '{alertname="PodusherExemptionExpiring",exemption="soon"}', value: 1}

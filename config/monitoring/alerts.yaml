@@ -33,6 +33,12 @@ spec:
       labels: {severity: warning}
       annotations:
         summary: The webhook's certificate expires within a week.
+    - alert: PodusherExemptionExpiring
+      expr: (min by (policy, exemption) (podusher_exemption_expiry_timestamp_seconds) - time() < 7 * 86400) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: The exemption {{ $labels.exemption }} of policy {{ $labels.policy }} expires within a week.
     - alert: PodusherRegistrationFailing
       expr: max(podusher_registration_failing) == 1
       for: 5m

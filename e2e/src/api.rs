@@ -194,6 +194,26 @@ impl Api {
         run(&mut self.plugin_command(words), input)
     }
 
+    /// The path of a kubeconfig that acts as another user.
+    pub fn kubeconfig_as(&self, user: &str) -> String {
+        let mut config = yaml(&std::fs::read_to_string(&self.kubeconfig).unwrap());
+        config["users"][0]["user"]["as"] = user.into();
+        let file = self.kubeconfig.with_file_name(format!("{user}.kubeconfig"));
+        std::fs::write(&file, config.to_string()).unwrap();
+        file.display().to_string()
+    }
+
+    /// Installs a CRD that keeps whatever its objects hold.
+    pub fn install_kind(&self, group: &str, version: &str, kind: &str) {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let spec = json!({
+            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        });
+        self.install_crd(&json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": spec}));
+    }
+
     /// Creates a namespace with its default ServiceAccount, for which there may be no controller.
     pub fn namespace(&self, name: &str, labels: &Value) {
         self.post(

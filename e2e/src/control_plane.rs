@@ -137,6 +137,26 @@ impl ControlPlane {
             .ok();
     }
 
+    /// Starts `kube-controller-manager` or `kube-scheduler`, with no port of its own.
+    pub fn component(&self, name: &str, flags: &[&str]) -> Process {
+        let mut command = Command::new(tool(name));
+        command
+            .args(["--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0"])
+            .args(flags)
+            .current_dir(&self.home);
+        Process::spawn(&mut command, self.file(format!("{name}.log")))
+    }
+
+    /// Adds a Node that is ready, though no kubelet runs it.
+    pub fn add_node(&self, name: &str) {
+        let resources = json!({"cpu": "64", "memory": "1Ti", "pods": "110", "nvidia.com/gpu": "8"});
+        let status = json!({"capacity": resources, "conditions": [{"type": "Ready", "status": "True"}]});
+        let node = json!({"metadata": {"name": name, "labels": {"pool": "gpu"}}, "status": status});
+        self.post("/api/v1/nodes", &node).ok();
+        self.patch(&format!("/api/v1/nodes/{name}"), &json!({"spec": {"taints": null}}))
+            .ok();
+    }
+
     pub fn stop_apiserver(&mut self) {
         self.apiserver = None;
     }

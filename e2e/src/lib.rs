@@ -11,6 +11,7 @@
 
 mod api;
 mod control_plane;
+pub mod flood;
 pub mod heavy;
 mod hooks;
 mod load;
@@ -95,6 +96,14 @@ pub fn pod(container: &str) -> Value {
 
 pub fn privileged_pod() -> Value {
     pod("securityContext: {privileged: true}")
+}
+
+/// A Deployment of this Pod.
+pub fn deployment(name: &str, pod: &Value) -> Value {
+    let labels = json!({"app": name});
+    let template = json!({"metadata": {"labels": labels}, "spec": pod["spec"]});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": template});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
 }
 
 pub fn policy(name: &str, spec: &Value) -> Value {

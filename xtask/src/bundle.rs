@@ -21,7 +21,8 @@ pub struct Bundle {
 impl Bundle {
     /// Derives the bundle of the operator's `image` from `config/default`.
     pub fn new(version: &str, image: &str) -> Result<Self, Error> {
-        let installed = sources::default_objects()?;
+        let (for_tenants, installed): (Vec<_>, Vec<_>) =
+            sources::default_objects()?.into_iter().partition(is_for_tenants);
         let csv = csv::build(version, image, &installed)?;
         let owner = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -29,6 +30,7 @@ impl Bundle {
             "metadata": {"name": csv::OWNER_ROLE},
         });
         let mut others = vec![podusher_api::crd().clone(), owner];
+        others.extend(for_tenants);
         for object in installed {
             if COPIED_KINDS.contains(&kind(&object)) {
                 others.push(object);
@@ -58,7 +60,12 @@ impl Bundle {
             podusher_yaml::to_string(&metadata),
         );
         for object in std::iter::once(&self.csv).chain(&self.others) {
-            let path = format!("manifests/podusher.{}.yaml", kind(object).to_lowercase());
+            let stem = if is_for_tenants(object) {
+                "podusher-view"
+            } else {
+                "podusher"
+            };
+            let path = format!("manifests/{stem}.{}.yaml", kind(object).to_lowercase());
             files.insert(path, podusher_yaml::to_string(object));
         }
         files
@@ -107,6 +114,11 @@ impl Bundle {
 
 fn kind(object: &Value) -> &str {
     object["kind"].as_str().unwrap_or_default()
+}
+
+/// Such a role is not the operator's, so its rules stay out of the ClusterServiceVersion.
+fn is_for_tenants(object: &Value) -> bool {
+    object["metadata"]["labels"]["rbac.authorization.k8s.io/aggregate-to-view"] == "true"
 }
 
 fn object_property(object: &Value) -> Value {

@@ -13,6 +13,7 @@ mod selector;
 mod status;
 mod v0_1;
 pub mod v1alpha1;
+mod workloads;
 
 pub use crd::{crd, spec_schema};
 pub use exemption::Exemption;
@@ -22,8 +23,8 @@ pub use features::{
 pub use policy::{FailurePolicy, Match, Mode};
 pub use rule::{Mutation, NamedExpression, Patch, PatchType, Rule, Validation};
 pub use selector::{LabelSelector, Operator, Requirement};
-pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};
-pub use v0_1::{AdmissionPolicy, AdmissionPolicySpec, Features};
+pub use status::{Condition, ExemptionStatus};
+pub use v0_1::{AdmissionPolicy, AdmissionPolicySpec, AdmissionPolicyStatus, AuditStatus, Features};
 
 /// On a changed Pod: the sorted, comma-separated `policy/feature` pairs that changed it.
 pub const APPLIED_ANNOTATION: &str = "podusher.dev/applied";

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// What the operator has made of the policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct AdmissionPolicyStatus {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,12 +78,19 @@ pub struct ExemptionStatus {
 }
 
 /// What the audit of existing Pods found.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct AuditStatus {
     /// How many unfinished Pods the policy matches.
     pub pods: i64,
     /// How many of them it would change or refuse.
     pub violations: i64,
+    /// How many of the violations it would refuse.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denied: Option<i64>,
+    /// How many of the violations it would only change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<i64>,
     /// How many of the violations an exemption by user or group might lift. The audit cannot know who made a Pod.
     pub uncertain: i64,
     /// When these counts were first seen. An audit that changes nothing writes nothing.

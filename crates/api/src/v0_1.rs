@@ -3,6 +3,7 @@
 //! These read any stored policy, and pass over the fields that came later. So install [`crd`](crate::crd()), and not
 //! the CRD that is derived here.
 
+use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::{
     features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
     policy::{FailurePolicy, Match, Mode},
     rule::Rule,
-    status::AdmissionPolicyStatus,
+    status::{Condition, ExemptionStatus},
 };
 
 /// Which Pods the policy covers, and what it does to them.
@@ -80,4 +81,53 @@ pub struct Features {
     /// Gives Pods the device resources of the Multus networks that they name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network_resources: Option<NetworkResources>,
+}
+
+/// What the operator has made of the policy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AdmissionPolicyStatus {
+    /// The generation that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Accepted means that the policy compiles. Ready means that a Pod created from now on meets it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The features that are on, and "rules" if there are any, separated by commas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub features: Option<String>,
+    /// How many namespaces the policy covers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matched_namespaces: Option<i64>,
+    /// How many of the live replicas have loaded this generation, such as 2/2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16))]
+    pub replicas: Option<String>,
+    /// When the webhook's certificate expires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", length(max = 64), extend("format" = "date-time"))]
+    pub certificate_expiry: Option<Timestamp>,
+    /// What the audit of existing Pods found under this generation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<AuditStatus>,
+    /// The state of each exemption.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub exemptions: Vec<ExemptionStatus>,
+}
+
+/// What the audit of existing Pods found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AuditStatus {
+    /// How many unfinished Pods the policy matches.
+    pub pods: i64,
+    /// How many of them it would change or refuse.
+    pub violations: i64,
+    /// How many of the violations an exemption by user or group might lift. The audit cannot know who made a Pod.
+    pub uncertain: i64,
+    /// When these counts were first seen. An audit that changes nothing writes nothing.
+    #[schemars(with = "String", length(max = 64), extend("format" = "date-time"))]
+    pub time: Timestamp,
 }

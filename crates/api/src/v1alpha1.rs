@@ -4,13 +4,16 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use crate::accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor};
+pub use crate::{
+    accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor},
+    status::{AdmissionPolicyStatus, AuditStatus},
+    workloads::{WorkloadAction, WorkloadResource, Workloads},
+};
 use crate::{
     exemption::Exemption,
     features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
     policy::{FailurePolicy, Match, Mode},
     rule::Rule,
-    status::AdmissionPolicyStatus,
 };
 
 /// Which Pods the policy covers, and what it does to them.
@@ -29,6 +32,7 @@ use crate::{
     printcolumn = r#"{"name":"Namespaces","type":"integer","jsonPath":".status.matchedNamespaces"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Violations","type":"integer","jsonPath":".status.audit.violations"}"#,
+    printcolumn = r#"{"name":"Denied","type":"integer","jsonPath":".status.audit.denied"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name":"Priority","type":"integer","priority":1,"jsonPath":".spec.priority"}"#,
     printcolumn = r#"{"name":"Failure-Policy","type":"string","priority":1,"jsonPath":".spec.failurePolicy"}"#,
@@ -65,6 +69,13 @@ pub struct AdmissionPolicySpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub exemptions: Vec<Exemption>,
+    /// What the author of a Deployment, a RayJob or the like hears when applying it. If absent, a warning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workloads: Option<Workloads>,
+    /// Where a Pod's author finds help, such as a link. It ends each denial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    pub help: Option<String>,
 }
 
 /// The built-in features.

@@ -22,28 +22,49 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::{
-    commands::{block_on, completion, debug, delete, doctor, import, logs, preview, query, test},
+    commands::{block_on, check, completion, debug, delete, doctor, import, logs, preview, query, report, test, why},
     options::{Args, Command, Subject},
     output::Exit,
 };
 
 fn main() -> ExitCode {
     completion::answer_if_asked();
-    let exit = match run(&Args::parse()) {
+    let args = Args::parse();
+    let exit = match run(&args) {
         Ok(exit) => exit,
         Err(error) => {
-            output::note(&format!("error: {}", cluster::explain(&error)));
+            let message = cluster::explain(&error);
+            output::note(&format!("error: {message}"));
+            if cluster::is_lack_of_rights(&message) {
+                explain_rights(&args.command);
+            }
             Exit::Error
         }
     };
     ExitCode::from(exit as u8)
 }
 
+fn explain_rights(command: &Command) {
+    output::note(&format!("This command needs {}.", command.rights()));
+    if matches!(command, Command::Check { .. } | Command::Why { .. }) {
+        output::note("With less, you can still use `kubectl podusher test` and `kubectl get events`.");
+    } else {
+        output::note(
+            "With rights in a namespace alone, use `kubectl podusher check -f FILE`, `kubectl podusher why KIND/NAME` \
+             or `kubectl get reports.openreports.io podusher -o yaml`.",
+        );
+    }
+}
+
 fn run(args: &Args) -> Result<Exit> {
+    args.check_format()?;
     let global = &args.global;
     match &args.command {
         Command::Test(options) => test::run(global, options),
-        Command::Preview { filename } => block_on(preview::run(global, filename)),
+        Command::Check { filename } => block_on(check::run(global, filename)),
+        Command::Why { workload } => block_on(why::run(global, workload)),
+        Command::Preview(options) => block_on(preview::run(global, options)),
+        Command::Report => block_on(report::run(global)),
         Command::Debug(Subject::Pod { name }) => block_on(debug::pod::run(global, name)),
         Command::Debug(Subject::Policy { name }) => block_on(debug::policy::run(global, name)),
         Command::Doctor => block_on(doctor::run(global)),

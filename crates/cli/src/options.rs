@@ -46,22 +46,36 @@ pub struct Global {
     pub inspect: Vec<std::net::SocketAddr>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Json,
     Yaml,
+    /// Only for report
+    Csv,
+    /// Only for report
+    Html,
 }
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show what policies do to Pods and workloads in files. Exits 0 if all are admitted, 1 if not, 2 on bad input
     Test(Test),
-    /// Show what a policy would do to the Pods that run now, before it is applied
-    Preview {
-        /// Files or folders with policies, or - for standard input
-        #[arg(short, long, required = true, value_name = "POLICY")]
+    /// Try the Pods of the workloads in files on the cluster, as a dry run. Exits 1 if one is refused
+    Check {
+        /// Files or folders with Pods and workloads, or - for standard input
+        #[arg(short, long, required = true, value_name = "FILE")]
         filename: Vec<PathBuf>,
     },
+    /// Explain why a workload has no Pods. Exits 1 if they are refused
+    Why {
+        /// Such as deployment/train or rayjob/tune
+        #[arg(value_name = "KIND/NAME")]
+        workload: String,
+    },
+    /// Show what a policy would do to the Pods that run now, before it is applied
+    Preview(Preview),
+    /// Count the Pods that pass, would be changed, would be denied or are exempt
+    Report,
     /// Explain what happened to a Pod, or what a policy does
     #[command(subcommand)]
     Debug(Subject),
@@ -81,12 +95,41 @@ pub enum Command {
     Complete { line: String },
 }
 
+impl Args {
+    pub fn check_format(&self) -> Result<()> {
+        let is_offered = match self.global.output {
+            None | Some(Format::Json | Format::Yaml) => true,
+            Some(Format::Csv | Format::Html) => matches!(self.command, Command::Report),
+        };
+        ensure!(is_offered, "this command prints text, or data with -o json or -o yaml");
+        Ok(())
+    }
+}
+
+impl Command {
+    /// The rights that it needs, as the manual lists them.
+    pub fn rights(&self) -> &'static str {
+        match self {
+            Self::Check { .. } => "create on pods in the namespace, which the role edit has",
+            Self::Why { .. } => {
+                "get on the workload, list on events and pods, and create on pods, as the role edit has"
+            }
+            Self::Preview(_) | Self::Report | Self::Debug(Subject::Pod { .. }) => {
+                "list on admissionpolicies, and the right to read Pods, Namespaces, Nodes and networks"
+            }
+            Self::Debug(Subject::Policy { .. }) => "get on admissionpolicies",
+            Self::Import(_) => "list on configmaps, deployments, daemonsets and mutatingwebhookconfigurations",
+            _ => "get on Podusher's webhook configurations, and the right to reach its Pods",
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Test {
     /// A file or folder with policies; may be repeated
     #[arg(short, long, required = true)]
     pub policy: Vec<PathBuf>,
-    /// Files or folders with Pods and workloads, or - for standard input. Namespaces, Nodes and networks are facts
+    /// Files or folders with Pods and workloads, or - for standard input. Namespaces, LimitRanges and the like stand for the cluster's
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The user who creates the Pods [default: a workload's controller]
@@ -102,6 +145,40 @@ pub struct Test {
         default_value = "kube-system,kube-node-lease,podusher-system"
     )]
     pub protected_namespaces: String,
+    /// Test every policy in this mode, whatever its own
+    #[arg(long, ignore_case = true)]
+    pub mode: Option<Mode>,
+    /// Exit 2 on a skipped workload, an assumption, or a warning about the input or a policy
+    #[arg(long)]
+    pub strict: bool,
+    /// Show only denials, and what was skipped or assumed
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Preview {
+    /// Files or folders with policies, or - for standard input
+    #[arg(short, long, required = true, value_name = "POLICY")]
+    pub filename: Vec<PathBuf>,
+    /// List only the Pods with this verdict
+    #[arg(long, value_name = "VERDICT", ignore_case = true)]
+    pub only: Option<Only>,
+    /// Fold the Pods that share this, and have the same verdict
+    #[arg(long, value_name = "KEY", ignore_case = true)]
+    pub group_by: Option<GroupBy>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Only {
+    Denied,
+    Changed,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum GroupBy {
+    Owner,
+    Namespace,
 }
 
 #[derive(clap::Subcommand)]

@@ -136,6 +136,105 @@ fn bad_input_exits_2_and_names_the_place() {
     }
 }
 
+const RAY: &str = "
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: r}
+spec:
+  headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}
+  workerGroupSpecs:
+  - template: {spec: {containers: [{name: a}, {name: ray, securityContext: {privileged: true}}]}}
+";
+
+#[test]
+fn each_template_of_any_kind_is_tested_and_each_finding_has_its_place() {
+    let (code, json, _) = plugin("test -p ../../config/samples/strict.yaml -o json -", RAY);
+    let results = serde_json::from_str::<Value>(&json).unwrap()["results"].take();
+    assert_eq!((code, &results[0]["verdict"]), (1, &json!("changed")));
+    let detail = &results[1]["details"][0];
+    assert_eq!(
+        json!([detail["policy"], detail["feature"], detail["path"]]),
+        json!([
+            "strict",
+            "securityContext",
+            "spec.workerGroupSpecs[0].template.spec.containers[1]"
+        ])
+    );
+
+    let (_, text, _) = plugin("test -p ../../config/samples/strict.yaml --quiet -", RAY);
+    assert!(
+        text.starts_with("RayCluster default/r, spec.workerGroupSpecs[0].template: denied"),
+        "{text}"
+    );
+    assert_eq!(
+        plugin("test -p ../../config/samples/strict.yaml --mode=audit -", RAY).0,
+        0
+    );
+}
+
+#[test]
+fn what_is_not_tested_is_named_and_fails_only_a_strict_run() {
+    let sound = "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: a}]}}";
+    let patch = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {replicas: 2}}";
+    let job = "{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: t}}";
+    let slip = sound.replace("image", "imgae");
+    let cases = [
+        (
+            vec![
+                ("a/kustomization.yaml", "patches: [{path: ../b/p.yaml}]"),
+                ("b/p.yaml", patch),
+            ],
+            "p.yaml: skipped",
+        ),
+        (
+            vec![("c/Chart.yaml", "name: c"), ("c/templates/t.yaml", "a: {{ .b }}")],
+            "t.yaml: skipped",
+        ),
+        (
+            vec![("c/Chart.yaml", "name: c"), ("c/files/f.yaml", "a: {{ .b }}")],
+            "f.yaml: skipped",
+        ),
+        (vec![("job.yaml", job)], "TrainJob default/t: skipped"),
+        (
+            vec![("slip.yaml", &slip)],
+            "spec.containers[0].imgae: Pods have no such field; did you mean image?",
+        ),
+        (
+            vec![("service.yaml", "{apiVersion: v1, kind: Service}")],
+            "No Pod template in: 1 Service.",
+        ),
+    ];
+    for (files, words) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files.iter().chain(&[("pod.yaml", sound)]) {
+            let file = folder.path().join(name);
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, text).unwrap();
+        }
+        let test = format!("test -p ../../config/samples/strict.yaml {}", folder.path().display());
+        let (code, text, notes) = plugin(&test, "");
+        assert!(
+            code == 0 && format!("{text}{notes}").contains(words),
+            "{words}: {text}{notes}"
+        );
+        let strict_code = if words.contains("Service") { 0 } else { 2 };
+        assert_eq!(plugin(&format!("{test} --strict"), "").0, strict_code, "{words}");
+    }
+}
+
+#[test]
+fn a_bad_document_is_named_and_the_rest_still_run() {
+    let (code, text, error) = plugin(&format!("{TEST} absent.yaml -"), format!("kind: pod\n---\n{WORKLOADS}"));
+    assert!(
+        code == 2 && text.ends_with("1 changed, 1 denied, 2 unreadable\n"),
+        "{text}"
+    );
+    assert!(
+        error.contains("absent.yaml") && error.contains("document 1: kind"),
+        "{error}"
+    );
+}
+
 #[test]
 fn items_of_nested_lists_keep_their_place_and_take_their_lists_kind() {
     let pods = "{apiVersion: v1, kind: PodList, items: [null, {metadata: {name: a}, spec: {containers: [{name: a}]}}]}";
@@ -162,7 +261,7 @@ fn input_that_would_multiply_in_memory_exits_2() {
 fn the_diff_of_a_huge_pod_shows_every_change() {
     let containers: Vec<_> = (0..2000).map(|number| json!({"name": format!("c{number}")})).collect();
     let pod = json!({"kind": "Pod", "metadata": {"name": "huge"}, "spec": {"containers": containers}});
-    let (code, text, _) = plugin("test -p ../../config/samples/strict.yaml -", pod.to_string());
+    let (code, text, _) = plugin("test -p ../../config/samples/node-agents.yaml -", pod.to_string());
     let added = text.lines().filter(|line| *line == "    +      value: void").count();
     assert_eq!((code, added), (0, 2000));
 }

@@ -51,8 +51,12 @@ pub use policy::{
     protected::{InvalidPattern, Protected},
     snapshot::Snapshot,
     spec::unknown_fields,
+    workloads::is_built_in_workload,
 };
 pub use review::needs::{Marks, Needs};
-pub use schema::AUTHORED_CONTAINERS;
-pub use subject::defaults::fill_defaults;
+pub use schema::{AUTHORED_CONTAINERS, Flaws};
+pub use subject::{
+    presets::{PresetLookup, Presets, fill_defaults},
+    template::{Template, Templates},
+};
 pub use v0_1::{Calls, Decision, Examination, Facts, Operation, Request, Standing, list_keys};

@@ -109,7 +109,7 @@ pub struct Decision {
 impl Decision {
     fn of(attempt: Attempt<evaluate::Decision>) -> Result<Self, Missing> {
         match attempt {
-            Attempt::Decided(evaluate::Decision { findings, patch }) => Ok(Self {
+            Attempt::Decided(evaluate::Decision { findings, patch, .. }) => Ok(Self {
                 findings,
                 patch,
                 unfinished: false,
@@ -187,6 +187,7 @@ impl<'a> Examination<'a> {
             mismatch,
             exemptions,
             findings,
+            ..
         }: evaluate::Examination<'a>,
     ) -> Self {
         let exemptions = exemptions

@@ -42,11 +42,27 @@ impl StateMetrics {
     fn collect_policies(&self, loaded: &Loaded, gauges: &mut Gauges<'_>) -> fmt::Result {
         let mut generations = Vec::new();
         let mut ready = Vec::new();
+        let mut expiries = Vec::new();
         for (name, policy) in &loaded.by_name {
             let labels = [("policy", name.as_str())];
             generations.push((labels, policy.generation));
             ready.push((labels, self.statuses.is_ready(policy).into()));
+            // Those of a policy that does not compile may repeat a name.
+            for exemption in policy
+                .policy
+                .exemptions()
+                .filter(|_| policy.policy.problems().is_empty())
+            {
+                if let Some(expires) = exemption.expires {
+                    expiries.push(([labels[0], ("exemption", exemption.name.as_str())], expires.as_second()));
+                }
+            }
         }
+        gauges.many(
+            "exemption_expiry_timestamp_seconds",
+            "When an exemption expires.",
+            expiries,
+        )?;
         gauges.many(
             "policy_generation",
             "The generation that this replica has loaded.",
@@ -59,11 +75,13 @@ impl StateMetrics {
 fn collect_audit(audit: &Audit, gauges: &mut Gauges<'_>) -> fmt::Result {
     let mut pods = Vec::new();
     let mut violations = Vec::new();
+    let mut denied = Vec::new();
     let mut exempt = Vec::new();
     for (name, counts) in &audit.counts {
         let policy = ("policy", name.as_str());
         pods.push(([policy], counts.pods));
         violations.push(([policy], counts.violations));
+        denied.push(([policy], counts.denied));
         for (exemption, count) in &counts.exempt {
             exempt.push(([policy, ("exemption", exemption.as_str())], *count));
         }
@@ -79,12 +97,17 @@ fn collect_audit(audit: &Audit, gauges: &mut Gauges<'_>) -> fmt::Result {
         "Existing Pods that a policy would change or refuse.",
         violations,
     )?;
+    gauges.many("audit_denied", "Existing Pods that a policy would refuse.", denied)?;
     gauges.many("audit_exempt_pods", "Existing Pods that an exemption covers.", exempt)
 }
 
 fn collect_findings(loaded: &Loaded, gauges: &mut Gauges<'_>) -> fmt::Result {
     let mut findings = Vec::new();
+    let mut denials = Vec::new();
+    let mut warnings = Vec::new();
     for (name, policy) in &loaded.by_name {
+        denials.push(([("policy", name.as_str())], policy.findings.denials.get()));
+        warnings.push(([("policy", name.as_str())], policy.findings.workload_warnings.get()));
         for effect in Effect::ALL {
             findings.push((
                 [("policy", name.as_str()), ("effect", effect.name())],
@@ -92,6 +115,8 @@ fn collect_findings(loaded: &Loaded, gauges: &mut Gauges<'_>) -> fmt::Result {
             ));
         }
     }
+    gauges.counters("policy_denials", "Pods and workloads that a policy refused.", denials)?;
+    gauges.counters("workload_warnings", "Workloads that a policy warned of.", warnings)?;
     gauges.counters(
         "policy_findings",
         "What a policy did or, unless it is enforced, would have done.",

@@ -1,4 +1,5 @@
 //! Where kubectl departs from YAML 1.2. Each expected value is what `kubectl label --local -o json` 1.34 printed.
+//! An end-to-end test asks kubectl itself.
 
 use podusher_yaml::{parse, to_string};
 use serde_json::json;

@@ -1,16 +1,12 @@
 //! The audit, its reports and the inspection API.
 
-use podusher_e2e::{Api, ControlPlane, items, pod, privileged_pod, says, wait, wait_for, yaml};
+use podusher_e2e::{Api, ControlPlane, flood, items, pod, privileged_pod, says, wait, wait_for, yaml};
 use serde_json::{Value, json};
-
-const REPORT_CRD: &str = "{metadata: {name: reports.openreports.io}, spec: {group: openreports.io, scope: Namespaced,
-  names: {kind: Report, plural: reports}, versions: [{name: v1alpha1, served: true, storage: true,
-  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}";
 
 #[test]
 fn the_audit_counts_pods_and_keeps_bounded_reports() {
     let cluster = ControlPlane::start();
-    cluster.install_crd(&yaml(REPORT_CRD));
+    cluster.install_kind("openreports.io", "v1alpha1", "Report");
     let create = |namespace: &str, name: &str, mut pod: Value| {
         cluster.namespace(namespace, &Value::Null);
         pod["metadata"]["name"] = name.into();
@@ -61,7 +57,7 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
     let many = report("many").ok();
     assert_eq!(
         (
-            &many["summary"]["fail"],
+            &many["summary"]["warn"],
             items(&many["results"]).len(),
             report("agents").status
         ),
@@ -71,6 +67,7 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
         &report("default").text,
         &["privileged=true", "unless the exemption oncall"],
     );
+    assert_eq!(report("default").ok()["summary"], json!({"fail": 1, "pass": 1}));
 
     cluster.delete("/api/v1/namespaces/default/pods/privileged").ok();
     wait_for("the next audit", &json!([212, 210, 0]), counts);
@@ -80,7 +77,7 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
 #[test]
 fn the_audit_stops_with_the_emergency_stop_and_leaves_nothing_once_it_is_turned_off() {
     let cluster = ControlPlane::start();
-    cluster.install_crd(&yaml(REPORT_CRD));
+    cluster.install_kind("openreports.io", "v1alpha1", "Report");
     cluster.create_pod("default", &privileged_pod()).ok();
     let operator = cluster.operator(&["--audit-interval=1s"]);
     cluster.apply_policy(
@@ -122,6 +119,72 @@ fn the_audit_stops_with_the_emergency_stop_and_leaves_nothing_once_it_is_turned_
         cluster.status("p")["audit"].is_null() && report() == 404
     });
     assert_eq!(cluster.status("p")["exemptions"], yaml("[{name: e, expired: false}]"));
+}
+
+#[test]
+fn a_flood_of_fills_hides_no_denial() {
+    let cluster = ControlPlane::start();
+    flood::create(&cluster, 1100);
+    let operator = cluster.operator(&[]);
+    flood::audit(&cluster, 1100);
+    flood::assert_denials_are_listed(&cluster, &operator);
+
+    let plugin = |words: &str| cluster.plugin(&format!("--inspect={} {words}", operator.inspection()), "");
+    let explained = plugin("debug policy flood").ok();
+    says(
+        &explained,
+        &[
+            "Violations:\n  zz-last/privileged",
+            "10 would be denied and 1100 changed",
+        ],
+    );
+    let targets = plugin("delete --dry-run /policy:flood/violation/pod");
+    says(
+        &targets.stdout,
+        &["zz-last/privileged0: Denied", "default/pod0: Changed"],
+    );
+    says(&targets.stderr, &["more violations than it keeps"]);
+}
+
+#[test]
+fn what_a_real_scheduler_places_is_no_violation() {
+    let cluster = ControlPlane::start();
+    let _scheduler = cluster.component("kube-scheduler", &[]);
+    cluster.add_node("node");
+    let mut pinned = pod("securityContext: {allowPrivilegeEscalation: false}");
+    pinned["spec"]["nodeName"] = "node".into();
+    cluster.create_pod("default", &pinned).ok();
+
+    let _operator = cluster.operator(&["--audit-interval=1s"]);
+    cluster.apply_policy(
+        "guards",
+        "features: {securityContext: {}, accelerators: {sharing: [{scheme: hami}]}}",
+    );
+    let rule = "{name: r, validations: [{expression: '!has(object.spec.nodeName)'}]}";
+    cluster.apply_policy("unpinned", &format!("rules: [{rule}]"));
+    for (name, container) in [("cpu", "{}"), ("gpu", "resources: {limits: {nvidia.com/gpu: 1}}")] {
+        let mut placed = pod(container);
+        placed["metadata"]["name"] = name.into();
+        cluster.create_pod("default", &placed).ok();
+        wait_for("the scheduler", &"node", || {
+            cluster.get(&format!("/api/v1/namespaces/default/pods/{name}")).ok()["spec"]["nodeName"].clone()
+        });
+    }
+    // Under DRA, a Node does not list the resource that the scheduler has found on it.
+    let without_gpus = json!({"capacity": {"nvidia.com/gpu": null}, "allocatable": {"nvidia.com/gpu": null}});
+    cluster
+        .patch("/api/v1/nodes/node/status", &json!({"status": without_gpus}))
+        .ok();
+    let mut last = pod("{}");
+    last["metadata"]["name"] = "last".into();
+    cluster.create_pod("default", &last).ok();
+
+    // Only the Pod that is older than the policies is one.
+    for (policy, expected) in [("guards", json!([4, 0, 1])), ("unpinned", json!([4, 1, 0]))] {
+        wait_for("the audit", &expected, || {
+            json!(["pods", "denied", "changed"].map(|key| cluster.status(policy)["audit"][key].clone()))
+        });
+    }
 }
 
 #[test]

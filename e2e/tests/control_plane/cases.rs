@@ -72,15 +72,7 @@ fn disagreement(
     let output = cluster.plugin(&words, &json!([namespace, case.objects, case.pod]).to_string());
     let offline = serde_json::from_str::<Value>(&output.stdout).unwrap_or_default()["results"][0].clone();
 
-    let substance = |pod: &Value| {
-        let mut spec = pod["spec"].clone();
-        // Only the API server fills in the defaults of volumes.
-        spec["volumes"] = items(&spec["volumes"])
-            .iter()
-            .map(|volume| volume["name"].clone())
-            .collect();
-        json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], spec])
-    };
+    let substance = |pod: &Value| json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], pod["spec"]]);
     let difference = match real {
         Ok(pod) => json_patch::diff(&substance(pod), &substance(&offline["pod"]))
             .to_string()

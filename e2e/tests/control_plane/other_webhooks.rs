@@ -9,7 +9,12 @@ use serde_json::{Value, json};
 const NETWORKS: &str = "k8s.v1.cni.cncf.io/networks";
 
 /// A mutating configuration of one webhook, which is called once for a new Pod. `settings` are merged into its entry.
-fn neighbour(cluster: &ControlPlane, name: &str, settings: &Value, patch: fn(&Value) -> Value) -> Server {
+pub fn neighbour(
+    cluster: &ControlPlane,
+    name: &str,
+    settings: &Value,
+    patch: impl Fn(&Value) -> Value + Send + Sync + 'static,
+) -> Server {
     let (port, identity) = (free_port(), Identity::new(&["127.0.0.1"]));
     let server = Server::start(port, Some(&identity), move |_, body| {
         let request = Request::parse(&body).unwrap();
@@ -199,7 +204,7 @@ fn the_early_configuration_exists_only_while_it_is_needed_and_is_kept_like_the_o
     let await_absence = || wait_for("it to go", &404, || cluster.get(&early).status);
     let await_ownership = || {
         wait("podusher to own it", || {
-            let owner = cluster.get(&early).json()["metadata"]["ownerReferences"][0]["uid"].take();
+            let owner = cluster.get(&early).json()["metadata"]["ownerReferences"][0]["uid"].clone();
             owner.is_string() && owner == cluster.get(&main).json()["metadata"]["uid"]
         })
     };

@@ -15,4 +15,5 @@ mod networks;
 mod olm;
 mod plugin;
 mod resilience;
+mod tenants;
 mod upgrade;

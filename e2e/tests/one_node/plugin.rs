@@ -117,10 +117,7 @@ fn onlooker(node: &Node) -> String {
     node.kubectl("create clusterrole onlooker --verb=get,list,create --resource=pods,pods/portforward,validatingwebhookconfigurations").ok();
     node.kubectl("create clusterrolebinding onlooker --clusterrole=onlooker --user=onlooker")
         .ok();
-    let mut config = yaml(&std::fs::read_to_string(&node.kubeconfig).unwrap());
-    config["users"][0]["user"]["as"] = "onlooker".into();
-    std::fs::write(node.folder.join("onlooker"), config.to_string()).unwrap();
-    node.folder.join("onlooker").display().to_string()
+    node.kubeconfig_as("onlooker")
 }
 
 fn denials_of_both_replicas_can_be_queried_and_followed(node: &Node) {

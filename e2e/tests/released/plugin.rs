@@ -7,6 +7,9 @@ use podusher_e2e::{Output, binary, release, run};
 /// Fields that hold sentences for people, which may be reworded.
 const PROSE: &[&str] = &["assumptions", "denial", "findings", "warnings"];
 
+/// 0.1.0 named a Deployment's Pod after the Deployment, where a real one is named after its ReplicaSet.
+const CORRECTED: &[&str] = &["generateName", "ownerReferences"];
+
 fn plugin(words: &str) -> Output {
     let mut command = Command::new(binary("kubectl-podusher"));
     run(
@@ -34,7 +37,7 @@ fn test_and_import_keep_their_json_and_exit_codes() {
         let output = plugin(&format!("{words} -o json"));
         assert_eq!(output.code, Some(code), "{words}: {}", output.stderr);
         let today = serde_json::from_str(&output.stdout).unwrap();
-        release::assert_fields_kept(&format!("plugin/{name}.json"), &today, PROSE);
+        release::assert_fields_kept(&format!("plugin/{name}.json"), &today, &[PROSE, CORRECTED].concat());
     }
 }
 

@@ -108,6 +108,30 @@ spec:
           verbs:
           - list
         - apiGroups:
+          - ""
+          resources:
+          - limitranges
+          verbs:
+          - list
+        - apiGroups:
+          - ""
+          resources:
+          - serviceaccounts
+          verbs:
+          - get
+        - apiGroups:
+          - scheduling.k8s.io
+          resources:
+          - priorityclasses
+          verbs:
+          - list
+        - apiGroups:
+          - node.k8s.io
+          resources:
+          - runtimeclasses
+          verbs:
+          - get
+        - apiGroups:
           - openreports.io
           resourceNames:
           - podusher

@@ -18,3 +18,8 @@ pub fn explain(error: &anyhow::Error) -> String {
     }
     parts.join(": ")
 }
+
+/// Whether the API server's authorizer said no. A webhook, a quota and Pod Security Admission use the same status code.
+pub fn is_lack_of_rights(message: &str) -> bool {
+    message.contains("is forbidden: User \"") && message.contains("\" cannot ")
+}

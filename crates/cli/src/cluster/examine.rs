@@ -3,10 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::Pod;
+use podusher_client::RUNNING_PODS;
 use podusher_engine::{
     Effect, Finding, Missing, Policy, Protected, Snapshot,
-    evaluate::{Coverage, Effort, Examination, FactSource, Facts, Purpose, Request, decide, examine},
-    text,
+    evaluate::{
+        Coverage, Effort, Examination, FactSource, Facts, Purpose, Request, Verdict, as_authored, decide, examine,
+    },
+    items, text,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -39,7 +43,38 @@ impl<'a> Examiner<'a> {
         })
     }
 
-    /// A result for each policy.
+    pub fn policies(&self) -> &[Arc<Policy>] {
+        self.snapshot.policies()
+    }
+
+    /// Examines each unfinished Pod, of one namespace or of all, and returns how many there were.
+    pub async fn examine_all(
+        &mut self,
+        namespace: Option<&str>,
+        mut each: impl FnMut(&Value, &PolicyResult<'_>) -> Result<()>,
+    ) -> Result<usize> {
+        let mut pods = self
+            .cluster
+            .stream(&self.cluster.narrowed::<Pod>(namespace), RUNNING_PODS);
+        let mut count = 0;
+        let outcome = async {
+            while let Some(pod) = pods.next::<Value>().await? {
+                let pod = as_authored(pod);
+                for result in self.examine(&pod).await {
+                    each(&pod, &result)?;
+                }
+                count += 1;
+                output::progress_of(count, "Pods checked");
+            }
+            Ok(count)
+        };
+        let outcome = outcome.await;
+        // Before an error is printed too.
+        output::progress("");
+        outcome
+    }
+
+    /// A result for each policy. The Pod has been through [`as_authored`].
     pub async fn examine(&mut self, pod: &Value) -> Vec<PolicyResult<'_>> {
         let request = Request::for_existing(text(&pod["metadata"]["namespace"]), jiff::Timestamp::now());
         let snapshot = &self.snapshot;
@@ -100,8 +135,14 @@ impl PolicyResult<'_> {
         self.0.policy
     }
 
-    pub fn is_violation(&self) -> bool {
-        self.0.is_violation()
+    /// `None` if the Pod is no violation.
+    pub fn violation(&self) -> Option<Verdict> {
+        self.0.verdict()
+    }
+
+    /// The exemptions without which it would be one.
+    pub fn needed_exemptions(&self) -> &[&str] {
+        &self.0.needed_exemptions
     }
 
     pub fn has_error(&self) -> bool {
@@ -136,6 +177,7 @@ impl PolicyResult<'_> {
         let mut lines = Vec::new();
         for (name, coverage) in &self.0.exemptions {
             let state = match coverage {
+                Coverage::Covers if self.0.needed_exemptions.contains(name) => "covers it, and is needed",
                 Coverage::Covers => "covers it",
                 Coverage::DependsOnCreator => "may cover it, depending on who created it",
                 Coverage::Expired => "has expired",
@@ -153,5 +195,20 @@ impl PolicyResult<'_> {
 
     fn has(&self, wanted: fn(Effect) -> bool) -> bool {
         self.0.findings.iter().any(|finding| wanted(finding.effect))
+    }
+}
+
+/// The workload that a Pod belongs to, as far as the Pod itself tells.
+pub fn owner_name(pod: &Value) -> String {
+    let metadata = &pod["metadata"];
+    let mut owners = items(&metadata["ownerReferences"]).iter();
+    let Some(owner) = owners.find(|owner| owner["controller"] == true) else {
+        return format!("Pod/{}", text(&metadata["name"]));
+    };
+    let (kind, name) = (text(&owner["kind"]), text(&owner["name"]));
+    let hash = format!("-{}", text(&metadata["labels"]["pod-template-hash"]));
+    match name.strip_suffix(&hash) {
+        Some(deployment) if kind == "ReplicaSet" => format!("Deployment/{deployment}"),
+        _ => format!("{kind}/{name}"),
     }
 }

@@ -18,17 +18,19 @@ use crate::output;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// Selects an [`AuditState`]. The alias keeps it apart from a query's own `server`.
-const AUDIT_STATE: &str = "state: server { leader audited auditBehind violationsTruncated }";
+const AUDIT_STATE: &str = "state: server { leader audited auditBehind violationsTruncated deniedTruncated }";
 
 /// What a replica knows of violations.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "it mirrors the inspection API")]
 pub struct AuditState {
     pub leader: bool,
     /// When its last audit began.
     pub audited: Option<String>,
     pub audit_behind: bool,
     pub violations_truncated: bool,
+    pub denied_truncated: bool,
 }
 
 /// One replica's answer to a query.

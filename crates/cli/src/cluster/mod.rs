@@ -3,11 +3,13 @@
 //! Objects are typed, with two exceptions. Pods that go to the engine stay plain JSON, so that rules can read fields
 //! that no type here knows. So do policies' specs, so that a malformed one cannot break a list.
 
+mod dry_run;
 mod error;
 mod examine;
 mod graphql;
 mod inspect;
 mod installation;
+mod kinds;
 mod policies;
 mod replica;
 
@@ -25,10 +27,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::{
-    error::explain,
-    examine::{Examiner, PolicyResult},
+    error::{explain, is_lack_of_rights},
+    examine::{Examiner, PolicyResult, owner_name},
     inspect::AuditState,
     installation::CONFIGURATION_NAME,
+    kinds::Kinds,
     policies::StoredPolicy,
     replica::Replica,
 };
@@ -88,7 +91,11 @@ impl Cluster {
     /// A Pod for the engine.
     pub async fn pod_json(&self, namespace: &str, name: &str) -> Result<Option<Value>> {
         let path = format!("{}/{name}", self.namespaced::<Pod>(namespace).resource_url());
-        Ok(podusher_client::get(&self.client, &path).await?)
+        self.get_json(&path).await
+    }
+
+    pub async fn get_json(&self, path: &str) -> Result<Option<Value>> {
+        Ok(podusher_client::get(&self.client, path).await?)
     }
 }
 

@@ -30,6 +30,8 @@ struct Target {
     namespace: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     uncertain: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<String>,
     /// The fields that only `-o` shows.
     #[serde(flatten)]
     rest: Map<String, Value>,
@@ -56,7 +58,7 @@ pub async fn run(global: &Global, options: &Delete) -> Result<Exit> {
             verb: "Delete",
             done: "deleted",
         },
-        _ => bail!("only Pods and policies can be deleted; end the path at one, as in /policy:NAME/violation@all/pod"),
+        _ => bail!("only Pods and policies can be deleted; end the path at one, as in /policy:NAME/denied@all/pod"),
     };
     let mut targets: Vec<Target> = resolve(&cluster, &path).await?;
     if path.kind == "Pod" && global.namespace.is_some() {
@@ -98,7 +100,12 @@ fn print(noun: &str, targets: &[Target]) {
         } else {
             ""
         };
-        output::line(&format!("{noun} {}{caveat}", target.id));
+        let verdict = match target.verdict.as_deref() {
+            Some("Denied") => ": Denied, so its replacement would be refused",
+            Some(_) => ": Changed, so its replacement would be fixed and admitted",
+            None => "",
+        };
+        output::line(&format!("{noun} {}{verdict}{caveat}", target.id));
     }
 }
 

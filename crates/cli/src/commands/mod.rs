@@ -1,14 +1,18 @@
-//! One module for each command. They do not import each other; what several need is here.
+//! One module for each command. They do not import each other; what several need is here, or in `dry_run`.
 
+pub mod check;
 pub mod completion;
 pub mod debug;
 pub mod delete;
 pub mod doctor;
+mod dry_run;
 pub mod import;
 pub mod logs;
 pub mod preview;
 pub mod query;
+pub mod report;
 pub mod test;
+pub mod why;
 
 use std::collections::BTreeMap;
 
@@ -32,8 +36,8 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// Takes a `Value`, so that keys are sorted whatever the order of a struct's fields.
 fn print_data(format: Format, data: &Value) {
     match format {
-        Format::Json => output::json(data),
         Format::Yaml => output::yaml(data),
+        _ => output::json(data),
     }
 }
 
@@ -44,8 +48,8 @@ async fn resolve<T: DeserializeOwned>(cluster: &Cluster, path: &Path) -> Result<
     let mut answers = cluster
         .ask_reachable::<Value>(&request.query, &request.variables)
         .await?;
-    if path.has("violation") || path.has("pod") {
-        check_audit(&answers[0].state)?;
+    if path.has("denied") || path.has("violation") || path.has("pod") {
+        check_audit(&answers[0].state, path.has("denied"))?;
     }
     if !path.has("decision") && !path.has("server") {
         answers.truncate(1);
@@ -59,13 +63,13 @@ async fn resolve<T: DeserializeOwned>(cluster: &Cluster, path: &Path) -> Result<
 }
 
 /// An empty or short list of violations must not pass for a complete one.
-fn check_audit(state: &AuditState) -> Result<()> {
+fn check_audit(state: &AuditState, only_denied: bool) -> Result<()> {
     ensure!(state.leader, "only the leader knows violations, and it did not answer");
     ensure!(state.audited.is_some(), "the leader has not finished an audit yet");
     if state.audit_behind {
         output::note("warning: a policy has changed since the last audit, so its violations are left out");
     }
-    if state.violations_truncated {
+    if state.denied_truncated || (state.violations_truncated && !only_denied) {
         output::note("warning: the audit found more violations than it keeps; `preview` lists them all");
     }
     Ok(())

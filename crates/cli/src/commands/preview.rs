@@ -1,28 +1,28 @@
 //! `preview`: the audit of a policy that is not applied yet.
 
-use std::{path::PathBuf, sync::Arc};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Pod;
-use podusher_client::{List, RUNNING_PODS};
-use podusher_engine::{Policy, text};
+use podusher_engine::{evaluate::Verdict, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::print_data;
 use crate::{
-    cluster::{Cluster, Examiner, PolicyResult},
+    cluster::{Cluster, Examiner, PolicyResult, owner_name},
     input,
-    options::Global,
+    options::{Global, GroupBy, Only, Preview},
     output::{self, Colour, Exit},
 };
-
-const PODS_PER_PROGRESS: u64 = 100;
 
 #[derive(Default, Serialize)]
 struct Report {
     /// How many were examined.
-    pods: u64,
+    pods: usize,
+    /// How many violations there are of each kind, whether or not they are listed.
+    denied: usize,
+    changed: usize,
+    /// Denials first.
     violations: Vec<Row>,
     /// The Pods on which a draft could not be evaluated.
     errors: Vec<Row>,
@@ -35,57 +35,120 @@ struct Row {
     policy: String,
     namespace: String,
     pod: String,
+    owner: String,
     verdict: &'static str,
     unless_exemption: Option<String>,
     findings: Vec<String>,
+    #[serde(skip)]
+    violation: Option<Verdict>,
 }
 
-pub async fn run(global: &Global, files: &[PathBuf]) -> Result<Exit> {
+/// The Pods of one owner or namespace that get one verdict from one draft.
+#[derive(Serialize)]
+struct Group<'a> {
+    name: String,
+    policy: &'a str,
+    verdict: &'static str,
+    pods: usize,
+    example: &'a Row,
+}
+
+pub async fn run(global: &Global, options: &Preview) -> Result<Exit> {
     let cluster = Cluster::connect(global).await?;
-    let drafts = input::policies(&input::read(files)?)?;
-    let examiner = Examiner::new(&cluster, &drafts).await?;
-    let pods = cluster.stream(&cluster.narrowed::<Pod>(global.namespace.as_deref()), RUNNING_PODS);
-    let report = audit(pods, examiner, &drafts).await;
-    // Before an error is printed too.
-    output::progress("");
-    let report = report?;
-    match global.output {
-        Some(format) => print_data(format, &json!(report)),
-        None => report.print(),
+    let drafts = input::policies(&input::read(&options.filename)?, None)?;
+    let mut examiner = Examiner::new(&cluster, &drafts).await?;
+    let mut report = Report::default();
+    let add = |pod: &Value, result: &PolicyResult<'_>| {
+        if drafts.iter().any(|draft| draft.name() == result.policy().name()) {
+            report.add(pod, result, options.only);
+        }
+        Ok(())
+    };
+    report.pods = examiner.examine_all(global.namespace.as_deref(), add).await?;
+    report.violations.sort_by_key(|row| row.violation);
+
+    let groups = options.group_by.map(|key| report.groups(key));
+    if let Some(format) = global.output {
+        let mut data = json!(report);
+        if let Some(groups) = groups {
+            data["groups"] = json!(groups);
+        }
+        print_data(format, &data);
+    } else {
+        report.print(groups.as_deref());
     }
     Ok(Exit::Success)
 }
 
-async fn audit(mut pods: List, mut examiner: Examiner<'_>, drafts: &[Arc<Policy>]) -> Result<Report> {
-    let mut report = Report::default();
-    while let Some(pod) = pods.next::<Value>().await? {
-        for result in examiner.examine(&pod).await {
-            if drafts.iter().all(|draft| draft.name() != result.policy().name()) {
-                continue;
+impl Report {
+    fn add(&mut self, pod: &Value, result: &PolicyResult<'_>, only: Option<Only>) {
+        let Some(verdict) = result.violation() else {
+            if result.has_error() {
+                self.errors.push(Row::new(pod, result));
             }
-            if result.is_violation() {
-                report.violations.push(Row::new(&pod, &result));
-            } else if result.has_error() {
-                report.errors.push(Row::new(&pod, &result));
-            }
+            return;
+        };
+        let is_denied = verdict == Verdict::Denied;
+        if is_denied {
+            self.denied += 1;
+        } else {
+            self.changed += 1;
         }
-        report.pods += 1;
-        if report.pods % PODS_PER_PROGRESS == 0 {
-            output::progress(&format!("{} Pods checked", report.pods));
+        let is_wanted = match only {
+            None => true,
+            Some(Only::Denied) => is_denied,
+            Some(Only::Changed) => !is_denied,
+        };
+        if is_wanted {
+            self.violations.push(Row::new(pod, result));
         }
     }
-    Ok(report)
-}
 
-impl Report {
-    fn print(&self) {
-        for row in self.violations.iter().chain(&self.errors) {
-            row.print();
+    fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.violations.iter().chain(&self.errors)
+    }
+
+    fn groups(&self, key: GroupBy) -> Vec<Group<'_>> {
+        let mut groups = BTreeMap::new();
+        for row in self.rows() {
+            let name = match key {
+                GroupBy::Owner => format!("{}/{}", row.namespace, row.owner),
+                GroupBy::Namespace => row.namespace.clone(),
+            };
+            let order = (row.violation.is_none(), row.violation, name.clone(), &row.policy);
+            let group = groups.entry(order).or_insert(Group {
+                name,
+                policy: &row.policy,
+                verdict: row.verdict,
+                pods: 0,
+                example: row,
+            });
+            group.pods += 1;
         }
+        groups.into_values().collect()
+    }
+
+    fn print(&self, groups: Option<&[Group<'_>]>) {
+        if let Some(groups) = groups {
+            for Group {
+                name, pods, example, ..
+            } in groups
+            {
+                let noun = if *pods == 1 { "Pod" } else { "Pods" };
+                example.print(&format!("{name}, {pods} {noun} such as {}", example.pod));
+            }
+        } else {
+            for row in self.rows() {
+                row.print(&format!("{}/{}", row.namespace, row.pod));
+            }
+        }
+        let Self {
+            pods, denied, changed, ..
+        } = self;
         output::line(&format!(
-            "{} violations among {} Pods. A policy acts on a Pod only when it is next created.",
-            self.violations.len(),
-            self.pods
+            "{} violations among {pods} Pods: {denied} would be denied, and {changed} changed. A policy acts on a Pod \
+             only when it is next created.",
+            denied + changed
         ));
     }
 }
@@ -96,22 +159,26 @@ impl Row {
             policy: result.policy().name().to_owned(),
             namespace: text(&pod["metadata"]["namespace"]).to_owned(),
             pod: text(&pod["metadata"]["name"]).to_owned(),
+            owner: owner_name(pod),
             verdict: result.verdict(),
             unless_exemption: result.unless_exemption().map(str::to_owned),
             findings: result.findings(),
+            violation: result.violation(),
         }
     }
 
-    fn print(&self) {
+    fn print(&self, subject: &str) {
         let caveat = match &self.unless_exemption {
             Some(name) => format!(", unless the exemption {name} covers its creator"),
             None => String::new(),
         };
-        let title = format!(
-            "{}/{}: policy {} {}{caveat}",
-            self.namespace, self.pod, self.policy, self.verdict
-        );
-        output::coloured(Colour::Yellow, &title);
+        let colour = if self.violation == Some(Verdict::Denied) {
+            Colour::Red
+        } else {
+            Colour::Yellow
+        };
+        let title = format!("{subject}: policy {} {}{caveat}", self.policy, self.verdict);
+        output::coloured(colour, &output::single_line(&title));
         for finding in &self.findings {
             output::line(&format!("  {finding}"));
         }

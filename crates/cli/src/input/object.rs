@@ -5,8 +5,22 @@ use podusher_engine::{quoted, text};
 use serde_json::Value;
 
 /// The kinds that some command reads, by group.
-const KINDS: [(&str, &[&str]); 6] = [
-    ("", &["Pod", "Namespace", "Node", "ConfigMap", "List"]),
+const KINDS: [(&str, &[&str]); 8] = [
+    (
+        "",
+        &[
+            "Pod",
+            "Namespace",
+            "Node",
+            "ConfigMap",
+            "List",
+            "ReplicationController",
+            "LimitRange",
+            "ServiceAccount",
+        ],
+    ),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    ("node.k8s.io", &["RuntimeClass"]),
     ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
     ("batch", &["Job", "CronJob"]),
     ("podusher.dev", &["AdmissionPolicy"]),
@@ -27,6 +41,13 @@ impl Object {
 
     pub fn name(&self) -> &str {
         text(&self.json["metadata"]["name"])
+    }
+
+    pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
+        match text(&self.json["metadata"]["namespace"]) {
+            "" => default,
+            own => own,
+        }
     }
 
     pub fn group(&self) -> &str {

@@ -6,19 +6,21 @@ use anyhow::{Result, ensure};
 use podusher_engine::{Policy, Problem, unknown_fields};
 
 use super::object::Object;
-use crate::output;
+use crate::{options::Mode, output};
 
 const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 /// The policies among `objects`, by name. A file that is given twice does no harm.
-pub fn policies(objects: &[Object]) -> Result<Vec<Arc<Policy>>> {
+///
+/// `mode` takes the place of each one's own.
+pub fn policies(objects: &[Object], mode: Option<Mode>) -> Result<Vec<Arc<Policy>>> {
     let mut sources = BTreeMap::new();
     let mut compiled = BTreeMap::new();
     for object in objects {
         if object.kind() != "AdmissionPolicy" {
             continue;
         }
-        compiled.insert(object.name(), Arc::new(compile(object)?));
+        compiled.insert(object.name(), Arc::new(compile(object, mode)?));
         if let Some(other) = sources.insert(object.name(), object) {
             ensure!(
                 other.json["spec"] == object.json["spec"],
@@ -32,7 +34,7 @@ pub fn policies(objects: &[Object]) -> Result<Vec<Arc<Policy>>> {
     Ok(compiled.into_values().collect())
 }
 
-fn compile(object: &Object) -> Result<Policy> {
+fn compile(object: &Object, mode: Option<Mode>) -> Result<Policy> {
     let Object { place, json } = object;
     ensure!(
         json["apiVersion"] == "podusher.dev/v1alpha1",
@@ -44,12 +46,18 @@ fn compile(object: &Object) -> Result<Policy> {
             "{place}: {key}: unknown field; is it meant to be under spec?"
         );
     }
-    let policy = Policy::compile(object.name(), &json["spec"]);
+    let mut spec = json["spec"].clone();
+    if let Some(mode) = mode
+        && spec.is_object()
+    {
+        spec["mode"] = format!("{mode:?}").into();
+    }
+    let policy = Policy::compile(object.name(), &spec);
     let mut problems = unknown_fields(&json["spec"]);
     problems.extend_from_slice(policy.problems());
     ensure!(problems.is_empty(), "{place}: {}", Problem::summary(&problems));
     for warning in policy.warnings() {
-        output::note(&format!("{place}: {warning}"));
+        output::note(&format!("warning: {place}: {warning}"));
     }
     Ok(policy)
 }

@@ -140,7 +140,10 @@ impl Path {
             reached = next;
         }
         for (id, value) in reached {
-            found.insert(id, value.clone());
+            // A Pod that any policy would deny is shown so.
+            if found.get(&id).is_none_or(|known| known["verdict"] != "Denied") {
+                found.insert(id, value.clone());
+            }
         }
     }
 }

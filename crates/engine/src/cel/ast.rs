@@ -9,6 +9,8 @@ pub(crate) struct Program {
     /// Those of the rule's variables that it reads directly.
     pub(super) variables: VariableSet,
     pub(crate) reads_namespace: bool,
+    /// Whether it may read `request.userInfo`.
+    pub(crate) reads_requester: bool,
     /// The functions that it calls, and release 0.1.0 lacks.
     pub(crate) newer_functions: Box<[&'static str]>,
     /// About how much memory the tree takes.

@@ -41,6 +41,15 @@ impl<T> Attempt<T> {
             Self::NeedsTime => Attempt::NeedsTime,
         }
     }
+
+    /// For an evaluation that is made of others.
+    pub(super) fn answer(self) -> Result<T, Interruption> {
+        match self {
+            Self::Decided(answer) => Ok(answer),
+            Self::NeedsFacts(missing, purpose) => Err(Interruption::Facts(missing, purpose)),
+            Self::NeedsTime => Err(Interruption::Time),
+        }
+    }
 }
 
 /// Why an attempt ends without an answer. Inside the engine it travels as an error.

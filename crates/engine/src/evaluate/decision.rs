@@ -12,6 +12,8 @@ pub struct Decision {
     pub findings: Vec<Finding>,
     /// The changes to the Pod. A denied Pod has none.
     pub patch: Vec<PatchOperation>,
+    /// Each `policy/exemption` without which the Pod would have been changed or refused.
+    pub exempted: Vec<String>,
 }
 
 impl Decision {
@@ -20,7 +22,7 @@ impl Decision {
         self.findings.iter().any(Finding::denies)
     }
 
-    /// Why the Pod is refused, if it is: every violation, one to a line.
+    /// Why the Pod is refused, if it is: every violation, on one line.
     pub fn denial(&self) -> Option<String> {
         lines::denial(&self.findings)
     }
@@ -38,6 +40,8 @@ impl Decision {
 
 /// Findings as lines of text.
 pub(crate) mod lines {
+    use std::{collections::BTreeSet, fmt::Write};
+
     use super::Finding;
 
     /// The most findings that one message spells out.
@@ -47,13 +51,32 @@ pub(crate) mod lines {
         let mut lines = listed(findings, Finding::denies);
         // A rule's mutations and its validations can fail in the same words.
         lines.dedup();
-        if lines.len() <= 1 {
-            return lines.pop();
+        let denials = findings.iter().filter(|finding| finding.denies());
+        let help = denials.filter_map(|finding| finding.help.as_deref());
+        one_denial("the Pod", lines, help)
+    }
+
+    /// One line, since an Event is cut at the first newline, and that is where a controller's denial ends up.
+    pub(crate) fn one_denial<'a>(
+        subject: &str,
+        mut reasons: Vec<String>,
+        help: impl Iterator<Item = &'a str>,
+    ) -> Option<String> {
+        const MAX_HELP: usize = 8;
+        let mut denial = String::new();
+        if reasons.len() <= 1 {
+            denial = reasons.pop()?;
+        } else {
+            let _ = write!(denial, "{subject} breaks several requirements:");
+            for (reason, number) in reasons.iter().zip(1..) {
+                let _ = write!(denial, " [{number}] {reason}");
+            }
         }
-        Some(format!(
-            "the Pod breaks several requirements:\n- {}",
-            lines.join("\n- ")
-        ))
+        let help: Vec<_> = help.collect::<BTreeSet<_>>().into_iter().take(MAX_HELP).collect();
+        if !help.is_empty() {
+            let _ = write!(denial, ". Help: {}", help.join(" "));
+        }
+        Some(denial)
     }
 
     pub(crate) fn listed(findings: &[Finding], keep: impl Fn(&Finding) -> bool) -> Vec<String> {

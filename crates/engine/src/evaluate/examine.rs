@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    attempt::{Attempt, Interruption, Purpose, attempt},
+    attempt::{Attempt, Effort, Interruption, Purpose, attempt},
     evaluator::Evaluator,
-    trial::try_out,
+    exemptions::{explain_denials, run_without_exemptions, that_lift},
+    mutate::mutate,
+    trial::run_alone,
 };
 use crate::{
     cel::Steps,
@@ -16,7 +18,12 @@ use crate::{
         finding::{Check, Effect, Finding},
         request::{Origin, Request},
     },
-    policy::{Policy, exemption::Exemption, matching::Mismatch, snapshot::Snapshot},
+    policy::{
+        Policy,
+        exemption::Exemption,
+        matching::{Matched, Mismatch},
+        snapshot::Snapshot,
+    },
     review::attributes::Attributes,
     subject::pod::PodView,
 };
@@ -34,8 +41,30 @@ pub struct Examination<'a> {
     pub mismatch: Option<Mismatch<'a>>,
     /// Each of its exemptions, by name.
     pub exemptions: Vec<(&'a str, Coverage)>,
-    /// What it finds.
+    /// Those without which it would change or refuse the Pod.
+    pub needed_exemptions: Vec<&'a str>,
+    /// What it finds, denials first.
     pub findings: Vec<Finding>,
+}
+
+/// What kind of violation a Pod is. The graver one comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It would be refused.
+    Denied,
+    /// It would be admitted, with changes.
+    Changed,
+}
+
+impl Verdict {
+    /// Its name in queries and reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Denied => "Denied",
+            Self::Changed => "Changed",
+        }
+    }
 }
 
 /// Whether an exemption covers a Pod.
@@ -58,6 +87,7 @@ impl<'a> Examination<'a> {
             policy,
             mismatch: Some(mismatch),
             exemptions: Vec::new(),
+            needed_exemptions: Vec::new(),
             findings: Vec::new(),
         }
     }
@@ -65,6 +95,14 @@ impl<'a> Examination<'a> {
     /// Whether the policy would change or refuse the Pod.
     pub fn is_violation(&self) -> bool {
         self.findings.iter().any(Finding::is_violation)
+    }
+
+    /// `None` if it is no violation.
+    pub fn verdict(&self) -> Option<Verdict> {
+        if self.findings.iter().any(|finding| finding.effect == Effect::Deny) {
+            return Some(Verdict::Denied);
+        }
+        self.is_violation().then_some(Verdict::Changed)
     }
 
     /// An exemption that would lift every finding, if it were known who made the Pod.
@@ -95,6 +133,8 @@ pub(crate) fn exemption_that_may_cover<'a>(
 }
 
 /// Examines a Pod under each policy on its own. Each has the full budget, so this never needs more time.
+///
+/// Pass a Pod that exists through [`as_authored`](super::as_authored) first.
 pub fn examine<'a>(
     snapshot: &'a Snapshot,
     request: Request<'_>,
@@ -123,31 +163,112 @@ fn examine_by_each<'a>(
     enforcing.retain(|policy| policy.is_enforced());
     let peers = Evaluator::new(&attributes, &Steps::enforced()).select_all(&enforcing, pod);
 
+    let mut examiner = Examiner {
+        snapshot,
+        attributes: &attributes,
+        peers,
+        pod,
+        mended: None,
+        missing: Missing::default(),
+    };
     let mut examinations = Vec::new();
-    let mut missing = Missing::default();
     let mut room = MAX_KEPT;
     for policy in snapshot.policies() {
+        let mut examination = examiner.examine(policy)?;
+        examination.findings = abridge(policy, examination.findings, room);
+        room = room.saturating_sub(examination.findings.len());
+        examinations.push(examination);
+    }
+    Interruption::unless_complete(examiner.missing, Purpose::Answer)?;
+    Ok(examinations)
+}
+
+struct Examiner<'a> {
+    snapshot: &'a Snapshot,
+    attributes: &'a Attributes<'a>,
+    /// The enforcing policies that match.
+    peers: Vec<Matched<'a>>,
+    pod: PodView<'a>,
+    /// The Pod as those would change it, once that is needed.
+    mended: Option<Value>,
+    missing: Missing,
+}
+
+impl Examiner<'_> {
+    fn examine<'p>(&mut self, policy: &'p Policy) -> Result<Examination<'p>, Interruption> {
+        let (attributes, pod) = (self.attributes, self.pod);
         let steps = Steps::enforced();
-        let mut evaluator = Evaluator::new(&attributes, &steps);
-        if let Some(mismatch) = try_out(&mut evaluator, policy, &peers, pod) {
-            examinations.push(Examination::unmatched(policy, mismatch));
-            continue;
+        let mut evaluator = Evaluator::new(attributes, &steps);
+        let matched = match evaluator.select(policy, pod) {
+            Err(Some(mismatch)) => return Ok(Examination::unmatched(policy, mismatch)),
+            selection => selection.ok(),
+        };
+        let mut needed_exemptions = Vec::new();
+        if let Some(matched) = &matched {
+            run_alone(&mut evaluator, matched, &self.peers, pod);
+            needed_exemptions = self.needed_exemptions(matched);
         }
-        let findings = abridge(policy, evaluator.report.into_findings(&mut missing), room);
-        room = room.saturating_sub(findings.len());
+        let mut findings = evaluator.report.into_findings(&mut self.missing);
+        if let Some(matched) = &matched {
+            self.excuse_what_peers_mend(matched, &mut findings)?;
+        }
+        findings.sort_by_key(|finding| finding.effect != Effect::Deny);
+        explain_denials(&mut findings, &[policy], attributes, pod);
+
         let mut exemptions = Vec::new();
         for exemption in &policy.parts.exemptions {
-            exemptions.push((exemption.source.name.as_str(), coverage(exemption, pod, &attributes)));
+            exemptions.push((exemption.source.name.as_str(), coverage(exemption, pod, attributes)));
         }
-        examinations.push(Examination {
+        Ok(Examination {
             policy,
             mismatch: None,
             exemptions,
+            needed_exemptions,
             findings,
-        });
+        })
     }
-    Interruption::unless_complete(missing, Purpose::Answer)?;
-    Ok(examinations)
+
+    fn needed_exemptions<'p>(&mut self, matched: &Matched<'p>) -> Vec<&'p str> {
+        if matched.exemptions.is_empty() {
+            return Vec::new();
+        }
+        let steps = Steps::enforced();
+        let mut evaluator = Evaluator::new(self.attributes, &steps);
+        run_without_exemptions(&mut evaluator, matched, &self.peers, self.pod);
+        let findings = evaluator.report.into_findings(&mut self.missing);
+        let needed = that_lift(&findings, matched, self.pod).into_iter();
+        needed.map(|exemption| exemption.source.name.as_str()).collect()
+    }
+
+    /// A validation that another policy's change would satisfy does not get a new Pod denied.
+    fn excuse_what_peers_mend(&mut self, matched: &Matched<'_>, findings: &mut [Finding]) -> Result<(), Interruption> {
+        let is_failed_validation =
+            |finding: &Finding| finding.effect == Effect::Deny && matches!(finding.check, Check::Validation(_));
+        let may_mend = |peer: &Matched<'_>| peer.policy.needs().mutation && peer.policy.name() != matched.policy.name();
+        if !findings.iter().any(is_failed_validation) || !self.peers.iter().any(may_mend) {
+            return Ok(());
+        }
+        if self.mended.is_none() {
+            let Attributes { request, facts, .. } = *self.attributes;
+            let mut pod = self.pod.json().clone();
+            mutate(self.snapshot, request, &mut pod, facts, Effort::Full).answer()?;
+            self.mended = Some(pod);
+        }
+
+        let steps = Steps::enforced();
+        let mut evaluator = Evaluator::new(self.attributes, &steps);
+        let mended = PodView::new(self.mended.as_ref().unwrap_or(&Value::Null));
+        run_alone(&mut evaluator, matched, &self.peers, mended);
+        let remaining = evaluator.report.into_findings(&mut self.missing);
+        let remaining: BTreeSet<_> = remaining.iter().map(Finding::identity).collect();
+        for finding in findings {
+            if is_failed_validation(finding) && !remaining.contains(&finding.identity()) {
+                finding.effect = Effect::Fill;
+                finding.remedy = "another policy mends this in a new Pod".into();
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Where findings do not fit, keeps one of each effect for each feature and rule. That leaves the verdict as it is.
@@ -183,7 +304,7 @@ fn coverage(exemption: &Exemption, pod: PodView<'_>, attributes: &Attributes<'_>
     }
     match request.origin {
         _ if exemption.fits_requester(request.origin) => Coverage::Covers,
-        Origin::Existing => Coverage::DependsOnCreator,
+        Origin::Existing | Origin::Expected(_) => Coverage::DependsOnCreator,
         Origin::Requested(_) => Coverage::Unrelated,
     }
 }

@@ -1,34 +1,43 @@
 //! Judges a Pod by a [`Snapshot`](crate::Snapshot) of the policies.
 //!
-//! There are four questions:
+//! The questions are these:
 //!
 //! | Function | Asked by | Answer |
 //! |---|---|---|
 //! | [`mutate_early`] | The mutating webhook, before all others | What the early policies give a new Pod |
 //! | [`mutate()`] | The mutating webhook | What the enforcing policies change, or why they refuse |
 //! | [`validate()`] | The validating webhook | Whether the final Pod still passes, and what the other policies would have done |
+//! | [`admit()`] | The plugin | What all of those together do to a new Pod |
+//! | [`judge_template`] | The webhook for workloads | What a template's author should hear |
 //! | [`examine()`] | The audit and the plugin | What each policy on its own makes of a Pod |
 //!
 //! Each returns an [`Attempt`], which may ask for facts about the cluster, or for more time, in place of an answer.
 //! [`decide`] is the loop that supplies those and asks again.
 
+mod admit;
 mod attempt;
+mod authored;
 mod cost;
 mod decision;
 mod evaluator;
 mod examine;
+mod exemptions;
 mod mutate;
 mod operations;
 mod trial;
 mod update;
 mod validate;
+mod workloads;
 
 pub use self::{
+    admit::{Admitted, admit},
     attempt::{Attempt, Effort, Evaluation, FactSource, Purpose, decide},
+    authored::as_authored,
     decision::Decision,
-    examine::{Coverage, Examination, examine},
+    examine::{Coverage, Examination, Verdict, examine},
     mutate::{mutate, mutate_early},
     validate::validate,
+    workloads::{Notice, Reaction, WorkloadRequest, judge_template},
 };
 pub(crate) use self::{decision::lines, examine::exemption_that_may_cover};
 pub use crate::model::{

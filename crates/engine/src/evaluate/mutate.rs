@@ -10,6 +10,7 @@ use super::{
     cost::Allowance,
     decision::Decision,
     evaluator::Evaluator,
+    exemptions,
     operations::schedule,
 };
 use crate::{
@@ -74,15 +75,13 @@ fn mutate_in_turn(
     let outcome = change(turn, snapshot, request, &mut subject, facts, effort);
     let (changed, patch) = subject.finish();
     *pod = changed;
-    attempt(outcome).map(|mut findings| {
-        if !findings.iter().any(Finding::denies) {
-            return Decision { findings, patch };
+    attempt(outcome).map(|mut decision| {
+        if decision.is_denied() {
+            decision.findings.retain(|finding| !finding.effect.is_change());
+        } else {
+            decision.patch = patch;
         }
-        findings.retain(|finding| !finding.effect.is_change());
-        Decision {
-            findings,
-            patch: Vec::new(),
-        }
+        decision
     })
 }
 
@@ -93,7 +92,7 @@ fn change(
     subject: &mut Subject<'_>,
     facts: &Facts,
     effort: Effort,
-) -> Result<Vec<Finding>, Interruption> {
+) -> Result<Decision, Interruption> {
     let attributes = Attributes::new(request, subject.pod(), facts)?;
     // Not narrowed by the Pod's labels yet, since a rule may add the one that a later policy selects.
     let mut with_rules = snapshot.candidates(&attributes, None);
@@ -135,12 +134,23 @@ fn change(
     let mut findings = evaluator.report.into_findings(&mut missing);
     Interruption::unless_complete(missing, Purpose::Answer)?;
     allowance.check(0)?;
+    let mut decision = Decision::default();
     if is_denied {
         findings.dedup_by(|next, previous| next.repeats(previous));
-    } else if evaluator.schedule.records_changes && !subject.patch().is_empty() {
-        record_changes(snapshot, subject, &findings);
+        exemptions::explain_denials(&mut findings, &candidates, &attributes, subject.pod());
+    } else {
+        // Otherwise the validating webhook records them.
+        let is_last_to_see =
+            |matched: &Matched<'_>| !matched.exemptions.is_empty() && !matched.policy.needs().validation;
+        if turn == Turn::Main && policies.iter().any(is_last_to_see) {
+            decision.exempted = exemptions::needed_at_admission(&attributes, &policies, subject.pod());
+        }
+        if evaluator.schedule.records_changes && !subject.patch().is_empty() {
+            record_changes(snapshot, subject, &findings);
+        }
     }
-    Ok(findings)
+    decision.findings = findings;
+    Ok(decision)
 }
 
 /// A policy that is not early may count on what other webhooks add, so it is no failure if it cannot be evaluated yet.

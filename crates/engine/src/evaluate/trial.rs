@@ -27,41 +27,68 @@ const STEPS_FOR_ALL: u64 = 250_000;
 /// Findings are paid for too, which bounds their memory.
 const STEPS_PER_FINDING: u64 = 25;
 
+/// The budget of one request for what does not decide its answer.
+pub(super) struct Trials<'a> {
+    attributes: &'a Attributes<'a>,
+    pod: PodView<'a>,
+    size: Option<PodSize>,
+    left: u64,
+}
+
+impl<'a> Trials<'a> {
+    pub(super) fn new(attributes: &'a Attributes<'a>, pod: PodView<'a>) -> Self {
+        Self {
+            attributes,
+            pod,
+            size: None,
+            left: STEPS_FOR_ALL,
+        }
+    }
+
+    /// What `work` finds for one policy. If the budget cannot pay for that, it finds an error.
+    pub(super) fn run(
+        &mut self,
+        policy: &Policy,
+        missing: &mut Missing,
+        work: impl FnOnce(&mut Evaluator<'_>),
+    ) -> Vec<Finding> {
+        let steps = if self.left >= STEPS_FOR_ONE {
+            Steps::at_most(STEPS_FOR_ONE, "50,000 steps for a policy that is not enforced")
+        } else {
+            Steps::at_most(self.left, "250,000 steps for all policies that are not enforced")
+        };
+        let granted = steps.left();
+
+        let size = self.size.get_or_insert_with(|| PodSize::of(self.pod));
+        let mut evaluator = Evaluator::new(self.attributes, &steps);
+        match Budget::new(&steps).step(size.steps_for(policy) + steps_to_compile_patterns(policy)) {
+            Ok(()) => work(&mut evaluator),
+            Err(error) => evaluator.report.push(policy.info.total_failure(&error)),
+        }
+        let findings = evaluator.report.into_findings(missing);
+
+        let spent = granted - steps.left() + STEPS_PER_FINDING * findings.len() as u64;
+        self.left = self.left.saturating_sub(spent);
+        findings
+    }
+}
+
 /// What the policies that are not enforced find in a Pod. Each that the budget cannot pay for records a skip.
 pub(super) fn of_unenforced<'a>(
     attributes: &'a Attributes<'a>,
     policies: &[&Policy],
     peers: &[Matched<'_>],
-    pod: PodView<'_>,
+    pod: PodView<'a>,
 ) -> Result<Vec<Finding>, Interruption> {
     let mut all = Vec::new();
     let mut missing = Missing::default();
-    let mut left = STEPS_FOR_ALL;
-    let mut size = None;
+    let mut trials = Trials::new(attributes, pod);
     for policy in policies {
-        if policy.mismatch(pod, attributes).is_some() {
-            continue;
+        if policy.mismatch(pod, attributes).is_none() {
+            all.extend(trials.run(policy, &mut missing, |evaluator| {
+                try_out(evaluator, policy, peers, pod);
+            }));
         }
-        let steps = if left >= STEPS_FOR_ONE {
-            Steps::at_most(STEPS_FOR_ONE, "50,000 steps for a policy that is not enforced")
-        } else {
-            Steps::at_most(left, "250,000 steps for all policies that are not enforced")
-        };
-        let granted = steps.left();
-
-        let size = size.get_or_insert_with(|| PodSize::of(pod));
-        let mut evaluator = Evaluator::new(attributes, &steps);
-        match Budget::new(&steps).step(size.steps_for(policy) + steps_to_compile_patterns(policy)) {
-            Ok(()) => {
-                try_out(&mut evaluator, policy, peers, pod);
-            }
-            Err(error) => evaluator.report.push(policy.info.total_failure(&error)),
-        }
-        let findings = evaluator.report.into_findings(&mut missing);
-
-        let spent = granted - steps.left() + STEPS_PER_FINDING * findings.len() as u64;
-        left = left.saturating_sub(spent);
-        all.extend(findings);
     }
     Interruption::unless_complete(missing, Purpose::Advice)?;
     Ok(all)
@@ -74,21 +101,25 @@ pub(super) fn try_out<'p>(
     peers: &[Matched<'_>],
     pod: PodView<'_>,
 ) -> Option<Mismatch<'p>> {
-    let matched = match evaluator.select(policy, pod) {
-        Ok(matched) => matched,
+    match evaluator.select(policy, pod) {
+        Ok(matched) => run_alone(evaluator, &matched, peers, pod),
         Err(mismatch) => return mismatch,
-    };
-    let alone = std::slice::from_ref(&matched);
+    }
+    None
+}
+
+/// The same, for a policy that is known to match.
+pub(super) fn run_alone(evaluator: &mut Evaluator<'_>, matched: &Matched<'_>, peers: &[Matched<'_>], pod: PodView<'_>) {
+    let alone = std::slice::from_ref(matched);
     // Its changes are made to a copy, which its own validations then see.
     let mut copy = Subject::new(Cow::Borrowed(pod.json()), Path::ROOT);
     match evaluator.attributes.request.operation {
         Operation::Create => {
-            evaluator.apply_rules(&matched, &mut copy);
+            evaluator.apply_rules(matched, &mut copy);
             evaluator.apply_features(alone, peers, &mut copy);
         }
         Operation::Debug(_) => evaluator.check_features(alone, peers, pod),
         Operation::Update(stored) => update::check_features(evaluator, alone, peers, PodView::new(stored), pod),
     }
-    evaluator.check_rules(&matched, copy.pod());
-    None
+    evaluator.check_rules(matched, copy.pod());
 }

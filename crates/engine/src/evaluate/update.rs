@@ -31,10 +31,12 @@ pub(super) fn changes_allocations(policy: &Policy, changed_keys: &[&str]) -> boo
 }
 
 fn annotations_under_review(pod: PodView<'_>) -> impl Iterator<Item = (&str, &str)> {
-    pod.annotations().filter(|(key, _)| {
-        let domain = key.split_once('/').map_or(*key, |(domain, _)| domain);
-        reviewed_annotations().any(|reviewed| reviewed == *key || reviewed == domain)
-    })
+    pod.annotations().filter(|(key, _)| is_reviewed_annotation(key))
+}
+
+pub(super) fn is_reviewed_annotation(key: &str) -> bool {
+    let domain = key.split_once('/').map_or(key, |(domain, _)| domain);
+    reviewed_annotations().any(|reviewed| reviewed == key || reviewed == domain)
 }
 
 /// Reports what the features of `policies` find in the updated Pod, and did not in the stored one.

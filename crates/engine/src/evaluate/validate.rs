@@ -8,7 +8,7 @@ use super::{
     cost::{Allowance, PodSize},
     decision::Decision,
     evaluator::Evaluator,
-    trial, update,
+    exemptions, trial, update,
 };
 use crate::{
     model::{
@@ -36,15 +36,7 @@ pub fn validate(
     if snapshot.passes_over(&request, pod).is_some() {
         return Attempt::Decided(Decision::default());
     }
-    attempt(check(snapshot, request, pod, facts, effort)).map(|mut findings| {
-        for finding in &mut findings {
-            deny_if_too_late(finding, request.operation);
-        }
-        Decision {
-            findings,
-            patch: Vec::new(),
-        }
-    })
+    attempt(check(snapshot, request, pod, facts, effort))
 }
 
 fn check(
@@ -53,7 +45,7 @@ fn check(
     pod: PodView<'_>,
     facts: &Facts,
     effort: Effort,
-) -> Result<Vec<Finding>, Interruption> {
+) -> Result<Decision, Interruption> {
     let mut only_annotations = None;
     if let Operation::Update(stored) = request.operation
         && !update::is_reviewed(PodView::new(stored), pod)
@@ -61,7 +53,7 @@ fn check(
         let keys = pod.annotations_changed_since(PodView::new(stored));
         let mut policies = snapshot.policies().iter();
         if !policies.any(|policy| update::changes_allocations(policy, &keys)) {
-            return Ok(Vec::new());
+            return Ok(Decision::default());
         }
         only_annotations = Some(keys);
     }
@@ -71,7 +63,8 @@ fn check(
         candidates.retain(|policy| update::changes_allocations(policy, keys));
         attributes.is_seen_by_rules = false;
     }
-    let (mut enforcing, unenforced): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|policy| policy.is_enforced());
+    let (mut enforcing, unenforced): (Vec<_>, Vec<_>) =
+        candidates.iter().copied().partition(|policy| policy.is_enforced());
     enforcing.retain(|policy| asks_for_call(policy, request.operation, pod));
     let allowance = Allowance::new(effort, &enforcing)?;
     let mut evaluator = Evaluator::new(&attributes, &allowance.steps);
@@ -96,7 +89,18 @@ fn check(
     allowance.check(0)?;
     let mut findings = evaluator.report.into_findings(&mut Missing::default());
     findings.extend(advice);
-    Ok(findings)
+    for finding in &mut findings {
+        deny_if_too_late(finding, request.operation);
+    }
+    exemptions::explain_denials(&mut findings, &candidates, &attributes, pod);
+    let mut decision = Decision {
+        findings,
+        ..Decision::default()
+    };
+    if !decision.is_denied() {
+        decision.exempted = exemptions::needed_at_admission(&attributes, &enforcing, pod);
+    }
+    Ok(decision)
 }
 
 /// Whether the policy would have this webhook called by itself. If not, another policy's call must not bring it in.

@@ -151,6 +151,8 @@ impl PolicyInfo {
             check,
             about: Vec::new(),
             alias: None,
+            is_provisional: false,
+            help: None,
         }
     }
 
@@ -193,6 +195,10 @@ pub struct Finding {
     pub(crate) about: Vec<String>,
     /// Another name than the feature's under which an exemption lifts it.
     pub(crate) alias: Option<&'static str>,
+    /// Whether it rests on another object, such as a network that is absent for now.
+    pub(crate) is_provisional: bool,
+    /// For a denial: its policy's `help`.
+    pub(crate) help: Option<Arc<str>>,
 }
 
 impl Finding {
@@ -209,6 +215,8 @@ impl Finding {
             check: Check::Limit(limit),
             about: Vec::new(),
             alias: None,
+            is_provisional: false,
+            help: None,
         }
     }
 

@@ -19,6 +19,31 @@ pub(crate) fn items_mut<'a>(parent: &'a mut Value, list: &str) -> &'a mut [Value
     }
 }
 
+/// Sets a field that is absent. To the API server, an empty string is as good as absent.
+pub(crate) fn fill(object: &mut Value, field: &str, default: impl Into<Value>) {
+    if let Value::Object(fields) = object
+        && fields.get(field).is_none_or(|value| value == "")
+    {
+        fields.insert(field.to_owned(), default.into());
+    }
+}
+
+/// Appends to a list, which may be absent.
+pub(crate) fn push(parent: &mut Value, list: &str, item: Value) {
+    fill(parent, list, Value::Array(Vec::new()));
+    if let Some(Value::Array(items)) = parent.get_mut(list) {
+        items.push(item);
+    }
+}
+
+/// Sets an entry of a map, which may be absent.
+pub(crate) fn insert(parent: &mut Value, map: &str, key: &str, value: impl Into<Value>) {
+    fill(parent, map, serde_json::Map::new());
+    if let Some(Value::Object(entries)) = parent.get_mut(map) {
+        entries.insert(key.to_owned(), value.into());
+    }
+}
+
 pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let fields = value.as_object().into_iter().flatten();
     fields.map(|(key, value)| (key.as_str(), value))

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::text::printable;
 
-/// Something wrong with a policy.
+/// Something wrong with a policy or a manifest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     /// The field, such as `spec.exemptions[0].from`.

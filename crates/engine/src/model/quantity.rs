@@ -29,6 +29,26 @@ impl Quantity {
         i64::try_from(self.0 / NANOS).unwrap_or(if self.0 < 0 { i64::MIN } else { i64::MAX })
     }
 
+    /// Its canonical form. The API server keeps the kind of suffix that the author has `written`, where it can.
+    pub(crate) fn written_like(self, written: &str) -> String {
+        // A Pod's resources are rounded up to thousandths.
+        let millis = self.0 / 1_000_000 + i128::from(self.0 % 1_000_000 > 0);
+        if millis == 0 {
+            return "0".into();
+        }
+        let is_binary = written.ends_with('i');
+        if is_binary && millis % 1000 == 0 && millis.abs() >= 1_024_000 {
+            return with_largest_suffix(millis / 1000, 1024, &BINARY_SUFFIXES);
+        }
+        let has_exponent = !is_binary && written.trim_end_matches('E').contains(['e', 'E']);
+        let from_thousandths = if has_exponent {
+            &EXPONENTS
+        } else {
+            &DECIMAL_SUFFIXES[2..]
+        };
+        with_largest_suffix(millis, 1000, from_thousandths)
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         if text.is_empty() || text.len() > MAX_LENGTH {
             return None;
@@ -114,25 +134,7 @@ fn magnitude(number: &str, scale: Scale) -> Option<i128> {
 
 /// A quantity as the API server writes it in a Pod: `1000m` as `1`, and `1024Mi` as `1Gi`.
 pub fn canonical_quantity(value: &Value) -> Option<String> {
-    let Quantity(nanos) = Quantity::from_json(value)?;
-    // A Pod's resources are rounded up to thousandths.
-    let millis = nanos / 1_000_000 + i128::from(nanos % 1_000_000 > 0);
-    if millis == 0 {
-        return Some("0".into());
-    }
-    // The API server keeps the author's kind of suffix where it can.
-    let written = value.as_str().unwrap_or_default().trim();
-    let is_binary = written.ends_with('i');
-    if is_binary && millis % 1000 == 0 && millis.abs() >= 1_024_000 {
-        return Some(with_largest_suffix(millis / 1000, 1024, &BINARY_SUFFIXES));
-    }
-    let has_exponent = !is_binary && written.trim_end_matches('E').contains(['e', 'E']);
-    let from_thousandths = if has_exponent {
-        &EXPONENTS
-    } else {
-        &DECIMAL_SUFFIXES[2..]
-    };
-    Some(with_largest_suffix(millis, 1000, from_thousandths))
+    Some(Quantity::from_json(value)?.written_like(value.as_str().unwrap_or_default().trim()))
 }
 
 /// `count` is in the unit of the first suffix, and each is `base` times the one before.

@@ -38,6 +38,8 @@ pub enum Operation<'a> {
 pub enum Origin<'a> {
     /// This user is sending it to the API server.
     Requested(&'a User),
+    /// A controller will make it of a template, and is probably this user.
+    Expected(&'a User),
     /// It already exists, and nothing records who created it.
     Existing,
 }
@@ -102,7 +104,7 @@ impl<'a> Request<'a> {
             request["subResource"] = "ephemeralcontainers".into();
             request["requestSubResource"] = "ephemeralcontainers".into();
         }
-        if let Origin::Requested(user) = self.origin {
+        if let Origin::Requested(user) | Origin::Expected(user) = self.origin {
             request["userInfo"] = json!(user);
         }
         if !pod_name.is_empty() {

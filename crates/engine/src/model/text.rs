@@ -22,6 +22,18 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", printable(text, MAX_QUOTED).replace('"', "\\\""))
 }
 
+/// The one of `known` that a word is most likely a misspelling of.
+pub(crate) fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST_NAME: usize = 64;
+    if word.len() > LONGEST_NAME {
+        return None;
+    }
+    let word = word.to_ascii_lowercase();
+    let distances = known.map(|name| (strsim::osa_distance(&word, &name.to_ascii_lowercase()), name));
+    let (distance, name) = distances.min()?;
+    (distance <= word.len().div_ceil(3)).then_some(name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

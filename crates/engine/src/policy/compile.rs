@@ -1,6 +1,11 @@
 //! Turns a policy's JSON into a [`Policy`], and names everything that is wrong with it.
 
-use podusher_api::{Match, Mode, v1alpha1::AdmissionPolicySpec};
+use std::sync::Arc;
+
+use podusher_api::{
+    Match, Mode,
+    v1alpha1::{AdmissionPolicySpec, WorkloadAction, Workloads},
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -17,6 +22,7 @@ use crate::{
         problem::{Problem, Problems},
         selector::Selector,
         size,
+        text::printable,
     },
     review::needs::Needs,
     rules::{Rule, compile::Compiler},
@@ -62,6 +68,8 @@ impl Policy {
             needs,
             newer_keys: newer_keys(&json, &parts),
             parts,
+            workloads: typed.workloads.unwrap_or_default(),
+            help: one_line(typed.help.as_deref()),
             problems,
             warnings,
             unknown_keys: spec::unknown_fields(spec)
@@ -88,6 +96,8 @@ impl Policy {
             selectors: self.selectors.clone(),
             needs: in_mode(self.info.mode, Needs::guard()),
             parts: Parts::default(),
+            workloads: Workloads::default(),
+            help: None,
             problems,
             warnings: Vec::new(),
             newer_keys: Vec::new(),
@@ -95,6 +105,15 @@ impl Policy {
             bytes: 0,
         }
     }
+}
+
+/// YAML's block strings hold line breaks, and a denial must not.
+fn one_line(text: Option<&str>) -> Option<Arc<str>> {
+    let words: Vec<_> = text?.split_whitespace().collect();
+    if words.is_empty() {
+        return None;
+    }
+    Some(printable(&words.join(" "), usize::MAX).into())
 }
 
 /// `None` unless the spec is sound so far.
@@ -229,6 +248,9 @@ fn needs(spec: &AdmissionPolicySpec, parts: &Parts, problems: &mut Problems) -> 
             let message = "has no effect, as the policy has no mutations, networkResources or defaultScheduler";
             problems.warn("spec.early", message);
         }
+    }
+    if let Some(workloads) = &spec.workloads {
+        needs.workloads &= workloads.action != WorkloadAction::Ignore;
     }
     in_mode(spec.mode, needs)
 }

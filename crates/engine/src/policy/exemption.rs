@@ -3,6 +3,8 @@
 //! An exemption's conditions fall into three groups, which are asked about apart: those on the Pod and its namespace,
 //! those on the requester, whom nobody knows for an existing Pod, and the images, which go container by container.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use podusher_api as api;
 use wildmatch::WildMatch;
@@ -12,6 +14,9 @@ use crate::{
     review::attributes::Attributes,
     subject::pod::PodView,
 };
+
+/// The image of each of a Pod's containers, by name.
+pub(crate) type Images<'a> = BTreeMap<&'a str, &'a str>;
 
 /// Under `from`, the whole policy.
 pub(super) const EVERYTHING: &str = "*";
@@ -120,6 +125,17 @@ impl Exemption {
     /// Whether it names a feature or a rule.
     pub(crate) fn lifts(&self, part: &str) -> bool {
         self.source.from.iter().any(|name| name == EVERYTHING || name == part) || self.spellings.contains(&part)
+    }
+
+    /// Whether it lifts a finding, given that its conditions on the Pod and the requester hold.
+    pub(crate) fn lifts_finding(&self, finding: &Finding, images: &Images<'_>) -> bool {
+        if !self.lifts_source_of(finding) {
+            return false;
+        }
+        match finding.container.as_deref().and_then(|name| images.get(name)) {
+            Some(image) => self.fits_image(image),
+            None => images.values().all(|image| self.fits_image(image)),
+        }
     }
 
     /// Whether it names what made a finding.

@@ -61,7 +61,7 @@ pub(crate) enum Selection<'p> {
 pub(crate) struct Matched<'p> {
     pub(crate) policy: &'p Policy,
     /// The exemptions whose conditions hold, images apart.
-    exemptions: Vec<&'p Exemption>,
+    pub(crate) exemptions: Vec<&'p Exemption>,
 }
 
 impl Policy {

@@ -7,8 +7,11 @@ pub(crate) mod protected;
 mod shortlist;
 pub(crate) mod snapshot;
 pub(crate) mod spec;
+pub(crate) mod workloads;
 
-use podusher_api::{self as api, Mode};
+use std::sync::Arc;
+
+use podusher_api::{self as api, Mode, v1alpha1::Workloads};
 
 use self::exemption::Exemption;
 use crate::{
@@ -28,6 +31,9 @@ pub struct Policy {
     /// `None` if one of them is broken.
     selectors: Option<Selectors>,
     pub(crate) parts: Parts,
+    workloads: Workloads,
+    /// Safe to print.
+    pub(crate) help: Option<Arc<str>>,
     problems: Vec<Problem>,
     warnings: Vec<Problem>,
     unknown_keys: Vec<String>,
@@ -53,6 +59,12 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
+    /// Whether who creates a Pod can decide what one of its features or rules finds.
+    pub(crate) fn reads_requester_for(&self, part: &str) -> bool {
+        let matters = |rule: &Rule| rule.reads_requester() && (rule.name == part || rule.mutates());
+        self.conditions.reads_requester() || self.rules.iter().any(matters)
+    }
+
     pub(crate) fn has_feature(&self, name: &str) -> bool {
         self.features.iter().any(|feature| feature.name == name)
     }
@@ -156,7 +168,8 @@ impl Policy {
             || self.parts.expressions.reads_namespace
     }
 
-    fn has_expressions(&self) -> bool {
+    /// Whether it holds CEL, which may read any field of a Pod.
+    pub fn has_expressions(&self) -> bool {
         !self.parts.rules.is_empty() || !self.parts.conditions.is_empty()
     }
 

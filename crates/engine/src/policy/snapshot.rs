@@ -57,7 +57,7 @@ impl Snapshot {
 
     /// Changes a manifest's Pod as the webhooks of the sharing schemes that policies list would have by now, and
     /// names the schemes that changed it.
-    pub fn imitate_sharing_webhooks(&self, pod: &mut Value) -> Vec<&'static str> {
+    pub(crate) fn imitate_sharing_webhooks(&self, pod: &mut Value) -> Vec<&'static str> {
         let mut subject = Subject::new(Cow::Owned(pod.take()), Path::ROOT);
         let mut schemes = Vec::new();
         let features = self.policies.iter().flat_map(|policy| &policy.parts.features);
@@ -110,6 +110,7 @@ fn is_mirror(request: &Request<'_>, pod: PodView<'_>) -> bool {
     }
     match request.origin {
         Origin::Requested(user) => user.is_node(),
+        Origin::Expected(_) => false,
         Origin::Existing => pod.metadata()["ownerReferences"][0]["kind"] == "Node",
     }
 }

@@ -49,7 +49,12 @@ fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Proble
 }
 
 /// The fields that release 0.1.0 lacks. A test holds this list to that release's CRD.
-const NEWER_KEYS: [&str; 2] = ["spec.early", "spec.features.accelerators"];
+const NEWER_KEYS: [&str; 4] = [
+    "spec.early",
+    "spec.features.accelerators",
+    "spec.help",
+    "spec.workloads",
+];
 
 /// Those of [`NEWER_KEYS`] that a spec sets.
 pub(super) fn newer_keys(spec: &Value) -> Vec<&'static str> {

@@ -20,6 +20,8 @@ pub struct Needs {
     pub validation: bool,
     /// The validating webhook, for updates of an image or of a [reviewed annotation](crate::reviewed_annotations).
     pub updates: bool,
+    /// Whether it can refuse or overrule a Pod, which a workload's author should hear of.
+    pub workloads: bool,
     /// Updates of these are reviewed too, but only by the features: it is a scheduler that must make them.
     pub allocation_annotations: BTreeSet<KeyPattern>,
     /// If set, a call is needed only for the creation of a Pod that has one of these. Updates are not narrowed.
@@ -50,6 +52,7 @@ impl Needs {
         Self {
             validation: true,
             updates: true,
+            workloads: true,
             ..Self::default()
         }
     }
@@ -75,6 +78,7 @@ impl Needs {
             mutation: self.mutation || other.mutation,
             validation: self.validation || other.validation,
             updates: self.updates || other.updates,
+            workloads: self.workloads || other.workloads,
             only_pods_with: match (self.only_pods_with, &other.only_pods_with) {
                 (Some(own), Some(other)) => Some(own.union(other)),
                 _ => None,

@@ -17,6 +17,7 @@ pub(crate) struct Issue {
     about: Vec<String>,
     problem: Text,
     remedy: Text,
+    is_provisional: bool,
 }
 
 impl Issue {
@@ -29,6 +30,7 @@ impl Issue {
             about: Vec::new(),
             problem: problem.into(),
             remedy: Text::default(),
+            is_provisional: false,
         }
     }
 
@@ -44,6 +46,14 @@ impl Issue {
     pub(crate) fn about(mut self, value: impl Into<String>) -> Self {
         self.about.push(value.into());
         self
+    }
+
+    /// Says that it rests on another object, which may yet come or change before a workload makes its Pods.
+    pub(crate) fn provisional(self) -> Self {
+        Self {
+            is_provisional: true,
+            ..self
+        }
     }
 
     /// Says what mends it, as an instruction.
@@ -127,6 +137,7 @@ impl Report {
             remedy: issue.remedy,
             about: issue.about,
             alias: by.alias,
+            is_provisional: issue.is_provisional,
             ..finding
         });
     }

@@ -26,6 +26,10 @@ impl Conditions {
         self.0.is_empty()
     }
 
+    pub(crate) fn reads_requester(&self) -> bool {
+        self.0.iter().any(|condition| condition.test.reads_requester)
+    }
+
     /// The name of a condition that is false. As in Kubernetes, that outweighs an error in another.
     pub(crate) fn first_false<'s: 'a, 'a>(
         &'s self,

@@ -97,6 +97,14 @@ impl Rule {
         !self.validations.is_empty()
     }
 
+    /// Whether what it decides can depend on who asks.
+    pub(crate) fn reads_requester(&self) -> bool {
+        let patches = self.mutations.iter().map(|mutation| &mutation.patch);
+        let tests = self.validations.iter().map(|validation| &validation.test);
+        let mut programs = self.variables.iter().chain(patches).chain(tests);
+        self.conditions.reads_requester() || programs.any(|program| program.reads_requester)
+    }
+
     /// Runs its mutations. The finding says what they changed, or why they could not be applied.
     pub(crate) fn mutate(&self, subject: &mut Subject<'_>, environment: Environment<'_>) -> Option<Finding> {
         match self.try_to_mutate(subject, environment) {

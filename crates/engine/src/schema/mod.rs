@@ -4,14 +4,18 @@
 //! A [`Schema`] stands for one place in a Pod, and is reached by the path to it: `ports` means something only under a
 //! container. A cluster may be newer than the file, so a field that is not in it is no error. Its type is [`Type::Any`].
 
+mod lint;
 mod types;
+mod unpublished;
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+pub use self::lint::Flaws;
 pub(crate) use self::types::{TypeError, check_types};
+use crate::model::text::nearest;
 
 pub(crate) const INIT_CONTAINERS: &str = "initContainers";
 pub(crate) const CONTAINERS: &str = "containers";
@@ -29,6 +33,9 @@ struct Field {
     /// The fields that identify an item of a list. Empty for a set, and absent for an atomic list.
     keys: Option<Vec<&'static str>>,
     default: Option<Value>,
+    /// Whether the API server leaves out `false`, `0` or an empty string.
+    #[serde(skip)]
+    omits_zero: bool,
 }
 
 type Fields = BTreeMap<&'static str, Field>;
@@ -36,29 +43,19 @@ type Fields = BTreeMap<&'static str, Field>;
 /// The fields of each type of object, by the type's name.
 static OBJECTS: LazyLock<BTreeMap<&str, Fields>> = LazyLock::new(|| {
     // A test shows that it parses.
-    let mut objects: BTreeMap<_, Fields> = serde_json::from_str(include_str!("pod.json")).unwrap_or_default();
-    for (object, field, default) in unpublished_defaults() {
+    let mut objects: BTreeMap<&str, Fields> = serde_json::from_str(include_str!("pod.json")).unwrap_or_default();
+    for (object, fields) in &mut objects {
+        for (name, field) in fields {
+            field.omits_zero = unpublished::omits_zero(object, name, field.type_name);
+        }
+    }
+    for (object, field, default) in unpublished::defaults() {
         if let Some(field) = objects.get_mut(object).and_then(|fields| fields.get_mut(field)) {
             field.default = Some(default);
         }
     }
     objects
 });
-
-/// Constant defaults that the API server applies, and leaves out of its OpenAPI.
-fn unpublished_defaults() -> [(&'static str, &'static str, Value); 9] {
-    [
-        ("PodSpec", "dnsPolicy", json!("ClusterFirst")),
-        ("PodSpec", "enableServiceLinks", json!(true)),
-        ("PodSpec", "restartPolicy", json!("Always")),
-        ("PodSpec", "schedulerName", json!("default-scheduler")),
-        ("PodSpec", "securityContext", json!({})),
-        ("PodSpec", "terminationGracePeriodSeconds", json!(30)),
-        ("Container", "resources", json!({})),
-        ("Container", "terminationMessagePath", json!("/dev/termination-log")),
-        ("Container", "terminationMessagePolicy", json!("File")),
-    ]
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Type {
@@ -104,6 +101,26 @@ impl Schema {
             name if OBJECTS.contains_key(name) => Type::Object,
             _ => Type::Any,
         }
+    }
+
+    /// Kubernetes' name for its type, such as `Container`.
+    pub(crate) fn type_name(self) -> &'static str {
+        self.type_name
+    }
+
+    /// Whether this is a field that its parent is known to have.
+    pub(crate) fn is_known_field(self) -> bool {
+        self.field.is_some()
+    }
+
+    /// Whether the API server leaves this field out when it is `false`, `0` or an empty string.
+    pub(crate) fn omits_zero(self) -> bool {
+        self.field.is_some_and(|field| field.omits_zero)
+    }
+
+    /// The field that the author of an unknown one most likely meant.
+    pub(crate) fn nearest_field(self, unknown: &str) -> Option<&'static str> {
+        nearest(unknown, self.fields().map(|(name, _)| name))
     }
 
     /// A field of an object, or a value of a map.
@@ -152,6 +169,8 @@ impl Schema {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -175,7 +194,7 @@ mod tests {
             .map(|(name, _)| name)
             .collect();
         assert_eq!(lists, [CONTAINERS, EPHEMERAL_CONTAINERS, INIT_CONTAINERS]);
-        for (object, field, default) in unpublished_defaults() {
+        for (object, field, default) in unpublished::defaults() {
             assert_eq!(Schema::of_type(object).field(field).default_value(), Some(&default));
         }
     }

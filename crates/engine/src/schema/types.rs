@@ -59,7 +59,7 @@ fn check(value: &Value, schema: Schema) -> Result<(), TypeError> {
     Ok(())
 }
 
-fn is_of_type(value: &Value, expected: Type) -> bool {
+pub(super) fn is_of_type(value: &Value, expected: Type) -> bool {
     let is_int32 = value.as_i64().is_some_and(|number| i32::try_from(number).is_ok());
     match expected {
         Type::Any => true,

@@ -1,4 +1,4 @@
-//! What the API server fills in before admission, as far as policies are likely to read it.
+//! What the API server fills in as it reads a Pod.
 //!
 //! Constant defaults come from the schema. Those that depend on the rest of the Pod are worked out here.
 
@@ -6,44 +6,22 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::pod::PodView;
+use super::{decode::decode, pod::PodView};
 use crate::{
     model::{
-        json::{items, items_mut, text},
-        quantity::canonical_quantity,
+        json::{entries, fill, items, items_mut, text},
+        quantity::{Quantity, canonical_quantity},
     },
-    schema::{AUTHORED_CONTAINERS, Schema},
+    schema::{AUTHORED_CONTAINERS, INIT_CONTAINERS, Schema, Type},
 };
 
 /// A kubelet sets this on the Pod that it makes for a static one.
 pub(crate) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
-/// Gives a Pod from a file the defaults that it would have at admission.
-pub fn fill_defaults(pod: &mut Value) {
-    drop_nulls(pod);
-    let is_mirror = PodView::new(pod).annotation(MIRROR_ANNOTATION).is_some();
-    let account = PodView::new(pod).service_account().to_owned();
-    let Some(spec) = pod.get_mut("spec").filter(|spec| spec.is_object()) else {
-        return;
-    };
-
-    let schema = Schema::POD.field("spec");
-    fill_constants(spec, schema);
-    if !is_mirror {
-        fill(spec, "serviceAccountName", account.as_str());
-        fill(spec, "serviceAccount", account);
-    }
-    if spec["priorityClassName"].is_null() {
-        fill(spec, "priority", 0);
-        fill(spec, "preemptionPolicy", "PreemptLowerPriority");
-    }
-    tolerate_for_a_while(spec, "node.kubernetes.io/not-ready");
-    tolerate_for_a_while(spec, "node.kubernetes.io/unreachable");
-    for list in AUTHORED_CONTAINERS {
-        for container in items_mut(spec, list) {
-            fill_container(container, schema.field(list).item());
-        }
-    }
+/// Reads a Pod as the API server does: when it arrives, and again after each webhook.
+pub(crate) fn fill_api_defaults(pod: &mut Value) {
+    decode(pod, Schema::POD);
+    fill_recursively(pod, Schema::POD);
 }
 
 /// Gives defaults to the containers that are new or changed since `before`.
@@ -57,37 +35,77 @@ pub(crate) fn fill_changed_containers(pod: &mut Value, before: &Value) {
         }
         for container in items_mut(spec, list) {
             if known.get(text(&container["name"])).copied() != Some(container) {
-                fill_container(container, schema);
+                fill_recursively(container, schema);
             }
         }
     }
 }
 
-/// What the admission plugin DefaultTolerationSeconds does.
-fn tolerate_for_a_while(spec: &mut Value, taint: &str) {
-    fill(spec, "tolerations", json!([]));
-    let Some(tolerations) = spec["tolerations"].as_array_mut() else {
-        return;
-    };
-    for toleration in &*tolerations {
-        let fits_key = ["", taint].contains(&text(&toleration["key"]));
-        let fits_effect = ["", "NoExecute"].contains(&text(&toleration["effect"]));
-        if fits_key && fits_effect {
-            return;
+pub(super) fn fill_recursively(value: &mut Value, schema: Schema) {
+    match (schema.kind(), &mut *value) {
+        (Type::Object | Type::Map, Value::Object(fields)) => {
+            for (name, inner) in fields {
+                fill_recursively(inner, schema.field(name));
+            }
+            fill_object(value, schema);
         }
+        (Type::List, Value::Array(items)) => {
+            for item in items {
+                fill_recursively(item, schema.item());
+            }
+        }
+        (Type::Quantity, _) => {
+            if let Some(canonical) = canonical_quantity(value) {
+                *value = canonical.into();
+            }
+        }
+        _ => {}
     }
-    tolerations.push(json!({"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}));
 }
 
-fn fill_container(container: &mut Value, schema: Schema) {
-    fill_constants(container, schema);
-    let pull_policy = pull_policy_for(text(&container["image"]));
-    fill(container, "imagePullPolicy", pull_policy);
-    for port in items_mut(container, "ports") {
-        fill_constants(port, schema.field("ports").item());
+/// What the object holds has its defaults already.
+fn fill_object(object: &mut Value, schema: Schema) {
+    for (name, field) in schema.fields() {
+        if let Some(default) = field.default_value()
+            && (object[name].is_null() || field.omits_zero())
+        {
+            fill(object, name, default.clone());
+        }
     }
-    if let Some(resources) = container.get_mut("resources") {
-        fill_resources(resources);
+    match schema.type_name() {
+        "Pod" => fill_pod_requests(object),
+        "PodSpec" => fill_spec(object),
+        "Container" => {
+            let pull_policy = pull_policy_for(text(&object["image"]));
+            fill(object, "imagePullPolicy", pull_policy);
+            fill_requests_from_limits(&mut object["resources"]);
+        }
+        "ImageVolumeSource" => {
+            let pull_policy = pull_policy_for(text(&object["reference"]));
+            fill(object, "pullPolicy", pull_policy);
+        }
+        "Volume" if entries(object).all(|(field, _)| field == "name") => fill(object, "emptyDir", json!({})),
+        _ => {}
+    }
+}
+
+fn fill_spec(spec: &mut Value) {
+    // The second is the older spelling, and gives way.
+    if let Some(account) = spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned() {
+        spec["serviceAccountName"] = account.clone();
+        spec["serviceAccount"] = account;
+    }
+    if spec["hostNetwork"] != true {
+        return;
+    }
+    for list in AUTHORED_CONTAINERS {
+        for container in items_mut(spec, list) {
+            for port in items_mut(container, "ports") {
+                if let Some(number) = port.get("containerPort").cloned() {
+                    fill(port, "hostPort", number);
+                }
+            }
+        }
     }
 }
 
@@ -96,54 +114,54 @@ fn pull_policy_for(image: &str) -> &'static str {
     let name = image.rsplit('/').next().unwrap_or_default();
     let without_digest = name.split('@').next().unwrap_or_default();
     let is_latest = without_digest.ends_with(":latest") || !name.contains([':', '@']);
-    if is_latest { "Always" } else { "IfNotPresent" }
+    if is_latest && !image.is_empty() {
+        "Always"
+    } else {
+        "IfNotPresent"
+    }
 }
 
-/// Rewrites each quantity in its canonical form, and copies limits to the requests that are absent.
-fn fill_resources(resources: &mut Value) {
-    let Some(resources) = resources.as_object_mut() else {
-        return;
-    };
-    for amounts in resources.values_mut().filter_map(Value::as_object_mut) {
-        for amount in amounts.values_mut() {
-            if let Some(canonical) = canonical_quantity(amount) {
-                *amount = canonical.into();
-            }
-        }
-    }
-    let Some(Value::Object(limits)) = resources.get("limits").cloned() else {
+fn fill_requests_from_limits(resources: &mut Value) {
+    let Value::Object(limits) = resources["limits"].clone() else {
         return;
     };
     for (resource, limit) in limits {
-        fill(resources.entry("requests").or_insert(json!({})), &resource, limit);
+        fill(resources, "requests", json!({}));
+        fill(&mut resources["requests"], &resource, limit);
     }
 }
 
-fn fill_constants(object: &mut Value, schema: Schema) {
-    for (name, field) in schema.fields() {
-        if let Some(default) = field.default_value() {
-            fill(object, name, default.clone());
+/// A Pod with limits of its own requests what its containers do together, or else those limits.
+fn fill_pod_requests(pod: &mut Value) {
+    if !pod["spec"]["resources"]["limits"].is_object() {
+        return;
+    }
+    for resource in ["cpu", "memory"] {
+        if let Some(total) = total_request(PodView::new(pod), resource) {
+            let resources = &mut pod["spec"]["resources"];
+            fill(resources, "requests", json!({}));
+            fill(&mut resources["requests"], resource, total);
         }
     }
+    fill_requests_from_limits(&mut pod["spec"]["resources"]);
 }
 
-/// To the API server, an empty string is as good as absent.
-fn fill(object: &mut Value, field: &str, default: impl Into<Value>) {
-    if let Value::Object(fields) = object
-        && fields.get(field).is_none_or(|value| value == "")
-    {
-        fields.insert(field.to_owned(), default.into());
-    }
-}
+/// The most that the containers request at any one time. `None` if none of them names the resource.
+fn total_request(pod: PodView<'_>, resource: &str) -> Option<String> {
+    let request = |container: &Value| container["resources"]["requests"][resource].as_str().map(str::to_owned);
+    let amount = |container: &Value| Quantity::parse(&request(container)?).map(|quantity| quantity.0);
+    let first = pod.containers().find_map(|container| request(container.json))?;
 
-/// The API server reads null, and an empty list, as absent.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));
-            fields.values_mut().for_each(drop_nulls);
+    let mut peak = 0_i128;
+    let mut sidecars = 0_i128;
+    for container in pod.containers_in(INIT_CONTAINERS) {
+        let with_sidecars = sidecars.saturating_add(amount(container.json).unwrap_or_default());
+        peak = peak.max(with_sidecars);
+        if container.json["restartPolicy"] == "Always" {
+            sidecars = with_sidecars;
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
     }
+    let lasting = pod.lasting_containers().filter_map(|container| amount(container.json));
+    let total = Quantity(lasting.fold(0, i128::saturating_add).max(peak));
+    Some(total.written_like(&first))
 }

@@ -3,17 +3,26 @@
 //! A Pod is JSON that stands somewhere in an object: at the root of a real Pod, or under `spec.template` of a
 //! Deployment. Features read it through a [`PodView`], whose paths lead from the root of that object. A [`Subject`]
 //! holds the object, and writes each change down as a JSON patch in the same step as it makes it.
+//!
+//! A manifest is not yet the Pod that a webhook gets. [`template`] finds a workload's templates, `controllers` makes a
+//! Pod of one, `decode` and [`defaults`] read it as the API server does, and [`presets`] adds what Kubernetes' own
+//! admission plugins do.
 
+mod controllers;
+mod decode;
 pub(crate) mod defaults;
 pub(crate) mod edit;
 pub(crate) mod path;
 pub(crate) mod pod;
+pub(crate) mod presets;
+pub(crate) mod template;
 
 use std::borrow::Cow;
 
 use json_patch::PatchOperation;
 use serde_json::Value;
 
+pub(crate) use self::controllers::RANDOM_SUFFIX;
 use self::{edit::Edit, path::Path, pod::PodView};
 
 pub(crate) struct Subject<'a> {

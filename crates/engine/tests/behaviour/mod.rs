@@ -1,3 +1,4 @@
+mod audit;
 mod cases;
 mod failures;
 mod generators;
@@ -6,3 +7,4 @@ mod properties;
 mod released;
 mod settings;
 mod skew;
+mod workloads;

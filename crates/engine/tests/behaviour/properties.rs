@@ -41,6 +41,7 @@ impl Submission {
         if !decision.is_denied() {
             decision = self.with_request(|request| validate(snapshot, request, &pod, &objects()));
         }
+        assert!(!decision.denial().unwrap_or_default().contains('\n'));
         decision.denial().map_or(Ok(pod), Err)
     }
 
@@ -130,19 +131,21 @@ proptest! {
         // The audit does not know the creator, and says so where an exemption depends on that.
         for spec in policies.values_mut() {
             spec["exemptions"] = json!([]);
+            spec["rules"] = json!([{"name": "unpinned", "validations": [{"expression": "object.spec.?nodeName.orValue('') == ''"}]}]);
         }
         pod["spec"]["nodeName"] = "".into();
         let snapshot = snapshot(policies.iter().filter(|(_, spec)| spec["mode"] == "Enforce"));
         let Ok(mut pod) = (Submission { user: "tenant", change: Change::Create, pod }).admit(&snapshot) else {
             return Ok(());
         };
-        pod["spec"]["nodeName"] = "everything".into();
+        pod["spec"]["nodeName"] = "unknown".into();
         for key in ["hami.io/vgpu-node", "volcano.sh/vgpu-node", "huawei.com/Ascend910", "ALIYUN_COM_GPU_MEM_IDX"] {
             pod["metadata"]["annotations"][key] = "allocated".into();
         }
+        let pod = evaluate::as_authored(pod);
         let audit = attempt_with_facts(&objects(), |facts| evaluate::examine(&snapshot, creation("ns", None), &pod, facts));
         for finding in audit.unwrap().iter().flat_map(|examination| &examination.findings) {
-            let is_of_guard = matches!(&*finding.feature, "nvidiaGpuEnv" | "accelerators");
+            let is_of_guard = matches!(&*finding.feature, "nvidiaGpuEnv" | "accelerators" | "unpinned");
             prop_assert!(!is_of_guard || finding.effect == Effect::Warn, "{finding}");
         }
     }

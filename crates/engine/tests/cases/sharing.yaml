@@ -281,3 +281,10 @@
       rules: [{name: queue, mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{metadata: {'labels': {'queue': 'a'}}}"}}]}]
   changed: {/metadata/labels: {queue: a, copy: a}}
   applied: NS-a/copy,NS-b/queue
+- name: a share from Volcano's older plugin keeps its GPU
+  policy: {features: {accelerators: {sharing: [{scheme: volcano}]}}}
+  container: {resources: {limits: {volcano.sh/gpu-memory: 1024}}}
+- name: that plugin's allocation cannot be forged
+  policy: {features: {accelerators: {sharing: [{scheme: volcano}]}}}
+  pod: {metadata: {annotations: {volcano.sh/gpu-index: "3"}}}
+  denied: [volcano.sh/gpu-index, allocation]

@@ -1,9 +1,10 @@
-//! Answers the API server: reviews of Pods, and of policies themselves.
+//! Answers the API server: reviews of Pods, of workloads, and of policies themselves.
 
 mod metrics;
 mod pod;
 mod policy;
 mod slow_lane;
+mod workload;
 
 use std::time::Duration;
 
@@ -20,14 +21,18 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use self::pod::{Decided, PodReview};
 pub use self::{metrics::ReviewMetrics, slow_lane::SlowLane};
+use self::{
+    pod::{Decided, PodReview},
+    workload::WorkloadReview,
+};
 use crate::{
     sources::facts::FactSupplier,
     state::{
         decisions::{Decisions, Record, Verdict, Webhook},
+        entries::WORKLOAD_TIMEOUT,
         policies::{self, PolicyReceiver, Revision},
-        routes::{self, POLICY_PATH, VALIDATE_PATH},
+        routes::{self, POLICY_PATH, VALIDATE_PATH, WORKLOAD_PATH},
     },
 };
 
@@ -52,12 +57,21 @@ struct Answer {
     body: Vec<u8>,
 }
 
+fn effort_for(body: &[u8]) -> Effort {
+    if body.len() <= QUICK_BYTES {
+        Effort::Quick
+    } else {
+        Effort::Full
+    }
+}
+
 impl Handler for Admission {
     async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
         let (webhook, revision) = self.route(path)?;
         let started = Instant::now();
         let answer = match webhook {
             Webhook::Policy => self.review_policy(&body).await,
+            Webhook::Workload => self.review_workload(&body, started).await,
             Webhook::Early | Webhook::Mutate | Webhook::Validate => {
                 self.review_pod(webhook, revision, &body, started).await
             }
@@ -79,6 +93,7 @@ impl Admission {
             VALIDATE_PATH => Webhook::Validate,
             POLICY_PATH => Webhook::Policy,
             _ if path == self.mutator_path => Webhook::Mutate,
+            WORKLOAD_PATH => Webhook::Workload,
             _ if routes::is_early_path(path, &self.mutator_path) => Webhook::Early,
             _ => return Err(Refusal::not_found()),
         };
@@ -117,19 +132,12 @@ impl Admission {
             loaded: &loaded,
             slow_lane: &self.slow_lane,
         };
-        let effort = if body.len() <= QUICK_BYTES {
-            Effort::Quick
-        } else {
-            Effort::Full
-        };
-        let Decided { decision, pod_name } = decide(review, effort, &mut supply, &mut facts).await?;
+        let Decided { decision, pod_name } = decide(review, effort_for(body), &mut supply, &mut facts).await?;
 
-        for finding in &decision.findings {
-            loaded.count(finding);
-        }
+        loaded.count(&decision.findings);
         let answer = pod::respond(&request, &pod_name, &decision)?;
         // Most Pods pass the other webhooks in silence, which is not worth a record.
-        if webhook == Webhook::Mutate || !decision.findings.is_empty() {
+        if webhook == Webhook::Mutate || !decision.findings.is_empty() || !decision.exempted.is_empty() {
             self.decisions.push(Record {
                 time: Timestamp::now(),
                 webhook,
@@ -139,6 +147,41 @@ impl Admission {
                 user: printable(&user.username, 253),
                 dry_run: request.dry_run == Some(true),
                 findings: decision.findings,
+                exempted: decision.exempted,
+            });
+        }
+        Ok(answer)
+    }
+
+    async fn review_workload(&self, body: &[u8], started: Instant) -> Result<Answer, Refusal> {
+        let request = Request::parse(body)?;
+        self.health.freshness()?;
+        let loaded = policies::current(&self.policies);
+        let user = pod::requester(&request)?;
+        let review = WorkloadReview {
+            request: &request,
+            resource: workload::resource_of(body)?,
+            bytes: body.len(),
+            effort: effort_for(body),
+            loaded: &loaded,
+            slow_lane: &self.slow_lane,
+        };
+        let deadline = started + WORKLOAD_TIMEOUT * 3 / 5;
+        let judged = review.judge(self.facts.until(deadline, &loaded), deadline).await?;
+
+        judged.count(&loaded);
+        let answer = judged.respond(&request)?;
+        if !judged.notices.is_empty() {
+            self.decisions.push(Record {
+                time: Timestamp::now(),
+                webhook: Webhook::Workload,
+                verdict: answer.verdict,
+                namespace: printable(&request.namespace, 63),
+                pod: workload::title(&request),
+                user: printable(&user.username, 253),
+                dry_run: request.dry_run == Some(true),
+                findings: judged.into_findings(),
+                exempted: Vec::new(),
             });
         }
         Ok(answer)

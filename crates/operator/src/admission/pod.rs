@@ -39,15 +39,10 @@ impl Evaluation for PodReview<'_> {
 
     async fn attempt(&mut self, facts: &Facts, effort: Effort) -> Attempt<Self::Answer> {
         let evaluate = || self.evaluate(facts, effort);
-        let outcome = match effort {
-            Effort::Quick => evaluate(),
-            Effort::Full => self
-                .slow_lane
-                .run(&self.request.namespace, self.bytes, evaluate)
-                .await
-                .flatten(),
-        };
-        match outcome {
+        let outcome = self
+            .slow_lane
+            .run_unless_quick(effort, &self.request.namespace, self.bytes, evaluate);
+        match outcome.await.flatten() {
             Ok(attempt) => attempt.map(Ok),
             Err(refusal) => Attempt::Decided(Err(refusal)),
         }
@@ -77,7 +72,7 @@ impl PodReview<'_> {
         let attempt = match self.webhook {
             Webhook::Early => evaluate::mutate_early(snapshot, request, &mut pod, facts, effort),
             Webhook::Mutate => evaluate::mutate(snapshot, request, &mut pod, facts, effort),
-            Webhook::Validate | Webhook::Policy => evaluate::validate(snapshot, request, &pod, facts, effort),
+            _ => evaluate::validate(snapshot, request, &pod, facts, effort),
         };
         Ok(attempt.map(|decision| Decided { decision, pod_name }))
     }
@@ -129,6 +124,11 @@ pub(super) fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> 
         let findings = printable(&not_enforced.join(" | "), 4096);
         tracing::info!(?uid, ?namespace, ?pod, findings, "not enforced");
         response.audit_annotations.insert("not-enforced", findings);
+    }
+    if !decision.exempted.is_empty() {
+        let exempted = printable(&decision.exempted.join(","), 4096);
+        tracing::info!(?uid, ?namespace, ?pod, exempted, "exempted");
+        response.audit_annotations.insert("exempted", exempted);
     }
     Ok(Answer {
         verdict,

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
+use podusher_engine::evaluate::Effort;
 use podusher_webhook::Refusal;
 use tokio::sync::{Mutex as Turns, Semaphore};
 
@@ -41,6 +42,20 @@ impl SlowLane {
         let _place = queue.place.lock().await;
         let _turn = self.lane.lock().await;
         Ok(tokio::task::block_in_place(work))
+    }
+
+    /// Quick work is done at once, on the caller's thread.
+    pub async fn run_unless_quick<T>(
+        &self,
+        effort: Effort,
+        namespace: &str,
+        bytes: usize,
+        work: impl FnOnce() -> T,
+    ) -> Result<T, Refusal> {
+        match effort {
+            Effort::Quick => Ok(work()),
+            Effort::Full => self.run(namespace, bytes, work).await,
+        }
     }
 
     fn queue_of(&self, namespace: &str) -> Arc<Queue> {

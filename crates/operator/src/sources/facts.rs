@@ -1,13 +1,14 @@
 //! Supplies the engine with facts: from a watch where there is one, and on any miss by a live GET.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use kube::Client;
 use podusher_client::describe;
 use podusher_engine::{
-    Fact, FactKey, Missing,
+    Fact, FactKey, Missing, PresetLookup, Presets,
     evaluate::{FactSource, Facts, Purpose},
+    items, text,
 };
 use serde_json::Value;
 use tokio::{
@@ -23,6 +24,8 @@ const MAX_ADVICE_LOOKUPS: usize = 4;
 const MAX_LOOKUPS_PER_POD: usize = 4;
 /// How long a Pod waits for what only such a policy reads.
 const ADVICE_TIME: Duration = Duration::from_secs(1);
+const MAX_PRESET_LOOKUPS: usize = 16;
+const PRESET_TIME: Duration = Duration::from_millis(600);
 
 #[derive(Debug, thiserror::Error)]
 enum LookupError {
@@ -68,15 +71,13 @@ impl FactSupplier {
         }
     }
 
-    async fn get(&self, key: &FactKey, purpose: Purpose) -> Result<Option<Value>, LookupError> {
+    async fn get(&self, path: &str, purpose: Purpose) -> Result<Option<Value>, LookupError> {
         let turns = match purpose {
             Purpose::Answer => &self.lookups,
             Purpose::Advice => &self.advice_lookups,
         };
         let _turn = turns.acquire().await;
-        podusher_client::get(&self.client, &key.path())
-            .await
-            .map_err(LookupError::Api)
+        podusher_client::get(&self.client, path).await.map_err(LookupError::Api)
     }
 }
 
@@ -113,13 +114,49 @@ impl Supply<'_> {
         true
     }
 
+    /// The presets for a workload's Pods. They are read live, since workloads are few and no answer waits long for them.
+    pub async fn presets(&self, namespace: &str, lookups: BTreeSet<PresetLookup>) -> Presets {
+        let mut presets = Presets::default();
+        if lookups.len() > MAX_PRESET_LOOKUPS {
+            presets.note_failed_lookup();
+        }
+        let deadline = self.deadline.min(Instant::now() + PRESET_TIME);
+        let mut requests = Vec::new();
+        for PresetLookup { kind, path, .. } in lookups.into_iter().take(MAX_PRESET_LOOKUPS) {
+            requests.push(async move {
+                let answer = timeout_at(deadline, self.supplier.get(&path, Purpose::Advice)).await;
+                (kind, answer.unwrap_or(Err(LookupError::TimedOut)))
+            });
+        }
+        let mut answers = stream::iter(requests).buffer_unordered(MAX_LOOKUPS_PER_POD);
+        while let Some((kind, answer)) = answers.next().await {
+            match answer {
+                Ok(Some(list)) if list["items"].is_array() => {
+                    for object in items(&list["items"]) {
+                        presets.add(kind, namespace, object);
+                    }
+                    if !text(&list["metadata"]["continue"]).is_empty() {
+                        presets.note_failed_lookup();
+                    }
+                }
+                Ok(Some(object)) => presets.add(kind, namespace, &object),
+                Ok(None) => {}
+                Err(error) => {
+                    tracing::debug!(kind, cause = %error, "cannot read presets");
+                    presets.note_failed_lookup();
+                }
+            }
+        }
+        presets
+    }
+
     async fn look_up(
         &self,
         key: FactKey,
         purpose: Purpose,
         deadline: Instant,
     ) -> (FactKey, Result<Option<Value>, LookupError>) {
-        let answer = timeout_at(deadline, self.supplier.get(&key, purpose)).await;
+        let answer = timeout_at(deadline, self.supplier.get(&key.path(), purpose)).await;
         let mut found = answer.unwrap_or(Err(LookupError::TimedOut));
         // One Pod can name over a hundred networks, each with many annotations.
         if let (FactKey::Network(..), Ok(Some(network))) = (&key, &mut found)

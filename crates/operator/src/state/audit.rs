@@ -3,25 +3,19 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podusher_engine::{
-    Finding,
-    evaluate::{Coverage, Examination},
-    printable, text,
-};
+use podusher_engine::evaluate::{Coverage, Examination, Verdict};
 use serde_json::Value;
 
-use super::policies::{Loaded, LoadedPolicy, SnapshotNumber};
-
-const MAX_VIOLATIONS: usize = 5000;
-const MAX_VIOLATIONS_PER_POLICY: i64 = 1000;
-const MAX_FINDINGS_IN_MESSAGE: usize = 20;
-const MAX_MESSAGE: usize = 1000;
+use super::{
+    policies::{Loaded, LoadedPolicy, SnapshotNumber},
+    violations::{Violation, Violations},
+};
 
 pub struct Audit {
     /// When it began.
     pub time: Timestamp,
     pub counts: BTreeMap<String, Counts>,
-    pub violations: Vec<Violation>,
+    pub violations: Violations,
     pub unexamined: Option<Unexamined>,
 }
 
@@ -32,6 +26,8 @@ pub struct Counts {
     since: SnapshotNumber,
     pub pods: i64,
     pub violations: i64,
+    /// The violations that would be refused. The others would be changed.
+    pub denied: i64,
     /// Violations that an exemption by requester might lift.
     pub uncertain: i64,
     /// By exemption. One that depends on the requester has no count.
@@ -42,18 +38,6 @@ pub struct Counts {
 pub struct Unexamined {
     pub count: u64,
     pub first: String,
-}
-
-/// A Pod that one policy would change or refuse.
-#[derive(Clone)]
-pub struct Violation {
-    pub policy: String,
-    pub namespace: String,
-    pub pod: String,
-    pub uid: String,
-    pub message: String,
-    /// An exemption that may have covered whoever created the Pod.
-    pub unless_exemption: Option<String>,
 }
 
 impl Counts {
@@ -71,22 +55,6 @@ impl Counts {
     }
 }
 
-impl Violation {
-    fn new(pod: &Value, examination: &Examination<'_>) -> Self {
-        let metadata = &pod["metadata"];
-        let findings = examination.findings.iter().take(MAX_FINDINGS_IN_MESSAGE);
-        let messages: Vec<_> = findings.map(Finding::describe).collect();
-        Self {
-            policy: examination.policy.name().into(),
-            namespace: text(&metadata["namespace"]).into(),
-            pod: text(&metadata["name"]).into(),
-            uid: text(&metadata["uid"]).into(),
-            message: printable(&messages.join(". "), MAX_MESSAGE),
-            unless_exemption: examination.unless_exemption().map(str::to_owned),
-        }
-    }
-}
-
 impl Audit {
     pub fn new(loaded: &Loaded, time: Timestamp) -> Self {
         let mut counts = BTreeMap::new();
@@ -96,7 +64,7 @@ impl Audit {
         Self {
             time,
             counts,
-            violations: Vec::new(),
+            violations: Violations::default(),
             unexamined: None,
         }
     }
@@ -124,16 +92,15 @@ impl Audit {
                 *counts.exempt.entry(exemption.to_owned()).or_default() += 1;
             }
         }
-        if !examination.is_violation() {
-            return;
-        }
+        let Some(verdict) = examination.verdict() else { return };
         counts.violations += 1;
+        if verdict == Verdict::Denied {
+            counts.denied += 1;
+        }
         if examination.unless_exemption().is_some() {
             counts.uncertain += 1;
         }
-        if counts.violations <= MAX_VIOLATIONS_PER_POLICY && self.violations.len() < MAX_VIOLATIONS {
-            self.violations.push(Violation::new(pod, examination));
-        }
+        self.violations.add(Violation::new(pod, examination, verdict));
     }
 
     /// The counts of this very generation of a policy, if that was the one audited.
@@ -153,6 +120,13 @@ impl Audit {
     /// Whether some violations were counted and not kept.
     pub fn is_truncated(&self) -> bool {
         let counted: i64 = self.counts.values().map(|counts| counts.violations).sum();
-        usize::try_from(counted).is_ok_and(|counted| counted > self.violations.len())
+        usize::try_from(counted).is_ok_and(|counted| counted > self.violations.count())
+    }
+
+    /// Whether some of those were denials.
+    pub fn has_dropped_denials(&self) -> bool {
+        let counted: i64 = self.counts.values().map(|counts| counts.denied).sum();
+        let kept = self.violations.iter().filter(|kept| kept.verdict == Verdict::Denied);
+        usize::try_from(counted).is_ok_and(|counted| counted > kept.count())
     }
 }

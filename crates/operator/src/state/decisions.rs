@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use podusher_engine::Finding;
+use podusher_engine::{Effect, Finding};
 
 /// How many denials are kept, and as many other decisions, so that routine does not push denials out.
 const KEPT: usize = 250;
@@ -19,10 +19,11 @@ pub enum Webhook {
     Validate,
     Policy,
     Early,
+    Workload,
 }
 
 impl Webhook {
-    pub const ALL: [Self; 4] = [Self::Mutate, Self::Validate, Self::Policy, Self::Early];
+    pub const ALL: [Self; 5] = [Self::Mutate, Self::Validate, Self::Policy, Self::Early, Self::Workload];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -30,6 +31,7 @@ impl Webhook {
             Self::Validate => "validate",
             Self::Policy => "policy",
             Self::Early => "early",
+            Self::Workload => "workload",
         }
     }
 }
@@ -61,11 +63,21 @@ pub struct Record {
     pub webhook: Webhook,
     pub verdict: Verdict,
     pub namespace: String,
-    /// The Pod's name or, while it has none, its `generateName`.
+    /// The Pod's name or, while it has none, its `generateName`. For a workload, its kind and name.
     pub pod: String,
     pub user: String,
     pub dry_run: bool,
     pub findings: Vec<Finding>,
+    /// Each `policy/exemption` that the Pod needed.
+    pub exempted: Vec<String>,
+}
+
+impl Record {
+    /// Whether a policy found something, or let the Pod off.
+    pub fn concerns(&self, policy: &str) -> bool {
+        let is_its_exemption = |pair: &String| pair.split_once('/').is_some_and(|(own, _)| own == policy);
+        self.findings.iter().any(|finding| *finding.policy == *policy) || self.exempted.iter().any(is_its_exemption)
+    }
 }
 
 #[derive(Default)]
@@ -83,6 +95,8 @@ impl Decisions {
     }
 
     pub fn push(&self, mut record: Record) {
+        record.findings.sort_by_key(|finding| finding.effect != Effect::Deny);
+        record.exempted.truncate(MAX_FINDINGS);
         record.findings.truncate(MAX_FINDINGS);
         record.findings.shrink_to(MAX_FINDINGS);
         for finding in &mut record.findings {

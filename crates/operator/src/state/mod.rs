@@ -10,3 +10,4 @@ pub mod policies;
 pub mod room;
 pub mod routes;
 pub mod statuses;
+pub mod violations;

@@ -3,14 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::Arc,
 };
 
 use jiff::Timestamp;
 use podusher_engine::{Effect, Finding, Network, Policy, Protected, Snapshot};
+use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch::Receiver;
 
 /// A `resourceVersion` of policies. It means the same to every replica, and falls only when etcd is restored.
@@ -39,13 +37,19 @@ impl SnapshotNumber {
     }
 }
 
-/// How often a policy has had each effect.
+/// What a policy has done on this replica.
 #[derive(Default)]
-pub struct FindingCounts([AtomicU64; Effect::ALL.len()]);
+pub struct FindingCounts {
+    by_effect: [Counter; Effect::ALL.len()],
+    /// Pods and workloads that it has refused.
+    pub denials: Counter,
+    /// Workloads that it has warned of.
+    pub workload_warnings: Counter,
+}
 
 impl FindingCounts {
     pub fn of(&self, effect: Effect) -> u64 {
-        self.0[effect as usize].load(Ordering::Relaxed)
+        self.by_effect[effect as usize].get()
     }
 }
 
@@ -102,9 +106,22 @@ impl Loaded {
         }
     }
 
-    pub fn count(&self, finding: &Finding) {
-        if let Some(loaded) = self.by_name.get(&*finding.policy) {
-            loaded.findings.0[finding.effect as usize].fetch_add(1, Ordering::Relaxed);
+    /// Counts what was found in one review of a Pod.
+    pub fn count(&self, findings: &[Finding]) {
+        for finding in findings {
+            if let Some(loaded) = self.by_name.get(&*finding.policy) {
+                loaded.findings.by_effect[finding.effect as usize].inc();
+            }
+        }
+        let denials = findings.iter().filter(|finding| finding.denies());
+        self.count_once(denials, |counts| &counts.denials);
+    }
+
+    /// Adds one for each policy among `findings`, however many it has.
+    pub fn count_once<'a>(&self, findings: impl Iterator<Item = &'a Finding>, counter: fn(&FindingCounts) -> &Counter) {
+        let names: BTreeSet<&str> = findings.map(|finding| &*finding.policy).collect();
+        for loaded in names.into_iter().filter_map(|name| self.by_name.get(name)) {
+            counter(&loaded.findings).inc();
         }
     }
 

@@ -6,7 +6,10 @@ use std::{
 };
 
 use kube::{Resource, ResourceExt, core::ObjectMeta};
-use podusher_api::{AdmissionPolicyStatus, Condition, v1alpha1::AdmissionPolicy};
+use podusher_api::{
+    Condition,
+    v1alpha1::{AdmissionPolicy, AdmissionPolicyStatus},
+};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use podusher_e2e::{ControlPlane, Load, network, wait_for};
+use podusher_e2e::{ControlPlane, Load, flood, network};
 use serde_json::json;
 
 use crate::{report, work};
@@ -42,22 +42,17 @@ pub fn memory() {
 
 pub fn audit() {
     let cluster = ControlPlane::start();
-    work::many(20_000, |number| {
-        let mut pod = work::pod(1);
-        pod["metadata"]["name"] = format!("pod{number}").into();
-        assert!(cluster.create_pod("default", &pod).is_ok());
-    });
+    flood::create(&cluster, 20_000);
     let operator = cluster.operator(&[]);
     let before = operator.memory("VmRSS");
-    cluster.store_policy("one", &work::policy(&json!({})));
-    wait_for("the audit", &20_000, || {
-        cluster.status("one")["audit"]["violations"].clone()
-    });
+    flood::audit(&cluster, 20_000);
     report(
         "MiB added, at the peak, by an audit of 20,000 Pods",
         operator.memory("VmHWM") - before,
         20.0,
     );
+    flood::assert_denials_are_listed(&cluster, &operator);
+    println!("the 10 denials among them are in the table, the query, the Report, preview and report");
 }
 
 pub fn soak() {

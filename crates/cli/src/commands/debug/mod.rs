@@ -29,6 +29,7 @@ struct Decision {
     user: String,
     dry_run: bool,
     findings: Vec<String>,
+    exempted: Vec<String>,
     /// The fields that only `-o` shows.
     #[serde(flatten)]
     rest: Map<String, Value>,
@@ -56,11 +57,35 @@ fn print_section(title: &str, lines: &[String]) {
     }
 }
 
-/// The latest decisions, which come last.
+impl Decision {
+    /// A controller tries again and again, and its Pods differ only in the end of their names.
+    fn repeats(&self, other: &Self) -> bool {
+        self.stem() == other.stem()
+            && self.namespace_name == other.namespace_name
+            && self.verdict == other.verdict
+            && self.user == other.user
+            && self.findings == other.findings
+            && self.exempted == other.exempted
+    }
+
+    fn stem(&self) -> &str {
+        self.name.rsplit_once('-').map_or(&self.name, |(stem, _)| stem)
+    }
+}
+
+/// `decisions` are in the order of time. The lines have denials first, then the latest, and each repetition folded.
 fn decision_lines(decisions: &[Decision]) -> Vec<String> {
-    let first_shown = decisions.len().saturating_sub(MAX_SHOWN);
+    let mut folded: Vec<(&Decision, usize)> = Vec::new();
+    for decision in decisions.iter().rev() {
+        match folded.iter_mut().find(|(latest, _)| latest.repeats(decision)) {
+            Some((_, count)) => *count += 1,
+            None => folded.push((decision, 1)),
+        }
+    }
+    folded.sort_by_key(|(decision, _)| decision.verdict != "denied");
+
     let mut lines = Vec::new();
-    for decision in &decisions[first_shown..] {
+    for (decision, count) in folded.iter().take(MAX_SHOWN) {
         let Decision {
             time,
             namespace_name,
@@ -69,10 +94,49 @@ fn decision_lines(decisions: &[Decision]) -> Vec<String> {
             user,
             ..
         } = decision;
-        lines.push(format!("{time} {namespace_name}/{name} {verdict}, for {user}"));
+        let repeated = if *count > 1 {
+            format!(" ({count} times)")
+        } else {
+            String::new()
+        };
+        lines.push(format!(
+            "{time} {namespace_name}/{name} {verdict}, for {user}{repeated}"
+        ));
         for finding in &decision.findings {
             lines.push(format!("  {finding}"));
         }
+        for exemption in &decision.exempted {
+            lines.push(format!("  it needed the exemption {exemption}"));
+        }
+    }
+    if folded.len() > MAX_SHOWN {
+        lines.push(format!("and {} more; see -o yaml", folded.len() - MAX_SHOWN));
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn denials_come_first_and_a_controllers_retries_are_folded() {
+        let history = [
+            ("web-a", "denied"),
+            ("job", "changed"),
+            ("web-b", "denied"),
+            ("other", "changed"),
+        ];
+        let decisions = history.map(|(name, verdict)| Decision {
+            name: name.into(),
+            verdict: verdict.into(),
+            ..Decision::default()
+        });
+        let expected = [
+            " /web-b denied, for  (2 times)",
+            " /other changed, for ",
+            " /job changed, for ",
+        ];
+        assert_eq!(decision_lines(&decisions), expected);
+    }
 }

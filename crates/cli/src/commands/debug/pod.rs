@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use kube::{ResourceExt, core::PartialObjectMeta};
 use podusher_api::{APPLIED_ANNOTATION, Mode};
+use podusher_engine::evaluate::as_authored;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -47,7 +48,7 @@ pub async fn run(global: &Global, name: &str) -> Result<Exit> {
     let pod = PodMetadata::deserialize(&json)?;
 
     let mut examiner = Examiner::new(&cluster, &[]).await?;
-    let results = examiner.examine(&json).await;
+    let results = examiner.examine(&as_authored(json)).await;
     let mut decisions: Vec<Decision> = resolve_or_warn(&cluster, &format!("/namespace:{namespace}/decision")).await?;
     decisions.retain(|decision| may_concern(decision, &pod));
 

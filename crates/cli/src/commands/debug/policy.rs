@@ -1,7 +1,10 @@
 //! `debug policy`: a policy's status, and what the replicas know of it.
 
 use anyhow::{Context, Result};
-use podusher_api::{AdmissionPolicyStatus, Condition, ExemptionStatus};
+use podusher_api::{
+    Condition, ExemptionStatus,
+    v1alpha1::{AdmissionPolicyStatus, AuditStatus},
+};
 use podusher_engine::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -30,6 +33,7 @@ struct Report<'a> {
 struct Violation {
     name: String,
     namespace_name: String,
+    verdict: String,
     message: String,
     /// The fields that only `-o` shows.
     #[serde(flatten)]
@@ -40,13 +44,14 @@ pub async fn run(global: &Global, name: &str) -> Result<Exit> {
     let cluster = Cluster::connect(global).await?;
     let policy = cluster.all::<StoredPolicy>().get_opt(name).await?;
     let policy = policy.with_context(|| format!("there is no policy {name}"))?;
-    let report = Report {
+    let mut report = Report {
         policy: name,
         status: &policy.status,
         namespaces: resolve_or_warn(&cluster, &format!("/policy:{name}/namespace/name")).await?,
         violations: resolve_or_warn(&cluster, &format!("/policy:{name}/violation")).await?,
         decisions: resolve_or_warn(&cluster, &format!("/policy:{name}/decision")).await?,
     };
+    report.violations.sort_by_key(|violation| violation.verdict != "Denied");
     match global.output {
         Some(format) => print_data(format, &json!(report)),
         None => report.print(text(&policy.spec["mode"]), &policy.typed_status()?),
@@ -62,6 +67,17 @@ impl Report<'_> {
         print_section("Conditions", &first_lines(&status.conditions, condition_line));
         print_section("Namespaces", &first_lines(&self.namespaces, String::clone));
         print_section("Exemptions", &first_lines(&status.exemptions, exemption_line));
+        if let Some(AuditStatus {
+            pods,
+            denied: Some(denied),
+            changed: Some(changed),
+            ..
+        }) = status.audit
+        {
+            output::line(&format!(
+                "Audit: of {pods} Pods, {denied} would be denied and {changed} changed"
+            ));
+        }
         print_section("Violations", &first_lines(&self.violations, violation_line));
         print_section("Recent decisions", &decision_lines(&self.decisions));
     }
@@ -91,5 +107,12 @@ fn exemption_line(exemption: &ExemptionStatus) -> String {
 }
 
 fn violation_line(violation: &Violation) -> String {
-    format!("{}/{}: {}", violation.namespace_name, violation.name, violation.message)
+    let Violation {
+        namespace_name,
+        name,
+        verdict,
+        message,
+        ..
+    } = violation;
+    format!("{namespace_name}/{name}: {verdict}: {message}")
 }

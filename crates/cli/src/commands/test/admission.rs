@@ -1,29 +1,26 @@
-//! Calls the engine as the API server would call the webhooks, with the input in place of the cluster.
+//! Has the engine admit a Pod as the API server would, with the input in place of the cluster.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use podusher_engine::{
-    Effect, FactKey, Finding, Missing, Snapshot, User,
-    evaluate::{
-        Attempt, Decision, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, decide, mutate,
-        mutate_early, validate,
-    },
-    fill_defaults, is_dns_subdomain,
+    Effect, FactKey, Missing, Policy, Presets, Snapshot, Template, User,
+    evaluate::{Admitted, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, admit, decide},
+    is_dns_subdomain,
 };
 use serde_json::Value;
 
-use super::workload::{Workload, check_metadata};
-use crate::input::Object;
-
-type Mutator = fn(&Snapshot, Request<'_>, &mut Value, &Facts, Effort) -> Attempt<Decision>;
+use crate::input::{Object, Workload, check_metadata};
 
 pub struct Admission {
-    snapshot: Snapshot,
+    pub snapshot: Snapshot,
     facts: Facts,
+    presets: Presets,
     /// What the input left open, and a policy depends on.
-    assumptions: BTreeSet<String>,
+    pub assumptions: BTreeSet<String>,
+    /// Whether some rule changes a Pod only when the API server calls a second time.
+    pub has_unsettled_policy: bool,
 }
 
 impl Admission {
@@ -31,26 +28,18 @@ impl Admission {
         Self {
             snapshot,
             facts: Facts::default(),
+            presets: Presets::default(),
             assumptions: BTreeSet::new(),
+            has_unsettled_policy: false,
         }
     }
 
-    pub fn into_assumptions(self) -> BTreeSet<String> {
-        self.assumptions
-    }
-
-    /// Takes a Namespace, a Node or a network for the cluster's. A network that names no namespace gets `namespace`.
-    pub fn add_if_fact(&mut self, object: &mut Object, namespace: &str) -> Result<()> {
-        let metadata = &object.json["metadata"];
-        if object.kind() == "NetworkAttachmentDefinition" && metadata.is_object() && metadata["namespace"].is_null() {
-            object.json["metadata"]["namespace"] = namespace.into();
-        }
-        let Some(key) = FactKey::of(&object.json) else {
-            return Ok(());
-        };
+    /// Takes a Namespace, a LimitRange or the like for the cluster's, and says whether the object is such.
+    pub fn add_if_fact(&mut self, object: &Object, default_namespace: &str) -> Result<bool> {
+        let mut key = FactKey::of(&object.json);
         // Another group may have a kind of the same name.
-        if object.known_kind().is_none() {
-            return Ok(());
+        if object.known_kind().is_none() || (key.is_none() && !Presets::KINDS.contains(&object.kind())) {
+            return Ok(false);
         }
         check_metadata(&object.json).context(object.place.clone())?;
         ensure!(
@@ -58,76 +47,99 @@ impl Admission {
             "{}: metadata.name: is missing, or not a valid name",
             object.place
         );
-        self.facts.assume(key, Some(&object.json));
-        Ok(())
+        let namespace = object.namespace_or(default_namespace);
+        if let Some(FactKey::Network(own, _)) = &mut key {
+            namespace.clone_into(own);
+        }
+        match key {
+            Some(key) => self.facts.assume(key, Some(&object.json)),
+            None => self.presets.add(object.kind(), namespace, &object.json),
+        }
+        Ok(true)
     }
 
-    /// The decision of all the webhooks, and the Pod as it would be stored.
-    pub fn admit(&mut self, workload: &Workload, user: &User) -> (Decision, Value) {
-        if user.username.is_empty() && self.exempts_by_requester() {
-            let assumption = "whoever creates a bare Pod has no exemption by user or group; say who with --as";
+    /// The Pod as the first webhook would get it.
+    pub fn prepare(&mut self, workload: &Workload<'_>, template: &Template<'_>) -> Value {
+        let mut pod = template.to_pod(&workload.namespace);
+        let unknown_classes = self.presets.fill(&mut pod, &workload.namespace);
+        if self.snapshot.has_expressions() {
+            for class in unknown_classes {
+                self.assumptions
+                    .insert(format!("{class} adds nothing, since it is not in the input"));
+            }
+        }
+        if !template.has_known_controller() && self.any_policy(selects_by_pod_labels) {
+            let kind = workload.object.kind();
+            self.assumptions
+                .insert(format!("the controller of a {kind} gives its Pods no further labels"));
+        }
+        pod
+    }
+
+    pub fn admit(&mut self, pod: &Value, namespace: &str, user: &User) -> Admitted {
+        if user.username.is_empty() && self.any_policy(exempts_by_requester) {
+            let assumption = "whoever creates a bare Pod, or that of a custom kind, has no exemption by user or group; \
+                              say who with --as";
             self.assumptions.insert(assumption.to_owned());
         }
-        let now = jiff::Timestamp::now();
-        let request = Request::new(&workload.namespace, Operation::Create, Origin::Requested(user), now);
-        let (early, mut pod) = self.call_mutating(mutate_early, request, &workload.pod);
-        if early.is_denied() {
-            return (early, pod);
-        }
-        for scheme in self.snapshot.imitate_sharing_webhooks(&mut pod) {
+        let request = Request::new(
+            namespace,
+            Operation::Create,
+            Origin::Requested(user),
+            jiff::Timestamp::now(),
+        );
+        let mut admitted = self.call(request, pod);
+        for scheme in &admitted.imitated {
             self.assumptions.insert(format!(
                 "{scheme}'s webhook has given each share of a GPU what it usually does"
             ));
         }
-        fill_defaults(&mut pod);
-
-        let (mut decision, mut pod) = self.call_mutating(mutate, request, &pod);
-        add_early_findings(early, &mut decision);
-        if decision.is_denied() {
-            return (decision, pod);
+        if self.snapshot.has_expressions() && !admitted.decision.patch.is_empty() {
+            self.warn_of_second_call(request, &mut admitted);
         }
-        // The API server fills defaults into what a webhook has added.
-        fill_defaults(&mut pod);
-
-        // The API server calls again when another webhook has changed the Pod, so that should change nothing.
-        let (second, mut again) = self.call_mutating(mutate, request, &pod);
-        fill_defaults(&mut again);
-        if again != pod {
-            decision.findings.extend(changes_as_warnings(second.findings));
-        }
-
-        let validation = self.call(|snapshot, facts| validate(snapshot, request, &pod, facts, Effort::Full));
-        decision.findings.extend(validation.findings);
-        (decision, pod)
+        admitted
     }
 
-    fn call_mutating(&mut self, webhook: Mutator, request: Request<'_>, sent: &Value) -> (Decision, Value) {
-        self.call(|snapshot, facts| {
-            let mut pod = sent.clone();
-            webhook(snapshot, request, &mut pod, facts, Effort::Full).map(|decision| (decision, pod))
-        })
+    /// The API server calls again when another webhook has changed the Pod, so that should change nothing.
+    fn warn_of_second_call(&mut self, request: Request<'_>, first: &mut Admitted) {
+        let second = self.call(request, &first.pod);
+        if second.pod == first.pod {
+            return;
+        }
+        for mut finding in second.decision.findings {
+            if finding.effect.is_change() && finding.mode == podusher_api::Mode::Enforce {
+                finding.effect = Effect::Warn;
+                finding.remedy = "that happens only on a second call, so reorder the rules".into();
+                first.decision.findings.push(finding);
+                self.has_unsettled_policy = true;
+            }
+        }
     }
 
-    fn call<T>(&mut self, webhook: impl Fn(&Snapshot, &Facts) -> Attempt<T>) -> T {
+    fn call(&mut self, request: Request<'_>, pod: &Value) -> Admitted {
         let mut source = NotInInput {
             snapshot: &self.snapshot,
             assumptions: &mut self.assumptions,
         };
-        let evaluation = |facts: &Facts, _| webhook(&self.snapshot, facts);
+        let evaluation = |facts: &Facts, effort| admit(&self.snapshot, request, pod, facts, effort);
         let answer = decide(evaluation, Effort::Full, &mut source, &mut self.facts).now_or_never();
         answer.unwrap_or_else(|| unreachable!("with the input for a cluster, nothing is waited for"))
     }
 
-    fn exempts_by_requester(&self) -> bool {
-        for policy in self.snapshot.policies() {
-            for exemption in policy.exemptions() {
-                if exemption.users.is_some() || exemption.groups.is_some() {
-                    return true;
-                }
-            }
-        }
-        false
+    fn any_policy(&self, test: fn(&Policy) -> bool) -> bool {
+        self.snapshot.policies().iter().any(|policy| test(policy))
     }
+}
+
+fn exempts_by_requester(policy: &Policy) -> bool {
+    policy
+        .exemptions()
+        .any(|exemption| exemption.users.is_some() || exemption.groups.is_some())
+}
+
+fn selects_by_pod_labels(policy: &Policy) -> bool {
+    policy.selectors().is_some_and(|(_, pods)| !pods.selects_everything())
+        || policy.exemptions().any(|exemption| exemption.pod_selector.is_some())
 }
 
 /// Takes whatever the input lacks to be absent from the cluster, and notes that.
@@ -149,23 +161,4 @@ impl FactSource for NotInInput<'_> {
             facts.assume(key, None);
         }
     }
-}
-
-/// As the API server does, it says once what both calls say. A denied Pod has no changes.
-fn add_early_findings(mut early: Decision, decision: &mut Decision) {
-    let is_denied = decision.is_denied();
-    early.findings.retain(|finding| {
-        let is_moot = is_denied && finding.effect.is_change();
-        !is_moot && !decision.findings.contains(finding)
-    });
-    decision.findings.splice(..0, early.findings);
-}
-
-fn changes_as_warnings(mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.retain(|finding| finding.effect.is_change());
-    for finding in &mut findings {
-        finding.effect = Effect::Warn;
-        finding.remedy = "that happens only on a second call, so reorder the rules".into();
-    }
-    findings
 }

@@ -1,71 +1,84 @@
-//! `test`: both webhooks' work, on files.
+//! `test`: the webhooks' work, on files.
 
 mod admission;
 mod report;
-mod workload;
 
-use anyhow::{Context, Result, ensure};
-use podusher_engine::{Protected, Snapshot, User};
+use anyhow::Result;
+use podusher_engine::{Protected, Snapshot, Template, User};
 
 use self::{
     admission::Admission,
     report::{Outcome, Report},
-    workload::Workload,
 };
 use super::print_data;
 use crate::{
-    input,
+    input::{self, Remarks},
     options::{Global, Test},
-    output::Exit,
+    output::{self, Exit},
 };
 
 pub fn run(global: &Global, options: &Test) -> Result<Exit> {
     let namespace = global.namespace.as_deref().unwrap_or("default");
-    let mut beside_policies = input::read(&options.policy)?;
-    let policies = input::policies(&beside_policies)?;
+    let beside_policies = input::read(&options.policy)?;
+    let policies = input::policies(&beside_policies, options.mode)?;
+    let has_doubtful_policy = policies.iter().any(|policy| !policy.warnings().is_empty());
     let protected = Protected::new(options.protected_namespaces.split(','))?;
-    let mut objects = input::read(&options.files)?;
+    let mut admission = Admission::new(Snapshot::new(policies, protected));
 
     // Facts may stand in any file, but a Pod among the policies is not tested.
-    let mut admission = Admission::new(Snapshot::new(policies, protected));
-    for object in beside_policies.iter_mut().chain(&mut objects) {
+    for object in &beside_policies {
         admission.add_if_fact(object, namespace)?;
     }
+    let mut remarks = Remarks::default();
+    let mut objects = input::read_what_can_be(&options.files, &mut remarks);
+    objects.retain(|object| remarks.keep_error(admission.add_if_fact(object, namespace)) == Some(false));
+    let policies = admission.snapshot.policies();
+    let is_listed = |group: &str, resource: &str| policies.iter().any(|policy| policy.lists_workload(group, resource));
+    let workloads = input::workloads(&objects, namespace, is_listed, &mut remarks);
 
     let mut outcomes = Vec::new();
-    for object in &objects {
-        let Some(workload) = Workload::from(object, namespace).context(object.place.clone())? else {
-            continue;
-        };
-        let (decision, pod) = admission.admit(&workload, &requester(options, &workload));
-        let mut outcome = Outcome::new(workload.title, object.place.clone(), decision, pod);
-        if global.output.is_none() {
-            outcome.replace_pod_with_diff(&workload.pod);
+    for workload in &workloads {
+        for template in &workload.templates {
+            let pod = admission.prepare(workload, template);
+            let admitted = admission.admit(&pod, &workload.namespace, &requester(options, template));
+            let mut outcome = Outcome::new(workload, template, admitted);
+            if global.output.is_none() {
+                outcome.replace_pod_with_diff((!options.quiet).then_some(&pod));
+            }
+            outcomes.push(outcome);
         }
-        outcomes.push(outcome);
+        output::progress_of(outcomes.len(), "templates tested");
     }
-    ensure!(!outcomes.is_empty(), "there is no Pod or workload in the files");
+    output::progress("");
+    if outcomes.is_empty() && remarks.errors.is_empty() {
+        remarks
+            .errors
+            .push("there is no Pod or workload to test in the files".into());
+    }
 
     let report = Report {
         outcomes,
-        assumptions: admission.into_assumptions(),
+        assumptions: admission.assumptions,
+        remarks,
     };
-    let exit = if report.has_denial() {
-        Exit::Failure
-    } else {
-        Exit::Success
-    };
+    let is_doubtful = has_doubtful_policy || admission.has_unsettled_policy || report.has_caveats();
+    let fails_strictly = options.strict && is_doubtful;
+    let exit = if fails_strictly { Exit::Error } else { report.exit() };
+    report.remarks.print_problems();
     match global.output {
         Some(format) => print_data(format, &report.into_data()),
-        None => report.print(),
+        None => report.print(options.quiet),
+    }
+    if fails_strictly {
+        output::note("error: something was skipped, assumed or warned of, and --strict allows none of that");
     }
     Ok(exit)
 }
 
-/// Whom `--as` names, or else the workload's controller. A bare Pod's requester has an empty name.
-fn requester(options: &Test, workload: &Workload) -> User {
+/// Whom `--as` names, or else the workload's controller. Where that is not known, the requester has an empty name.
+fn requester(options: &Test, template: &Template<'_>) -> User {
     let Some(username) = options.user.clone() else {
-        return workload.creator.clone().unwrap_or_default();
+        return template.creator().unwrap_or_default();
     };
     let mut groups = options.groups.clone();
     groups.push("system:authenticated".into());

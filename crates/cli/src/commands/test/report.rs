@@ -1,39 +1,60 @@
 //! What `test` prints.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use json_patch::PatchOperation;
-use podusher_engine::evaluate::Decision;
+use podusher_engine::{Finding, Template, evaluate::Admitted};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use similar::TextDiff;
 
-use crate::output::{self, Colour};
+use crate::{
+    input::{Remarks, Workload},
+    output::{self, Colour, Diff, Exit},
+};
 
-/// The shortest diff takes quadratic time to find. After this long, a Pod gets one that is correct but longer.
-const DIFF_TIME: Duration = Duration::from_secs(1);
-const DIFF_CONTEXT_LINES: usize = 2;
+/// As many as the lists of text have.
+const MAX_DETAILS: usize = 100;
 
 pub struct Report {
     pub outcomes: Vec<Outcome>,
     pub assumptions: BTreeSet<String>,
+    pub remarks: Remarks,
 }
 
-/// What happens to one Pod or workload.
+/// What happens to one Pod, or to those of one template.
 #[derive(Serialize)]
 pub struct Outcome {
     object: String,
+    /// The template's path. Empty for a Pod.
+    template: String,
     source: String,
     verdict: Verdict,
     denial: Option<String>,
     warnings: Vec<String>,
     findings: Vec<String>,
+    /// The same findings, for programs.
+    details: Vec<Detail>,
+    /// Each `policy/exemption` that the Pod needed.
+    exempted: Vec<String>,
     patch: Vec<PatchOperation>,
     /// The Pod as it would be stored. It is kept only for output as data.
     pod: Option<Value>,
     /// What text output shows in its place.
     #[serde(skip)]
-    diff: String,
+    diff: Diff,
+    #[serde(skip)]
+    heading: String,
+}
+
+#[derive(Serialize)]
+struct Detail {
+    policy: String,
+    /// The feature or rule.
+    feature: String,
+    /// That of the container, or else of the template.
+    path: String,
+    effect: &'static str,
+    message: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,30 +81,48 @@ impl Serialize for Verdict {
 }
 
 impl Report {
-    pub fn has_denial(&self) -> bool {
-        self.count(Verdict::Denied) > 0
+    pub fn exit(&self) -> Exit {
+        if !self.remarks.errors.is_empty() {
+            Exit::Error
+        } else if self.count(Verdict::Denied) > 0 {
+            Exit::Failure
+        } else {
+            Exit::Success
+        }
+    }
+
+    /// Whether something was skipped, assumed or warned of.
+    pub fn has_caveats(&self) -> bool {
+        !(self.assumptions.is_empty() && self.remarks.skipped.is_empty() && self.remarks.warnings.is_empty())
     }
 
     /// Converts one outcome at a time, so that the Pods are never all held twice.
     pub fn into_data(self) -> Value {
-        let mut data = json!({"assumptions": self.assumptions});
+        let mut data = json!(self.remarks);
+        data["assumptions"] = json!(self.assumptions);
         data["results"] = self.outcomes.into_iter().map(|outcome| json!(outcome)).collect();
         data
     }
 
-    pub fn print(&self) {
+    pub fn print(&self, only_denials: bool) {
         for outcome in &self.outcomes {
-            outcome.print();
+            if !only_denials || outcome.verdict == Verdict::Denied {
+                outcome.print();
+            }
         }
         for assumption in &self.assumptions {
             output::coloured(Colour::Yellow, &format!("Assumed that {assumption}."));
         }
-        output::line(&format!(
-            "{} admitted as written, {} changed, {} denied",
-            self.count(Verdict::Admitted),
-            self.count(Verdict::Changed),
-            self.count(Verdict::Denied)
-        ));
+        self.remarks.print_omissions();
+        if !self.outcomes.is_empty() {
+            output::line(&format!(
+                "{} admitted as written, {} changed, {} denied{}",
+                self.count(Verdict::Admitted),
+                self.count(Verdict::Changed),
+                self.count(Verdict::Denied),
+                self.remarks.tally()
+            ));
+        }
     }
 
     fn count(&self, verdict: Verdict) -> usize {
@@ -94,41 +133,56 @@ impl Report {
     }
 }
 
-impl Outcome {
-    pub fn new(object: String, source: String, decision: Decision, pod: Value) -> Self {
-        let denial = decision.denial();
-        let warnings = decision.warnings();
-        let findings = decision.listed(|_| true);
-        let (verdict, patch, pod) = if denial.is_some() {
-            (Verdict::Denied, Vec::new(), None)
-        } else if decision.patch.is_empty() {
-            (Verdict::Admitted, Vec::new(), Some(pod))
-        } else {
-            (Verdict::Changed, decision.patch, Some(pod))
-        };
+impl Detail {
+    fn new(finding: &Finding, template: &Template<'_>) -> Self {
         Self {
-            object,
-            source,
+            policy: finding.policy.to_string(),
+            feature: finding.feature.to_string(),
+            path: template.path_of(finding.container.as_deref()),
+            effect: finding.effect.name(),
+            message: finding.describe(),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn new(workload: &Workload<'_>, template: &Template<'_>, admitted: Admitted) -> Self {
+        let Admitted { decision, pod, .. } = admitted;
+        let denial = decision.denial();
+        let verdict = if denial.is_some() {
+            Verdict::Denied
+        } else if decision.patch.is_empty() {
+            Verdict::Admitted
+        } else {
+            Verdict::Changed
+        };
+        let findings = decision.findings.iter().take(MAX_DETAILS);
+        Self {
+            object: workload.title.clone(),
+            template: template.path().to_owned(),
+            source: workload.object.place.clone(),
             verdict,
             denial,
-            warnings,
-            findings,
-            patch,
-            pod,
-            diff: String::new(),
+            warnings: decision.warnings(),
+            findings: decision.listed(|_| true),
+            details: findings.map(|finding| Detail::new(finding, template)).collect(),
+            pod: (verdict != Verdict::Denied).then_some(pod),
+            patch: if verdict == Verdict::Changed {
+                decision.patch
+            } else {
+                Vec::new()
+            },
+            exempted: decision.exempted,
+            diff: Diff::default(),
+            heading: workload.heading(template),
         }
     }
 
     /// A diff takes far less memory than its Pod.
-    pub fn replace_pod_with_diff(&mut self, before: &Value) {
-        let Some(after) = self.pod.take() else { return };
-        if after == *before {
-            return;
+    pub fn replace_pod_with_diff(&mut self, before: Option<&Value>) {
+        if let (Some(before), Some(after)) = (before, self.pod.take()) {
+            self.diff = Diff::between(before, &after);
         }
-        let before = podusher_yaml::to_string(before);
-        let after = podusher_yaml::to_string(&after);
-        let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&before, &after);
-        self.diff = diff.unified_diff().context_radius(DIFF_CONTEXT_LINES).to_string();
     }
 
     fn print(&self) {
@@ -139,18 +193,14 @@ impl Outcome {
         };
         output::coloured(
             colour,
-            &format!("{}: {} ({})", self.object, self.verdict.name(), self.source),
+            &format!("{}: {} ({})", self.heading, self.verdict.name(), self.source),
         );
         for finding in &self.findings {
             output::line(&format!("  {finding}"));
         }
-        for line in self.diff.lines() {
-            let indented = format!("    {line}");
-            match line.chars().next() {
-                Some('+') => output::coloured(Colour::Green, &indented),
-                Some('-') => output::coloured(Colour::Red, &indented),
-                _ => output::line(&indented),
-            };
+        for exemption in &self.exempted {
+            output::line(&format!("  it needs the exemption {exemption}"));
         }
+        self.diff.print();
     }
 }

@@ -46,6 +46,8 @@ fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Res
         root,
         variables: lowering.variables_read,
         reads_namespace: lowering.reads_namespace,
+        // Every way to select the field spells it out.
+        reads_requester: source.contains("userInfo"),
         newer_functions: lowering.newer_functions.into_iter().collect(),
         bytes: lowering.nodes * BYTES_PER_NODE,
     })

@@ -16,7 +16,7 @@ use crate::{
 
 pub(super) fn guard(pod: PodView<'_>, request: Request<'_>, guards: &[Guard<'_>], report: &mut Report) {
     // A Pod that exists has them from its scheduler.
-    let Origin::Requested(user) = request.origin else {
+    let (Origin::Requested(user) | Origin::Expected(user)) = request.origin else {
         return;
     };
     if guards.iter().all(|guard| guard.row.sharing.is_empty()) {
@@ -31,6 +31,11 @@ pub(super) fn guard(pod: PodView<'_>, request: Request<'_>, guards: &[Guard<'_>]
         }
         Operation::Debug(_) => {}
     }
+}
+
+/// Whether some scheme's scheduler writes this annotation.
+pub(crate) fn is_allocation(key: &str) -> bool {
+    schemes::ALL.iter().any(|scheme| matches_any(scheme.allocations, key))
 }
 
 fn guard_new_pod(pod: PodView<'_>, guards: &[Guard<'_>], report: &mut Report) {

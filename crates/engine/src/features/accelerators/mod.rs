@@ -27,11 +27,13 @@ mod vendors;
 
 use podusher_api::v1alpha1;
 
+pub(crate) use self::{
+    allocations::is_allocation, imitation::imitate_webhooks, resources::count_devices, settings::Accelerators,
+};
 use self::{
     guard::{Guard, Guarded, Runtime},
     resources::DeviceResources,
 };
-pub(crate) use self::{imitation::imitate_webhooks, resources::count_devices, settings::Accelerators};
 use super::feature::{Feature, Spelling, Stage};
 use crate::{
     model::{finding::Limit, json::positions, key_pattern::KeyPattern, problem::Problems, request::Operation},

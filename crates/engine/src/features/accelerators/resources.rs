@@ -36,7 +36,7 @@ use crate::{
 const DRA_CLASSES: &str = "deviceclass.resource.kubernetes.io/";
 
 /// These count gigabytes or cores, all on one device.
-const PARTS_OF_ONE_DEVICE: [&str; 2] = ["aliyun.com/gpu-mem", "huawei.com/npu-core"];
+const PARTS_OF_ONE_DEVICE: [&str; 3] = ["aliyun.com/gpu-mem", "volcano.sh/gpu-memory", "huawei.com/npu-core"];
 
 /// Whether a device plugin could allocate a device for a resource, if some pattern says so.
 fn may_carry_device(resource: &str) -> bool {
@@ -145,7 +145,7 @@ impl<'a> DeviceResources<'a> {
                 (None, _) => false,
                 // A running Pod keeps its device while the device plugin restarts and the count is zero.
                 (Some(node), Origin::Existing) => node.lists(resource),
-                (Some(node), Origin::Requested(_)) => node.can_allocate(resource),
+                (Some(node), Origin::Requested(_) | Origin::Expected(_)) => node.can_allocate(resource),
             };
             if is_real {
                 has_any = true;
@@ -158,7 +158,8 @@ impl<'a> DeviceResources<'a> {
             );
             let issue = Issue::in_container("node", container, problem)
                 .about(resource)
-                .remedy("remove nodeName or the limit");
+                .remedy("remove nodeName or the limit")
+                .provisional();
             if guarded.strictest.denies_requests() {
                 report.deny(guarded.strictest.by, issue);
             } else {

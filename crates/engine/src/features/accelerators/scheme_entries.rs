@@ -13,7 +13,7 @@ use crate::{
         json::text,
         key_pattern::matches_any,
         quantity,
-        request::{Operation, Origin, Request},
+        request::{Operation, Request},
         text::quoted,
     },
     subject::pod::Container,
@@ -130,12 +130,8 @@ fn check_scheduler(container: Container<'_>, request: Request<'_>, sharing: &Sha
     if spec["schedulerName"] != *sharing.scheduler {
         return Err(Flaw::OtherScheduler(sharing.scheduler.clone()));
     }
-    // A Pod that exists has its node from the scheduler.
-    let is_new = matches!(
-        (request.operation, request.origin),
-        (Operation::Create, Origin::Requested(_))
-    );
-    if is_new && !text(&spec["nodeName"]).is_empty() {
+    // A Pod that is updated has its node from the scheduler.
+    if matches!(request.operation, Operation::Create) && !text(&spec["nodeName"]).is_empty() {
         return Err(Flaw::Pinned);
     }
     Ok(())

@@ -143,7 +143,12 @@ const VOLCANO_SCHEDULER: &str = "volcano-system:volcano-scheduler";
 const VOLCANO: Scheme = Scheme {
     key: "volcano",
     name: "Volcano's vGPU",
-    devices: &["volcano.sh/vgpu-number"],
+    // The last two are those of its older plugin, which sets the variable too.
+    devices: &[
+        "volcano.sh/vgpu-number",
+        "volcano.sh/gpu-memory",
+        "volcano.sh/gpu-number",
+    ],
     shares: &["volcano.sh/vgpu-memory*", "volcano.sh/vgpu-cores"],
     shares_need: Some("volcano.sh/vgpu-number"),
     refused: &[
@@ -163,6 +168,8 @@ const VOLCANO: Scheme = Scheme {
         "volcano.sh/vgpu-time",
         "volcano.sh/bind-phase",
         "volcano.sh/bind-time",
+        "volcano.sh/gpu-index",
+        "volcano.sh/predicate-time",
     ],
     writers: &[VOLCANO_SCHEDULER, "kube-system:volcano-device-plugin"],
     ..BLANK

@@ -73,6 +73,7 @@ impl Feature for NetworkResources {
             Needs::mutation()
         };
         Needs {
+            workloads: true,
             only_pods_with: Some(marks),
             ..calls
         }

@@ -184,7 +184,8 @@ impl<'a> NetworkRequest<'a> {
                 }),
                 Lookup::Absent if !attachments[..position].contains(attachment) => {
                     let issue = Issue::in_pod("absent", format!("network {attachment} does not exist"))
-                        .about(attachment.to_string());
+                        .about(attachment.to_string())
+                        .provisional();
                     report.deny(
                         by,
                         issue.remedy("create its NetworkAttachmentDefinition, or correct the name"),

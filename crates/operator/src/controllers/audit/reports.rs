@@ -13,7 +13,11 @@ use kube::{
     api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
 };
 use podusher_client::{List, describe};
-use podusher_engine::{Effect, Finding, evaluate::Examination, printable, text};
+use podusher_engine::{
+    Effect, Finding,
+    evaluate::{Examination, Verdict},
+    printable, text,
+};
 use serde_json::{Value, json};
 
 const NAME: &str = "podusher";
@@ -33,7 +37,9 @@ pub(super) struct Reports {
 #[derive(Default)]
 struct Draft {
     namespace: String,
-    results: Vec<Value>,
+    denials: Vec<Value>,
+    /// These get the room that denials leave.
+    others: Vec<Value>,
     summary: BTreeMap<&'static str, u64>,
 }
 
@@ -45,8 +51,8 @@ fn resource() -> ApiResource {
 fn outcome(finding: &Finding) -> &'static str {
     match finding.effect {
         Effect::Skip | Effect::Fail => "error",
-        Effect::Warn => "warn",
-        Effect::Fill | Effect::Override | Effect::Deny => "fail",
+        Effect::Fill | Effect::Override | Effect::Warn => "warn",
+        Effect::Deny => "fail",
     }
 }
 
@@ -112,7 +118,7 @@ impl Reports {
     }
 
     pub(super) async fn add(&mut self, pod: &Value, examination: &Examination<'_>) {
-        if self.stale.is_none() || examination.findings.is_empty() {
+        if self.stale.is_none() {
             return;
         }
         let namespace = text(&pod["metadata"]["namespace"]);
@@ -120,12 +126,22 @@ impl Reports {
             self.flush().await;
             namespace.clone_into(&mut self.draft.namespace);
         }
+        let draft = &mut self.draft;
+        *draft.summary.entry("pass").or_default() += u64::from(examination.findings.is_empty());
+        // A Pod that is denied is not changed as well.
+        let is_denied = examination.verdict() == Some(Verdict::Denied);
         for finding in &examination.findings {
-            *self.draft.summary.entry(outcome(finding)).or_default() += 1;
-            if self.draft.results.len() < MAX_RESULTS {
-                self.draft
-                    .results
-                    .push(result(pod, finding, examination.unless_exemption()));
+            if is_denied && finding.effect.is_change() {
+                continue;
+            }
+            *draft.summary.entry(outcome(finding)).or_default() += 1;
+            let list = if finding.effect == Effect::Deny {
+                &mut draft.denials
+            } else {
+                &mut draft.others
+            };
+            if list.len() < MAX_RESULTS {
+                list.push(result(pod, finding, examination.unless_exemption()));
             }
         }
     }
@@ -133,9 +149,12 @@ impl Reports {
     async fn flush(&mut self) {
         let Draft {
             namespace,
-            mut results,
+            denials: mut results,
+            others,
             summary,
         } = std::mem::take(&mut self.draft);
+        results.extend(others);
+        results.truncate(MAX_RESULTS);
         if results.is_empty() {
             return;
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::{Client, api::ListParams};
 use podusher_client::{List, RUNNING_PODS};
 use podusher_engine::{
-    evaluate::{Effort, Facts, Request, decide, examine},
+    evaluate::{Effort, Facts, Request, as_authored, decide, examine},
     text,
 };
 use podusher_webhook::review::parse_object;
@@ -42,11 +42,12 @@ pub(super) async fn scan(
     {
         // Pods that have already arrived need no waiting, and it is while waiting that an audit is stopped.
         tokio::task::yield_now().await;
-        let Ok(pod) = parse_object(&raw, "a Pod", loaded.unread_field()) else {
+        let Ok(pod) = parse_object(&raw, "a Pod", &[]) else {
             note_too_large(&raw, loaded, &mut audit)?;
             continue;
         };
         drop(raw);
+        let pod = as_authored(pod);
         let namespace = text(&pod["metadata"]["namespace"]);
         if !facts.namespaces.contains_key(namespace) {
             // Pods come namespace by namespace. Only Nodes are worth keeping, since no watch has them.
@@ -64,7 +65,7 @@ pub(super) async fn scan(
         }
     }
     reports.close().await;
-    tracing::debug!(violations = audit.violations.len(), "audited");
+    tracing::debug!(violations = audit.violations.count(), "audited");
     Ok(audit)
 }
 

@@ -9,6 +9,14 @@ use serde_json::json;
 /// up to this long are looped over. Any change in a longer one causes a call, and the engine tells whether it matters.
 const MAX_LOOP: usize = 64;
 
+/// Holds for a workload that someone applies, and not for the ReplicaSet that a Deployment makes.
+pub(super) const HAS_NO_CONTROLLER: &str =
+    "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))";
+
+/// Spares a call for a workload's labels and finalizers. The API server has raised the generation by now.
+pub(super) const CHANGES_ITS_SPEC: &str = "oldObject == null || !has(object.metadata.generation) \
+    || object.metadata.generation != oldObject.metadata.?generation.orValue(0)";
+
 /// Holds outside the namespaces that a glob protects. A selector can leave out only those that are named in full.
 pub(super) fn not_protected(protected: &Protected) -> Option<String> {
     let mut patterns = Vec::new();

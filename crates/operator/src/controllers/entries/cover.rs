@@ -24,6 +24,17 @@ pub(super) struct Call {
 }
 
 impl Call {
+    /// For everything in some namespaces, failing open.
+    pub(super) fn for_namespaces(namespaces: Selector) -> Self {
+        Self {
+            fails_closed: false,
+            namespaces,
+            pods: Selector::default(),
+            only_pods_with: None,
+            allocation_annotations: BTreeSet::new(),
+        }
+    }
+
     /// Whether this is made for every Pod that `other` is, and is at least as strict.
     fn covers(&self, other: &Self) -> bool {
         let covers_marks = match (&self.only_pods_with, &other.only_pods_with) {
@@ -101,6 +112,12 @@ pub(super) fn cover(calls: Vec<Call>) -> (Vec<Call>, bool) {
         }
     }
     (kept, is_widened)
+}
+
+/// One call that covers them all, and perhaps more. `None` if they select nothing.
+pub(super) fn cover_with_one(mut calls: Vec<Call>) -> Option<Call> {
+    calls.retain(|call| !call.namespaces.selects_nothing());
+    widen_into_one(calls)
 }
 
 fn fit(calls: &[Call]) -> bool {

@@ -12,12 +12,15 @@ use podusher_webhook::{Entry, EntrySet};
 
 use super::{
     conditions,
-    cover::{Call, cover},
+    cover::{Call, cover, cover_with_one},
 };
 use crate::state::{
-    entries::EntryPlan,
-    routes::{POLICY_PATH, VALIDATE_PATH, early_path},
+    entries::{EntryPlan, WORKLOAD_TIMEOUT},
+    routes::{POLICY_PATH, VALIDATE_PATH, WORKLOAD_PATH, early_path},
 };
+
+/// Each is a rule in the webhook configuration, which must stay small enough to store.
+const MAX_WORKLOAD_RESOURCES: usize = 500;
 
 /// The kinds of entry for Pods.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +91,7 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str) -> EntryPlan {
             }
         }
     }
+    plan.entries.validating.extend(entry_for_workloads(snapshot));
     plan.entries.validating.push(entry_for_policies());
     plan
 }
@@ -121,16 +125,9 @@ fn needed_calls(snapshot: &Snapshot, kind: Kind) -> Vec<Call> {
 }
 
 /// The entry for one call, without its name and path. `None` if the call is only for protected namespaces.
-fn entry_for_pods(kind: Kind, mut call: Call, protected: &Protected) -> Option<Entry> {
-    if !protected.names().is_empty() {
-        call.namespaces
-            .require(Namespace::NAME_LABEL, Operator::NotIn, protected.names());
-    }
-    if call.namespaces.selects_nothing() {
-        return None;
-    }
+fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry> {
     let mut entry = Entry {
-        namespace_selector: label_selector(&call.namespaces),
+        namespace_selector: outside(protected, call.namespaces)?,
         object_selector: label_selector(&call.pods),
         fails_closed: call.fails_closed,
         ..Entry::default()
@@ -150,6 +147,61 @@ fn entry_for_pods(kind: Kind, mut call: Call, protected: &Protected) -> Option<E
     }
     if let Some(marks) = &call.only_pods_with {
         entry.conditions.push(("has-networks", conditions::is_marked(marks)));
+    }
+    Some(entry)
+}
+
+/// The selector less the protected namespaces. `None` if that leaves nothing.
+fn outside(protected: &Protected, mut namespaces: Selector) -> Option<LabelSelector> {
+    if !protected.names().is_empty() {
+        namespaces.require(Namespace::NAME_LABEL, Operator::NotIn, protected.names());
+    }
+    if namespaces.selects_nothing() {
+        return None;
+    }
+    Some(label_selector(&namespaces))
+}
+
+/// One entry serves every policy. It fails open, and soon, so it does little harm where it is wider than they are.
+fn entry_for_workloads(snapshot: &Snapshot) -> Option<Entry> {
+    let mut calls = Vec::new();
+    let mut resources = BTreeSet::new();
+    for policy in snapshot.policies().iter().filter(|policy| policy.needs().workloads) {
+        let Some((namespaces, _)) = policy.selectors() else {
+            continue;
+        };
+        // A workload's own labels need not be those of its Pods.
+        calls.push(Call::for_namespaces(namespaces.clone()));
+        if resources.len() < MAX_WORKLOAD_RESOURCES {
+            resources.extend(policy.workload_resources());
+        } else if policy.workload_resources().any(|listed| !resources.contains(&listed)) {
+            tracing::warn!(
+                policy = policy.name(),
+                "its workloads are not checked, as policies list too many kinds"
+            );
+        }
+    }
+    let mut entry = Entry {
+        name: "workloads.podusher.dev".into(),
+        path: WORKLOAD_PATH.into(),
+        namespace_selector: outside(snapshot.protected(), cover_with_one(calls)?.namespaces)?,
+        timeout_seconds: Some(WORKLOAD_TIMEOUT.as_secs()),
+        ..Entry::default()
+    };
+    for (group, resource) in resources {
+        entry.rules.push(RuleWithOperations {
+            scope: Some("Namespaced".into()),
+            ..Entry::rule(group, "*", resource, &["CREATE", "UPDATE"])
+        });
+    }
+    entry
+        .conditions
+        .push(("has-no-controller", conditions::HAS_NO_CONTROLLER.into()));
+    entry
+        .conditions
+        .push(("changes-its-spec", conditions::CHANGES_ITS_SPEC.into()));
+    if let Some(condition) = conditions::not_protected(snapshot.protected()) {
+        entry.conditions.push(("not-protected", condition));
     }
     Some(entry)
 }
@@ -226,10 +278,23 @@ mod tests {
         let guard = json!({"securityContext": {}});
         assert_eq!(
             outline(&json!({"features": guard})),
-            ["/mutate pods true", "/validate pods true", "/validate updates true"]
+            [
+                "/mutate pods true",
+                "/validate pods true",
+                "/validate updates true",
+                "/validate-workload workloads false"
+            ]
         );
         assert_eq!(
             outline(&json!({"mode": "Warn", "features": guard})),
+            [
+                "/validate pods false",
+                "/validate updates false",
+                "/validate-workload workloads false"
+            ]
+        );
+        assert_eq!(
+            outline(&json!({"mode": "Warn", "features": guard, "workloads": {"action": "Ignore"}})),
             ["/validate pods false", "/validate updates false"]
         );
         assert_eq!(

@@ -6,12 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use podusher_webhook::EntrySet;
+use podusher_webhook::{Entry, EntrySet};
 
 use crate::state::{
     entries::EntryPlan,
     policies::{Loaded, LoadedPolicy, Revision},
-    routes::{self, POLICY_PATH},
+    routes::{self, POLICY_PATH, WORKLOAD_PATH},
 };
 
 /// Raising the revision is a write of both configurations, so it waits for a burst of changes to end. The more
@@ -55,10 +55,12 @@ impl Wanted {
                 entries.version = revision.0;
                 if *has_old_replica {
                     entries.early.clear();
+                    entries.validating.retain(|entry| entry.path != WORKLOAD_PATH);
                     return Some(entries);
                 }
+                let is_for_pods = |entry: &&mut Entry| ![POLICY_PATH, WORKLOAD_PATH].contains(&entry.path.as_str());
                 for list in [&mut entries.early, &mut entries.mutating, &mut entries.validating] {
-                    for entry in list.iter_mut().filter(|entry| entry.path != POLICY_PATH) {
+                    for entry in list.iter_mut().filter(is_for_pods) {
                         entry.path = routes::with_revision(&entry.path, *revision);
                     }
                 }

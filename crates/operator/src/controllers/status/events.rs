@@ -1,7 +1,7 @@
 //! Which changes of a status deserve an Event.
 
 use kube::runtime::events::EventType;
-use podusher_api::{AdmissionPolicyStatus, Condition};
+use podusher_api::{Condition, v1alpha1::AdmissionPolicyStatus};
 
 use super::plan::{ACCEPTED, AUDIT_INCOMPLETE, READY, WIDENED};
 use crate::state::statuses::condition;

@@ -7,14 +7,18 @@ mod scope;
 use std::{collections::BTreeSet, sync::Arc};
 
 use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
-use podusher_engine as engine;
+use podusher_engine::{self as engine, evaluate::Verdict};
 use serde_json::json;
 
 pub use self::scope::{Inspected, Scope};
 use self::scope::{is, scope};
-use crate::state::{audit, decisions::Record};
+use crate::state::{decisions::Record, violations};
 
 type Name = Option<String>;
+
+fn is_denied(found: &violations::Violation) -> bool {
+    found.verdict == Verdict::Denied
+}
 
 pub struct Query;
 
@@ -32,6 +36,11 @@ impl Query {
     /// What the last audit found. Only the leader knows.
     async fn violation(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
         scope(context).violations(&name, |_| true)
+    }
+
+    /// The violations that would be refused, and not just changed.
+    async fn denied(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
+        scope(context).violations(&name, is_denied)
     }
 
     /// This replica's recent decisions, newest first.
@@ -105,6 +114,7 @@ impl Query {
                 .is_none_or(|audit| !loaded.by_name.keys().all(|name| audit.is_current(name, loaded))),
             audited: audit.as_ref().map(|audit| audit.time.to_string()),
             violations_truncated: audit.as_ref().is_some_and(|audit| audit.is_truncated()),
+            denied_truncated: audit.as_ref().is_some_and(|audit| audit.has_dropped_denials()),
         }
     }
 }
@@ -142,11 +152,13 @@ impl Policy {
         scope(context).violations(&name, |found| found.policy == self.name)
     }
 
-    /// The decisions in which it found something.
+    async fn denied(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
+        scope(context).violations(&name, |found| found.policy == self.name && is_denied(found))
+    }
+
+    /// The decisions in which it found something, or one of its exemptions was needed.
     async fn decision(&self, context: &Context<'_>, name: Name) -> Result<Vec<Decision>> {
-        scope(context).decisions(&name, |record| {
-            record.findings.iter().any(|finding| *finding.policy == self.name)
-        })
+        scope(context).decisions(&name, |record| record.concerns(&self.name))
     }
 }
 
@@ -190,6 +202,10 @@ impl Namespace {
         scope(context).violations(&name, |found| found.namespace == self.name)
     }
 
+    async fn denied(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
+        scope(context).violations(&name, |found| found.namespace == self.name && is_denied(found))
+    }
+
     async fn decision(&self, context: &Context<'_>, name: Name) -> Result<Vec<Decision>> {
         scope(context).decisions(&name, |record| record.namespace == self.name)
     }
@@ -208,6 +224,8 @@ struct Violation {
     name: String,
     namespace_name: String,
     policy_name: String,
+    /// Denied or Changed.
+    verdict: &'static str,
     message: String,
     /// An exemption by user or group that may have covered whoever created the Pod.
     unless_exemption: Option<String>,
@@ -232,16 +250,19 @@ struct Pod {
     uid: String,
     /// Whether an exemption by user or group may cover the violation through which it was reached.
     uncertain: bool,
+    /// That violation's verdict.
+    verdict: &'static str,
 }
 
-impl From<&audit::Violation> for Pod {
-    fn from(found: &audit::Violation) -> Self {
+impl From<&violations::Violation> for Pod {
+    fn from(found: &violations::Violation) -> Self {
         Self {
             id: format!("{}/{}", found.namespace, found.pod),
             name: found.pod.clone(),
             namespace_name: found.namespace.clone(),
             uid: found.uid.clone(),
             uncertain: found.unless_exemption.is_some(),
+            verdict: found.verdict.name(),
         }
     }
 }
@@ -255,23 +276,29 @@ impl Pod {
     async fn violation(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
         scope(context).violations(&name, |found| found.uid == self.uid)
     }
+
+    async fn denied(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
+        scope(context).violations(&name, |found| found.uid == self.uid && is_denied(found))
+    }
 }
 
 #[derive(SimpleObject)]
 #[graphql(complex)]
 struct Decision {
     id: String,
-    /// The Pod's name or, if it had none yet, its generateName.
+    /// The Pod's name or, if it had none yet, its generateName. For a workload, its kind and name.
     name: String,
     namespace_name: String,
     time: String,
     replica: String,
-    /// early, mutate or validate.
+    /// early, mutate, validate or workload.
     webhook: &'static str,
     /// allowed, changed or denied.
     verdict: &'static str,
     user: String,
     dry_run: bool,
+    /// Each policy/exemption without which the Pod would have been changed or refused.
+    exempted: Vec<String>,
     #[graphql(skip)]
     record: Arc<Record>,
 }
@@ -288,12 +315,7 @@ impl Decision {
     }
 
     async fn policy(&self, context: &Context<'_>, name: Name) -> Result<Vec<Policy>> {
-        scope(context).policies(&name, |policy| {
-            self.record
-                .findings
-                .iter()
-                .any(|finding| *finding.policy == *policy.name())
-        })
+        scope(context).policies(&name, |policy| self.record.concerns(policy.name()))
     }
 }
 
@@ -337,6 +359,7 @@ struct Certificate {
 }
 
 #[derive(SimpleObject)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field that queries ask for")]
 struct Server {
     id: String,
     version: &'static str,
@@ -350,4 +373,6 @@ struct Server {
     audit_behind: bool,
     /// Whether that audit found more violations than it kept.
     violations_truncated: bool,
+    /// Whether it left out even some that would be refused.
+    denied_truncated: bool,
 }

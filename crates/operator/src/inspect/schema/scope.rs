@@ -12,12 +12,13 @@ use tokio::sync::watch::Receiver;
 
 use super::{Decision, Name, Namespace, Network, Pod, Policy, Violation};
 use crate::state::{
-    audit::{self, Audit},
+    audit::Audit,
     decisions::{Decisions, Record},
     entries::EntryPlan,
     namespaces::NamespaceCache,
     networks::NetworkCache,
     policies::{self, Loaded, PolicyReceiver},
+    violations,
 };
 
 /// Links run both ways, so a short query can ask for a huge answer.
@@ -124,7 +125,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn found(&self, name: &Name) -> impl Iterator<Item = &audit::Violation> {
+    pub(super) fn found(&self, name: &Name) -> impl Iterator<Item = &violations::Violation> {
         // What an earlier generation found may be exempt by now, and `delete` acts on this.
         let current = self.audit.iter().flat_map(|audit| {
             audit
@@ -135,12 +136,17 @@ impl Scope {
         current.filter(move |found| is(name, &found.pod))
     }
 
-    pub(super) fn violations(&self, name: &Name, keep: impl Fn(&audit::Violation) -> bool) -> Result<Vec<Violation>> {
+    pub(super) fn violations(
+        &self,
+        name: &Name,
+        keep: impl Fn(&violations::Violation) -> bool,
+    ) -> Result<Vec<Violation>> {
         self.list(self.found(name).filter(|found| keep(found)).map(|found| Violation {
             id: format!("{}/{}", found.policy, found.uid),
             name: found.pod.clone(),
             policy_name: found.policy.clone(),
             namespace_name: found.namespace.clone(),
+            verdict: found.verdict.name(),
             message: found.message.clone(),
             unless_exemption: found.unless_exemption.clone(),
             pod: Pod::from(found),
@@ -163,6 +169,7 @@ impl Scope {
                     verdict: record.verdict.name(),
                     user: record.user.clone(),
                     dry_run: record.dry_run,
+                    exempted: record.exempted.clone(),
                     record: record.clone(),
                 }),
         )

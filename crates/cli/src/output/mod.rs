@@ -1,9 +1,13 @@
 //! Writes to the terminal. Text from files and clusters is escaped here, so it cannot drive it.
 
+mod diff;
+
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use podusher_engine::printable;
 use serde_json::Value;
+
+pub use self::diff::Diff;
 
 /// The program's exit status.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +45,9 @@ pub fn single_line(text: &str) -> String {
     printable(text, usize::MAX)
 }
 
-fn write(text: &str) -> Pipe {
-    match std::io::stdout().write_all(text.as_bytes()) {
+/// For text that is escaped already, in the way that its format needs.
+pub fn write(text: impl AsRef<[u8]>) -> Pipe {
+    match std::io::stdout().write_all(text.as_ref()) {
         Ok(()) => Pipe::Open,
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Pipe::Closed,
         Err(error) => {
@@ -53,7 +58,7 @@ fn write(text: &str) -> Pipe {
 }
 
 pub fn line(text: &str) -> Pipe {
-    write(&(escape(text) + "\n"))
+    write(escape(text) + "\n")
 }
 
 /// Prints lines until nobody reads any more.
@@ -71,15 +76,26 @@ pub fn coloured(colour: Colour, text: &str) -> Pipe {
     if is_declined || !std::io::stdout().is_terminal() {
         return line(text);
     }
-    write(&format!("\x1b[{}m{}\x1b[0m\n", colour as u8, escape(text)))
+    write(format!("\x1b[{}m{}\x1b[0m\n", colour as u8, escape(text)))
+}
+
+/// Prints rows in aligned columns. The first is the header.
+pub fn table(rows: &[Vec<String>]) -> std::io::Result<()> {
+    let mut writer = tabwriter::TabWriter::new(Vec::new()).padding(3);
+    for row in rows {
+        let cells: Vec<_> = row.iter().map(|cell| single_line(cell)).collect();
+        writeln!(writer, "{}", cells.join("\t"))?;
+    }
+    write(writer.into_inner().map_err(std::io::Error::other)?);
+    Ok(())
 }
 
 pub fn json(value: &Value) {
-    write(&format!("{value:#}\n"));
+    write(format!("{value:#}\n"));
 }
 
 pub fn yaml(value: &Value) {
-    write(&podusher_yaml::to_string(value));
+    write(podusher_yaml::to_string(value));
 }
 
 /// A line on standard error.
@@ -91,5 +107,13 @@ pub fn note(text: &str) {
 pub fn progress(text: &str) {
     if std::io::stderr().is_terminal() {
         let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
+    }
+}
+
+/// Shows a count now and then.
+pub fn progress_of(count: usize, what: &str) {
+    const STEP: usize = 100;
+    if count > 0 && count.is_multiple_of(STEP) {
+        progress(&format!("{count} {what}"));
     }
 }

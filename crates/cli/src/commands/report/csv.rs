@@ -1,0 +1,80 @@
+//! The report for a spreadsheet: one row for each Pod and each policy that matches it.
+
+use anyhow::Result;
+
+use super::summary::{Record, Report, Summary};
+use crate::output;
+
+const COLUMNS: [&str; 8] = [
+    "namespace",
+    "pod",
+    "owner",
+    "policy",
+    "result",
+    "exemption",
+    "expires",
+    "message",
+];
+
+pub fn print_header() -> Result<()> {
+    print_row(COLUMNS)
+}
+
+pub fn print_record(record: &Record, summary: &Summary) -> Result<()> {
+    let expires = summary.expiry_for(record).map(|time| time.to_string());
+    print_row([
+        &record.namespace,
+        &record.pod,
+        &record.owner,
+        &record.policy,
+        record.standing.name(),
+        &record.exemptions.join(" "),
+        &expires.unwrap_or_default(),
+        &record.findings.join(". "),
+    ])
+}
+
+/// No Pod's row names these.
+pub fn print_unused_exemptions(report: &Report) -> Result<()> {
+    for exemption in &report.exemptions {
+        let result = match exemption.pods {
+            _ if exemption.expired => "expired exemption",
+            Some(0) => "unused exemption",
+            Some(_) => continue,
+            None => "exemption by requester",
+        };
+        let expires = exemption.expires.map(|time| time.to_string()).unwrap_or_default();
+        let reason = exemption.reason.as_deref().unwrap_or_default();
+        print_row(["", "", "", &exemption.policy, result, &exemption.name, &expires, reason])?;
+    }
+    Ok(())
+}
+
+fn print_row(cells: [&str; COLUMNS.len()]) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(cells.map(as_text))?;
+    output::write(writer.into_inner()?);
+    Ok(())
+}
+
+/// A spreadsheet runs a cell that starts as a formula does, even in quotes.
+fn as_text(cell: &str) -> String {
+    let cell = output::single_line(cell);
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{cell}")
+    } else {
+        cell
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cell_starts_a_formula_or_a_row() {
+        let cells = ["=1+1", " @SUM(A1)", "-2", "\t=1", "a\r\n=1", "team-a"];
+        let expected = ["'=1+1", "' @SUM(A1)", "'-2", "\\t=1", "a\\r\\n=1", "team-a"];
+        assert_eq!(cells.map(as_text), expected);
+    }
+}

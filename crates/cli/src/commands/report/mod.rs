@@ -1,0 +1,50 @@
+//! `report`: how the running Pods stand with the stored policies. It reads the Pods itself, so it has no caps.
+
+mod csv;
+mod html;
+mod summary;
+mod table;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use self::summary::{Record, Summary};
+use super::print_data;
+use crate::{
+    cluster::{Cluster, Examiner, PolicyResult},
+    options::{Format, Global},
+    output::Exit,
+};
+
+pub async fn run(global: &Global) -> Result<Exit> {
+    let cluster = Cluster::connect(global).await?;
+    let mut examiner = Examiner::new(&cluster, &[]).await?;
+    ensure!(!examiner.policies().is_empty(), "the cluster has no AdmissionPolicy");
+    let is_csv = global.output == Some(Format::Csv);
+    if is_csv {
+        csv::print_header()?;
+    }
+
+    let mut summary = Summary::new(examiner.policies(), global.namespace.clone(), jiff::Timestamp::now());
+    let add = |pod: &Value, result: &PolicyResult<'_>| {
+        let Some(record) = Record::new(pod, result) else {
+            return Ok(());
+        };
+        // A row for each Pod and policy is too much to hold.
+        if is_csv {
+            csv::print_record(&record, &summary)?;
+        }
+        summary.add(record);
+        Ok(())
+    };
+    examiner.examine_all(global.namespace.as_deref(), add).await?;
+    let report = summary.finish();
+
+    match global.output {
+        None => table::print(&report)?,
+        Some(Format::Csv) => csv::print_unused_exemptions(&report)?,
+        Some(Format::Html) => html::print(&report)?,
+        Some(format) => print_data(format, &json!(report)),
+    }
+    Ok(Exit::Success)
+}

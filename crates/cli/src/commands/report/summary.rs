@@ -1,0 +1,250 @@
+//! Adds up what the policies make of each Pod.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use podusher_api::Mode;
+use podusher_engine::{Policy, evaluate::Verdict, text};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cluster::{PolicyResult, owner_name};
+
+/// How a Pod stands with a policy that matches it. Later variants are graver.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Pass,
+    /// It passes only thanks to an exemption.
+    Exempt,
+    /// The policy could not be evaluated.
+    Error,
+    Changed,
+    Denied,
+}
+
+/// One Pod under one policy.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub namespace: String,
+    pub pod: String,
+    pub owner: String,
+    pub policy: String,
+    #[serde(skip)]
+    pub standing: Standing,
+    /// Those that it needs.
+    #[serde(skip)]
+    pub exemptions: Vec<String>,
+    pub unless_exemption: Option<String>,
+    pub findings: Vec<String>,
+}
+
+/// Numbers of Pods.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Counts {
+    pub pods: usize,
+    pub pass: usize,
+    pub changed: usize,
+    pub denied: usize,
+    pub exempt: usize,
+    pub errors: usize,
+}
+
+#[derive(Serialize)]
+pub struct NamespaceRow {
+    pub name: String,
+    /// Each Pod counts once, by its gravest standing.
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub namespace: String,
+    pub policy: String,
+    pub mode: Mode,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+#[derive(Serialize)]
+pub struct Exemption {
+    pub policy: String,
+    pub name: String,
+    pub reason: Option<String>,
+    pub expires: Option<Timestamp>,
+    pub expired: bool,
+    /// How many need it. Absent if it depends on who created a Pod, which nothing records.
+    pub pods: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub time: Timestamp,
+    /// The only one that was read, if not all were.
+    pub namespace: Option<String>,
+    /// Over the Pods that some policy matches, each by its gravest standing.
+    pub totals: Counts,
+    /// Those with the most denials first.
+    pub namespaces: Vec<NamespaceRow>,
+    pub rows: Vec<Row>,
+    pub denials: Vec<Record>,
+    pub errors: Vec<Record>,
+    /// The first to expire come first.
+    pub exemptions: Vec<Exemption>,
+}
+
+pub struct Summary {
+    report: Report,
+    modes: BTreeMap<String, Mode>,
+    by_namespace_and_policy: BTreeMap<(String, String), Counts>,
+    /// By namespace and Pod.
+    gravest: BTreeMap<String, BTreeMap<String, Standing>>,
+    /// By policy and name.
+    exemptions: BTreeMap<(String, String), Exemption>,
+}
+
+impl Standing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Exempt => "exempt",
+            Self::Error => "error",
+            Self::Changed => "changed",
+            Self::Denied => "denied",
+        }
+    }
+}
+
+impl Record {
+    /// `None` if the policy does not match.
+    pub fn new(pod: &Value, result: &PolicyResult<'_>) -> Option<Self> {
+        if result.mismatch().is_some() {
+            return None;
+        }
+        let standing = match result.violation() {
+            Some(Verdict::Denied) => Standing::Denied,
+            Some(_) => Standing::Changed,
+            None if result.has_error() => Standing::Error,
+            None if result.needed_exemptions().is_empty() => Standing::Pass,
+            None => Standing::Exempt,
+        };
+        Some(Self {
+            namespace: text(&pod["metadata"]["namespace"]).to_owned(),
+            pod: text(&pod["metadata"]["name"]).to_owned(),
+            owner: owner_name(pod),
+            policy: result.policy().name().to_owned(),
+            standing,
+            exemptions: result.needed_exemptions().iter().map(|&name| name.to_owned()).collect(),
+            unless_exemption: result.unless_exemption().map(str::to_owned),
+            findings: result.findings(),
+        })
+    }
+}
+
+impl Counts {
+    fn add(&mut self, standing: Standing) {
+        self.pods += 1;
+        match standing {
+            Standing::Pass => self.pass += 1,
+            Standing::Exempt => self.exempt += 1,
+            Standing::Error => self.errors += 1,
+            Standing::Changed => self.changed += 1,
+            Standing::Denied => self.denied += 1,
+        }
+    }
+}
+
+impl Summary {
+    pub fn new(policies: &[Arc<Policy>], namespace: Option<String>, now: Timestamp) -> Self {
+        let mut modes = BTreeMap::new();
+        let mut exemptions = BTreeMap::new();
+        for policy in policies {
+            modes.insert(policy.name().to_owned(), policy.mode());
+            for source in policy.exemptions() {
+                let exemption = Exemption {
+                    policy: policy.name().to_owned(),
+                    name: source.name.clone(),
+                    reason: source.reason.clone(),
+                    expires: source.expires,
+                    expired: source.expires.is_some_and(|expires| expires <= now),
+                    pods: (source.users.is_none() && source.groups.is_none()).then_some(0),
+                };
+                exemptions.insert((exemption.policy.clone(), exemption.name.clone()), exemption);
+            }
+        }
+        let report = Report {
+            time: Timestamp::from_second(now.as_second()).unwrap_or(now),
+            namespace,
+            totals: Counts::default(),
+            namespaces: Vec::new(),
+            rows: Vec::new(),
+            denials: Vec::new(),
+            errors: Vec::new(),
+            exemptions: Vec::new(),
+        };
+        Self {
+            report,
+            modes,
+            by_namespace_and_policy: BTreeMap::new(),
+            gravest: BTreeMap::new(),
+            exemptions,
+        }
+    }
+
+    /// When the first of the exemptions that a Pod needs expires.
+    pub fn expiry_for(&self, record: &Record) -> Option<Timestamp> {
+        let expiry = |name: &String| self.exemptions.get(&(record.policy.clone(), name.clone()))?.expires;
+        record.exemptions.iter().filter_map(expiry).min()
+    }
+
+    pub fn add(&mut self, record: Record) {
+        let key = (record.namespace.clone(), record.policy.clone());
+        self.by_namespace_and_policy
+            .entry(key)
+            .or_default()
+            .add(record.standing);
+        let pods = self.gravest.entry(record.namespace.clone()).or_default();
+        let gravest = pods.entry(record.pod.clone()).or_insert(record.standing);
+        *gravest = record.standing.max(*gravest);
+        for name in &record.exemptions {
+            if let Some(Exemption { pods: Some(pods), .. }) =
+                self.exemptions.get_mut(&(record.policy.clone(), name.clone()))
+            {
+                *pods += 1;
+            }
+        }
+        match record.standing {
+            Standing::Denied => self.report.denials.push(record),
+            Standing::Error => self.report.errors.push(record),
+            Standing::Pass | Standing::Exempt | Standing::Changed => {}
+        }
+    }
+
+    pub fn finish(self) -> Report {
+        let mut report = self.report;
+        for (name, pods) in self.gravest {
+            let mut counts = Counts::default();
+            for standing in pods.into_values() {
+                counts.add(standing);
+                report.totals.add(standing);
+            }
+            report.namespaces.push(NamespaceRow { name, counts });
+        }
+        let most_denials_first = |row: &NamespaceRow| std::cmp::Reverse((row.counts.denied, row.counts.pods));
+        report.namespaces.sort_by_key(most_denials_first);
+        for ((namespace, policy), counts) in self.by_namespace_and_policy {
+            report.rows.push(Row {
+                mode: self.modes.get(&policy).copied().unwrap_or_default(),
+                namespace,
+                policy,
+                counts,
+            });
+        }
+        report.exemptions = self.exemptions.into_values().collect();
+        report
+            .exemptions
+            .sort_by_key(|exemption| exemption.expires.unwrap_or(Timestamp::MAX));
+        report
+    }
+}

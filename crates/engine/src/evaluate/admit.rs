@@ -1,0 +1,99 @@
+//! Calls every webhook for a new Pod, as the API server would.
+
+use serde_json::{Value, json};
+
+use super::{
+    attempt::{Attempt, Effort, Interruption, attempt},
+    decision::Decision,
+    mutate::{mutate, mutate_early},
+    validate::validate,
+};
+use crate::{
+    model::{
+        facts::Facts,
+        json::{fill, text},
+        request::Request,
+    },
+    policy::snapshot::Snapshot,
+    subject::{RANDOM_SUFFIX, defaults::fill_api_defaults},
+};
+
+/// What becomes of a new Pod.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Admitted {
+    /// Of all the webhooks together.
+    pub decision: Decision,
+    /// As the mutating webhooks leave it. If it is denied, it may be half changed.
+    pub pod: Value,
+    /// The sharing schemes whose own webhooks were taken to have changed it.
+    pub imitated: Vec<&'static str>,
+}
+
+/// `pod` is as the first webhook gets it; see [`Presets::fill`](crate::Presets::fill).
+pub fn admit(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    pod: &Value,
+    facts: &Facts,
+    effort: Effort,
+) -> Attempt<Admitted> {
+    attempt(call_each(snapshot, request, pod.clone(), facts, effort))
+}
+
+fn call_each(
+    snapshot: &Snapshot,
+    request: Request<'_>,
+    mut pod: Value,
+    facts: &Facts,
+    effort: Effort,
+) -> Result<Admitted, Interruption> {
+    let mut decision = mutate_early(snapshot, request, &mut pod, facts, effort).answer()?;
+    let mut imitated = Vec::new();
+    if !decision.is_denied() {
+        imitated = snapshot.imitate_sharing_webhooks(&mut pod);
+        fill_api_defaults(&mut pod);
+        add(
+            &mut decision,
+            mutate(snapshot, request, &mut pod, facts, effort).answer()?,
+        );
+    }
+    if decision.is_denied() {
+        decision.findings.retain(|finding| !finding.effect.is_change());
+        decision.patch.clear();
+    } else {
+        fill_api_defaults(&mut pod);
+        let validation = validate(snapshot, request, &about_to_be_stored(&pod), facts, effort);
+        add(&mut decision, validation.answer()?);
+    }
+    Ok(Admitted {
+        decision,
+        pod,
+        imitated,
+    })
+}
+
+/// As the API server does, it says once what two calls say.
+fn add(decision: &mut Decision, mut later: Decision) {
+    let said = &decision.findings;
+    let has_warnings = said.iter().any(|finding| !finding.effect.is_change());
+    later
+        .findings
+        .retain(|finding| !has_warnings || finding.effect.is_change() || !said.contains(finding));
+    decision.findings.append(&mut later.findings);
+    decision.patch.append(&mut later.patch);
+    decision.exempted.append(&mut later.exempted);
+    decision.exempted.sort();
+    decision.exempted.dedup();
+}
+
+/// The API server names a Pod between the mutating webhooks and the validating ones.
+fn about_to_be_stored(pod: &Value) -> Value {
+    let mut pod = pod.clone();
+    if let Some(metadata) = pod.get_mut("metadata") {
+        let generated = format!("{}{RANDOM_SUFFIX}", text(&metadata["generateName"]));
+        fill(metadata, "name", generated);
+    }
+    fill(&mut pod, "status", json!({"phase": "Pending"}));
+    pod
+}

@@ -1,0 +1,130 @@
+//! What is said of exemptions: which ones a Pod needed, and which would have saved it had they not expired.
+
+use std::collections::BTreeMap;
+
+use super::{
+    evaluator::Evaluator,
+    trial::{Trials, run_alone},
+};
+use crate::{
+    model::{
+        facts::Missing,
+        finding::{Effect, Finding},
+        request::{Operation, Origin},
+        text::quoted,
+    },
+    policy::{
+        Policy,
+        exemption::{Exemption, Images},
+        matching::Matched,
+    },
+    review::attributes::Attributes,
+    subject::pod::PodView,
+};
+
+pub(super) fn images_of(pod: PodView<'_>) -> Images<'_> {
+    pod.containers()
+        .map(|container| (container.name(), container.image()))
+        .collect()
+}
+
+/// Each `policy/exemption` that a request needs. This is only recorded, so it has a small budget and asks for no facts.
+pub(super) fn needed_at_admission<'a>(
+    attributes: &'a Attributes<'a>,
+    policies: &[Matched<'_>],
+    pod: PodView<'a>,
+) -> Vec<String> {
+    let mut needed = Vec::new();
+    if matches!(attributes.request.operation, Operation::Update(_)) {
+        return needed;
+    }
+    let mut trials = Trials::new(attributes, pod);
+    for matched in policies.iter().filter(|matched| !matched.exemptions.is_empty()) {
+        let mut missing = Missing::default();
+        let findings = trials.run(matched.policy, &mut missing, |evaluator| {
+            run_without_exemptions(evaluator, matched, policies, pod);
+        });
+        // Where the trial could not tell, a record too many is better than one too few.
+        let is_unknown = !missing.0.is_empty() || findings.iter().any(|finding| finding.feature.is_empty());
+        let exemptions = if is_unknown {
+            matched.exemptions.clone()
+        } else {
+            that_lift(&findings, matched, pod)
+        };
+        for exemption in exemptions {
+            needed.push(format!("{}/{}", matched.policy.name(), exemption.source.name));
+        }
+    }
+    needed
+}
+
+pub(super) fn run_without_exemptions(
+    evaluator: &mut Evaluator<'_>,
+    matched: &Matched<'_>,
+    peers: &[Matched<'_>],
+    pod: PodView<'_>,
+) {
+    let bare = Matched {
+        policy: matched.policy,
+        exemptions: Vec::new(),
+    };
+    run_alone(evaluator, &bare, peers, pod);
+}
+
+/// Those of the policy's exemptions in force that lift a change or a denial among `findings`.
+pub(super) fn that_lift<'p>(findings: &[Finding], matched: &Matched<'p>, pod: PodView<'_>) -> Vec<&'p Exemption> {
+    let images = images_of(pod);
+    let mut exemptions = matched.exemptions.clone();
+    exemptions.retain(|exemption| {
+        let mut breaches = findings.iter().filter(|finding| finding.effect != Effect::Warn);
+        breaches.any(|finding| exemption.lifts_finding(finding, &images))
+    });
+    exemptions
+}
+
+/// Gives each denial its policy's `help`, and names any expired exemption that would have lifted it.
+pub(super) fn explain_denials(
+    findings: &mut [Finding],
+    policies: &[&Policy],
+    attributes: &Attributes<'_>,
+    pod: PodView<'_>,
+) {
+    let is_denial = |finding: &Finding| matches!(finding.effect, Effect::Deny | Effect::Fail);
+    if !findings.iter().any(is_denial) {
+        return;
+    }
+    let images = images_of(pod);
+    let mut by_name = BTreeMap::new();
+    for policy in policies {
+        by_name.insert(policy.name(), (policy, expired_for(policy, attributes, pod)));
+    }
+    for finding in findings.iter_mut().filter(|finding| is_denial(finding)) {
+        let Some((policy, expired)) = by_name.get(&*finding.policy) else {
+            continue;
+        };
+        finding.help.clone_from(&policy.help);
+        if let Some(exemption) = expired.iter().find(|expired| expired.lifts_finding(finding, &images)) {
+            let (name, expiry) = (&exemption.source.name, exemption.source.expires.unwrap_or_default());
+            let note = format!("the exemption {} expired at {expiry}", quoted(name));
+            finding.remedy = match &*finding.remedy {
+                "" => note.into(),
+                remedy => format!("{remedy}; {note}").into(),
+            };
+        }
+    }
+}
+
+fn expired_for<'p>(policy: &'p Policy, attributes: &Attributes<'_>, pod: PodView<'_>) -> Vec<&'p Exemption> {
+    let request = attributes.request;
+    let mut expired = Vec::new();
+    for exemption in &policy.parts.exemptions {
+        let may_fit_creator = matches!(request.origin, Origin::Existing) || exemption.fits_requester(request.origin);
+        if exemption.has_expired(request.now)
+            && may_fit_creator
+            && exemption.fits_pod(attributes.trusted(pod), attributes)
+        {
+            expired.push(exemption);
+        }
+    }
+    expired
+}

@@ -1,0 +1,311 @@
+//! Tells the author of a workload what will become of its Pods.
+//!
+//! A template is made into the Pod that a webhook would get, and that Pod is [admitted](admit()) as a real one is. The
+//! Pod is still the boundary, and nothing here protects anything. So whatever is uncertain only warns.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use jiff::Timestamp;
+use podusher_api::{Mode, v1alpha1::WorkloadAction};
+use serde_json::Value;
+
+use super::{
+    admit::admit,
+    attempt::{Attempt, Effort, Interruption, Purpose, attempt},
+    decision::lines,
+    exemptions::{explain_denials, images_of},
+    trial::{Trials, try_out},
+};
+use crate::{
+    model::{
+        facts::{Facts, Missing},
+        finding::{Check, Effect, Finding},
+        request::{Operation, Origin, Request},
+        text::quoted,
+    },
+    policy::{Policy, exemption::Images, snapshot::Snapshot},
+    review::attributes::Attributes,
+    subject::{pod::PodView, presets::Presets, template::Template},
+};
+
+/// Defaults can make an empty container many times larger. Real templates have under a thousand.
+const MAX_VALUES: usize = 10_000;
+/// The most notices about one template. Denials come first.
+const MAX_NOTICES: usize = 100;
+
+/// The circumstances of a workload's admission.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct WorkloadRequest<'a> {
+    /// The workload's namespace.
+    pub namespace: &'a str,
+    /// The API group of its kind.
+    pub group: &'a str,
+    /// The plural name of its kind.
+    pub resource: &'a str,
+    /// The time, against which exemptions expire.
+    pub now: Timestamp,
+}
+
+impl<'a> WorkloadRequest<'a> {
+    /// See the fields.
+    pub fn new(namespace: &'a str, group: &'a str, resource: &'a str, now: Timestamp) -> Self {
+        Self {
+            namespace,
+            group,
+            resource,
+            now,
+        }
+    }
+}
+
+/// What is done about a notice. Later variants are stronger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Reaction {
+    /// The client hears nothing, as the policy's mode is `Audit`.
+    Record,
+    /// The client is warned.
+    Warn,
+    /// The workload is refused.
+    Deny,
+}
+
+/// Something that one policy would do to the Pods of one template.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Notice {
+    /// The template's path.
+    pub template: String,
+    /// What the policy finds in the Pod.
+    pub finding: Finding,
+    /// What is done about it now.
+    pub reaction: Reaction,
+    /// Why it may not come to that. It continues the sentence.
+    doubt: Option<String>,
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { template, finding, .. } = self;
+        let verb = match finding.effect {
+            Effect::Deny => " would deny the Pods",
+            Effect::Fill | Effect::Override => " would change the Pods",
+            Effect::Skip | Effect::Fail => " could not be evaluated",
+            Effect::Warn => "",
+        };
+        let mode = if finding.mode == Mode::Enforce {
+            ""
+        } else {
+            " (not enforced)"
+        };
+        let doubt = self.doubt.as_deref().unwrap_or_default();
+        let policy = quoted(&finding.policy);
+        write!(
+            out,
+            "{template}: policy {policy}{mode}{verb}{doubt}: {}",
+            finding.describe()
+        )
+    }
+}
+
+impl Notice {
+    /// Why a workload with these notices is refused, if it is.
+    pub fn denial(notices: &[Self]) -> Option<String> {
+        let denials = || notices.iter().filter(|notice| notice.reaction == Reaction::Deny);
+        let help = denials().filter_map(|notice| notice.finding.help.as_deref());
+        lines::one_denial("the workload", denials().map(Self::to_string).collect(), help)
+    }
+
+    /// The warnings for the client.
+    pub fn warnings(notices: &[Self]) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let mut help = BTreeSet::new();
+        for notice in notices.iter().filter(|notice| notice.reaction == Reaction::Warn) {
+            warnings.push(notice.to_string());
+            help.extend(notice.finding.help.as_deref());
+        }
+        warnings.extend(help.into_iter().map(|help| format!("Help: {help}")));
+        warnings
+    }
+}
+
+/// Judges one template as the Pod that it would make. Nothing is said of what would only be filled in.
+pub fn judge_template(
+    snapshot: &Snapshot,
+    workload: WorkloadRequest<'_>,
+    template: &Template<'_>,
+    presets: &Presets,
+    facts: &Facts,
+    effort: Effort,
+) -> Attempt<Vec<Notice>> {
+    if snapshot.protected().contains(workload.namespace) {
+        return Attempt::Decided(Vec::new());
+    }
+    attempt(judge(snapshot, workload, template, presets, facts, effort))
+}
+
+fn judge(
+    snapshot: &Snapshot,
+    workload: WorkloadRequest<'_>,
+    template: &Template<'_>,
+    presets: &Presets,
+    facts: &Facts,
+    effort: Effort,
+) -> Result<Vec<Notice>, Interruption> {
+    let creator = template.creator().unwrap_or_default();
+    let request = Request::new(
+        workload.namespace,
+        Operation::Create,
+        Origin::Expected(&creator),
+        workload.now,
+    );
+    let attributes = Attributes::new(request, PodView::new(&Value::Null), facts)?;
+    let mut judges = snapshot.candidates(&attributes, None);
+    judges.retain(|policy| policy.workload_action(workload.group, workload.resource) != WorkloadAction::Ignore);
+    let Some(first) = judges.first() else {
+        return Ok(Vec::new());
+    };
+
+    let mut pod = Value::Null;
+    let findings = if template.count_values() > MAX_VALUES {
+        let loudest = judges
+            .iter()
+            .find(|policy| policy.mode() != Mode::Audit)
+            .unwrap_or(first);
+        vec![loudest.info.total_failure(&"the template holds over 10,000 values")]
+    } else {
+        pod = template.to_pod(workload.namespace);
+        presets.fill(&mut pod, workload.namespace);
+        let mut findings = admit(snapshot, request, &pod, facts, effort)
+            .answer()?
+            .decision
+            .findings;
+        if findings.iter().any(Finding::denies) {
+            findings.extend(hidden_by_denial(&findings, &judges, &attributes, PodView::new(&pod))?);
+        }
+        findings
+    };
+
+    let pod = PodView::new(&pod);
+    let forecast = Forecast {
+        workload,
+        template: template.path(),
+        presets,
+        attributes: &attributes,
+        pod,
+        images: images_of(pod),
+    };
+    Ok(forecast.notices(findings, &judges))
+}
+
+/// A denial ends admission before the unenforced policies are asked. And where several guards refuse one thing, it
+/// names only one of them, which may not be the one that refuses workloads.
+fn hidden_by_denial<'a>(
+    known: &[Finding],
+    judges: &[&Policy],
+    attributes: &'a Attributes<'a>,
+    pod: PodView<'a>,
+) -> Result<Vec<Finding>, Interruption> {
+    let denials = known.iter().filter(|finding| finding.denies());
+    let denied: BTreeSet<_> = denials.map(Finding::identity).collect();
+    let mut trials = Trials::new(attributes, pod);
+    let mut missing = Missing::default();
+    let mut hidden = Vec::new();
+    for policy in judges
+        .iter()
+        .filter(|policy| policy.mismatch(pod, attributes).is_none())
+    {
+        let mut findings = trials.run(policy, &mut missing, |evaluator| {
+            try_out(evaluator, policy, &[], pod);
+        });
+        if policy.is_enforced() {
+            // On its own a policy can find what another would have mended.
+            findings.retain(|finding| {
+                matches!(finding.check, Check::Feature(_)) && finding.denies() && denied.contains(&finding.identity())
+            });
+        }
+        hidden.extend(findings);
+    }
+    Interruption::unless_complete(missing, Purpose::Advice)?;
+    explain_denials(&mut hidden, judges, attributes, pod);
+    Ok(hidden)
+}
+
+/// Decides what becomes of the findings about one template's Pod.
+struct Forecast<'a> {
+    workload: WorkloadRequest<'a>,
+    template: &'a str,
+    presets: &'a Presets,
+    attributes: &'a Attributes<'a>,
+    pod: PodView<'a>,
+    images: Images<'a>,
+}
+
+impl Forecast<'_> {
+    fn notices(&self, findings: Vec<Finding>, judges: &[&Policy]) -> Vec<Notice> {
+        let by_name: BTreeMap<_, _> = judges.iter().map(|policy| (policy.name(), *policy)).collect();
+        let mut notices = Vec::new();
+        for finding in findings.into_iter().filter(|finding| finding.effect != Effect::Fill) {
+            if let Some(policy) = by_name.get(&*finding.policy) {
+                notices.push(self.notice(finding, policy));
+            }
+        }
+        notices.sort_by_key(|notice| {
+            let is_denial = notice.finding.denies();
+            std::cmp::Reverse((notice.reaction, is_denial, notice.doubt.is_none()))
+        });
+        // What several policies' guards find is said once, by the strictest.
+        let mut said = BTreeSet::new();
+        notices.retain(|Notice { finding, reaction, .. }| {
+            let is_shared = matches!(finding.check, Check::Feature(_)) && *reaction != Reaction::Record;
+            said.insert((finding.identity(), (!is_shared).then(|| finding.policy.clone())))
+        });
+        notices.truncate(MAX_NOTICES);
+        notices
+    }
+
+    fn notice(&self, finding: Finding, policy: &Policy) -> Notice {
+        let doubt = self.doubt(&finding, policy);
+        let action = policy.workload_action(self.workload.group, self.workload.resource);
+        let is_certain_denial = finding.effect == Effect::Deny && doubt.is_none() && !finding.is_provisional;
+        let reaction = match policy.mode() {
+            Mode::Audit => Reaction::Record,
+            Mode::Enforce if action == WorkloadAction::Deny && is_certain_denial => Reaction::Deny,
+            Mode::Enforce | Mode::Warn => Reaction::Warn,
+        };
+        Notice {
+            template: self.template.to_owned(),
+            finding,
+            reaction,
+            doubt,
+        }
+    }
+
+    fn doubt(&self, finding: &Finding, policy: &Policy) -> Option<String> {
+        if finding.effect.is_error() {
+            return None;
+        }
+        for exemption in &policy.parts.exemptions {
+            // One that needs nothing of the creator has had its effect already.
+            if !exemption.fits_requester(Origin::Existing)
+                && !exemption.has_expired(self.workload.now)
+                && exemption.fits_pod(self.pod, self.attributes)
+                && exemption.lifts_finding(finding, &self.images)
+            {
+                let name = quoted(&exemption.source.name);
+                return Some(format!(", unless the exemption {name} covers their controller"));
+            }
+        }
+        if policy.parts.reads_requester_for(&finding.feature) {
+            return Some(", depending on who creates them".into());
+        }
+        if self.presets.is_incomplete && matches!(finding.check, Check::Validation(_)) {
+            return Some(", unless the namespace's defaults mend them".into());
+        }
+        None
+    }
+}
