@@ -120,7 +120,11 @@ fn drop_required(value: &mut Value, type_name: &str, schema: &Value, openapi: &V
     let mut definitions = openapi.as_object().unwrap().iter();
     let definition = definitions.find(|(name, _)| name.ends_with(&format!(".v1.{type_name}")));
     let required = definition.map_or(&[][..], |(_, definition)| items(&definition["required"]));
-    fields.retain(|name, own| own != "" || name == "value" || !required.contains(&json!(name)));
+    fields.retain(|name, own| {
+        let is_zero = [json!(""), json!(0), Value::Null].contains(own);
+        let may_be_zero = ["value", "lun", "seconds"].contains(&name.as_str());
+        !is_zero || may_be_zero || !required.contains(&json!(name))
+    });
     for (name, own) in fields {
         drop_required(own, text(&schema[type_name][name]["type"]), schema, openapi);
     }

@@ -43,7 +43,7 @@ fn defaults_appear_and_kubectl_reads_well() {
     };
     assert_eq!(
         row("get admission", 0),
-        "NAME MODE FEATURES NAMESPACES READY VIOLATIONS AGE"
+        "NAME MODE FEATURES NAMESPACES READY VIOLATIONS DENIED AGE"
     );
     says(
         &row("get admpol tenants", 1),

@@ -192,7 +192,7 @@ mod tests {
     #[test]
     fn a_wrong_step_says_what_would_be_right() {
         let error = |text| Path::parse(text).err().unwrap().to_string();
-        assert!(error("/policies").contains("it has certificate, decision, entry"));
+        assert!(error("/policies").contains("it has certificate, decision, denied, entry"));
         assert!(error("/policy/name/x").contains("nothing follows"));
         assert!(error("/violation/pod:a").contains("neither"));
         assert!(error("/policy:").contains("a name must follow"));

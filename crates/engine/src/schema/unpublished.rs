@@ -37,6 +37,13 @@ pub(super) fn defaults() -> Vec<(&'static str, &'static str, Value)> {
         ("PersistentVolumeClaimSpec", "volumeMode", json!("Filesystem")),
         ("PersistentVolumeClaimTemplate", "metadata", json!({})),
         ("ServiceAccountTokenProjection", "expirationSeconds", json!(3600)),
+        // Go writes these even when they are unset.
+        ("HTTPHeader", "value", json!("")),
+        ("ISCSIVolumeSource", "lun", json!(0)),
+        ("SleepAction", "seconds", json!(0)),
+        ("Sysctl", "value", json!("")),
+        ("TypedLocalObjectReference", "apiGroup", Value::Null),
+        ("TypedObjectReference", "apiGroup", Value::Null),
     ]
 }
 
