@@ -18,7 +18,7 @@ spec:
     - name: groups
       expression: >-
         [object.spec.containers + variables.init.filter(c, has(c.restartPolicy))]
-          + variables.init.map(c, [c]) + [[object.spec]]
+          + variables.init.map(c, [c]) + [[dyn(object.spec)]]
     - name: gpus
       expression: variables.groups.map(group, group.map(c, accelerators(c)).sum()).max()
     - name: requests

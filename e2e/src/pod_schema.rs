@@ -55,6 +55,9 @@ impl Walk<'_> {
             "set" => field["keys"] = json!([]),
             _ => {}
         }
+        if let Some(values) = property.get("enum") {
+            field["values"] = values.clone();
+        }
         // OpenAPI also gives Go's zero values as defaults, which the server does not write.
         let zero_values = [Value::Null, json!(""), json!(0), json!(false), json!({})];
         if !zero_values.contains(&property["default"]) {

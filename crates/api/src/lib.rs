@@ -21,10 +21,10 @@ pub use features::{
     Action, DefaultScheduler, EnvFromAction, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
 };
 pub use policy::{FailurePolicy, Match, Mode};
-pub use rule::{Mutation, NamedExpression, Patch, PatchType, Rule, Validation};
+pub use rule::{Mutation, NamedExpression, Patch, PatchType, Validation};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{Condition, ExemptionStatus};
-pub use v0_1::{AdmissionPolicy, AdmissionPolicySpec, AdmissionPolicyStatus, AuditStatus, Features};
+pub use v0_1::{AdmissionPolicy, AdmissionPolicySpec, AdmissionPolicyStatus, AuditStatus, Features, Rule};
 
 /// On a changed Pod: the sorted, comma-separated `policy/feature` pairs that changed it.
 pub const APPLIED_ANNOTATION: &str = "podusher.dev/applied";

@@ -5,13 +5,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::patterns::DNS_LABEL;
 
-/// A rule of your own. Its expressions read object, oldObject, request, namespaceObject and variables.
+/// A rule of your own. Its expressions read object, oldObject, request, namespaceObject, params and variables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Rule {
     /// Names the rule in messages, and under an exemption's from.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub name: String,
+    /// The requests that the rule sees. A validation that the stored Pod already fails then denies nothing. If absent,
+    /// it sees creations, and its validations also see kubectl debug and updates of an image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4), extend("x-kubernetes-list-type" = "set"))]
+    pub operations: Option<Vec<RuleOperation>>,
     /// The rule applies only if all of these are true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -28,6 +34,20 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub validations: Vec<Validation>,
+}
+
+/// A kind of request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum RuleOperation {
+    /// A new Pod.
+    Create,
+    /// Any update of a Pod, but not of its status.
+    Update,
+    /// A change to the resources of a running Pod.
+    Resize,
+    /// New ephemeral containers, as from kubectl debug.
+    Debug,
 }
 
 /// A CEL expression with a name.

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     exemption::Exemption,
     features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
+    patterns::DNS_LABEL,
     policy::{FailurePolicy, Match, Mode},
-    rule::Rule,
+    rule::{Mutation, NamedExpression, Validation},
     status::{Condition, ExemptionStatus},
 };
 
@@ -81,6 +82,31 @@ pub struct Features {
     /// Gives Pods the device resources of the Multus networks that they name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network_resources: Option<NetworkResources>,
+}
+
+/// A rule of your own. Its expressions read object, oldObject, request, namespaceObject and variables.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    /// Names the rule in messages, and under an exemption's from.
+    #[schemars(length(max = 63), pattern(DNS_LABEL))]
+    pub name: String,
+    /// The rule applies only if all of these are true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub match_conditions: Vec<NamedExpression>,
+    /// Values that later expressions read as variables.NAME. Each may use those before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub variables: Vec<NamedExpression>,
+    /// Changes to a new Pod, in order. Run again on their own result, they must change nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub mutations: Vec<Mutation>,
+    /// What must be true of the final Pod.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub validations: Vec<Validation>,
 }
 
 /// What the operator has made of the policy.

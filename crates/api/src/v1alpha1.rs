@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::{
     accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor},
+    rule::{Rule, RuleOperation},
     status::{AdmissionPolicyStatus, AuditStatus},
     workloads::{WorkloadAction, WorkloadResource, Workloads},
 };
@@ -13,7 +14,6 @@ use crate::{
     exemption::Exemption,
     features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
     policy::{FailurePolicy, Match, Mode},
-    rule::Rule,
 };
 
 /// Which Pods the policy covers, and what it does to them.
@@ -61,6 +61,10 @@ pub struct AdmissionPolicySpec {
     /// The built-in features. One is on when its block is present, unless it says enabled: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub features: Option<Features>,
+    /// Any values, up to 64 KiB, which expressions read as params.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub params: Option<serde_json::Value>,
     /// Rules of your own, in CEL. Their mutations come before the features.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]

@@ -22,7 +22,9 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::{
-    commands::{block_on, check, completion, debug, delete, doctor, import, logs, preview, query, report, test, why},
+    commands::{
+        block_on, check, completion, debug, delete, doctor, import, logs, preview, query, report, test, verify, why,
+    },
     options::{Args, Command, Subject},
     output::Exit,
 };
@@ -61,6 +63,7 @@ fn run(args: &Args) -> Result<Exit> {
     let global = &args.global;
     match &args.command {
         Command::Test(options) => test::run(global, options),
+        Command::Verify { paths } => verify::run(global, paths),
         Command::Check { filename } => block_on(check::run(global, filename)),
         Command::Why { workload } => block_on(why::run(global, workload)),
         Command::Preview(options) => block_on(preview::run(global, options)),

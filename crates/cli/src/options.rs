@@ -54,12 +54,20 @@ pub enum Format {
     Csv,
     /// Only for report
     Html,
+    /// Only for verify
+    Junit,
 }
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show what policies do to Pods and workloads in files. Exits 0 if all are admitted, 1 if not, 2 on bad input
     Test(Test),
+    /// Run the cases in PolicyTest files. Exits 0 if all pass, 1 if not, 2 on bad input
+    Verify {
+        /// Files or folders with PolicyTests
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
     /// Try the Pods of the workloads in files on the cluster, as a dry run. Exits 1 if one is refused
     Check {
         /// Files or folders with Pods and workloads, or - for standard input
@@ -87,7 +95,7 @@ pub enum Command {
     Delete(Delete),
     /// Print the logs of all replicas
     Logs(Logs),
-    /// Write a policy that behaves as T9k's admission controller or network-resources-injector is set up to
+    /// Turn Kyverno's, Gatekeeper's and Kubernetes' CEL policies, or T9k's or the network injector's settings, into policies
     Import(Import),
     /// Print a script that sets up completion
     Completion { shell: Shell },
@@ -100,6 +108,7 @@ impl Args {
         let is_offered = match self.global.output {
             None | Some(Format::Json | Format::Yaml) => true,
             Some(Format::Csv | Format::Html) => matches!(self.command, Command::Report),
+            Some(Format::Junit) => matches!(self.command, Command::Verify { .. }),
         };
         ensure!(is_offered, "this command prints text, or data with -o json or -o yaml");
         Ok(())
@@ -224,15 +233,15 @@ pub struct Import {
     /// Read these files or folders, or - for standard input, in place of the cluster
     #[arg(short, long, value_name = "FILE")]
     pub filename: Vec<PathBuf>,
-    /// The policy's mode
-    #[arg(long, default_value = "Enforce", ignore_case = true)]
-    pub mode: Mode,
+    /// The mode of every policy. Without this, one whose source has a mode keeps that [default: Enforce]
+    #[arg(long, ignore_case = true)]
+    pub mode: Option<Mode>,
     /// The injector's flags, if its Deployment or DaemonSet is not in the input
     #[arg(last = true, value_name = "INJECTOR FLAG")]
     pub flags: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 #[value(rename_all = "verbatim")]
 pub enum Mode {
     Enforce,

@@ -2,6 +2,11 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
 
+#[path = "offline/import.rs"]
+mod import;
+#[path = "offline/verify.rs"]
+mod verify;
+
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -279,71 +284,6 @@ fn a_closed_pipe_is_quiet() {
         .output()
         .unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
-}
-
-#[test]
-fn imports_t9k_with_its_defaults_and_selector() {
-    let (_, policy, notes) = plugin("import -f tests/data/t9k.yaml --mode warn -o json", "");
-    let expected = json!({
-        "mode": "Warn",
-        "match": {"namespaceSelector": {"matchLabels": {"project.tensorstack.dev": "true"}}},
-        "features": {
-            "securityContext": {"privileged": "Mutate"},
-            "nvidiaGpuEnv": {"resourceRegex": ["^example.com/gpu$"], "preventPodCreation": false, "gpuContainerEnvFrom": "Ignore"},
-            "defaultScheduler": {"enabled": false},
-        },
-    });
-    assert_eq!(serde_json::from_str::<Value>(&policy).unwrap()["spec"], expected);
-    assert!(
-        notes.contains("storage.unheard-of") && !notes.contains("_comment"),
-        "{notes}"
-    );
-}
-
-#[test]
-fn imports_t9ks_other_arguments_and_its_webhook_entry() {
-    let map = |name: &str, data: Value| json!({"kind": "ConfigMap", "metadata": {"name": name}, "data": data});
-    let selector = json!({"matchExpressions": [{"key": "team", "operator": "Exists"}]});
-    let arguments = json!({
-        "security.securitycontext.pod-mutation.json": r#"{"allowPrivilegeEscalation": "mutate", "privileged": "ignore"}"#,
-        "scheduler.set-default-scheduler.pod-mutation.json": r#"{"scheduler-name": "batch"}"#,
-    });
-    let objects = json!([
-        map("admission-features", json!({"security.securitycontext.pod-mutation": "disabled"})),
-        map("admission-arguments", arguments),
-        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
-            "metadata": {"name": "admission.tensorstack.dev"}, "webhooks": [{"namespaceSelector": selector, "failurePolicy": "Ignore"}]},
-    ]);
-    let expected = json!({
-        "mode": "Enforce", "failurePolicy": "Ignore", "match": {"namespaceSelector": selector},
-        "features": {
-            "securityContext": {"enabled": false, "allowPrivilegeEscalation": "Mutate", "privileged": "Ignore"},
-            "nvidiaGpuEnv": {"gpuContainerEnvFrom": "Ignore"}, "defaultScheduler": {"schedulerName": "batch"},
-        },
-    });
-    let (_, policy, notes) = plugin("import -f - -o json", objects.to_string());
-    assert_eq!(serde_json::from_str::<Value>(&policy).expect(&notes)["spec"], expected);
-}
-
-#[test]
-fn imports_the_injectors_flags_under_its_config_map() {
-    let config = json!({"features": {"enableHonorExistingResources": false}, "user-defined-injections": {
-        "fast": {"op": "add", "path": "/metadata/annotations", "value": {"a": "b"}},
-        "odd": {"op": "remove", "path": "/spec"},
-    }});
-    let map = json!({"kind": "ConfigMap", "metadata": {"name": "nri-control-switches"}, "data": {"config.json": config.to_string()}});
-    let words = "import -f - -o json -- -honor-resources --injectHugepageDownApi=1 -network-resource-name-keys a/b,c/d -port=1 -novel";
-    let (_, policy, notes) = plugin(words, map.to_string());
-    let expected = json!({"honorExistingResources": false, "hugepagesDownwardApi": true, "resourceNameKeys": ["a/b", "c/d"],
-        "injections": [{"label": "fast", "annotations": {"a": "b"}}]});
-    assert_eq!(
-        serde_json::from_str::<Value>(&policy).unwrap()["spec"]["features"]["networkResources"],
-        expected
-    );
-    assert!(
-        notes.contains("\"odd\"") && notes.contains("\"novel\"") && !notes.contains("\"port\""),
-        "{notes}"
-    );
 }
 
 #[test]

@@ -28,6 +28,8 @@ fn submit(cluster: &Api, case: &Case) -> Reply {
     let path = format!("/api/v1/namespaces/{}/pods/pod", case.namespace);
     let subresource = if case.debug.is_some() {
         "/ephemeralcontainers"
+    } else if case.resize {
+        "/resize"
     } else {
         ""
     };

@@ -1,4 +1,4 @@
-//! Rules that would run away are refused or stopped, and others are served meanwhile.
+//! What only a real API server shows of rules: those that would run away, and those that change a class.
 
 use std::process::Command;
 
@@ -74,4 +74,33 @@ fn runaway_rules_are_stopped_under_a_cap_on_memory() {
     }
     load.assert_flawless();
     assert!(operator.memory("VmHWM") < 128.0, "{} MiB", operator.memory("VmHWM"));
+}
+
+#[test]
+fn a_class_that_a_rule_names_takes_effect_and_the_plugin_agrees() {
+    let cluster = ControlPlane::start();
+    let _operator = cluster.operator(&[]);
+    let classes = "
+        {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: low}, value: -5, preemptionPolicy: Never}
+---
+        {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: a}, handler: a, overhead: {podFixed: {cpu: '1'}}}
+---
+        {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: b}, handler: b, overhead: {podFixed: {cpu: '2'}}}";
+    let classes = podusher_e2e::documents(classes);
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": classes});
+    cluster.kubectl_with("create -f -", &list.to_string()).ok();
+    let patch = json!({"expression": "Object{spec: Object.spec{priorityClassName: 'low', runtimeClassName: 'b'}}"});
+    let spec = json!({"rules": [{"name": "classes", "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": patch}]}]});
+    cluster.store_policy("classes", &spec);
+    cluster.await_all_ready();
+
+    let mut sent = pod("{}");
+    sent["spec"]["runtimeClassName"] = "a".into();
+    std::fs::write(cluster.file("policy.json"), policy("classes", &spec).to_string()).unwrap();
+    let words = format!("test -o json -p {} -", cluster.file("policy.json").display());
+    let offline = podusher_e2e::yaml(&cluster.plugin(&words, &json!([list, sent]).to_string()).ok());
+    for result in [&cluster.try_pod("default", &sent).ok(), &offline["results"][0]["pod"]] {
+        let derived = ["priority", "preemptionPolicy", "overhead"].map(|field| &result["spec"][field]);
+        assert_eq!(json!(derived), json!([-5, "Never", {"cpu": "2"}]));
+    }
 }

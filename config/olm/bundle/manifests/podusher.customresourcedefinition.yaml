@@ -695,6 +695,9 @@ spec:
                 - Warn
                 - Audit
                 type: string
+              params:
+                description: Any values, up to 64 KiB, which expressions read as params.
+                x-kubernetes-preserve-unknown-fields: true
               priority:
                 default: 0
                 description: Policies apply from the highest priority down, and then by name. Guards take their strictest setting whatever the priority.
@@ -705,7 +708,7 @@ spec:
               rules:
                 description: Rules of your own, in CEL. Their mutations come before the features.
                 items:
-                  description: A rule of your own. Its expressions read object, oldObject, request, namespaceObject and variables.
+                  description: A rule of your own. Its expressions read object, oldObject, request, namespaceObject, params and variables.
                   properties:
                     matchConditions:
                       description: The rule applies only if all of these are true.
@@ -777,6 +780,20 @@ spec:
                       maxLength: 63
                       pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                       type: string
+                    operations:
+                      description: The requests that the rule sees. A validation that the stored Pod already fails then denies nothing. If absent, it sees creations, and its validations also see kubectl debug and updates of an image.
+                      items:
+                        description: A kind of request.
+                        enum:
+                        - Create
+                        - Update
+                        - Resize
+                        - Debug
+                        type: string
+                      maxItems: 4
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
                     validations:
                       description: What must be true of the final Pod.
                       items:

@@ -1,8 +1,10 @@
-//! The namespaced kinds that the cluster serves, by the names that kubectl takes for them.
+//! The kinds that the cluster serves, by the names that kubectl takes for them.
 
 use anyhow::{Result, bail};
 use futures::future::join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
+use kube::api::ListParams;
+use podusher_client::List;
 use podusher_engine::quoted;
 
 use super::Cluster;
@@ -20,7 +22,14 @@ impl Cluster {
     pub async fn kinds(&self) -> Result<Kinds> {
         let mut lists = vec![self.client.list_core_api_resources("v1").await?];
         let groups = self.client.list_api_groups().await?.groups;
-        let versions = groups.iter().filter_map(|group| group.preferred_version.as_ref());
+        // A kind that is new to its group is not yet in the version that the server prefers.
+        let versions = groups.iter().flat_map(|group| {
+            let others = group
+                .versions
+                .iter()
+                .filter(|version| Some(*version) != group.preferred_version.as_ref());
+            group.preferred_version.iter().chain(others)
+        });
         let requests = versions.map(|version| self.client.list_api_group_resources(&version.group_version));
         // An aggregated API that is down must not hide the others.
         lists.extend(join_all(requests).await.into_iter().flatten());
@@ -32,7 +41,10 @@ impl Cluster {
         } in lists
         {
             for resource in resources {
-                if resource.namespaced && !resource.name.contains('/') {
+                let is_known = kinds
+                    .iter()
+                    .any(|kind: &Kind| kind.name() == resource.kind && kind.group() == group_of(&group_version));
+                if !is_known && !resource.name.contains('/') {
                     kinds.push(Kind {
                         api_version: group_version.clone(),
                         resource,
@@ -42,9 +54,22 @@ impl Cluster {
         }
         Ok(Kinds(kinds))
     }
+
+    pub fn stream_kind(&self, kind: &Kind) -> List {
+        let path = format!("{}/{}", kind.root(), kind.resource.name);
+        List::new(&self.client, &path, ListParams::default())
+    }
 }
 
 impl Kinds {
+    pub fn all(&self) -> impl Iterator<Item = &Kind> {
+        self.0.iter()
+    }
+
+    fn namespaced(&self) -> impl Iterator<Item = &Kind> {
+        self.all().filter(|kind| kind.resource.namespaced)
+    }
+
     /// `typed` is a kind, its plural or a short name, perhaps with a dot and its group.
     pub fn named(&self, typed: &str) -> Result<&Kind> {
         let lower = typed.to_lowercase();
@@ -52,7 +77,7 @@ impl Kinds {
             Some((name, group)) => (name, Some(group)),
             None => (lower.as_str(), None),
         };
-        for kind in &self.0 {
+        for kind in self.namespaced() {
             if kind.has_name(name) && group.is_none_or(|group| group == group_of(&kind.api_version)) {
                 return Ok(kind);
             }
@@ -62,13 +87,30 @@ impl Kinds {
 
     /// The kind that a reference names, in whichever version.
     pub fn referred_to(&self, api_version: &str, kind: &str) -> Option<&Kind> {
-        self.0
-            .iter()
+        self.namespaced()
             .find(|own| own.resource.kind == kind && group_of(&own.api_version) == group_of(api_version))
     }
 }
 
 impl Kind {
+    #[expect(clippy::misnamed_getters, reason = "the resource's own name is the plural")]
+    pub fn name(&self) -> &str {
+        &self.resource.kind
+    }
+
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    pub fn group(&self) -> &str {
+        group_of(&self.api_version)
+    }
+
+    fn root(&self) -> String {
+        let root = if self.api_version == "v1" { "api" } else { "apis" };
+        format!("/{root}/{}", self.api_version)
+    }
+
     fn has_name(&self, name: &str) -> bool {
         let resource = &self.resource;
         resource.name == name
@@ -78,11 +120,7 @@ impl Kind {
 
     /// Both names must be valid ones.
     pub fn path(&self, namespace: &str, name: &str) -> String {
-        let root = if self.api_version == "v1" { "api" } else { "apis" };
-        format!(
-            "/{root}/{}/namespaces/{namespace}/{}/{name}",
-            self.api_version, self.resource.name
-        )
+        format!("{}/namespaces/{namespace}/{}/{name}", self.root(), self.resource.name)
     }
 }
 

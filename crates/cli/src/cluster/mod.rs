@@ -31,7 +31,7 @@ pub use self::{
     examine::{Examiner, PolicyResult, owner_name},
     inspect::AuditState,
     installation::CONFIGURATION_NAME,
-    kinds::Kinds,
+    kinds::{Kind, Kinds},
     policies::StoredPolicy,
     replica::Replica,
 };

@@ -1,5 +1,7 @@
-//! One module for each command. They do not import each other; what several need is here, or in `dry_run`.
+//! One module for each command. They do not import each other; what several need is here, in `admission` or in
+//! `dry_run`.
 
+mod admission;
 pub mod check;
 pub mod completion;
 pub mod debug;
@@ -12,6 +14,7 @@ pub mod preview;
 pub mod query;
 pub mod report;
 pub mod test;
+pub mod verify;
 pub mod why;
 
 use std::collections::BTreeMap;

@@ -11,6 +11,12 @@ const MAX_OBJECTS: usize = 500_000;
 /// The longest `apiVersion` there can be: a group, a slash and a version. A kind is shorter.
 const MAX_TYPE_LENGTH: usize = 253 + 1 + 63;
 
+pub fn objects_in(json: Value, place: String) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    unpack(json, place, &mut objects)?;
+    Ok(objects)
+}
+
 /// Adds the objects of a document. They are moved out of their lists, since a copy at each level would multiply them.
 pub fn unpack(json: Value, place: String, objects: &mut Vec<Object>) -> Result<()> {
     if text(&json["kind"]).ends_with("List") && json["items"].is_array() {

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail};
 
 use self::files::{Files, InputFile};
 pub use self::{
+    document::objects_in,
     object::Object,
     policies::policies,
     remarks::Remarks,
@@ -31,6 +32,15 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Object>> {
         output::note(&skipped.to_string());
     }
     Ok(objects)
+}
+
+/// The files that are named, and the manifests in the folders that are.
+pub fn list_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Files::default();
+    for path in paths {
+        files.add(path, 0)?;
+    }
+    Ok(files.all.into_iter().map(|file| file.path).collect())
 }
 
 /// A bad file or document is noted, and the rest are still read.

@@ -23,7 +23,7 @@ const KINDS: [(&str, &[&str]); 8] = [
     ("node.k8s.io", &["RuntimeClass"]),
     ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
     ("batch", &["Job", "CronJob"]),
-    ("podusher.dev", &["AdmissionPolicy"]),
+    ("podusher.dev", &["AdmissionPolicy", "PolicyTest"]),
     ("k8s.cni.cncf.io", &["NetworkAttachmentDefinition"]),
     ("admissionregistration.k8s.io", &["MutatingWebhookConfiguration"]),
 ];

@@ -31,6 +31,12 @@ pub fn policies(objects: &[Object], mode: Option<Mode>) -> Result<Vec<Arc<Policy
         }
     }
     ensure!(!compiled.is_empty(), "there is no AdmissionPolicy in the policy files");
+    // Only now, so that an error is never buried under them.
+    for (name, policy) in &compiled {
+        for warning in policy.warnings() {
+            output::note(&format!("warning: {}: {warning}", sources[name].place));
+        }
+    }
     Ok(compiled.into_values().collect())
 }
 
@@ -55,9 +61,7 @@ fn compile(object: &Object, mode: Option<Mode>) -> Result<Policy> {
     let policy = Policy::compile(object.name(), &spec);
     let mut problems = unknown_fields(&json["spec"]);
     problems.extend_from_slice(policy.problems());
+    problems.extend_from_slice(policy.type_errors());
     ensure!(problems.is_empty(), "{place}: {}", Problem::summary(&problems));
-    for warning in policy.warnings() {
-        output::note(&format!("warning: {place}: {warning}"));
-    }
     Ok(policy)
 }

@@ -4,17 +4,32 @@ use super::{pattern::Pattern, types::RuntimeType};
 
 /// A compiled expression.
 #[derive(Debug)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each input is read or not, apart from the others"
+)]
 pub(crate) struct Program {
     pub(super) root: Expr,
     /// Those of the rule's variables that it reads directly.
     pub(super) variables: VariableSet,
     pub(crate) reads_namespace: bool,
+    pub(crate) reads_params: bool,
+    pub(super) reads_object: bool,
     /// Whether it may read `request.userInfo`.
     pub(crate) reads_requester: bool,
     /// The functions that it calls, and release 0.1.0 lacks.
     pub(crate) newer_functions: Box<[&'static str]>,
     /// About how much memory the tree takes.
     pub(crate) bytes: usize,
+}
+
+impl Program {
+    /// Whether it reads `object`, if only through one of the rule's variables.
+    pub(crate) fn depends_on_object(&self, definitions: &[Self]) -> bool {
+        let needed = self.variables.with_dependencies(definitions);
+        let mut numbered = definitions.iter().enumerate();
+        self.reads_object || numbered.any(|(index, definition)| needed.contains(index) && definition.reads_object)
+    }
 }
 
 #[derive(Debug)]
@@ -31,6 +46,15 @@ pub(super) struct Span {
     pub(super) end: u32,
 }
 
+impl Span {
+    /// Its line and column in the source. Both count from 1.
+    pub(super) fn locate(self, source: &str) -> (usize, usize) {
+        let before = &source[..source.floor_char_boundary(self.start as usize)];
+        let start_of_line = before.rsplit('\n').next().unwrap_or_default();
+        (before.split('\n').count(), start_of_line.chars().count() + 1)
+    }
+}
+
 #[derive(Debug)]
 pub(super) enum Kind {
     Literal(Literal),
@@ -40,8 +64,10 @@ pub(super) enum Kind {
     /// A variable of a comprehension, by its position among those in scope, outermost first.
     Local(usize),
     List(Box<[ListItem]>),
-    /// `{k: v}`, and also `Object{k: v}` and `JSONPatch{k: v}`, which are plain maps.
+    /// `{k: v}`, and also `Object{k: v}`, which is a plain map.
     Map(Box<[MapEntry]>),
+    /// `JSONPatch{k: v}`. It is a plain map too, to all but the checker.
+    Patch(Box<[MapEntry]>),
     /// `a.b` or `a.?b`.
     Select {
         operand: Box<Expr>,
@@ -118,6 +144,7 @@ pub(super) enum Global {
     OldObject,
     Request,
     Namespace,
+    Params,
 }
 
 /// Whether the syntax has a `?`, as in `a.?b`, `a[?b]`, `[?a]` and `{?k: v}`.
@@ -215,6 +242,7 @@ pub(super) enum Macro {
     TransformList,
     TransformMap,
     TransformMapEntry,
+    SortBy,
     OptMap,
     OptFlatMap,
 }
@@ -269,6 +297,17 @@ impl VariableSet {
 
     pub(super) fn extend(&mut self, other: Self) {
         self.0 |= other.0;
+    }
+
+    /// These, and the variables that they read in turn.
+    pub(super) fn with_dependencies(mut self, definitions: &[Program]) -> Self {
+        // A variable reads only earlier ones, so one pass backward finds them all.
+        for (index, definition) in definitions.iter().enumerate().rev() {
+            if self.contains(index) {
+                self.extend(definition.variables);
+            }
+        }
+        self
     }
 
     pub(super) fn contains(self, index: usize) -> bool {

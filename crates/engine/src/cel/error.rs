@@ -54,8 +54,10 @@ pub(crate) enum Error {
     SubstringReversed,
     #[error("join() needs a list of strings")]
     JoinNeedsStrings,
-    #[error("format() takes %s, %d and %%, each with a fitting value")]
+    #[error("format() takes %s, %d, %f, %e, %b, %o, %x, %X and %%, each with a fitting value")]
     BadFormat,
+    #[error("the time zone is neither a name such as Europe/Paris nor an offset such as +01:00")]
+    BadTimeZone,
     #[error("a computed pattern is not a valid regular expression, or is too large")]
     BadComputedPattern,
     /// A pattern that the cache had dropped did not compile again.
@@ -64,6 +66,8 @@ pub(crate) enum Error {
 
     #[error("the slice is out of range")]
     SliceOutOfRange,
+    #[error("flatten() takes no negative depth")]
+    NegativeDepth,
     #[error("the items have no order")]
     ItemsNotOrdered,
     #[error("the items cannot be added")]

@@ -24,6 +24,7 @@ use self::logic::Junction;
 use super::{
     ast::{
         Expr, FallbackMethod, Global, Kind, ListItem, Literal, LogicalOperator, MapEntry, Operator, Presence, Program,
+        VariableSet,
     },
     budget::Budget,
     error::Error,
@@ -36,6 +37,7 @@ pub(crate) trait Globals {
     fn old_object(&self) -> &Value;
     fn request(&self) -> &Value;
     fn namespace(&self) -> &Value;
+    fn params(&self) -> &Value;
     /// What `accelerators()` asks.
     fn devices(&self) -> &dyn DeviceCounter;
 }
@@ -71,19 +73,27 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn run(&mut self, program: &'a Program) -> Result<Val<'a>, Error> {
-        self.evaluate_variables_of(program);
+        self.evaluate_variables(program.variables);
         self.eval(&program.root)
     }
 
+    /// Evaluates a part of a program that reads `variables`, and none of the `outer_locals` around it.
+    pub(super) fn run_part(
+        &mut self,
+        part: &'a Expr,
+        variables: VariableSet,
+        outer_locals: usize,
+    ) -> Result<Val<'a>, Error> {
+        self.evaluate_variables(variables);
+        self.locals.resize(outer_locals, Val::Null);
+        let result = self.eval(part);
+        self.locals.clear();
+        result
+    }
+
     /// Variables are evaluated first and in order, so that a chain of them does not deepen the stack.
-    fn evaluate_variables_of(&mut self, program: &Program) {
-        // A variable reads only earlier ones, so one pass backward finds all that are needed.
-        let mut needed = program.variables;
-        for (index, definition) in self.definitions.iter().enumerate().rev() {
-            if needed.contains(index) {
-                needed.extend(definition.variables);
-            }
-        }
+    fn evaluate_variables(&mut self, named: VariableSet) {
+        let needed = named.with_dependencies(self.definitions);
         for (index, definition) in self.definitions.iter().enumerate() {
             if needed.contains(index) && self.variables[index].is_none() {
                 self.variables[index] = Some(self.eval(&definition.root));
@@ -99,7 +109,7 @@ impl<'a> Context<'a> {
             Kind::Variable(index) => self.variable(*index),
             Kind::Local(position) => Ok(self.locals[*position].clone()),
             Kind::List(items) => self.list(items),
-            Kind::Map(entries) => self.map(entries),
+            Kind::Map(entries) | Kind::Patch(entries) => self.map(entries),
             Kind::Select {
                 operand,
                 field,
@@ -156,6 +166,7 @@ impl<'a> Context<'a> {
             Global::OldObject => self.globals.old_object(),
             Global::Request => self.globals.request(),
             Global::Namespace => self.globals.namespace(),
+            Global::Params => self.globals.params(),
         })
     }
 
@@ -180,7 +191,7 @@ impl<'a> Context<'a> {
         for entry in entries {
             let key = self.eval(&entry.key)?;
             if let Some(value) = self.element(&entry.value, entry.presence)? {
-                map.insert(key, value)?;
+                map.overwrite(key, value)?;
             }
         }
         Ok(map.finish())
@@ -235,12 +246,11 @@ impl<'a> Context<'a> {
     }
 
     fn fallback(&mut self, method: FallbackMethod, optional: &'a Expr, fallback: &'a Expr) -> Result<Val<'a>, Error> {
-        let Some(value) = self.optional(optional)? else {
-            return self.eval(fallback);
-        };
-        match method {
-            FallbackMethod::Or => Ok(Val::optional(Some(value))),
-            FallbackMethod::OrValue => Ok(value),
+        match (self.eval(optional)?, method) {
+            (Val::Optional(None), _) => self.eval(fallback),
+            (Val::Optional(Some(value)), FallbackMethod::OrValue) => Ok(Rc::unwrap_or_clone(value)),
+            // As in Go's CEL, a value that is no optional passes through too.
+            (value, _) => Ok(value),
         }
     }
 

@@ -5,8 +5,9 @@
 //! 1. The `cel` crate parses the source.
 //! 2. [`lower`] turns the parser's tree into our own, the [`ast`]. It resolves every variable and function, and
 //!    compiles constant regular expressions, so a misspelt name refuses the policy instead of failing on a Pod.
-//! 3. [`eval`] walks that tree. Every operator and function that takes plain values is a row of the table in
-//!    [`library`], with its signature. Types are checked only here, when a call picks its row.
+//! 3. [`check`] holds the tree to the Pod's schema, and reports what is probably a mistake.
+//! 4. [`eval`] walks the tree. Every operator and function that takes plain values is a row of the table in
+//!    [`library`], with its signature. The checker reads the same rows.
 //!
 //! We do not use the `cel` crate's evaluator, for two reasons. A Pod's author controls the input, so every step and
 //! byte must be charged to a [`budget`]. And a [`value`] borrows the Pod's JSON, so that nothing is copied to be read.
@@ -14,24 +15,28 @@
 //! Imports point down these rows, or along one, and never form a circle:
 //!
 //! ```text
+//! check
 //! eval, lower
 //! library/*
-//! ast, value, types, budget, pattern, error
+//! ast, value, types, budget, pattern, re2, error
 //! ```
 
 mod ast;
 mod budget;
+mod check;
 mod error;
 mod eval;
 mod library;
 mod lower;
 mod pattern;
+mod re2;
 mod types;
 mod value;
 
 pub(crate) use self::{
     ast::Program,
     budget::{Budget, Steps},
+    check::{Checker, Constants, Mistake, Purpose},
     error::Error,
     eval::{Context, Globals},
     library::overload::DeviceCounter,

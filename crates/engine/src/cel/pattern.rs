@@ -2,6 +2,7 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use super::re2;
 use crate::model::regex::{Compiled, Error as RegexError, Regex, Syntax};
 
 const MAX_SOURCE_BYTES: usize = 1024;
@@ -62,7 +63,7 @@ impl Pattern {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(PatternError::TooLong);
         }
-        let translated = with_ascii_classes(source);
+        let translated = re2::translate(source);
         let regex = Regex::new(&translated, Syntax::Unicode).map_err(|error| PatternError::Invalid {
             pattern: source.to_owned(),
             source: error,
@@ -95,30 +96,6 @@ impl Pattern {
     pub(super) fn steps_to_compile(&self) -> usize {
         self.regex.size / COMPILED_BYTES_PER_STEP
     }
-}
-
-/// In Go these classes are ASCII, which also keeps them small.
-fn with_ascii_classes(pattern: &str) -> String {
-    let mut translated = String::new();
-    let mut characters = pattern.chars();
-    while let Some(character) = characters.next() {
-        if character != '\\' {
-            translated.push(character);
-            continue;
-        }
-        match characters.next() {
-            Some('d') => translated.push_str("[0-9]"),
-            Some('D') => translated.push_str("[^0-9]"),
-            Some('w') => translated.push_str("[0-9A-Za-z_]"),
-            Some('W') => translated.push_str("[^0-9A-Za-z_]"),
-            Some('s') => translated.push_str(r"[\t\n\f\r ]"),
-            Some('S') => translated.push_str(r"[^\t\n\f\r ]"),
-            Some('b') => translated.push_str(r"(?-u:\b)"),
-            Some(other) => translated.extend(['\\', other]),
-            None => translated.push('\\'),
-        }
-    }
-    translated
 }
 
 fn count_states(tree: &Hir) -> usize {

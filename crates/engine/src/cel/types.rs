@@ -18,7 +18,19 @@ pub(crate) enum RuntimeType {
     Quantity,
     Duration,
     Timestamp,
+    Opaque(OpaqueType),
     Type,
+}
+
+/// A type of one of the libraries. Only that library's functions can look inside its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OpaqueType {
+    Ip,
+    Cidr,
+    Url,
+    Semver,
+    Format,
+    Image,
 }
 
 impl RuntimeType {
@@ -38,7 +50,13 @@ impl RuntimeType {
     ];
 
     pub(super) fn from_identifier(name: &str) -> Option<Self> {
-        Self::IDENTIFIERS.into_iter().find(|known| known.name() == name)
+        match name {
+            "google.protobuf.Duration" => Some(Self::Duration),
+            "google.protobuf.Timestamp" => Some(Self::Timestamp),
+            "net.IP" => Some(Self::Opaque(OpaqueType::Ip)),
+            "net.CIDR" => Some(Self::Opaque(OpaqueType::Cidr)),
+            _ => Self::IDENTIFIERS.into_iter().find(|known| known.name() == name),
+        }
     }
 
     fn name(self) -> &'static str {
@@ -56,6 +74,12 @@ impl RuntimeType {
             Self::Quantity => "quantity",
             Self::Duration => "duration",
             Self::Timestamp => "timestamp",
+            Self::Opaque(OpaqueType::Ip) => "net.IP",
+            Self::Opaque(OpaqueType::Cidr) => "net.CIDR",
+            Self::Opaque(OpaqueType::Url) => "URL",
+            Self::Opaque(OpaqueType::Semver) => "semver",
+            Self::Opaque(OpaqueType::Format) => "format",
+            Self::Opaque(OpaqueType::Image) => "image",
             Self::Type => "type",
         }
     }
@@ -91,6 +115,7 @@ pub(super) enum Type {
     Quantity,
     Duration,
     Timestamp,
+    Opaque(OpaqueType),
     /// The type of `int`, `string` and so on, when they are used as values.
     Meta,
 }
@@ -115,6 +140,7 @@ impl Type {
             Self::Quantity => matches!(actual, RuntimeType::Quantity),
             Self::Duration => matches!(actual, RuntimeType::Duration),
             Self::Timestamp => matches!(actual, RuntimeType::Timestamp),
+            Self::Opaque(own) => actual == RuntimeType::Opaque(own),
             Self::Meta => matches!(actual, RuntimeType::Type),
         }
     }

@@ -15,7 +15,7 @@ use crate::{
         request::Request,
     },
     policy::snapshot::Snapshot,
-    subject::{RANDOM_SUFFIX, defaults::fill_api_defaults},
+    subject::{RANDOM_SUFFIX, defaults::fill_api_defaults, presets::Presets},
 };
 
 /// What becomes of a new Pod.
@@ -30,21 +30,23 @@ pub struct Admitted {
     pub imitated: Vec<&'static str>,
 }
 
-/// `pod` is as the first webhook gets it; see [`Presets::fill`](crate::Presets::fill).
+/// `pod` is as the first webhook gets it; see [`Presets::fill`].
 pub fn admit(
     snapshot: &Snapshot,
     request: Request<'_>,
     pod: &Value,
+    presets: &Presets,
     facts: &Facts,
     effort: Effort,
 ) -> Attempt<Admitted> {
-    attempt(call_each(snapshot, request, pod.clone(), facts, effort))
+    attempt(call_each(snapshot, request, pod.clone(), presets, facts, effort))
 }
 
 fn call_each(
     snapshot: &Snapshot,
     request: Request<'_>,
     mut pod: Value,
+    presets: &Presets,
     facts: &Facts,
     effort: Effort,
 ) -> Result<Admitted, Interruption> {
@@ -63,6 +65,10 @@ fn call_each(
         decision.patch.clear();
     } else {
         fill_api_defaults(&mut pod);
+        // After a webhook's change the API server's own plugins run again, for a new class or a new container.
+        if snapshot.has_expressions() && !decision.patch.is_empty() {
+            presets.fill(&mut pod, request.namespace);
+        }
         let validation = validate(snapshot, request, &about_to_be_stored(&pod), facts, effort);
         add(&mut decision, validation.answer()?);
     }

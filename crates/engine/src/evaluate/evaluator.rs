@@ -16,7 +16,7 @@ use crate::{
         report::Report,
         scope::{MatchedPolicy, Policies},
     },
-    rules::Environment,
+    rules::{Environment, Rule},
     subject::{Subject, pod::PodView},
 };
 
@@ -41,6 +41,10 @@ impl<'a> Evaluator<'a> {
     /// Another on the same budget, for findings that must be kept apart.
     pub(super) fn fork(&self) -> Self {
         Self::new(self.attributes, self.steps)
+    }
+
+    pub(super) fn has_steps_left(&self) -> bool {
+        self.steps.left() > 0
     }
 
     /// Matches a policy, or says why it does not match. One that cannot be evaluated is reported, and has no reason.
@@ -72,7 +76,7 @@ impl<'a> Evaluator<'a> {
             return;
         }
         for rule in matched.rules(subject.pod()) {
-            if rule.mutates()
+            if rule.mutates_on(self.attributes.request.operation)
                 && let Some(finding) = rule.mutate(subject, self.environment(matched))
             {
                 self.report.push(finding);
@@ -81,17 +85,24 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn check_rules(&mut self, matched: &Matched<'_>, pod: PodView<'_>) {
-        if !self.attributes.is_seen_by_rules {
-            return;
-        }
         for rule in matched.rules(pod) {
-            if !rule.validates() {
+            if !rule.validates_on(self.attributes) {
                 continue;
             }
-            for finding in rule.validate(pod, self.environment(matched)) {
+            let findings = rule.validate(pod, self.environment(matched), || {
+                self.stored_under(matched.policy, rule)
+            });
+            for finding in findings {
                 self.report.push(finding);
             }
         }
+    }
+
+    /// The stored Pod, if the rule covered it. A change that brings a Pod under a rule is excused nothing.
+    fn stored_under(&self, policy: &Policy, rule: &Rule) -> Option<PodView<'a>> {
+        let stored = PodView::new(self.attributes.request.operation.stored()?);
+        let matched = self.fork().select(policy, stored).ok()?;
+        (!matched.exempts_pod(&rule.name, stored)).then_some(stored)
     }
 
     /// Runs each feature on the Pod as the one before left it.

@@ -35,7 +35,10 @@ pub(super) fn needed_at_admission<'a>(
     pod: PodView<'a>,
 ) -> Vec<String> {
     let mut needed = Vec::new();
-    if matches!(attributes.request.operation, Operation::Update(_)) {
+    if matches!(
+        attributes.request.operation,
+        Operation::Update(_) | Operation::Resize(_)
+    ) {
         return needed;
     }
     let mut trials = Trials::new(attributes, pod);

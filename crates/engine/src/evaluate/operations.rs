@@ -3,7 +3,7 @@
 use crate::{features::feature::Stage, model::request::Operation};
 
 pub(super) struct Schedule {
-    /// Whether rules' mutations run. Their validations always do.
+    /// Whether the mutations of the rules that ask for the operation run.
     pub(super) mutates_by_rules: bool,
     /// The features that may change the Pod, in order.
     pub(super) changes: &'static [Stage],
@@ -23,8 +23,10 @@ pub(super) fn schedule(operation: Operation<'_>) -> Schedule {
     match operation {
         Operation::Create    => Schedule { mutates_by_rules: true,  changes: ALL,    checks: ALL,    records_changes: true },
         // Only the new containers can change. The API server drops whatever else is patched.
-        Operation::Debug(_)  => Schedule { mutates_by_rules: false, changes: GUARDS, checks: GUARDS, records_changes: false },
+        Operation::Debug(_)  => Schedule { mutates_by_rules: true,  changes: GUARDS, checks: GUARDS, records_changes: false },
         // The spec is immutable by now, so a patch would leave the Pod stuck on its finalizers.
         Operation::Update(_) => Schedule { mutates_by_rules: false, changes: &[],    checks: ALL,    records_changes: false },
+        // Only CPU and memory can change, which no feature reads.
+        Operation::Resize(_) => Schedule { mutates_by_rules: false, changes: &[],    checks: &[],    records_changes: false },
     }
 }

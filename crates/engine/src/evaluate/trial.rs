@@ -118,7 +118,11 @@ pub(super) fn run_alone(evaluator: &mut Evaluator<'_>, matched: &Matched<'_>, pe
             evaluator.apply_rules(matched, &mut copy);
             evaluator.apply_features(alone, peers, &mut copy);
         }
-        Operation::Debug(_) => evaluator.check_features(alone, peers, pod),
+        Operation::Debug(_) => {
+            evaluator.apply_rules(matched, &mut copy);
+            evaluator.check_features(alone, peers, copy.pod());
+        }
+        Operation::Resize(_) => {}
         Operation::Update(stored) => update::check_features(evaluator, alone, peers, PodView::new(stored), pod),
     }
     evaluator.check_rules(matched, copy.pod());

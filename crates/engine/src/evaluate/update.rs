@@ -30,6 +30,16 @@ pub(super) fn changes_allocations(policy: &Policy, changed_keys: &[&str]) -> boo
         .any(|pattern| changed_keys.iter().any(|key| pattern.matches(key)))
 }
 
+/// Whether a policy cannot be evaluated even for the stored Pod, which must not keep it from losing its finalizers.
+pub(super) fn fails_already(evaluator: &Evaluator<'_>, policy: &Policy, stored: PodView<'_>) -> bool {
+    let mut before = evaluator.fork();
+    // A namespace that cannot be read, or steps that have run out, say nothing of the Pod.
+    before.select(policy, stored).is_err()
+        && before.report.findings().iter().any(|finding| finding.effect.is_error())
+        && evaluator.attributes.namespace_error.is_none()
+        && evaluator.has_steps_left()
+}
+
 fn annotations_under_review(pod: PodView<'_>) -> impl Iterator<Item = (&str, &str)> {
     pod.annotations().filter(|(key, _)| is_reviewed_annotation(key))
 }
@@ -50,6 +60,11 @@ pub(super) fn check_features(
     let swaps = swapped_images(stored, pod);
     let mut reported = BTreeSet::new();
     for matched in policies {
+        if let Some(keys) = &evaluator.attributes.routine_update
+            && !changes_allocations(matched.policy, keys)
+        {
+            continue;
+        }
         let mut now = evaluator.fork();
         now.check_features(std::slice::from_ref(matched), peers, pod);
         let findings = now.report.into_findings(&mut evaluator.report.missing);

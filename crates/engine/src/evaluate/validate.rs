@@ -25,6 +25,7 @@ use crate::{
 ///
 /// An update is judged only if it changes an image or a [reviewed annotation](crate::reviewed_annotations). One that
 /// changes a sharing scheme's allocations is judged by the features of the policies that have that scheme.
+/// A rule can ask for every update.
 pub fn validate(
     snapshot: &Snapshot,
     request: Request<'_>,
@@ -46,28 +47,40 @@ fn check(
     facts: &Facts,
     effort: Effort,
 ) -> Result<Decision, Interruption> {
-    let mut only_annotations = None;
+    let mut routine_update = None;
     if let Operation::Update(stored) = request.operation
         && !update::is_reviewed(PodView::new(stored), pod)
     {
         let keys = pod.annotations_changed_since(PodView::new(stored));
-        let mut policies = snapshot.policies().iter();
-        if !policies.any(|policy| update::changes_allocations(policy, &keys)) {
+        if !snapshot
+            .policies()
+            .iter()
+            .any(|policy| sees_routine_update(policy, &keys))
+        {
             return Ok(Decision::default());
         }
-        only_annotations = Some(keys);
+        routine_update = Some(keys);
     }
     let mut attributes = Attributes::new(request, pod, facts)?;
+    attributes.routine_update = routine_update;
     let mut candidates = snapshot.candidates(&attributes, Some(pod));
-    if let Some(keys) = &only_annotations {
-        candidates.retain(|policy| update::changes_allocations(policy, keys));
-        attributes.is_seen_by_rules = false;
+    if let Some(keys) = &attributes.routine_update {
+        candidates.retain(|policy| sees_routine_update(policy, keys));
+    }
+    if let Operation::Resize(_) = request.operation {
+        candidates.retain(|policy| policy.needs().resizes);
     }
     let (mut enforcing, unenforced): (Vec<_>, Vec<_>) =
         candidates.iter().copied().partition(|policy| policy.is_enforced());
     enforcing.retain(|policy| asks_for_call(policy, request.operation, pod));
     let allowance = Allowance::new(effort, &enforcing)?;
     let mut evaluator = Evaluator::new(&attributes, &allowance.steps);
+    if let (Some(keys), Some(stored)) = (&attributes.routine_update, request.operation.stored()) {
+        enforcing.retain(|policy| {
+            update::changes_allocations(policy, keys)
+                || !update::fails_already(&evaluator, policy, PodView::new(stored))
+        });
+    }
     let enforcing = evaluator.select_all(&enforcing, pod);
 
     if let Operation::Update(stored) = request.operation {
@@ -103,11 +116,16 @@ fn check(
     Ok(decision)
 }
 
+fn sees_routine_update(policy: &Policy, changed_keys: &[&str]) -> bool {
+    policy.needs().every_update || update::changes_allocations(policy, changed_keys)
+}
+
 /// Whether the policy would have this webhook called by itself. If not, another policy's call must not bring it in.
 fn asks_for_call(policy: &Policy, operation: Operation<'_>, pod: PodView<'_>) -> bool {
     let needs = policy.needs();
     match (operation, &needs.only_pods_with) {
-        (Operation::Update(_), _) => needs.updates,
+        (Operation::Update(_), _) => needs.updates || needs.every_update,
+        (Operation::Resize(_), _) => needs.resizes,
         (Operation::Create | Operation::Debug(_), None) => needs.validation,
         (Operation::Debug(_), Some(_)) => false,
         (Operation::Create, Some(marks)) => {

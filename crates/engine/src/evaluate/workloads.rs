@@ -180,7 +180,7 @@ fn judge(
     } else {
         pod = template.to_pod(workload.namespace);
         presets.fill(&mut pod, workload.namespace);
-        let mut findings = admit(snapshot, request, &pod, facts, effort)
+        let mut findings = admit(snapshot, request, &pod, presets, facts, effort)
             .answer()?
             .decision
             .findings;

@@ -2,6 +2,7 @@
 
 pub(crate) mod facts;
 pub(crate) mod finding;
+pub(crate) mod image;
 pub(crate) mod json;
 pub(crate) mod key_pattern;
 pub(crate) mod names;
@@ -13,3 +14,4 @@ pub(crate) mod request;
 pub(crate) mod selector;
 pub(crate) mod size;
 pub(crate) mod text;
+pub(crate) mod url;

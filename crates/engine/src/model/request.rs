@@ -30,6 +30,25 @@ pub enum Operation<'a> {
     Debug(&'a Value),
     /// It is being updated. This is the Pod as stored.
     Update(&'a Value),
+    /// Its containers' resources are being changed in place. This is the Pod as stored.
+    Resize(&'a Value),
+}
+
+impl<'a> Operation<'a> {
+    pub(crate) fn stored(self) -> Option<&'a Value> {
+        match self {
+            Self::Create => None,
+            Self::Debug(stored) | Self::Update(stored) | Self::Resize(stored) => Some(stored),
+        }
+    }
+
+    fn subresource(self) -> Option<&'static str> {
+        match self {
+            Self::Create | Self::Update(_) => None,
+            Self::Debug(_) => Some("ephemeralcontainers"),
+            Self::Resize(_) => Some("resize"),
+        }
+    }
 }
 
 /// Where a Pod comes from.
@@ -89,7 +108,7 @@ impl<'a> Request<'a> {
         let resource = json!({"group": "", "version": "v1", "resource": "pods"});
         let operation = match self.operation {
             Operation::Create => "CREATE",
-            Operation::Debug(_) | Operation::Update(_) => "UPDATE",
+            Operation::Debug(_) | Operation::Update(_) | Operation::Resize(_) => "UPDATE",
         };
         let mut request = json!({
             "kind": kind,
@@ -100,9 +119,9 @@ impl<'a> Request<'a> {
             "dryRun": self.dry_run,
             "operation": operation,
         });
-        if let Operation::Debug(_) = self.operation {
-            request["subResource"] = "ephemeralcontainers".into();
-            request["requestSubResource"] = "ephemeralcontainers".into();
+        if let Some(subresource) = self.operation.subresource() {
+            request["subResource"] = subresource.into();
+            request["requestSubResource"] = subresource.into();
         }
         if let Origin::Requested(user) | Origin::Expected(user) = self.origin {
             request["userInfo"] = json!(user);

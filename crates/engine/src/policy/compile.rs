@@ -15,18 +15,26 @@ use super::{
     spec::{self, NotUnderstood},
 };
 use crate::{
+    cel::Steps,
     features::{self, feature::Stage},
     model::{
         finding::PolicyInfo,
         names,
         problem::{Problem, Problems},
+        request::Operation,
         selector::Selector,
         size,
         text::printable,
     },
     review::needs::Needs,
-    rules::{Rule, compile::Compiler},
+    rules::compile::Compiler,
 };
+
+const MAX_PARAMS_BYTES: usize = 64 << 10;
+/// Even a small JSON object takes a whole node of a B-tree.
+const JSON_OBJECT_BYTES: usize = 640;
+/// For working out the constants of all its expressions.
+const STEPS_TO_CHECK: u64 = 1_000_000;
 
 impl Policy {
     /// Compiles a policy from its name and `spec`.
@@ -54,7 +62,8 @@ impl Policy {
 
         // What is compiled holds most text twice: as it was written, and in the form that is matched.
         let mut bytes = size_of::<Self>() + 2 * size::bytes(spec, 0) + parts.expressions.program_bytes;
-        for problem in problems.iter().chain(&warnings) {
+        bytes += size::bytes(&parts.params, JSON_OBJECT_BYTES);
+        for problem in problems.iter().chain(&warnings).chain(parts.expressions.mistakes()) {
             bytes += problem.field.len() + problem.message.len();
         }
         Self {
@@ -169,9 +178,15 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
 
     warn_of_two_spellings(&parts, problems);
 
-    let mut compiler = Compiler::new(&mut parts.expressions, problems);
+    parts.params = spec.params.clone().unwrap_or_default();
+    if parts.params.to_string().len() > MAX_PARAMS_BYTES {
+        problems.add("spec.params", "must have at most 64 KiB as JSON");
+        parts.params.take();
+    }
+    let steps = Steps::at_most(STEPS_TO_CHECK, "steps to check a policy");
+    let mut compiler = Compiler::new(&mut parts.expressions, problems, &parts.params, &steps);
     if let Some(matches) = &spec.matches {
-        parts.conditions = compiler.conditions(&matches.match_conditions, "spec.match", &[]);
+        parts.conditions = compiler.policy_conditions(&matches.match_conditions);
     }
     for (index, rule) in spec.rules.iter().enumerate() {
         if !not_understood.rules.contains(&index) {
@@ -232,12 +247,7 @@ fn needs(spec: &AdmissionPolicySpec, parts: &Parts, problems: &mut Problems) -> 
         needs = needs.union(&feature.needs);
     }
     for rule in &parts.rules {
-        if rule.mutates() {
-            needs = needs.union(&Needs::mutation());
-        }
-        if rule.validates() {
-            needs = needs.union(&Needs::checks());
-        }
+        needs = needs.union(&rule.needs());
     }
     if problems.count() > 0 {
         // Nobody knows what a broken policy was meant to do, so its failure policy covers everything.
@@ -259,7 +269,7 @@ fn can_run_early(parts: &Parts) -> bool {
     let provides = features::ALL
         .iter()
         .any(|feature| feature.stage == Stage::Provide && parts.has_feature(feature.name));
-    provides || parts.rules.iter().any(Rule::mutates)
+    provides || parts.rules.iter().any(|rule| rule.mutates_on(Operation::Create))
 }
 
 /// What an unenforced policy would have changed is worked out on the final Pod.
@@ -273,6 +283,9 @@ fn in_mode(mode: Mode, mut needs: Needs) -> Needs {
 
 fn newer_keys(spec: &Value, parts: &Parts) -> Vec<&'static str> {
     let mut keys = spec::newer_keys(spec);
+    if parts.expressions.reads_params && !keys.contains(&"spec.params") {
+        keys.push("params");
+    }
     keys.extend(&parts.expressions.newer_functions);
     keys
 }

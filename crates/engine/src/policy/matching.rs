@@ -11,6 +11,7 @@ use crate::{
     model::{
         finding::{Finding, Limit, PolicyInfo},
         problem::Problem,
+        request::Operation,
         text::quoted,
     },
     review::{attributes::Attributes, enabled::Enabled, scope::MatchedPolicy},
@@ -75,6 +76,13 @@ impl Policy {
         {
             return Some(Mismatch::NamespaceLabel(key));
         }
+        // An update must not get out of a rule by taking off the label that the rule guards.
+        if let Operation::Update(stored) = attributes.request.operation
+            && self.needs.every_update
+            && pods.matches(|key| PodView::new(stored).label(key))
+        {
+            return None;
+        }
         let trusted = attributes.trusted(pod);
         pods.failing_key(|key| trusted.label(key)).map(Mismatch::PodLabel)
     }
@@ -84,6 +92,7 @@ impl Policy {
         Environment {
             policy: &self.info,
             devices: &self.parts,
+            params: &self.parts.params,
             attributes,
             steps,
         }

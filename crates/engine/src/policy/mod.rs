@@ -12,6 +12,7 @@ pub(crate) mod workloads;
 use std::sync::Arc;
 
 use podusher_api::{self as api, Mode, v1alpha1::Workloads};
+use serde_json::Value;
 
 use self::exemption::Exemption;
 use crate::{
@@ -52,6 +53,7 @@ struct Selectors {
 #[derive(Debug, Default)]
 pub(crate) struct Parts {
     conditions: Conditions,
+    params: Value,
     pub(crate) features: Vec<Enabled>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) exemptions: Vec<Exemption>,
@@ -102,9 +104,20 @@ impl Policy {
         &self.problems
     }
 
-    /// What is valid, but probably not what its author meant.
-    pub fn warnings(&self) -> &[Problem] {
-        &self.warnings
+    /// What is valid, but probably not what its author meant. This includes the [`type_warnings`](Self::type_warnings).
+    pub fn warnings(&self) -> Vec<Problem> {
+        [&self.warnings, self.type_warnings()].concat()
+    }
+
+    /// The expressions that can never give the type that they must. Such a policy is refused when it is applied. One
+    /// that is already stored still loads, and those expressions fail for each Pod.
+    pub fn type_errors(&self) -> &[Problem] {
+        &self.parts.expressions.type_errors
+    }
+
+    /// The other mistakes in its expressions, such as a field that Pods lack.
+    pub fn type_warnings(&self) -> &[Problem] {
+        &self.parts.expressions.type_warnings
     }
 
     /// What it uses that release 0.1.0 does not know, such as `spec.early`.

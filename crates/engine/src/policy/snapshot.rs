@@ -92,6 +92,8 @@ impl Snapshot {
             None => self.by_namespace.candidates(attributes.namespace.labels()),
             Some(_) => vec![true; self.policies.len()],
         };
+        // For an update, the stored Pod's labels can count too.
+        let pod = pod.filter(|_| !matches!(attributes.request.operation, Operation::Update(_)));
         let by_pod = pod.map(|pod| self.by_pod.candidates(attributes.trusted(pod).labels()));
         let mut candidates = Vec::new();
         for (position, policy) in self.policies.iter().enumerate() {

@@ -49,23 +49,31 @@ fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Proble
 }
 
 /// The fields that release 0.1.0 lacks. A test holds this list to that release's CRD.
-const NEWER_KEYS: [&str; 4] = [
+const NEWER_KEYS: [&str; 6] = [
     "spec.early",
     "spec.features.accelerators",
     "spec.help",
+    "spec.params",
+    "spec.rules.operations",
     "spec.workloads",
 ];
 
 /// Those of [`NEWER_KEYS`] that a spec sets.
 pub(super) fn newer_keys(spec: &Value) -> Vec<&'static str> {
-    let mut keys = Vec::new();
-    for key in NEWER_KEYS {
-        let value = key.split('.').skip(1).fold(spec, |parent, field| &parent[field]);
-        if !value.is_null() && *value != false {
-            keys.push(key);
-        }
-    }
+    let mut keys = NEWER_KEYS.to_vec();
+    keys.retain(|key| is_set(spec, &key["spec.".len()..]));
     keys
+}
+
+/// A list on the way stands for any of its items.
+fn is_set(value: &Value, path: &str) -> bool {
+    if value.is_array() {
+        return items(value).iter().any(|item| is_set(item, path));
+    }
+    match path.split_once('.') {
+        Some((field, rest)) => is_set(&value[field], rest),
+        None => !value[path].is_null() && value[path] != false,
+    }
 }
 
 /// The parts of a spec that a newer version wrote. A key that is unknown here may narrow its rule or exemption, so

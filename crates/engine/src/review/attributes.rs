@@ -21,8 +21,9 @@ pub(crate) struct Attributes<'a> {
     /// Has only its name if it is absent, or could not be read.
     pub(crate) namespace: Cow<'a, Namespace>,
     pub(crate) namespace_error: Option<LookupError>,
-    /// False for an update that only records an allocation. A rule that the Pod fails must not stop its scheduler.
-    pub(crate) is_seen_by_rules: bool,
+    /// For an update of no image and no reviewed annotation: the annotations that it does change. Only a sharing scheme
+    /// that writes one of those sees it, and a rule that asks for every update.
+    pub(crate) routine_update: Option<Vec<&'a str>>,
     pod_name: String,
     /// Most requests meet no rule, so these two are built only when one reads them.
     request_json: OnceCell<Value>,
@@ -44,7 +45,7 @@ impl<'a> Attributes<'a> {
             facts,
             namespace,
             namespace_error,
-            is_seen_by_rules: true,
+            routine_update: None,
             pod_name: text(&pod.metadata()["name"]).to_owned(),
             request_json: OnceCell::new(),
             namespace_json: OnceCell::new(),
@@ -59,15 +60,12 @@ impl<'a> Attributes<'a> {
     {
         match self.request.operation {
             Operation::Debug(stored) => PodView::new(stored),
-            Operation::Create | Operation::Update(_) => pod,
+            Operation::Create | Operation::Update(_) | Operation::Resize(_) => pod,
         }
     }
 
     pub(crate) fn old_object(&self) -> &Value {
-        match self.request.operation {
-            Operation::Create => &Value::Null,
-            Operation::Debug(stored) | Operation::Update(stored) => stored,
-        }
+        self.request.operation.stored().unwrap_or(&Value::Null)
     }
 
     pub(crate) fn request_json(&self) -> &Value {

@@ -20,6 +20,10 @@ pub struct Needs {
     pub validation: bool,
     /// The validating webhook, for updates of an image or of a [reviewed annotation](crate::reviewed_annotations).
     pub updates: bool,
+    /// The validating webhook, for every update.
+    pub every_update: bool,
+    /// The validating webhook, for changes to a running Pod's resources.
+    pub resizes: bool,
     /// Whether it can refuse or overrule a Pod, which a workload's author should hear of.
     pub workloads: bool,
     /// Updates of these are reviewed too, but only by the features: it is a scheduler that must make them.
@@ -64,7 +68,7 @@ impl Needs {
 
     /// Whether no call is ever needed.
     pub fn is_empty(&self) -> bool {
-        !(self.mutation || self.validation || self.updates)
+        !(self.mutation || self.validation || self.updates || self.every_update || self.resizes)
     }
 
     /// What serves both.
@@ -72,12 +76,17 @@ impl Needs {
         if self.is_empty() {
             return other.clone();
         }
+        if other.is_empty() {
+            return self;
+        }
         Self {
             early: self.early || other.early,
             allocation_annotations: &self.allocation_annotations | &other.allocation_annotations,
             mutation: self.mutation || other.mutation,
             validation: self.validation || other.validation,
             updates: self.updates || other.updates,
+            every_update: self.every_update || other.every_update,
+            resizes: self.resizes || other.resizes,
             workloads: self.workloads || other.workloads,
             only_pods_with: match (self.only_pods_with, &other.only_pods_with) {
                 (Some(own), Some(other)) => Some(own.union(other)),

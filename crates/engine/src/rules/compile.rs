@@ -2,19 +2,26 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use podusher_api::{self as api, PatchType};
+use podusher_api::{self as api, PatchType, v1alpha1};
+use serde_json::Value;
 
 use super::{
     Mutation, Rule, Validation,
     conditions::{Condition, Conditions},
 };
 use crate::{
-    cel::{PatternSizes, Program},
-    model::{problem::Problems, text::quoted},
+    cel::{Budget, Checker, Constants, Mistake, PatternSizes, Program, Purpose, Steps},
+    model::{
+        problem::{Problem, Problems},
+        request::Operation,
+        text::{printable, quoted},
+    },
 };
 
 /// Bounds the time that compiling one policy takes.
 const MAX_SOURCE_BYTES: usize = 128 << 10;
+/// How many type errors are kept, and how many type warnings.
+const MAX_MISTAKES: usize = 32;
 
 /// What all of a policy's expressions have in common.
 #[derive(Debug, Default)]
@@ -24,32 +31,53 @@ pub(crate) struct Totals {
     pub(crate) program_bytes: usize,
     pub(crate) patterns: PatternSizes,
     pub(crate) reads_namespace: bool,
+    pub(crate) reads_params: bool,
     pub(crate) newer_functions: BTreeSet<&'static str>,
+    pub(crate) type_errors: Vec<Problem>,
+    pub(crate) type_warnings: Vec<Problem>,
+}
+
+impl Totals {
+    pub(crate) fn mistakes(&self) -> impl Iterator<Item = &Problem> {
+        self.type_errors.iter().chain(&self.type_warnings)
+    }
 }
 
 pub(crate) struct Compiler<'a> {
     problems: &'a mut Problems,
     totals: &'a mut Totals,
+    params: &'a Value,
+    steps: &'a Steps,
     /// The rule that is being compiled, which each message names.
     rule: Option<&'a str>,
 }
 
 impl<'a> Compiler<'a> {
-    pub(crate) fn new(totals: &'a mut Totals, problems: &'a mut Problems) -> Self {
+    /// `steps` are for working out constants.
+    pub(crate) fn new(totals: &'a mut Totals, problems: &'a mut Problems, params: &'a Value, steps: &'a Steps) -> Self {
         Self {
             problems,
             totals,
+            params,
+            steps,
             rule: None,
         }
     }
 
+    pub(crate) fn policy_conditions(&mut self, sources: &[api::NamedExpression]) -> Conditions {
+        let constants = Constants { params: self.params };
+        let budget = Budget::new(self.steps);
+        let known = self.problems.count();
+        let conditions = self.conditions(sources, "spec.match", &[]);
+        if self.problems.count() == known {
+            let mut checker = Checker::new(&[], &constants, &budget);
+            self.check_conditions(&mut checker, &conditions, sources, "spec.match");
+        }
+        conditions
+    }
+
     /// `variables` names those that the conditions may read.
-    pub(crate) fn conditions(
-        &mut self,
-        sources: &[api::NamedExpression],
-        path: &str,
-        variables: &[&str],
-    ) -> Conditions {
+    fn conditions(&mut self, sources: &[api::NamedExpression], path: &str, variables: &[&str]) -> Conditions {
         let mut conditions = Vec::new();
         for (index, source) in sources.iter().enumerate() {
             let field = format!("{path}.matchConditions[{index}].expression");
@@ -64,14 +92,16 @@ impl<'a> Compiler<'a> {
     }
 
     /// A rule that has problems lacks the parts that have them. Its policy is never evaluated.
-    pub(crate) fn rule(&mut self, source: &'a api::Rule, path: &str) -> Rule {
+    pub(crate) fn rule(&mut self, source: &'a v1alpha1::Rule, path: &str) -> Rule {
         self.rule = Some(&source.name);
+        let known = self.problems.count();
         if source.mutations.is_empty() && source.validations.is_empty() {
             self.complain(path, &"has neither mutations nor validations");
         }
         let names: Vec<_> = source.variables.iter().map(|variable| variable.name.as_str()).collect();
         let mut rule = Rule {
             name: source.name.clone(),
+            operations: source.operations.clone(),
             conditions: self.conditions(&source.match_conditions, path, &names),
             variables: Vec::new(),
             mutations: Vec::new(),
@@ -90,22 +120,25 @@ impl<'a> Compiler<'a> {
             rule.validations
                 .extend(self.validation(validation, &format!("{path}.validations[{index}]"), &names));
         }
+        if rule.mutates() && !rule.mutates_on(Operation::Create) && !rule.mutates_on(Operation::Debug(&Value::Null)) {
+            let message = "its mutations never run, as it has neither Create nor Debug";
+            self.problems.warn(&format!("{path}.operations"), message);
+        }
+        if self.problems.count() == known {
+            self.check_rule(&rule, source, path);
+        }
         rule
     }
 
     fn mutation(&mut self, source: &api::Mutation, path: &str, variables: &[&str]) -> Option<Mutation> {
-        let (field, patch) = match (source.patch_type, &source.apply_configuration, &source.json_patch) {
-            (PatchType::ApplyConfiguration, Some(patch), None) => ("applyConfiguration", patch),
-            (PatchType::JsonPatch, None, Some(patch)) => ("jsonPatch", patch),
-            _ => {
-                self.problems.add(
-                    path,
-                    "needs the one of applyConfiguration and jsonPatch that patchType names",
-                );
-                return None;
-            }
+        let Some((field, expression)) = patch_of(source) else {
+            self.problems.add(
+                path,
+                "needs the one of applyConfiguration and jsonPatch that patchType names",
+            );
+            return None;
         };
-        let patch = self.program(&format!("{path}.{field}.expression"), &patch.expression, variables)?;
+        let patch = self.program(&format!("{path}.{field}.expression"), expression, variables)?;
         Some(Mutation {
             patch_type: source.patch_type,
             patch,
@@ -142,6 +175,7 @@ impl<'a> Compiler<'a> {
         match Program::compile(source, variables, &mut self.totals.patterns) {
             Ok(program) => {
                 self.totals.reads_namespace |= program.reads_namespace;
+                self.totals.reads_params |= program.reads_params;
                 self.totals.newer_functions.extend(&program.newer_functions);
                 self.totals.program_bytes += program.bytes;
                 Some(program)
@@ -153,12 +187,99 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn complain(&mut self, field: &str, message: &dyn fmt::Display) {
-        match self.rule {
-            Some(name) => self
-                .problems
-                .add(field, format_args!("rule {}: {message}", quoted(name))),
-            None => self.problems.add(field, message),
+    /// Every part of the rule must have compiled, so that it lines up with its source.
+    fn check_rule(&mut self, rule: &Rule, source: &v1alpha1::Rule, path: &str) {
+        let constants = Constants { params: self.params };
+        let budget = Budget::new(self.steps);
+        let mut checker = Checker::new(&rule.variables, &constants, &budget);
+        self.check_conditions(&mut checker, &rule.conditions, &source.match_conditions, path);
+        for (index, mutation) in rule.mutations.iter().enumerate() {
+            let (field, expression) = patch_of(&source.mutations[index]).unwrap_or_default();
+            let purpose = match mutation.patch_type {
+                PatchType::ApplyConfiguration => Purpose::ApplyConfiguration,
+                PatchType::JsonPatch => Purpose::JsonPatch,
+            };
+            let mistakes = checker.check(&mutation.patch, purpose);
+            self.note(
+                &format!("{path}.mutations[{index}].{field}.expression"),
+                expression,
+                &mistakes,
+            );
         }
+        for (index, validation) in rule.validations.iter().enumerate() {
+            let source = &source.validations[index];
+            let mistakes = checker.check(&validation.test, Purpose::Validation);
+            self.note(
+                &format!("{path}.validations[{index}].expression"),
+                &source.expression,
+                &mistakes,
+            );
+            if let (Some(program), Some(expression)) = (&validation.message_expression, &source.message_expression) {
+                let mistakes = checker.check(program, Purpose::Message);
+                self.note(
+                    &format!("{path}.validations[{index}].messageExpression"),
+                    expression,
+                    &mistakes,
+                );
+            }
+        }
+        for (index, mistakes) in checker.finish().iter().enumerate() {
+            let expression = &source.variables[index].expression;
+            self.note(&format!("{path}.variables[{index}].expression"), expression, mistakes);
+        }
+    }
+
+    fn check_conditions<'c>(
+        &mut self,
+        checker: &mut Checker<'c>,
+        conditions: &'c Conditions,
+        sources: &[api::NamedExpression],
+        path: &str,
+    ) {
+        for (index, condition) in conditions.0.iter().enumerate() {
+            let mistakes = checker.check(&condition.test, Purpose::Condition);
+            self.note(
+                &format!("{path}.matchConditions[{index}].expression"),
+                &sources[index].expression,
+                &mistakes,
+            );
+        }
+    }
+
+    fn note(&mut self, field: &str, source: &str, mistakes: &[Mistake]) {
+        for mistake in mistakes {
+            let message = printable(&self.in_rule(&mistake.describe(source)), 400);
+            let list = if mistake.is_fatal {
+                &mut self.totals.type_errors
+            } else {
+                &mut self.totals.type_warnings
+            };
+            if list.len() < MAX_MISTAKES {
+                list.push(Problem {
+                    field: field.to_owned(),
+                    message,
+                });
+            }
+        }
+    }
+
+    fn complain(&mut self, field: &str, message: &dyn fmt::Display) {
+        self.problems.add(field, self.in_rule(message));
+    }
+
+    fn in_rule(&self, message: &dyn fmt::Display) -> String {
+        match self.rule {
+            Some(name) => format!("rule {}: {message}", quoted(name)),
+            None => message.to_string(),
+        }
+    }
+}
+
+/// The field that holds a mutation's expression, and the expression.
+fn patch_of(source: &api::Mutation) -> Option<(&'static str, &str)> {
+    match (source.patch_type, &source.apply_configuration, &source.json_patch) {
+        (PatchType::ApplyConfiguration, Some(patch), None) => Some(("applyConfiguration", &patch.expression)),
+        (PatchType::JsonPatch, None, Some(patch)) => Some(("jsonPatch", &patch.expression)),
+        _ => None,
     }
 }

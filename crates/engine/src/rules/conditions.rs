@@ -18,7 +18,7 @@ pub(super) struct Condition {
 #[error("matchCondition {}: {source}", quoted(name))]
 pub(crate) struct ConditionError {
     name: String,
-    source: cel::Error,
+    pub(super) source: cel::Error,
 }
 
 impl Conditions {

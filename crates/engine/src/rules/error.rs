@@ -11,6 +11,8 @@ pub(super) enum Error {
     Condition(#[from] ConditionError),
     #[error("it gives {0}")]
     WrongType(#[from] TypeError),
+    #[error("it writes {0}")]
+    Invalid(String),
     #[error(
         "it changes its own output, and the API server may call twice; add a matchCondition that is false once it has run"
     )]

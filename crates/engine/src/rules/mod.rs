@@ -1,29 +1,34 @@
 //! A policy's own rules: their mutations and validations, in CEL.
 //!
-//! A rule's mutations run on a copy of the Pod, which takes the Pod's place only if all went well: the result has the
-//! right types, and running the rule again would change nothing.
+//! A rule's mutations run on a copy of the Pod, which takes the Pod's place only if all went well: the API server can
+//! accept what they wrote, and running the rule again would change nothing.
 
 pub(crate) mod compile;
 pub(crate) mod conditions;
+mod debug;
 mod error;
 mod merge;
 mod mutation;
+mod operations;
+mod validation;
+mod written;
 
 use json_patch::PatchOperation;
-use podusher_api::PatchType;
+use podusher_api::{PatchType, v1alpha1::RuleOperation};
 use serde_json::Value;
 
-use self::{conditions::Conditions, error::Error};
+use self::{conditions::Conditions, error::Error, validation::Validation};
 use crate::{
     cel::{Budget, Context, DeviceCounter, Globals, Program, Steps},
     model::{
         finding::{Check, Effect, Finding, PolicyInfo},
+        request::Operation,
         size,
         text::{printable, quoted},
     },
     review::attributes::Attributes,
     schema,
-    subject::{Subject, pod::PodView},
+    subject::{Subject, defaults},
 };
 
 /// Half of what the API server accepts, which leaves the rest to the features.
@@ -35,6 +40,7 @@ const MAX_MESSAGE: usize = 1024;
 #[derive(Debug)]
 pub(crate) struct Rule {
     pub(crate) name: String,
+    operations: Option<Vec<RuleOperation>>,
     conditions: Conditions,
     variables: Vec<Program>,
     mutations: Vec<Mutation>,
@@ -47,18 +53,12 @@ struct Mutation {
     patch: Program,
 }
 
-#[derive(Debug)]
-struct Validation {
-    test: Program,
-    message: String,
-    message_expression: Option<Program>,
-}
-
 /// What a rule is run with, besides the Pod.
 #[derive(Clone, Copy)]
 pub(crate) struct Environment<'a> {
     pub(crate) policy: &'a PolicyInfo,
     pub(crate) devices: &'a dyn DeviceCounter,
+    pub(crate) params: &'a Value,
     pub(crate) attributes: &'a Attributes<'a>,
     pub(crate) steps: &'a Steps,
 }
@@ -76,25 +76,18 @@ impl Globals for Environment<'_> {
         self.attributes.namespace_json()
     }
 
+    fn params(&self) -> &Value {
+        self.params
+    }
+
     fn devices(&self) -> &dyn DeviceCounter {
         self.devices
     }
 }
 
-/// Why a Pod did not pass a validation.
-#[derive(PartialEq)]
-enum Refusal {
-    False { message: String },
-    Error(Error),
-}
-
 impl Rule {
     pub(crate) fn mutates(&self) -> bool {
         !self.mutations.is_empty()
-    }
-
-    pub(crate) fn validates(&self) -> bool {
-        !self.validations.is_empty()
     }
 
     /// Whether what it decides can depend on who asks.
@@ -118,14 +111,23 @@ impl Rule {
     /// Returns a summary of the changes, if there are any.
     fn try_to_mutate(&self, subject: &mut Subject<'_>, environment: Environment<'_>) -> Result<Option<String>, Error> {
         let budget = Budget::new(environment.steps);
-        let Some(changed) = self.mutate_once(subject.pod().json(), environment, &budget)? else {
+        let pod = subject.pod().json();
+        let run = |pod: &Value| match environment.attributes.request.operation {
+            Operation::Debug(stored) => {
+                debug::change_new_containers(pod, stored, &budget, |pod| self.mutate_once(pod, environment, &budget))
+            }
+            _ => self.mutate_once(pod, environment, &budget),
+        };
+        let Some(mut changed) = run(pod)? else {
             return Ok(None);
         };
         // Otherwise the request would fail whatever the failure policy, with an error that does not name the rule.
         schema::check_types(&changed)?;
-        if self.mutate_once(&changed, environment, &budget)?.is_some() {
+        written::check(&changed, pod)?;
+        if run(&changed)?.is_some() {
             return Err(Error::Unsettled);
         }
+        defaults::forget_old_classes(&mut changed, pod);
 
         let difference = subject.difference_to(&changed);
         let all_operations = subject.patch().iter().chain(&difference);
@@ -165,36 +167,6 @@ impl Rule {
         Ok(changed.filter(|changed| changed != pod))
     }
 
-    /// A finding for each validation that is false, or that could not be evaluated.
-    pub(crate) fn validate(&self, pod: PodView<'_>, environment: Environment<'_>) -> Vec<Finding> {
-        let budget = Budget::new(environment.steps);
-        let mut context = Context::new(pod.json(), &environment, &self.variables, &budget);
-        match self.conditions.first_false(&mut context) {
-            Ok(None) => {}
-            Ok(Some(_)) => return Vec::new(),
-            Err(error) => return vec![self.failure(environment.policy, Check::Conditions, &error.into())],
-        }
-
-        let mut findings = Vec::new();
-        let mut previous = None;
-        for (position, validation) in self.validations.iter().enumerate() {
-            let Some(refusal) = validation.run(&mut context) else {
-                continue;
-            };
-            // A variable that fails, or a budget that is spent, fails every later validation in the same way.
-            if previous.as_ref() == Some(&refusal) {
-                continue;
-            }
-            let check = Check::Validation(position);
-            findings.push(match &refusal {
-                Refusal::False { message } => self.finding(environment.policy, check, Effect::Deny, message),
-                Refusal::Error(error) => self.failure(environment.policy, check, error),
-            });
-            previous = Some(refusal);
-        }
-        findings
-    }
-
     fn finding(&self, policy: &PolicyInfo, check: Check, effect: Effect, text: &str) -> Finding {
         let problem = printable(&format!("rule {}: {text}", quoted(&self.name)), MAX_MESSAGE);
         policy.finding(self.name.clone().into(), check, effect, problem.into())
@@ -206,29 +178,6 @@ impl Rule {
             check,
             &format_args!("rule {}: {error}", quoted(&self.name)),
         )
-    }
-}
-
-impl Validation {
-    fn run<'a>(&'a self, context: &mut Context<'a>) -> Option<Refusal> {
-        match context.run(&self.test).and_then(|value| value.truth()) {
-            Ok(true) => None,
-            Ok(false) => Some(Refusal::False {
-                message: self.message(context),
-            }),
-            Err(error) => Some(Refusal::Error(error.into())),
-        }
-    }
-
-    fn message<'a>(&'a self, context: &mut Context<'a>) -> String {
-        if let Some(expression) = &self.message_expression
-            && let Ok(value) = context.run(expression)
-            && let Some(message) = value.as_str().map(str::trim)
-            && !message.is_empty()
-        {
-            return printable(message, MAX_MESSAGE);
-        }
-        printable(&self.message, MAX_MESSAGE)
     }
 }
 

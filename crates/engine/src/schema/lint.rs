@@ -6,7 +6,7 @@ use super::{Schema, Type, types::is_of_type};
 use crate::model::{
     json::{entries, items},
     problem::Problem,
-    text::printable,
+    text::{printable, suggestion},
 };
 
 /// How many of each kind are kept.
@@ -54,10 +54,7 @@ impl Flaws {
         if parent.kind() == Type::Map || field.is_known_field() {
             return self.find(value, field, &path);
         }
-        let message = match parent.nearest_field(key) {
-            Some(name) => format!("Pods have no such field; did you mean {name}?"),
-            None => "Pods have no such field".to_owned(),
-        };
+        let message = format!("Pods have no such field{}", suggestion(parent.nearest_field(key)));
         keep(&mut self.unknown_fields, &path, message);
     }
 }

@@ -3,6 +3,8 @@
 //! `pod.json` is generated from the OpenAPI of a real API server by `make pod-schema`, and a test holds it to that.
 //! A [`Schema`] stands for one place in a Pod, and is reached by the path to it: `ports` means something only under a
 //! container. A cluster may be newer than the file, so a field that is not in it is no error. Its type is [`Type::Any`].
+//!
+//! `request.json`, in the same form, describes what rules are given of the request and of the namespace.
 
 mod lint;
 mod types;
@@ -33,6 +35,8 @@ struct Field {
     /// The fields that identify an item of a list. Empty for a set, and absent for an atomic list.
     keys: Option<Vec<&'static str>>,
     default: Option<Value>,
+    /// For a string, the only values that it can have.
+    values: Option<Vec<&'static str>>,
     /// Whether the API server leaves out `false`, `0` or an empty string.
     #[serde(skip)]
     omits_zero: bool,
@@ -42,8 +46,11 @@ type Fields = BTreeMap<&'static str, Field>;
 
 /// The fields of each type of object, by the type's name.
 static OBJECTS: LazyLock<BTreeMap<&str, Fields>> = LazyLock::new(|| {
-    // A test shows that it parses.
-    let mut objects: BTreeMap<&str, Fields> = serde_json::from_str(include_str!("pod.json")).unwrap_or_default();
+    let mut objects: BTreeMap<&str, Fields> = BTreeMap::new();
+    for file in [include_str!("pod.json"), include_str!("request.json")] {
+        // Tests show that they parse.
+        objects.append(&mut serde_json::from_str(file).unwrap_or_default());
+    }
     for (object, fields) in &mut objects {
         for (name, field) in fields {
             field.omits_zero = unpublished::omits_zero(object, name, field.type_name);
@@ -81,9 +88,12 @@ pub(crate) struct Schema {
 
 impl Schema {
     pub(crate) const POD: Self = Self::of_type("Pod");
+    pub(crate) const REQUEST: Self = Self::of_type("Request");
+    pub(crate) const NAMESPACE: Self = Self::of_type("Namespace");
     const UNKNOWN: Self = Self::of_type("");
 
-    const fn of_type(type_name: &'static str) -> Self {
+    /// By [its name](Self::type_name).
+    pub(crate) const fn of_type(type_name: &'static str) -> Self {
         Self { type_name, field: None }
     }
 
@@ -159,6 +169,11 @@ impl Schema {
     /// is atomic, or unknown.
     pub(crate) fn list_keys(self) -> Option<&'static [&'static str]> {
         self.field?.keys.as_deref()
+    }
+
+    /// The values that this string can have, if they are few.
+    pub(crate) fn choices(self) -> Option<&'static [&'static str]> {
+        self.field?.values.as_deref()
     }
 
     /// What the API server puts here if the author leaves it out, where that is a constant.

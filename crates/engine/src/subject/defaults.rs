@@ -41,6 +41,24 @@ pub(crate) fn fill_changed_containers(pod: &mut Value, before: &Value) {
     }
 }
 
+/// Takes out what the API server derived from a class that has since been changed. It derives those fields again after
+/// the webhooks, but refuses a Pod in which they are already set to something else.
+pub(crate) fn forget_old_classes(pod: &mut Value, before: &Value) {
+    const DERIVED: [(&str, &str); 3] = [
+        ("priorityClassName", "priority"),
+        ("priorityClassName", "preemptionPolicy"),
+        ("runtimeClassName", "overhead"),
+    ];
+    let Some(Value::Object(spec)) = pod.get_mut("spec") else {
+        return;
+    };
+    for (class, field) in DERIVED {
+        if spec.get(class) != before["spec"].get(class) && spec.get(field) == before["spec"].get(field) {
+            spec.remove(field);
+        }
+    }
+}
+
 pub(super) fn fill_recursively(value: &mut Value, schema: Schema) {
     match (schema.kind(), &mut *value) {
         (Type::Object | Type::Map, Value::Object(fields)) => {

@@ -93,8 +93,15 @@ impl<'a> PodView<'a> {
 
     /// How many more bytes of annotations the API server would accept.
     pub(crate) fn annotation_room(self) -> usize {
-        let used = self.annotations().map(|(key, value)| key.len() + value.len()).sum();
-        MAX_ANNOTATION_BYTES.saturating_sub(used)
+        MAX_ANNOTATION_BYTES.saturating_sub(self.annotation_bytes())
+    }
+
+    pub(crate) fn has_too_many_annotations(self) -> bool {
+        self.annotation_bytes() > MAX_ANNOTATION_BYTES
+    }
+
+    fn annotation_bytes(self) -> usize {
+        self.annotations().map(|(key, value)| key.len() + value.len()).sum()
     }
 
     pub(crate) fn service_account(self) -> &'a str {

@@ -304,6 +304,10 @@ fn rules() -> BoxedStrategy<Value> {
             "greedy",
             "Object{metadata: {'annotations': {'nvidia.cdi.k8s.io': 'all'}}}",
         ),
+        mutation(
+            "shell",
+            "Object{spec: {?'ephemeralContainers': object.spec.?ephemeralContainers.optMap(all, all.map(c, {'name': c.name, 'tty': true}))}}",
+        ),
         validation("few", "object.spec.containers.all(c, accelerators(c) < 8)"),
         validation("has-team", "object.?metadata.labels.team.hasValue()"),
         validation("may-fail", "object.spec.schedulerName != 'mine'"),
@@ -312,8 +316,15 @@ fn rules() -> BoxedStrategy<Value> {
             "object.spec.containers.exists(c, c.image.matches('^trusted/'))",
         ),
     ];
-    proptest::sample::subsequence(rules, 0..3)
-        .prop_map(|rules| if rules.is_empty() { Value::Null } else { rules.into() })
+    let operations = one_of(json!([null, null, ["Create", "Update"], ["Debug", "Update"]]));
+    (proptest::sample::subsequence(rules, 0..3), operations)
+        .prop_map(|(mut rules, operations)| {
+            let Some(first) = rules.first_mut() else {
+                return Value::Null;
+            };
+            first["operations"] = operations;
+            rules.into()
+        })
         .boxed()
 }
 

@@ -98,13 +98,14 @@ fn a_patch_that_the_api_server_would_refuse_is_a_denial_that_names_a_policy() {
 #[test]
 fn rules_cannot_grow_a_pod_without_end() {
     let copy = |number: usize| {
-        let patch = format!("[JSONPatch{{op: 'copy', from: '/metadata/name', path: '/metadata/copy{number}'}}]");
+        let patch =
+            format!("[JSONPatch{{op: 'copy', from: '/spec/hostname', path: '/spec/containers/{number}/image'}}]");
         json!({"name": format!("r{number}"), "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}]})
     };
     let snapshot = named([json!({"rules": (0..32).map(copy).collect::<Value>()})]);
-    let denial = create(&snapshot, &json!({"metadata": {"name": "a".repeat(1 << 20)}}))
-        .denial()
-        .unwrap();
+    let mut pod = pod_of(32, &json!({}));
+    pod["spec"]["hostname"] = "a".repeat(1 << 20).into();
+    let denial = create(&snapshot, &pod).denial().unwrap();
     assert!(denial.contains("16 MiB of changes to a Pod"), "{denial}");
 }
 

@@ -93,7 +93,7 @@ fn what_is_probably_a_slip_is_accepted_with_a_warning() {
     ];
     for (spec, expected) in cases {
         let policy = Policy::compile("p", &spec);
-        let summary = Problem::summary(policy.warnings());
+        let summary = Problem::summary(&policy.warnings());
         assert_eq!(policy.problems(), []);
         assert!(
             summary.contains(expected) && summary.is_empty() == expected.is_empty(),

@@ -178,7 +178,7 @@ proptest! {
         let (mut pod, controller) = (template.to_pod("ns"), template.creator().unwrap());
         Presets::default().fill(&mut pod, "ns");
         let request = creation("ns", Some(&controller));
-        let admitted = attempt_with_facts(&objects(), |facts| admit(&snapshot, request, &pod, facts, Effort::Full));
+        let admitted = attempt_with_facts(&objects(), |facts| admit(&snapshot, request, &pod, &Presets::default(), facts, Effort::Full));
         let is_denied = admitted.unwrap().decision.is_denied();
         prop_assert!(is_denied || Notice::denial(&notices).is_none());
         prop_assert!(!is_denied || notices.iter().any(|notice| notice.reaction >= Reaction::Warn));

@@ -15,7 +15,7 @@ pub struct Case {
     pub namespace: String,
     policy: Option<Value>,
     pub policies: BTreeMap<String, Value>,
-    pub sample: Option<String>,
+    sample: Option<String>,
     #[allow(dead_code, reason = "only the end-to-end tests have a server")]
     pub needs_recent_server: bool,
     pub pod: Value,
@@ -27,6 +27,8 @@ pub struct Case {
     pub groups: Vec<String>,
     pub debug: Option<Value>,
     pub update: Option<Map<String, Value>>,
+    /// Whether the update goes to the subresource `resize`.
+    pub resize: bool,
     denied: Option<Vec<String>>,
     warned: Vec<String>,
     changed: Map<String, Value>,

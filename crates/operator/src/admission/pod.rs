@@ -83,6 +83,7 @@ fn operation<'a>(review: &Request<'_>, stored: Option<&'a Value>) -> Result<Oper
         ("CREATE", "", _) => Ok(Operation::Create),
         ("UPDATE", "", Some(stored)) => Ok(Operation::Update(stored)),
         ("UPDATE", "ephemeralcontainers", Some(stored)) => Ok(Operation::Debug(stored)),
+        ("UPDATE", "resize", Some(stored)) => Ok(Operation::Resize(stored)),
         _ => Err(Refusal::bad_request(
             "only the creation and update of Pods and ephemeral containers are reviewed",
         )),

@@ -1,4 +1,4 @@
-//! Refuses a policy that does not compile, before it is stored.
+//! Refuses a policy that does not compile or could never work, before it is stored.
 
 use podusher_engine::{Policy, Problem, text};
 use podusher_webhook::{
@@ -23,10 +23,11 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded) -> Result<Answer, R
     }
     // The labels and finalizers of a policy that is already broken can still be edited.
     let is_spec_untouched = request.old_object(&[]).is_ok_and(|old| old["spec"] == object["spec"]);
-    let (verdict, denial) = if policy.problems().is_empty() || is_spec_untouched {
+    let problems = [policy.problems(), policy.type_errors()].concat();
+    let (verdict, denial) = if problems.is_empty() || is_spec_untouched {
         (Verdict::Allowed, None)
     } else {
-        (Verdict::Denied, Some(Problem::summary(policy.problems())))
+        (Verdict::Denied, Some(Problem::summary(&problems)))
     };
     let mut response = Response::new(request, denial);
     if let Some(message) = not_understood(&policy) {

@@ -83,3 +83,35 @@ pub fn updates() {
     println!("an update of one of 4,000 annotations: {guarded:.0} ms; with no policy: {unguarded:.0} ms");
     report("that update against the same with no policy", guarded / unguarded, 2.0);
 }
+
+/// Policies with as much CEL as is allowed, of the kinds that cost the checker most.
+pub fn checker() {
+    const TIMEOUT_MILLISECONDS: f64 = 5000.0;
+    let cluster = ControlPlane::start();
+    let _operator = cluster.operator(&[]);
+    cluster.apply_policy("one", &work::policy(&json!({})).to_string());
+    let list_of = |item: &str| format!("size([{}]) > 0", vec![item; 8000 / (item.len() + 1)].join(","));
+    let kinds = [
+        ("short items", list_of("1")),
+        ("unknown fields", list_of("object.spec.containerz")),
+        ("objects to compare", list_of("object.spec==object.status")),
+        (
+            "deep constants",
+            list_of(&format!("{}1{}", "[".repeat(40), "]".repeat(40))),
+        ),
+        ("costly constants", list_of("lists.range(9999).sum()")),
+    ];
+    let mut slowest: f64 = 0.0;
+    for (kind, expression) in kinds {
+        let spec = json!({"rules": [{"name": "r", "validations": vec![json!({"expression": expression}); 16]}]});
+        let times = (0..5).map(|_| milliseconds(|| assert!(cluster.try_policy(&spec).is_ok())));
+        let time = median(times.collect());
+        println!("{kind}: {time:.0} ms");
+        slowest = slowest.max(time);
+    }
+    report(
+        "the slowest check against the webhook's timeout",
+        slowest / TIMEOUT_MILLISECONDS,
+        0.25,
+    );
+}

@@ -19,7 +19,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("latency", speed::latency),
     ("cpu", speed::cpu),
     ("vendors", speed::vendors),
@@ -28,6 +28,7 @@ const PARTS: [(&str, fn()); 9] = [
     ("audit", scale::audit),
     ("limits", limits::memory),
     ("updates", limits::updates),
+    ("checker", limits::checker),
     ("soak", scale::soak),
 ];
 

@@ -69,8 +69,18 @@ fn is_for_pods(rules: Option<&[RuleWithOperations]>) -> bool {
 
 pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
     let mut problems = Vec::new();
+    let mut doubtful = Vec::new();
     for policy in policies {
-        let status = policy.typed_status()?;
+        let mut status = policy.typed_status()?;
+        // Such a policy is in force, and the cluster may have a field that the operator does not know.
+        for condition in status
+            .conditions
+            .extract_if(.., |condition| condition.kind == "TypeChecked")
+        {
+            if condition.status == "False" {
+                doubtful.push(policy.name());
+            }
+        }
         if status.observed_generation != policy.metadata.generation {
             problems.push(format!("{}: not seen by the operator", policy.name()));
         } else if let Some(failing) = status.conditions.iter().find(|condition| condition.status == "False") {
@@ -79,7 +89,15 @@ pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
     }
     problems.truncate(MAX_PROBLEMS);
     ensure!(problems.is_empty(), "{}", problems.join("; "));
-    Ok(format!("{} ready", policies.len()))
+    if doubtful.is_empty() {
+        return Ok(format!("{} ready", policies.len()));
+    }
+    doubtful.truncate(MAX_PROBLEMS);
+    Ok(format!(
+        "{} ready, but see the condition TypeChecked of {}",
+        policies.len(),
+        doubtful.join(", ")
+    ))
 }
 
 #[cfg(test)]

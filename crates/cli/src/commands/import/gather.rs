@@ -1,5 +1,7 @@
 //! Reads from the cluster the objects that `-f` would give.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use k8s_openapi::api::{
     admissionregistration::v1::MutatingWebhookConfiguration,
@@ -10,10 +12,14 @@ use kube::{Api, Resource};
 use podusher_engine::text;
 use serde_json::Value;
 
-use super::{injector, t9k};
-use crate::{cluster::Cluster, input::Object, options::Global};
+use super::{cel, injector, t9k};
+use crate::{
+    cluster::{Cluster, Kind, explain},
+    input::Object,
+    options::Global,
+};
 
-pub async fn from_cluster(global: &Global) -> Result<Vec<Object>> {
+pub async fn from_cluster(global: &Global, notes: &mut Vec<String>) -> Result<Vec<Object>> {
     let cluster = Cluster::connect(global).await?;
     let namespace = global.namespace.as_deref();
     let mut objects = Vec::new();
@@ -23,7 +29,57 @@ pub async fn from_cluster(global: &Global) -> Result<Vec<Object>> {
     objects.extend(named(&cluster, cluster.narrowed::<Deployment>(namespace), injector::NAME).await?);
     objects.extend(named(&cluster, cluster.narrowed::<DaemonSet>(namespace), injector::NAME).await?);
     objects.extend(named(&cluster, cluster.all::<MutatingWebhookConfiguration>(), t9k::WEBHOOK).await?);
+    // Anyone can make a namesake in their own namespace, so say which were read.
+    for object in &objects {
+        notes.push(format!("read {}", object.place));
+    }
+
+    let kinds = cluster.kinds().await?;
+    let mut policies = Vec::new();
+    for kind in kinds.all().filter(|kind| cel::is_source(kind.group(), kind.name())) {
+        policies.extend(every(&cluster, kind, notes).await);
+    }
+    let mut wanted = BTreeSet::new();
+    for policy in &policies {
+        wanted.extend(cel::parameter_kinds(&policy.json));
+    }
+    for (group, name) in wanted {
+        if let Some(kind) = kinds.all().find(|kind| (kind.group(), kind.name()) == (group, name)) {
+            objects.extend(every(&cluster, kind, notes).await);
+        }
+    }
+    objects.extend(policies);
+    // A parameter may be one of the ConfigMaps above.
+    let mut seen = BTreeSet::new();
+    objects.retain(|object| seen.insert(object.place.clone()));
     Ok(objects)
+}
+
+/// One kind that cannot be read does not keep the others from being imported.
+async fn every(cluster: &Cluster, kind: &Kind, notes: &mut Vec<String>) -> Vec<Object> {
+    let mut list = cluster.stream_kind(kind);
+    let mut objects = Vec::new();
+    loop {
+        match list.next::<Value>().await {
+            Ok(None) => return objects,
+            Ok(Some(mut json)) => {
+                json["apiVersion"] = kind.api_version().into();
+                objects.push(listed(kind.name(), json));
+            }
+            Err(error) => {
+                notes.push(format!("no {} was read: {}", kind.name(), explain(&error.into())));
+                return Vec::new();
+            }
+        }
+    }
+}
+
+fn listed(kind: &str, mut json: Value) -> Object {
+    // The API server leaves it out of the items of a list.
+    json["kind"] = kind.into();
+    let metadata = &json["metadata"];
+    let place = format!("{kind} {}/{}", text(&metadata["namespace"]), text(&metadata["name"]));
+    Object { place, json }
 }
 
 /// A list and not a get, since the namespace may not be known.
@@ -31,11 +87,8 @@ async fn named<K: Resource<DynamicType = ()>>(cluster: &Cluster, api: Api<K>, na
     let kind = K::kind(&());
     let mut list = cluster.stream(&api, &format!("metadata.name={name}"));
     let mut objects = Vec::new();
-    while let Some(mut json) = list.next::<Value>().await? {
-        // The API server leaves it out of the items of a list.
-        json["kind"] = kind.as_ref().into();
-        let place = format!("{kind} {}/{name}", text(&json["metadata"]["namespace"]));
-        objects.push(Object { place, json });
+    while let Some(json) = list.next::<Value>().await? {
+        objects.push(listed(&kind, json));
     }
     Ok(objects)
 }

@@ -1,6 +1,6 @@
 //! network-resources-injector: its flags, overridden by its ConfigMap.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use podusher_engine::{items, quoted, text};
 use serde_json::{Value, json};
 
@@ -11,6 +11,11 @@ pub const NAME: &str = "network-resources-injector";
 pub const SWITCHES: &str = "nri-control-switches";
 const CONFIG: &str = "config.json";
 
+const FEATURE_FLAGS: [&str; 3] = [
+    "-honor-resources",
+    "-injectHugepageDownApi",
+    "-network-resource-name-keys",
+];
 /// Flags about serving and logging, which have no bearing on Pods.
 const SERVER_FLAGS: [&str; 9] = [
     "bind-address",
@@ -38,8 +43,11 @@ pub fn spec(objects: &[Object], extra_flags: &[String], notes: &mut Vec<String>)
         notes.push("the injector's flags were not found, so their defaults are assumed; give them after --".into());
     }
 
-    let mut words = server.map(command_line).unwrap_or_default();
-    words.extend(extra_flags.iter().map(String::as_str));
+    let mut words = match server {
+        Some(server) => command_line(server, notes)?,
+        None => Vec::new(),
+    };
+    words.extend_from_slice(extra_flags);
     let mut feature = from_flags(&words, notes)?;
     if let Some(map) = switches {
         for key in data_keys(map) {
@@ -62,20 +70,66 @@ pub fn spec(objects: &[Object], extra_flags: &[String], notes: &mut Vec<String>)
     Ok(Some(json!({"features": {"networkResources": feature}})))
 }
 
-/// The command and the arguments of the first container of a workload or a Pod.
-fn command_line(server: &Object) -> Vec<&str> {
+/// The words that the injector is started with. Its container may stand behind a sidecar, and be started by a shell.
+fn command_line(server: &Object, notes: &mut Vec<String>) -> Result<Vec<String>> {
     let spec = &server.json["spec"];
-    let container = spec
-        .pointer("/template/spec/containers/0")
-        .unwrap_or(&spec["containers"][0]);
+    let containers = items(spec.pointer("/template/spec/containers").unwrap_or(&spec["containers"]));
+    let is_injector = |container: &&Value| {
+        let words = json!([container["command"], container["args"]]).to_string();
+        text(&container["image"]).contains(NAME) || FEATURE_FLAGS.iter().any(|flag| words.contains(flag))
+    };
+    let is_named_so = |container: &&Value| [NAME, "webhook-server"].contains(&text(&container["name"]));
+    let found = containers
+        .iter()
+        .find(is_injector)
+        .or(containers.iter().find(is_named_so));
+    let Some(container) = found.or(containers.first()) else {
+        return Ok(Vec::new());
+    };
+    if found.is_none() && containers.len() > 1 {
+        notes.push(format!(
+            "{}: the first container was taken for the injector",
+            server.place
+        ));
+    }
+
     let words = items(&container["command"]).iter().chain(items(&container["args"]));
-    words.map(text).collect()
+    let words: Vec<_> = words.map(|word| text(word).to_owned()).collect();
+    let Some(script) = shell_script(&words) else {
+        return Ok(words);
+    };
+    let mut in_script =
+        shlex::split(script).with_context(|| format!("{}: a quote in the script is not closed", server.place))?;
+    if script.contains('$') {
+        notes.push(format!(
+            "{}: flags that come from a shell's variables were not carried over",
+            server.place
+        ));
+    }
+    for word in &mut in_script {
+        word.truncate(word.trim_end_matches([';', '&']).len());
+    }
+    // What follows the script may be passed on as "$@".
+    in_script.extend(words.iter().skip_while(|word| *word != script).skip(1).cloned());
+    Ok(in_script)
+}
+
+/// What follows `sh -c`, `bash -ec` or the like.
+fn shell_script(words: &[String]) -> Option<&str> {
+    let is_shell = |word: &String| matches!(word.rsplit('/').next(), Some("sh" | "bash" | "ash" | "dash"));
+    let after_shell = &words[words.iter().position(is_shell)? + 1..];
+    let takes_script = |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+    let after_flag = &after_shell[after_shell.iter().position(takes_script)? + 1..];
+    after_flag
+        .iter()
+        .map(String::as_str)
+        .find(|word| !word.starts_with('-'))
 }
 
 /// Go's flags: one dash or two, and a value after `=` or, unless the flag is a switch, in the next word.
-fn from_flags(words: &[&str], notes: &mut Vec<String>) -> Result<Value> {
+fn from_flags(words: &[String], notes: &mut Vec<String>) -> Result<Value> {
     let mut feature = json!({});
-    let mut words = words.iter().copied();
+    let mut words = words.iter().map(String::as_str);
     while let Some(word) = words.next() {
         let Some(flag) = word.strip_prefix("--").or(word.strip_prefix('-')) else {
             continue;

@@ -1,5 +1,6 @@
-//! `import`: another tool's configuration as a policy. What cannot be carried over is named on standard error.
+//! `import`: other tools' configuration as policies. What cannot be carried over is named on standard error.
 
+mod cel;
 mod gather;
 mod injector;
 mod lookup;
@@ -9,6 +10,7 @@ use anyhow::{Result, bail, ensure};
 use podusher_engine::{Policy, Problem};
 use serde_json::{Value, json};
 
+use self::lookup::manifest;
 use super::{block_on, print_data};
 use crate::{
     input,
@@ -19,12 +21,7 @@ use crate::{
 pub fn run(global: &Global, options: &Import) -> Result<Exit> {
     let mut notes = Vec::new();
     let objects = if options.filename.is_empty() {
-        let objects = block_on(gather::from_cluster(global))?;
-        // Anyone can make a namesake in their own namespace, so say which were read.
-        for object in &objects {
-            notes.push(format!("read {}", object.place));
-        }
-        objects
+        block_on(gather::from_cluster(global, &mut notes))?
     } else {
         input::read(&options.filename)?
     };
@@ -32,29 +29,32 @@ pub fn run(global: &Global, options: &Import) -> Result<Exit> {
     let t9k_spec = t9k::spec(&objects, &mut notes)?;
     let injector_spec = injector::spec(&objects, &options.flags, &mut notes)?;
     let mut policies = Vec::new();
-    if let Some(spec) = t9k_spec {
-        policies.push(policy("t9k", spec, options.mode)?);
+    for (name, spec) in [("t9k", t9k_spec), ("network-resources", injector_spec)] {
+        if let Some(spec) = spec {
+            policies.push(from_settings(name, spec, options.mode.unwrap_or(Mode::Enforce))?);
+        }
     }
-    if let Some(spec) = injector_spec {
-        policies.push(policy("network-resources", spec, options.mode)?);
+    let converted = cel::convert(&objects, options.mode, &policies, &mut notes);
+    policies.extend(converted.policies);
+
+    for note in notes {
+        output::note(&format!("note: {}", output::single_line(&note)));
     }
     let manifest = match policies.as_slice() {
+        [] if converted.sources > 0 => bail!("none of the policies could be carried over"),
         [] => bail!(
             "found none of the ConfigMaps admission-features, admission-arguments and nri-control-switches, \
-             and no injector"
+             no injector, and no policy of Kubernetes, Kyverno or Gatekeeper"
         ),
         [only] => only.clone(),
         _ => json!({"apiVersion": "v1", "kind": "List", "items": policies}),
     };
-    for note in notes {
-        output::note(&format!("note: {note}"));
-    }
     print_data(global.output.unwrap_or(Format::Yaml), &manifest);
     Ok(Exit::Success)
 }
 
 /// The spec is not typed, so that the manifest holds only what the other tool sets and none of our defaults.
-fn policy(name: &str, mut spec: Value, mode: Mode) -> Result<Value> {
+fn from_settings(name: &str, mut spec: Value, mode: Mode) -> Result<Value> {
     spec["mode"] = format!("{mode:?}").into();
     let compiled = Policy::compile(name, &spec);
     let problems = compiled.problems();
@@ -63,9 +63,7 @@ fn policy(name: &str, mut spec: Value, mode: Mode) -> Result<Value> {
         "the {name} settings make no valid policy: {}",
         Problem::summary(problems)
     );
-    Ok(
-        json!({"apiVersion": "podusher.dev/v1alpha1", "kind": "AdmissionPolicy", "metadata": {"name": name}, "spec": spec}),
-    )
+    Ok(manifest(name, &spec))
 }
 
 #[cfg(test)]

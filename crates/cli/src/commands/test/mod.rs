@@ -1,16 +1,15 @@
 //! `test`: the webhooks' work, on files.
 
-mod admission;
 mod report;
 
 use anyhow::Result;
-use podusher_engine::{Protected, Snapshot, Template, User};
+use podusher_engine::{Protected, Snapshot};
 
-use self::{
-    admission::Admission,
-    report::{Outcome, Report},
+use self::report::{Outcome, Report};
+use super::{
+    admission::{Admission, requester},
+    print_data,
 };
-use super::print_data;
 use crate::{
     input::{self, Remarks},
     options::{Global, Test},
@@ -40,7 +39,8 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
     for workload in &workloads {
         for template in &workload.templates {
             let pod = admission.prepare(workload, template);
-            let admitted = admission.admit(&pod, &workload.namespace, &requester(options, template));
+            let user = requester(options.user.as_deref(), &options.groups, template);
+            let admitted = admission.admit(&pod, &workload.namespace, &user);
             let mut outcome = Outcome::new(workload, template, admitted);
             if global.output.is_none() {
                 outcome.replace_pod_with_diff((!options.quiet).then_some(&pod));
@@ -73,18 +73,4 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
         output::note("error: something was skipped, assumed or warned of, and --strict allows none of that");
     }
     Ok(exit)
-}
-
-/// Whom `--as` names, or else the workload's controller. Where that is not known, the requester has an empty name.
-fn requester(options: &Test, template: &Template<'_>) -> User {
-    let Some(username) = options.user.clone() else {
-        return template.creator().unwrap_or_default();
-    };
-    let mut groups = options.groups.clone();
-    groups.push("system:authenticated".into());
-    User {
-        username,
-        groups,
-        ..User::default()
-    }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use json_patch::PatchOperation;
 use podusher_engine::{Finding, Template, evaluate::Admitted};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
+    commands::admission::Verdict,
     input::{Remarks, Workload},
     output::{self, Colour, Diff, Exit},
 };
@@ -55,29 +56,6 @@ struct Detail {
     path: String,
     effect: &'static str,
     message: String,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Verdict {
-    Admitted,
-    Changed,
-    Denied,
-}
-
-impl Verdict {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Admitted => "admitted",
-            Self::Changed => "changed",
-            Self::Denied => "denied",
-        }
-    }
-}
-
-impl Serialize for Verdict {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
 }
 
 impl Report {
@@ -149,13 +127,7 @@ impl Outcome {
     pub fn new(workload: &Workload<'_>, template: &Template<'_>, admitted: Admitted) -> Self {
         let Admitted { decision, pod, .. } = admitted;
         let denial = decision.denial();
-        let verdict = if denial.is_some() {
-            Verdict::Denied
-        } else if decision.patch.is_empty() {
-            Verdict::Admitted
-        } else {
-            Verdict::Changed
-        };
+        let verdict = Verdict::of(&decision);
         let findings = decision.findings.iter().take(MAX_DETAILS);
         Self {
             object: workload.title.clone(),

@@ -71,6 +71,11 @@ fn item_at<'a>(list: &List<'a>, index: &Val<'_>) -> Result<Option<Val<'a>>, Erro
     let index = match index {
         Val::Int(index) => usize::try_from(*index),
         Val::Uint(index) => usize::try_from(*index),
+        #[expect(
+            clippy::cast_possible_truncation,
+            reason = "it has no fraction, and one too large finds nothing"
+        )]
+        Val::Double(index) if index.fract() == 0.0 => usize::try_from(*index as i64),
         other => return Err(Error::BadListIndex(other.runtime_type())),
     };
     match index {

@@ -4,6 +4,7 @@ use super::{Context, logic::Junction};
 use crate::cel::{
     ast::{Bindings, Comprehension, LogicalOperator, Macro},
     error::Error,
+    library::lists::sort_by_key,
     value::{ListBuilder, MapBuilder, Val},
 };
 
@@ -34,6 +35,7 @@ impl<'a> Context<'a> {
             Macro::TransformList => self.transform_list(comprehension, elements),
             Macro::TransformMap => self.transform_map(comprehension, elements),
             Macro::TransformMapEntry => self.transform_map_entry(comprehension, elements),
+            Macro::SortBy => self.sort_by(comprehension, elements),
             Macro::OptMap => self.transform_optional(comprehension, elements).map(Val::optional),
             Macro::OptFlatMap => {
                 let result = self.transform_optional(comprehension, elements)?;
@@ -123,6 +125,15 @@ impl<'a> Context<'a> {
             }
         }
         Ok(map.finish())
+    }
+
+    fn sort_by(&mut self, comprehension: &'a Comprehension, elements: Elements<'_, 'a>) -> Result<Val<'a>, Error> {
+        let budget = self.budget;
+        let keyed = elements.map(|element| {
+            let key = self.iterate(comprehension, &element)?;
+            Ok((key.unwrap_or(Val::Null), element.value))
+        });
+        sort_by_key(keyed, budget)
     }
 
     /// The body's value, unless the optional is empty.

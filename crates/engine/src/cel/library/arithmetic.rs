@@ -5,7 +5,7 @@ use crate::cel::{
     ast::Operator::{Add, Divide, Multiply, Negate, Remainder, Subtract},
     error::Error,
     types::Type::{Double, Duration, Int, Timestamp, Uint},
-    value::Val,
+    value::{Val, checked_duration},
 };
 
 pub(super) const OVERLOADS: &[Overload] = &[
@@ -106,29 +106,36 @@ fn negate_double<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 
 fn add_durations<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     let sum = call.duration(0)?.checked_add(call.duration(1)?);
-    sum.map(Val::Duration).ok_or(Error::Arithmetic)
+    sum.and_then(checked_duration)
+        .map(Val::Duration)
+        .ok_or(Error::Arithmetic)
 }
 
 fn subtract_durations<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     let difference = call.duration(0)?.checked_sub(call.duration(1)?);
-    difference.map(Val::Duration).ok_or(Error::Arithmetic)
+    difference
+        .and_then(checked_duration)
+        .map(Val::Duration)
+        .ok_or(Error::Arithmetic)
 }
 
 fn timestamp_plus_duration<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     let later = call.timestamp(0)?.checked_add(call.duration(1)?);
-    later.map(Val::Timestamp).map_err(|_| Error::Arithmetic)
+    later.map(Val::Timestamp).ok_or(Error::Arithmetic)
 }
 
 fn duration_plus_timestamp<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     let later = call.timestamp(1)?.checked_add(call.duration(0)?);
-    later.map(Val::Timestamp).map_err(|_| Error::Arithmetic)
+    later.map(Val::Timestamp).ok_or(Error::Arithmetic)
 }
 
 fn timestamp_minus_duration<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let earlier = call.timestamp(0)?.checked_sub(call.duration(1)?);
-    earlier.map(Val::Timestamp).map_err(|_| Error::Arithmetic)
+    let backward = call.duration(1)?.checked_neg().ok_or(Error::Arithmetic)?;
+    let earlier = call.timestamp(0)?.checked_add(backward);
+    earlier.map(Val::Timestamp).ok_or(Error::Arithmetic)
 }
 
 fn subtract_timestamps<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Duration(call.timestamp(0)?.duration_since(call.timestamp(1)?)))
+    let difference = call.timestamp(0)?.duration_since(call.timestamp(1)?);
+    difference.map(Val::Duration).ok_or(Error::Arithmetic)
 }

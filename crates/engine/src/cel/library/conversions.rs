@@ -2,8 +2,6 @@
 
 use std::str::FromStr;
 
-use jiff::SignedDuration;
-
 use super::{
     format::scalar_text,
     overload::{Call, Overload, global},
@@ -14,7 +12,7 @@ use crate::cel::{
         RuntimeType,
         Type::{Bool, Bytes, Double, Duration, Dyn, Int, Meta, Never, Number, String, Timestamp, Uint},
     },
-    value::Val,
+    value::{self, Val, checked_duration, parse_go_duration},
 };
 
 pub(super) const OVERLOADS: &[Overload] = &[
@@ -27,6 +25,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     global("int", &[Double], Int, double_to_int),
     global("int", &[String], Int, string_to_int),
     global("int", &[Timestamp], Int, timestamp_to_int),
+    global("int", &[Duration], Int, duration_to_int),
     global("uint", &[Uint], Uint, identity),
     global("uint", &[Int], Uint, int_to_uint),
     global("uint", &[Double], Uint, double_to_uint),
@@ -48,18 +47,14 @@ pub(super) const OVERLOADS: &[Overload] = &[
     global("duration", &[String], Duration, string_to_duration),
     global("timestamp", &[Timestamp], Timestamp, identity),
     global("timestamp", &[String], Timestamp, string_to_timestamp),
+    global("timestamp", &[Int], Timestamp, int_to_timestamp),
 ];
 
 const TWO_TO_THE_63: f64 = 9_223_372_036_854_775_808.0;
 const TWO_TO_THE_64: f64 = 2.0 * TWO_TO_THE_63;
 
-fn not_convertible(call: &Call<'_, '_>, to: RuntimeType) -> Error {
-    let from = call.arguments[0].runtime_type();
-    Error::NotConvertible { from, to }
-}
-
 fn parse<T: FromStr>(call: &Call<'_, '_>, to: RuntimeType) -> Result<T, Error> {
-    call.string(0)?.parse().map_err(|_| not_convertible(call, to))
+    call.string(0)?.parse().map_err(|_| call.not_convertible(to))
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "the table's implementations have one type")]
@@ -77,14 +72,14 @@ fn string_to_bool<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     match call.string(0)? {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(Val::Bool(true)),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(Val::Bool(false)),
-        _ => Err(not_convertible(call, RuntimeType::Bool)),
+        _ => Err(call.not_convertible(RuntimeType::Bool)),
     }
 }
 
 fn uint_to_int<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     match i64::try_from(call.uint(0)?) {
         Ok(number) => Ok(Val::Int(number)),
-        Err(_) => Err(not_convertible(call, RuntimeType::Int)),
+        Err(_) => Err(call.not_convertible(RuntimeType::Int)),
     }
 }
 
@@ -94,7 +89,7 @@ fn double_to_int<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     if number.abs() < TWO_TO_THE_63 {
         return Ok(Val::Int(number as i64));
     }
-    Err(not_convertible(call, RuntimeType::Int))
+    Err(call.not_convertible(RuntimeType::Int))
 }
 
 fn string_to_int<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
@@ -102,13 +97,18 @@ fn string_to_int<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 }
 
 fn timestamp_to_int<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Int(call.timestamp(0)?.as_second()))
+    Ok(Val::Int(call.timestamp(0)?.seconds()))
+}
+
+fn duration_to_int<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    let nanos = i64::try_from(call.duration(0)?.as_nanos());
+    nanos.map(Val::Int).map_err(|_| call.not_convertible(RuntimeType::Int))
 }
 
 fn int_to_uint<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     match u64::try_from(call.int(0)?) {
         Ok(number) => Ok(Val::Uint(number)),
-        Err(_) => Err(not_convertible(call, RuntimeType::Uint)),
+        Err(_) => Err(call.not_convertible(RuntimeType::Uint)),
     }
 }
 
@@ -122,7 +122,7 @@ fn double_to_uint<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     if (0.0..TWO_TO_THE_64).contains(&number) {
         return Ok(Val::Uint(number as u64));
     }
-    Err(not_convertible(call, RuntimeType::Uint))
+    Err(call.not_convertible(RuntimeType::Uint))
 }
 
 fn string_to_uint<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
@@ -132,7 +132,7 @@ fn string_to_uint<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 fn to_double<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     match call.arguments[0].as_double() {
         Some(number) => Ok(Val::Double(number)),
-        None => Err(not_convertible(call, RuntimeType::Double)),
+        None => Err(call.not_convertible(RuntimeType::Double)),
     }
 }
 
@@ -143,7 +143,7 @@ fn string_to_double<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 fn to_string<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     match scalar_text(&call.arguments[0]) {
         Some(text) => Val::string(&text, call.budget),
-        None => Err(not_convertible(call, RuntimeType::String)),
+        None => Err(call.not_convertible(RuntimeType::String)),
     }
 }
 
@@ -151,14 +151,23 @@ fn string_to_bytes<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     Val::bytes(call.string(0)?.as_bytes(), call.budget)
 }
 
+/// Stored policies may rely on the further spellings that jiff reads, such as `1h 30m`.
 fn string_to_duration<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    // Go lets zero alone go without a unit.
-    if call.string(0)? == "0" {
-        return Ok(Val::Duration(SignedDuration::ZERO));
-    }
-    parse(call, RuntimeType::Duration).map(Val::Duration)
+    let text = call.string(0)?;
+    let duration = parse_go_duration(text).or_else(|| checked_duration(text.parse().ok()?));
+    duration
+        .map(Val::Duration)
+        .ok_or(call.not_convertible(RuntimeType::Duration))
 }
 
 fn string_to_timestamp<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    parse(call, RuntimeType::Timestamp).map(Val::Timestamp)
+    let time = value::Timestamp::parse(call.string(0)?);
+    time.map(Val::Timestamp)
+        .ok_or(call.not_convertible(RuntimeType::Timestamp))
+}
+
+fn int_to_timestamp<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    let time = value::Timestamp::from_seconds(call.int(0)?);
+    time.map(Val::Timestamp)
+        .ok_or(call.not_convertible(RuntimeType::Timestamp))
 }

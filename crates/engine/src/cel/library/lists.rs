@@ -34,6 +34,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     method("sort", &[List(&T)], List(&T), sort),
     method("distinct", &[List(&T)], List(&T), distinct),
     method("flatten", &[List(&Dyn)], List(&Dyn), flatten),
+    method("flatten", &[List(&Dyn), Int], List(&Dyn), flatten),
     global("lists.range", &[Int], List(&Int), range),
     global("lists.range", &[List(&Dyn)], Never, range_of_list),
 ];
@@ -156,14 +157,24 @@ fn is_sorted<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     Ok(Val::Bool(sorted))
 }
 
-/// By insertion, which can stop at the first error and pays for each move.
 fn sort<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    let keyed = whole_list(call)?.iter().map(|item| Ok((item.clone(), item)));
+    sort_by_key(keyed, call.budget)
+}
+
+/// Takes each key with its item. It sorts by insertion, which can stop at the first error and pays for each move.
+pub(in crate::cel) fn sort_by_key<'a>(
+    keyed: impl Iterator<Item = Result<(Val<'a>, Val<'a>), Error>>,
+    budget: &Budget<'_>,
+) -> Result<Val<'a>, Error> {
+    let mut keys = Vec::new();
     let mut sorted = Vec::new();
-    for item in whole_list(call)?.iter() {
-        let index = insertion_point(&sorted, &item, call.budget)?;
-        let moves = call.budget.read(sorted.len() - index);
-        let room = call.budget.allocate(ITEM_BYTES);
-        moves.and(room)?;
+    for pair in keyed {
+        let (key, item) = pair?;
+        let index = insertion_point(&keys, &key, budget)?;
+        budget.read(2 * (sorted.len() - index))?;
+        budget.allocate(2 * ITEM_BYTES)?;
+        keys.insert(index, key);
         sorted.insert(index, item);
     }
     Ok(Val::List(value::List::prepaid(sorted)))
@@ -198,21 +209,31 @@ fn distinct<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     Ok(kept.finish())
 }
 
-/// By one level.
+/// By one level, unless a depth is given.
 fn flatten<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let list = whole_list(call)?;
+    let depth = if call.arguments.len() > 1 { call.int(1)? } else { 1 };
+    if depth < 0 {
+        return Err(Error::NegativeDepth);
+    }
     let mut flat = ListBuilder::new(call.budget)?;
+    push_flattened(call.list(0)?, depth, &mut flat, call.budget)?;
+    Ok(flat.finish())
+}
+
+fn push_flattened<'a>(
+    list: &value::List<'a>,
+    depth: i64,
+    flat: &mut ListBuilder<'a, '_>,
+    budget: &Budget<'_>,
+) -> Result<(), Error> {
+    budget.step(list.len())?;
     for item in list.iter() {
         match item {
-            Val::List(inner) => {
-                for inner_item in inner.iter() {
-                    flat.push(Ok(inner_item))?;
-                }
-            }
+            Val::List(inner) if depth > 0 => push_flattened(&inner, depth - 1, flat, budget)?,
             other => flat.push(Ok(other))?,
         }
     }
-    Ok(flat.finish())
+    Ok(())
 }
 
 fn range<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {

@@ -8,8 +8,12 @@ mod accelerators;
 mod arithmetic;
 mod comparison;
 mod conversions;
-mod format;
-mod lists;
+pub(super) mod format;
+mod images;
+pub(super) mod lists;
+mod named_formats;
+mod networks;
+mod numbers;
 mod optionals;
 pub(super) mod overload;
 mod quantities;
@@ -18,6 +22,9 @@ mod sets;
 mod strings;
 #[cfg(test)]
 mod tests;
+mod times;
+mod urls;
+mod versions;
 
 use std::sync::LazyLock;
 
@@ -28,7 +35,7 @@ use super::{
     error::Error,
     value::Val,
 };
-use crate::model::text::quoted;
+use crate::model::text::{nearest, quoted, suggestion};
 
 const TABLE: &[&[Overload]] = &[
     accelerators::OVERLOADS,
@@ -38,18 +45,37 @@ const TABLE: &[&[Overload]] = &[
     comparison::LESS_OR_EQUAL,
     comparison::GREATER,
     comparison::GREATER_OR_EQUAL,
+    // Its rows for `string` must come before the one that catches all other types.
+    networks::OVERLOADS,
     conversions::OVERLOADS,
     format::OVERLOADS,
+    images::OVERLOADS,
     lists::OVERLOADS,
+    named_formats::OVERLOADS,
     optionals::OVERLOADS,
     quantities::OVERLOADS,
     regex::OVERLOADS,
     sets::OVERLOADS,
     strings::OVERLOADS,
+    times::OVERLOADS,
+    urls::OVERLOADS,
+    versions::OVERLOADS,
 ];
 
-/// The functions that release 0.1.0 lacks.
-pub(super) const NEWER_FUNCTIONS: [&str; 1] = ["accelerators"];
+/// Whether release 0.1.0 lacks a function.
+pub(super) fn is_newer(name: &str) -> bool {
+    const NEWER: &[&[Overload]] = &[
+        accelerators::OVERLOADS,
+        images::OVERLOADS,
+        named_formats::OVERLOADS,
+        networks::OVERLOADS,
+        times::OVERLOADS,
+        urls::OVERLOADS,
+        versions::OVERLOADS,
+    ];
+    let count_in = |table: &[&[Overload]]| table.iter().copied().flatten().filter(|row| row.name == name).count();
+    count_in(NEWER) == count_in(TABLE)
+}
 
 fn overloads() -> impl Iterator<Item = &'static Overload> {
     TABLE.iter().copied().flatten()
@@ -105,8 +131,8 @@ impl Index {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ResolveError {
-    #[error("unknown function {}", quoted(.0))]
-    UnknownFunction(String),
+    #[error("unknown function {}{}", quoted(.0), suggestion(*.1))]
+    UnknownFunction(String, Option<&'static str>),
     #[error("wrong number of arguments to {}", quoted(.0))]
     WrongArity(String),
 }
@@ -119,7 +145,9 @@ pub(super) fn resolve(name: &str, style: Style, arity: usize) -> Result<Function
     if overloads().any(|overload| overload.name == name && overload.style == style) {
         return Err(ResolveError::WrongArity(name.to_owned()));
     }
-    Err(ResolveError::UnknownFunction(name.to_owned()))
+    let alike = INDEX.functions.iter().filter(|function| function.style == style);
+    let meant = nearest(name, alike.map(|function| function.name));
+    Err(ResolveError::UnknownFunction(name.to_owned(), meant))
 }
 
 /// Whether this stands before the dot in some function's name, as `sets` does in `sets.contains`.
@@ -136,6 +164,14 @@ pub(super) fn is_namespace(name: &str) -> bool {
 
 pub(super) fn name(function: FunctionId) -> &'static str {
     INDEX.functions[function.0].name
+}
+
+pub(super) fn overloads_of(function: FunctionId) -> &'static [&'static Overload] {
+    &INDEX.functions[function.0].overloads
+}
+
+pub(super) fn overloads_of_operator(operator: Operator) -> &'static [&'static Overload] {
+    &INDEX.operators[operator as usize]
 }
 
 pub(super) fn call<'a>(

@@ -37,6 +37,8 @@ fn is_zero(value: &Val<'_>) -> bool {
     match value {
         Val::Null | Val::Bool(false) => true,
         Val::String(text) => text.is_empty(),
+        Val::Bytes(bytes) => bytes.is_empty(),
+        Val::Duration(duration) => duration.is_zero(),
         Val::List(list) => list.len() == 0,
         Val::Map(map) => map.len() == 0,
         other => other.as_double() == Some(0.0),

@@ -1,13 +1,13 @@
 //! A row of the table, and what its implementation is given.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use crate::cel::{
     ast::Operator,
     budget::Budget,
     error::{Error, UnmatchedCall},
-    types::Type,
-    value::{List, Map, Val},
+    types::{RuntimeType, Type},
+    value::{List, Map, Opaque, Timestamp, Val},
 };
 use crate::model::quantity::Quantity;
 
@@ -22,13 +22,13 @@ pub(crate) trait DeviceCounter {
 /// One signature of a function or an operator.
 ///
 /// A row whose result is [`Type::Never`] is no part of the language. It follows the real rows of its function, and
-/// catches an ill-typed call whose error or cost is not that of a plain mismatch. A type checker should skip it.
-pub(super) struct Overload {
+/// catches an ill-typed call whose error or cost is not that of a plain mismatch. The checker skips it.
+pub(in crate::cel) struct Overload {
     pub(super) name: &'static str,
     pub(super) style: Style,
     /// A method's receiver comes first.
-    pub(super) parameters: &'static [Type],
-    pub(super) result: Type,
+    pub(in crate::cel) parameters: &'static [Type],
+    pub(in crate::cel) result: Type,
     implementation: Implementation,
 }
 
@@ -133,7 +133,7 @@ pub(super) fn no_overload(function: &'static str, arguments: &[Val<'_>]) -> Erro
 /// One call of an overload. The arguments fit its signature, so a getter fails only if the row and its
 /// implementation disagree, which a test rules out.
 pub(super) struct Call<'c, 'a> {
-    name: &'static str,
+    pub(super) name: &'static str,
     pub(super) arguments: &'c [Val<'a>],
     pub(super) budget: &'c Budget<'c>,
     pub(super) devices: &'c dyn DeviceCounter,
@@ -142,6 +142,21 @@ pub(super) struct Call<'c, 'a> {
 impl<'c, 'a> Call<'c, 'a> {
     pub(super) fn no_overload(&self) -> Error {
         no_overload(self.name, self.arguments)
+    }
+
+    /// Says that the first argument is no `to`.
+    pub(super) fn not_convertible(&self, to: RuntimeType) -> Error {
+        let from = self.arguments[0].runtime_type();
+        Error::NotConvertible { from, to }
+    }
+
+    /// It is charged for one pass over its text.
+    pub(super) fn opaque(&self, position: usize) -> Result<&'c Opaque, Error> {
+        let Some(Val::Opaque(value)) = self.arguments.get(position) else {
+            return Err(self.no_overload());
+        };
+        self.budget.read(value.text_bytes())?;
+        Ok(value)
     }
 
     pub(super) fn int(&self, position: usize) -> Result<i64, Error> {

@@ -1,6 +1,9 @@
 //! Functions on strings and bytes. A position in a string counts characters, as in Go's CEL; an offset counts bytes.
 
-use super::overload::{Call, Overload, global, method, operator};
+use super::{
+    format,
+    overload::{Call, Overload, global, method, operator},
+};
 use crate::cel::{
     ast::Operator,
     budget::Budget,
@@ -38,9 +41,6 @@ pub(super) const OVERLOADS: &[Overload] = &[
     global("strings.quote", &[String], String, quote),
     global("jsonpatch.escapeKey", &[String], String, escape_key),
 ];
-
-/// The longest that one byte becomes when it is quoted, as in `\u001f`.
-const MAX_ESCAPE_BYTES: usize = 6;
 
 /// A limit on a number of matches or pieces. As in Go, a negative one is no limit.
 pub(super) fn limit_from(count: i64) -> usize {
@@ -118,7 +118,21 @@ fn index_of<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     Ok(position_of(text, text.find(call.string(1)?)))
 }
 
+/// What a search from a position gives without searching: that position for an empty string, and -1 past the end.
+fn answer_without_search(call: &Call<'_, '_>) -> Result<Option<Val<'static>>, Error> {
+    let position = call.int(2)?;
+    if call.string(1)?.is_empty() {
+        return Ok(Some(Val::Int(position)));
+    }
+    let length = call.string(0)?.chars().count();
+    let is_past_end = usize::try_from(position).is_ok_and(|position| position >= length);
+    Ok(is_past_end.then_some(Val::Int(-1)))
+}
+
 fn index_of_from<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    if let Some(answer) = answer_without_search(call)? {
+        return Ok(answer);
+    }
     let text = call.string(0)?;
     let start = offset_of(text, call.int(2)?)?;
     let found = text[start..].find(call.string(1)?);
@@ -131,6 +145,9 @@ fn last_index_of<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 }
 
 fn last_index_of_from<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    if let Some(answer) = answer_without_search(call)? {
+        return Ok(answer);
+    }
     let text = call.string(0)?;
     let part = call.string(1)?;
     // The position bounds where a match starts, so the match itself may run past it.
@@ -223,8 +240,8 @@ fn join<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 
 fn quote<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     let text = call.string(0)?;
-    call.budget.allocate(MAX_ESCAPE_BYTES * text.len())?;
-    Val::string(&serde_json::Value::from(text).to_string(), call.budget)
+    call.budget.allocate(2 * text.len())?;
+    Val::string(&format::quote(text, false), call.budget)
 }
 
 /// As RFC 6901 has it.

@@ -1,6 +1,6 @@
 //! Holds the table to its own signatures, and to the manual.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use proptest::{prelude::*, sample::select, strategy::ValueTree, test_runner::TestRunner};
 
 use super::{
@@ -10,10 +10,10 @@ use super::{
 use crate::cel::{
     budget::{Budget, Steps},
     error::Error,
-    types::{RuntimeType, Type},
-    value::{List, MapBuilder, Val},
+    types::{OpaqueType, RuntimeType, Type},
+    value::{List, MapBuilder, Opaque, Timestamp, Val},
 };
-use crate::model::quantity::Quantity;
+use crate::model::{image::Image, quantity::Quantity, url::Url};
 
 const CALLS_PER_OVERLOAD: usize = 300;
 
@@ -56,6 +56,11 @@ const STRINGS: &[&str] = &[
     "a+",
     "(",
     "2024-02-29T00:00:00Z",
+    "10.0.0.1",
+    "10.0.0.0/8",
+    "https://a/b?c=d",
+    "1.2.3",
+    "uuid",
 ];
 
 /// Makes values of a given type, from a fixed seed.
@@ -89,7 +94,11 @@ impl Generator {
             Type::Bytes => Val::Bytes(self.draw(prop::collection::vec(any::<u8>(), 0..3)).into()),
             Type::Quantity => Val::Quantity(Quantity(i128::from(self.integer()) * 500_000_000)),
             Type::Duration => Val::Duration(SignedDuration::from_secs(self.integer())),
-            Type::Timestamp => Val::Timestamp(self.draw(select(vec![Timestamp::UNIX_EPOCH, Timestamp::MAX]))),
+            Type::Timestamp => {
+                let seconds = self.draw(select(&[0, -62_135_596_800, 253_402_300_799][..]));
+                Val::Timestamp(Timestamp::from_seconds(seconds).unwrap())
+            }
+            Type::Opaque(kind) => Val::Opaque(example_of(kind).into()),
             Type::Meta => Val::Type(RuntimeType::Int),
             Type::Optional(inner) => Val::optional(self.values(*inner).pop()),
             Type::List(item) => Val::List(List::prepaid(self.values(*item))),
@@ -116,6 +125,17 @@ impl Generator {
             assert!(matches!(inserted, Ok(()) | Err(Error::BadMapKey)));
         }
         map.finish()
+    }
+}
+
+fn example_of(kind: OpaqueType) -> Opaque {
+    match kind {
+        OpaqueType::Ip => Opaque::Ip("::1".parse().unwrap()),
+        OpaqueType::Cidr => Opaque::Cidr("10.0.0.1/8".parse().unwrap()),
+        OpaqueType::Url => Opaque::Url(Url::parse("https://a:1/b c?d=e").unwrap()),
+        OpaqueType::Semver => Opaque::Semver("1.2.3-a".parse().unwrap()),
+        OpaqueType::Format => Opaque::Format("date"),
+        OpaqueType::Image => Opaque::Image(Image::parse("a").unwrap()),
     }
 }
 
@@ -178,6 +198,27 @@ fn every_overload_gives_the_type_that_it_declares() {
             successes > 0 || overload.result == Type::Never,
             "{signature} never gave a value"
         );
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(1000))]
+
+    /// The text is made of the pieces that the libraries' parsers look for.
+    #[test]
+    fn no_text_breaks_a_parser(text in r"([-+.:/@%?#&=\[\]{}()\\^,Té0-9a-f]|://|::|%2|%.9|\\[QEpx]|9999-12-31T23:59:59|[0-9]{20}|h|ms|v){0,12}") {
+        let mut generator = Generator { runner: TestRunner::deterministic(), parameter: Type::Int };
+        for overload in overloads().filter(|overload| overload.parameters.contains(&Type::String)) {
+            let arguments: Vec<_> = overload.parameters.iter().map(|wanted| match wanted {
+                Type::String => Val::from(text.as_str()),
+                other => generator.value(*other),
+            }).collect();
+            let steps = Steps::at_most(100_000, "steps for a test");
+            if let Ok(value) = overload.call(&arguments, &Budget::new(&steps), &EveryResource) {
+                prop_assert!(overload.result.accepts(value.runtime_type()), "{}", overload.name);
+                super::format::scalar_text(&value);
+            }
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use cel::common::ast::{self as parsed, CallExpr, IdedExpr, operators};
 use super::{
     Lowering,
     error::{Reason, SpannedError},
-    identifier,
+    identifier, string_literal,
 };
 use crate::cel::{
     ast::{
@@ -100,7 +100,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn index(&mut self, operand: &'a IdedExpr, key: &'a IdedExpr, presence: Presence) -> Result<Kind, SpannedError> {
-        let operand = self.boxed(operand)?;
+        let operand = self.operand_with(operand, string_literal(key))?;
         let key = self.boxed(key)?;
         Ok(Kind::Index { operand, key, presence })
     }
@@ -112,7 +112,7 @@ impl<'a> Lowering<'a> {
         field: &'a IdedExpr,
         span: Span,
     ) -> Result<Kind, SpannedError> {
-        let operand = self.boxed(operand)?;
+        let operand = self.operand_with(operand, string_literal(field))?;
         let Kind::Literal(Literal::String(field)) = self.expr(field)?.kind else {
             return Err(Reason::UnsupportedSyntax.at(span));
         };
@@ -124,11 +124,13 @@ impl<'a> Lowering<'a> {
     }
 
     fn has(&mut self, argument: &'a IdedExpr, span: Span) -> Result<Kind, SpannedError> {
-        // Neither `variables.a` nor `a.?b` is a plain field.
-        match (&argument.expr, self.expr(argument)?.kind) {
-            (parsed::Expr::Select(_), Kind::Select { operand, field, .. }) => Ok(Kind::Has { operand, field }),
-            _ => Err(Reason::HasNeedsField.at(span)),
-        }
+        let parsed::Expr::Select(select) = &argument.expr else {
+            return Err(Reason::HasNeedsField.at(span));
+        };
+        Ok(Kind::Has {
+            operand: self.operand_with(&select.operand, Some(&select.field))?,
+            field: select.field.as_str().into(),
+        })
     }
 
     fn fallback(
@@ -196,7 +198,7 @@ impl<'a> Lowering<'a> {
         }
         let function =
             library::resolve(name, style, lowered.len()).map_err(|error| Reason::Function(error).at(span))?;
-        if library::NEWER_FUNCTIONS.contains(&name) {
+        if library::is_newer(name) {
             self.newer_functions.insert(library::name(function));
         }
         Ok(Kind::Call {
@@ -266,6 +268,7 @@ fn find_macro(name: &str, arguments: usize) -> Option<(Macro, Bindings)> {
         ("transformList", 3 | 4) => (Macro::TransformList, Bindings::KeyAndValue),
         ("transformMap", 3 | 4) => (Macro::TransformMap, Bindings::KeyAndValue),
         ("transformMapEntry", 3 | 4) => (Macro::TransformMapEntry, Bindings::KeyAndValue),
+        ("sortBy", 2) => (Macro::SortBy, Bindings::Element),
         ("optMap", 2) => (Macro::OptMap, Bindings::Element),
         ("optFlatMap", 2) => (Macro::OptFlatMap, Bindings::Element),
         _ => return None,

@@ -1,7 +1,7 @@
 //! Why an expression does not compile, and where.
 
 use crate::cel::{ast::Span, library::ResolveError, pattern::PatternError};
-use crate::model::text::quoted;
+use crate::model::text::{quoted, suggestion};
 
 /// Nesting deepens the tree, and so does a chain such as `a.b.c` or `a + b + c`.
 pub(super) const MAX_DEPTH: u16 = 100;
@@ -26,8 +26,8 @@ pub(super) enum Reason {
     UnsupportedSyntax,
     #[error("more than {MAX_DEPTH} operations deep; use variables")]
     TooDeep,
-    #[error("unknown variable {}", quoted(.0))]
-    UnknownVariable(String),
+    #[error("unknown variable {}{}", quoted(.0), suggestion(.1.as_deref()))]
+    UnknownVariable(String, Option<String>),
     #[error("no variable {} is defined before this", quoted(.0))]
     UndefinedRuleVariable(String),
     #[error("unknown type {}; expected Object or JSONPatch", quoted(.0))]
@@ -56,11 +56,10 @@ pub(super) struct SpannedError {
 
 impl SpannedError {
     pub(super) fn locate(self, source: &str) -> CompileError {
-        let before = &source[..source.floor_char_boundary(self.span.start as usize)];
-        let start_of_line = before.rsplit('\n').next().unwrap_or_default();
+        let (line, column) = self.span.locate(source);
         CompileError {
-            line: before.split('\n').count(),
-            column: start_of_line.chars().count() + 1,
+            line,
+            column,
             reason: self.reason,
         }
     }

@@ -16,6 +16,7 @@ use super::{
     pattern::PatternSizes,
     types::RuntimeType,
 };
+use crate::model::text::nearest;
 
 /// An estimate that covers the node itself, its text, and the allocator's overhead.
 const BYTES_PER_NODE: usize = 112;
@@ -39,6 +40,8 @@ fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Res
         nodes: 0,
         variables_read: VariableSet::default(),
         reads_namespace: false,
+        reads_params: false,
+        reads_object: false,
         newer_functions: BTreeSet::new(),
     };
     let root = lowering.expr(&tree).map_err(|error| error.locate(source))?;
@@ -46,6 +49,8 @@ fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Res
         root,
         variables: lowering.variables_read,
         reads_namespace: lowering.reads_namespace,
+        reads_params: lowering.reads_params,
+        reads_object: lowering.reads_object,
         // Every way to select the field spells it out.
         reads_requester: source.contains("userInfo"),
         newer_functions: lowering.newer_functions.into_iter().collect(),
@@ -64,6 +69,8 @@ struct Lowering<'a> {
     nodes: usize,
     variables_read: VariableSet,
     reads_namespace: bool,
+    reads_params: bool,
+    reads_object: bool,
     newer_functions: BTreeSet<&'static str>,
 }
 
@@ -80,7 +87,7 @@ impl<'a> Lowering<'a> {
             parsed::Expr::Ident(name) => self.name(name, span)?,
             parsed::Expr::Select(select) => self.select(select, span)?,
             parsed::Expr::List(list) => self.list(list)?,
-            parsed::Expr::Map(map) => self.map(&map.entries)?,
+            parsed::Expr::Map(map) => Kind::Map(self.entries(&map.entries)?),
             parsed::Expr::Struct(object) => self.object(object, span)?,
             parsed::Expr::Call(call) => self.call(call, span)?,
             parsed::Expr::Comprehension(_) | parsed::Expr::Unspecified => {
@@ -116,23 +123,83 @@ impl<'a> Lowering<'a> {
             return Ok(Kind::Local(position));
         }
         match name {
-            "object" => Ok(Kind::Global(Global::Object)),
+            "object" => {
+                self.reads_object = true;
+                Ok(Kind::Global(Global::Object))
+            }
             "oldObject" => Ok(Kind::Global(Global::OldObject)),
             "request" => Ok(Kind::Global(Global::Request)),
             "namespaceObject" => {
                 self.reads_namespace = true;
                 Ok(Kind::Global(Global::Namespace))
             }
+            "params" => {
+                self.reads_params = true;
+                Ok(Kind::Global(Global::Params))
+            }
             _ => match RuntimeType::from_identifier(name) {
                 Some(named) => Ok(Kind::Literal(Literal::Type(named))),
-                None => Err(Reason::UnknownVariable(name.to_owned()).at(span)),
+                None => Err(self.unknown_variable(name).at(span)),
             },
         }
+    }
+
+    fn unknown_variable(&self, name: &str) -> Reason {
+        let globals = [
+            "object",
+            "oldObject",
+            "request",
+            "namespaceObject",
+            "params",
+            "variables",
+        ];
+        let meant = if self.variables.contains(&name) {
+            Some(format!("variables.{name}"))
+        } else {
+            nearest(name, self.locals.iter().copied().chain(globals)).map(str::to_owned)
+        };
+        Reason::UnknownVariable(name.to_owned(), meant.filter(|meant| meant != name))
+    }
+
+    /// A type whose name has dots, such as `net.IP`.
+    fn dotted_type(&self, select: &'a parsed::SelectExpr) -> Option<RuntimeType> {
+        let package = match &select.operand.expr {
+            parsed::Expr::Select(inner) => format!("{}.{}", self.free_name(&inner.operand)?, inner.field),
+            _ => self.free_name(&select.operand)?.to_owned(),
+        };
+        RuntimeType::from_identifier(&format!("{package}.{}", select.field))
+    }
+
+    /// The operand of `has(a.b)`, `a.?b` or `a['b']`. `variables` is no value here, so it becomes a map of that one.
+    fn operand_with(&mut self, operand: &'a IdedExpr, field: Option<&str>) -> Result<Box<Expr>, SpannedError> {
+        let (Some("variables"), Some(name)) = (self.free_name(operand), field) else {
+            return self.boxed(operand);
+        };
+        let span = self.span(operand.id);
+        let entry = MapEntry {
+            key: Expr {
+                span,
+                kind: Kind::Literal(Literal::String(name.into())),
+            },
+            value: Expr {
+                span,
+                kind: self.rule_variable(name, span)?,
+            },
+            presence: Presence::Required,
+        };
+        self.nodes += 3;
+        Ok(Box::new(Expr {
+            span,
+            kind: Kind::Map(Box::new([entry])),
+        }))
     }
 
     fn select(&mut self, select: &'a parsed::SelectExpr, span: Span) -> Result<Kind, SpannedError> {
         if self.free_name(&select.operand) == Some("variables") {
             return self.rule_variable(&select.field, span);
+        }
+        if let Some(named) = self.dotted_type(select) {
+            return Ok(Kind::Literal(Literal::Type(named)));
         }
         Ok(Kind::Select {
             operand: self.boxed(&select.operand)?,
@@ -165,18 +232,21 @@ impl<'a> Lowering<'a> {
     /// `Object{...}`, `Object.spec{...}` and so on, or `JSONPatch{...}`.
     fn object(&mut self, object: &'a parsed::StructExpr, span: Span) -> Result<Kind, SpannedError> {
         let name = object.type_name.as_str();
-        if name != "JSONPatch" && name != "Object" && !name.starts_with("Object.") {
+        if name == "JSONPatch" {
+            return self.entries(&object.entries).map(Kind::Patch);
+        }
+        if name != "Object" && !name.starts_with("Object.") {
             return Err(Reason::UnknownType(name.to_owned()).at(span));
         }
-        self.map(&object.entries)
+        self.entries(&object.entries).map(Kind::Map)
     }
 
-    fn map(&mut self, entries: &'a [IdedEntryExpr]) -> Result<Kind, SpannedError> {
+    fn entries(&mut self, entries: &'a [IdedEntryExpr]) -> Result<Box<[MapEntry]>, SpannedError> {
         let mut lowered = Vec::with_capacity(entries.len());
         for entry in entries {
             lowered.push(self.entry(entry)?);
         }
-        Ok(Kind::Map(lowered.into()))
+        Ok(lowered.into())
     }
 
     fn entry(&mut self, entry: &'a IdedEntryExpr) -> Result<MapEntry, SpannedError> {
@@ -201,6 +271,13 @@ impl<'a> Lowering<'a> {
 fn identifier(node: &IdedExpr) -> Option<&str> {
     match &node.expr {
         parsed::Expr::Ident(name) => Some(name),
+        _ => None,
+    }
+}
+
+fn string_literal(node: &IdedExpr) -> Option<&str> {
+    match &node.expr {
+        parsed::Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
         _ => None,
     }
 }

@@ -18,7 +18,7 @@ impl Val<'_> {
             (Val::String(left), Val::String(right)) => order_bytes(left.as_bytes(), right.as_bytes(), budget)?,
             (Val::Bytes(left), Val::Bytes(right)) => order_bytes(left, right, budget)?,
             (Val::Duration(left), Val::Duration(right)) => left.cmp(right),
-            (Val::Timestamp(left), Val::Timestamp(right)) => left.cmp(right),
+            (Val::Timestamp(left), Val::Timestamp(right)) => left.utc.cmp(&right.utc),
             _ => match (self.as_double(), other.as_double()) {
                 (Some(left), Some(right)) => return Ok(left.partial_cmp(&right)),
                 _ => return Ok(None),
@@ -41,6 +41,10 @@ impl Val<'_> {
             (Val::Null, Val::Null) | (Val::Optional(None), Val::Optional(None)) => Ok(true),
             (Val::Optional(Some(left)), Val::Optional(Some(right))) => left.equals_within(right, levels, budget),
             (Val::Quantity(left), Val::Quantity(right)) => Ok(left == right),
+            (Val::Opaque(left), Val::Opaque(right)) => {
+                budget.read(left.text_bytes())?;
+                Ok(left == right)
+            }
             (Val::Type(left), Val::Type(right)) => Ok(left == right),
             (Val::List(left), Val::List(right)) if left.len() == right.len() => {
                 for (left_item, right_item) in left.iter().zip(right.iter()) {

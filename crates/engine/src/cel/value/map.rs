@@ -70,10 +70,25 @@ impl<'a, 'b> MapBuilder<'a, 'b> {
     }
 
     pub(in crate::cel) fn insert(&mut self, key: Val<'a>, value: Val<'a>) -> Result<(), Error> {
-        if !matches!(key, Val::String(_) | Val::Int(_) | Val::Uint(_) | Val::Bool(_)) {
+        if look_up(&self.entries, &key, self.budget)?.is_some() {
             return Err(Error::BadMapKey);
         }
-        if look_up(&self.entries, &key, self.budget)?.is_some() {
+        self.push(key, value)
+    }
+
+    /// In a literal, as in Go's CEL, the last of two equal keys wins.
+    pub(in crate::cel) fn overwrite(&mut self, key: Val<'a>, value: Val<'a>) -> Result<(), Error> {
+        for (known, known_value) in &mut self.entries {
+            if known.equals(&key, self.budget)? {
+                *known_value = value;
+                return Ok(());
+            }
+        }
+        self.push(key, value)
+    }
+
+    fn push(&mut self, key: Val<'a>, value: Val<'a>) -> Result<(), Error> {
+        if !matches!(key, Val::String(_) | Val::Int(_) | Val::Uint(_) | Val::Bool(_)) {
             return Err(Error::BadMapKey);
         }
         self.budget.allocate(2 * ITEM_BYTES)?;

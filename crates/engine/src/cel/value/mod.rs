@@ -7,14 +7,18 @@ mod compare;
 mod json;
 mod list;
 mod map;
+mod opaque;
+mod time;
 
 use std::{ops::Deref, rc::Rc};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 pub(super) use self::{
     list::{List, ListBuilder},
     map::{Map, MapBuilder},
+    opaque::Opaque,
+    time::{Timestamp, checked_duration, parse_go_duration},
 };
 use super::{budget::Budget, error::Error, types::RuntimeType};
 use crate::model::quantity::Quantity;
@@ -43,6 +47,7 @@ pub(crate) enum Val<'a> {
     Quantity(Quantity),
     Duration(SignedDuration),
     Timestamp(Timestamp),
+    Opaque(Rc<Opaque>),
     Type(RuntimeType),
 }
 
@@ -63,6 +68,12 @@ impl Val<'_> {
     pub(super) fn bytes(bytes: &[u8], budget: &Budget<'_>) -> Result<Self, Error> {
         budget.allocate(bytes.len())?;
         Ok(Self::Bytes(bytes.into()))
+    }
+
+    /// `bytes` is about how much text it holds.
+    pub(super) fn opaque(value: Opaque, bytes: usize, budget: &Budget<'_>) -> Result<Self, Error> {
+        budget.allocate(size_of::<Opaque>() + bytes)?;
+        Ok(Self::Opaque(Rc::new(value)))
     }
 
     /// A size or a position, as an `int`.
@@ -89,6 +100,7 @@ impl Val<'_> {
             Self::Quantity(_) => RuntimeType::Quantity,
             Self::Duration(_) => RuntimeType::Duration,
             Self::Timestamp(_) => RuntimeType::Timestamp,
+            Self::Opaque(value) => RuntimeType::Opaque(value.opaque_type()),
             Self::Type(_) => RuntimeType::Type,
         }
     }
@@ -98,6 +110,15 @@ impl Val<'_> {
         match self {
             Self::Bool(truth) => Ok(*truth),
             other => Err(Error::NotBool(other.runtime_type())),
+        }
+    }
+
+    /// How many items a list has, even inside an optional.
+    pub(super) fn count_items(&self) -> usize {
+        match self {
+            Self::List(list) => list.len(),
+            Self::Optional(Some(inner)) => inner.count_items(),
+            _ => 0,
         }
     }
 

@@ -29,7 +29,7 @@ pub(super) fn guard(pod: PodView<'_>, request: Request<'_>, guards: &[Guard<'_>]
                 guard_change(key, &user.username, guards, report);
             }
         }
-        Operation::Debug(_) => {}
+        Operation::Debug(_) | Operation::Resize(_) => {}
     }
 }
 

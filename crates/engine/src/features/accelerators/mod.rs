@@ -108,7 +108,7 @@ fn review_containers(pod: PodView<'_>, scope: &Scope<'_, Accelerators>, runtimes
     let resources = DeviceResources::find(&containers, runtimes, attributes);
     let inherited = match attributes.request.operation {
         Operation::Debug(stored) => annotations::find_all(PodView::new(stored)),
-        Operation::Create | Operation::Update(_) => Vec::new(),
+        Operation::Create | Operation::Update(_) | Operation::Resize(_) => Vec::new(),
     };
     for container in containers {
         let mut all_guarded: Vec<_> = runtimes

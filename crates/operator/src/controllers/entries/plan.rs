@@ -30,6 +30,8 @@ enum Kind {
     Validation,
     /// Apart from validation, so that creations do not pay for its condition.
     Updates,
+    EveryUpdate,
+    Resizes,
 }
 
 impl Kind {
@@ -39,22 +41,36 @@ impl Kind {
             Self::Mutation => needs.mutation,
             Self::Validation => needs.validation,
             Self::Updates => needs.updates,
+            Self::EveryUpdate => needs.every_update,
+            Self::Resizes => needs.resizes,
+        }
+    }
+
+    fn stem(self) -> &'static str {
+        match self {
+            Self::Early => "early",
+            Self::Mutation | Self::Validation => "pods",
+            Self::Updates => "updates",
+            Self::EveryUpdate => "all-updates",
+            Self::Resizes => "resizes",
         }
     }
 
     /// Clients see it in denials.
     fn entry_name(self, number: usize) -> String {
-        let stem = match self {
-            Self::Early => "early",
-            Self::Mutation | Self::Validation => "pods",
-            Self::Updates => "updates",
-        };
+        let stem = self.stem();
         if number == 1 {
             format!("{stem}.podusher.dev")
         } else {
             format!("{stem}-{number}.podusher.dev")
         }
     }
+}
+
+/// Whether a validating entry is of a kind that release 0.1.0 serves.
+pub(super) fn was_released(entry: &Entry) -> bool {
+    let is_of = |kind: Kind| entry.name.starts_with(kind.stem());
+    entry.path != WORKLOAD_PATH && !is_of(Kind::EveryUpdate) && !is_of(Kind::Resizes)
 }
 
 /// No entry for Pods. Its version, zero, is below every policy's revision, so none counts as registered.
@@ -71,13 +87,22 @@ pub(super) fn paused() -> EntryPlan {
 pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str) -> EntryPlan {
     let mut plan = EntryPlan::default();
     let early_path = early_path(mutator_path);
-    for kind in [Kind::Early, Kind::Mutation, Kind::Validation, Kind::Updates] {
+    for kind in [
+        Kind::Early,
+        Kind::Mutation,
+        Kind::Validation,
+        Kind::Updates,
+        Kind::EveryUpdate,
+        Kind::Resizes,
+    ] {
         let (calls, is_widened) = cover(needed_calls(snapshot, kind));
         plan.is_widened |= is_widened;
         let (entries, path) = match kind {
             Kind::Early => (&mut plan.entries.early, early_path.as_str()),
             Kind::Mutation => (&mut plan.entries.mutating, mutator_path),
-            Kind::Validation | Kind::Updates => (&mut plan.entries.validating, VALIDATE_PATH),
+            Kind::Validation | Kind::Updates | Kind::EveryUpdate | Kind::Resizes => {
+                (&mut plan.entries.validating, VALIDATE_PATH)
+            }
         };
         let mut number = 0;
         for call in calls {
@@ -132,15 +157,20 @@ fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry
         fails_closed: call.fails_closed,
         ..Entry::default()
     };
-    if kind == Kind::Updates {
-        entry.rules.push(core_rule("pods", "UPDATE"));
-        let condition = conditions::changes_what_is_guarded(&call.allocation_annotations);
-        entry.conditions.push(("changes-what-is-guarded", condition));
-    } else {
-        entry.rules.push(core_rule("pods", "CREATE"));
-        if call.only_pods_with.is_none() && kind != Kind::Early {
-            entry.rules.push(core_rule("pods/ephemeralcontainers", "UPDATE"));
+    match kind {
+        Kind::Early | Kind::Mutation | Kind::Validation => {
+            entry.rules.push(core_rule("pods", "CREATE"));
+            if call.only_pods_with.is_none() && kind != Kind::Early {
+                entry.rules.push(core_rule("pods/ephemeralcontainers", "UPDATE"));
+            }
         }
+        Kind::Updates => {
+            entry.rules.push(core_rule("pods", "UPDATE"));
+            let condition = conditions::changes_what_is_guarded(&call.allocation_annotations);
+            entry.conditions.push(("changes-what-is-guarded", condition));
+        }
+        Kind::EveryUpdate => entry.rules.push(core_rule("pods", "UPDATE")),
+        Kind::Resizes => entry.rules.push(core_rule("pods/resize", "UPDATE")),
     }
     if let Some(condition) = conditions::not_protected(protected) {
         entry.conditions.push(("not-protected", condition));
@@ -301,6 +331,22 @@ mod tests {
             outline(&json!({"failurePolicy": "Ignore", "features": {"defaultScheduler": {}}})),
             ["/mutate pods false"]
         );
+    }
+
+    #[test]
+    fn updates_and_resizes_are_called_for_only_where_a_rule_asks() {
+        let on = |operations| {
+            outline(
+                &json!({"rules": [{"name": "r", "operations": operations, "validations": [{"expression": "true"}]}]}),
+            )
+        };
+        assert_eq!(
+            on(["Create"]),
+            ["/validate pods true", "/validate-workload workloads false"]
+        );
+        assert_eq!(on(["Debug"]), ["/validate pods true"]);
+        assert_eq!(on(["Update"]), ["/validate all-updates true"]);
+        assert_eq!(on(["Resize"]), ["/validate resizes true"]);
     }
 
     #[test]

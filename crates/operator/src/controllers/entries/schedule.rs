@@ -8,6 +8,7 @@ use std::{
 
 use podusher_webhook::{Entry, EntrySet};
 
+use super::plan::was_released;
 use crate::state::{
     entries::EntryPlan,
     policies::{Loaded, LoadedPolicy, Revision},
@@ -55,7 +56,7 @@ impl Wanted {
                 entries.version = revision.0;
                 if *has_old_replica {
                     entries.early.clear();
-                    entries.validating.retain(|entry| entry.path != WORKLOAD_PATH);
+                    entries.validating.retain(was_released);
                     return Some(entries);
                 }
                 let is_for_pods = |entry: &&mut Entry| ![POLICY_PATH, WORKLOAD_PATH].contains(&entry.path.as_str());

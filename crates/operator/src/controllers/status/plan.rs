@@ -27,6 +27,7 @@ pub(super) const ACCEPTED: &str = "Accepted";
 pub(super) const READY: &str = "Ready";
 pub(super) const WIDENED: &str = "Widened";
 pub(super) const AUDIT_INCOMPLETE: &str = "AuditIncomplete";
+pub(super) const TYPE_CHECKED: &str = "TypeChecked";
 const NETWORKS_AVAILABLE: &str = "NetworksAvailable";
 
 const MAX_MESSAGE: usize = 2000;
@@ -62,6 +63,7 @@ pub(super) fn status(
     let mut status = AdmissionPolicyStatus::default();
     status.observed_generation = Some(loaded.generation);
     status.conditions = vec![plan.accepted(), plan.ready()];
+    status.conditions.extend(plan.type_checked());
     status.conditions.extend(plan.networks_available());
     status.conditions.extend(plan.widened());
     status.conditions.extend(plan.audit_incomplete());
@@ -163,6 +165,18 @@ impl Plan<'_> {
         let serving = self.situation.replica_revisions.len();
         let is_registered = self.situation.registered.version >= Some(self.loaded.revision.0);
         serving > 0 && self.replicas_that_have_it() == serving && is_registered
+    }
+
+    fn type_checked(&self) -> Option<Condition> {
+        let policy = &self.loaded.policy;
+        if !policy.has_expressions() || !policy.problems().is_empty() {
+            return None;
+        }
+        let mistakes = [policy.type_errors(), policy.type_warnings()].concat();
+        if mistakes.is_empty() {
+            return Some(self.holds(TYPE_CHECKED, "NoMistakes", "Its expressions fit the schema of a Pod."));
+        }
+        Some(self.fails(TYPE_CHECKED, "Mistakes", &Problem::summary(&mistakes)))
     }
 
     fn networks_available(&self) -> Option<Condition> {

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use podusher_engine::{
     Effect, FactKey, Missing, Policy, Presets, Snapshot, Template, User,
-    evaluate::{Admitted, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, admit, decide},
+    evaluate::{Admitted, Decision, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, admit, decide},
     is_dns_subdomain,
 };
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::input::{Object, Workload, check_metadata};
@@ -121,13 +122,61 @@ impl Admission {
             snapshot: &self.snapshot,
             assumptions: &mut self.assumptions,
         };
-        let evaluation = |facts: &Facts, effort| admit(&self.snapshot, request, pod, facts, effort);
+        let evaluation = |facts: &Facts, effort| admit(&self.snapshot, request, pod, &self.presets, facts, effort);
         let answer = decide(evaluation, Effort::Full, &mut source, &mut self.facts).now_or_never();
         answer.unwrap_or_else(|| unreachable!("with the input for a cluster, nothing is waited for"))
     }
 
     fn any_policy(&self, test: fn(&Policy) -> bool) -> bool {
         self.snapshot.policies().iter().any(|policy| test(policy))
+    }
+}
+
+/// The user who is named, or else the workload's controller. Where that is not known, the requester has an empty name.
+pub fn requester(name: Option<&str>, groups: &[String], template: &Template<'_>) -> User {
+    let Some(name) = name else {
+        return template.creator().unwrap_or_default();
+    };
+    let mut groups = groups.to_vec();
+    groups.push("system:authenticated".into());
+    User {
+        username: name.to_owned(),
+        groups,
+        ..User::default()
+    }
+}
+
+/// What becomes of a Pod. Later variants are worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub enum Verdict {
+    Admitted,
+    Changed,
+    Denied,
+}
+
+impl Verdict {
+    pub fn of(decision: &Decision) -> Self {
+        if decision.is_denied() {
+            Self::Denied
+        } else if decision.patch.is_empty() {
+            Self::Admitted
+        } else {
+            Self::Changed
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admitted => "admitted",
+            Self::Changed => "changed",
+            Self::Denied => "denied",
+        }
+    }
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
     }
 }
 

@@ -1,0 +1,143 @@
+//! Gatekeeper's constraints, where their template has CEL.
+
+use std::{collections::BTreeSet, slice};
+
+use anyhow::{Context, Result, ensure};
+use podusher_engine::{items, text};
+use serde_json::{Value, json};
+
+use super::{
+    draft::{Draft, Operation},
+    expressions::{self, NAME},
+};
+use crate::{input::Object, options::Mode};
+
+pub const TEMPLATES: &str = "templates.gatekeeper.sh";
+pub const CONSTRAINTS: &str = "constraints.gatekeeper.sh";
+pub const MUTATORS: &str = "mutations.gatekeeper.sh";
+
+fn defines(template: &Object, constraint: &Object) -> bool {
+    (template.group(), constraint.group()) == (TEMPLATES, CONSTRAINTS)
+        && template.json["spec"]["crd"]["spec"]["names"]["kind"] == constraint.kind()
+}
+
+pub fn has_constraint(template: &Object, all: &[Object]) -> bool {
+    all.iter().any(|constraint| defines(template, constraint))
+}
+
+pub fn from_constraint(constraint: &Object, all: &[Object]) -> Result<Draft> {
+    let template = all.iter().find(|template| defines(template, constraint));
+    let template = &template.context("its template is not in the input")?.json["spec"];
+    let target = &template["targets"][0];
+    let code = items(&target["code"])
+        .iter()
+        .find(|code| code["engine"] == "K8sNativeValidation");
+    let mut body = code.context("its template is written only in Rego")?["source"].clone();
+    ensure!(body.is_object(), "its template has no source");
+
+    // Gatekeeper defines these two for every template.
+    let given = [
+        json!({"name": "anyObject", "expression": "object"}),
+        json!({"name": "params", "expression": "params"}),
+    ];
+    body["variables"] = [&given, items(&body["variables"])].concat().into();
+    let spec = &constraint.json["spec"];
+    let mut draft = Draft::new(constraint.name(), mode_of(spec), &body);
+    let mut params = spec.get("parameters").cloned().unwrap_or(json!({}));
+    fill_defaults(&mut params, &template["crd"]["spec"]["validation"]["openAPIV3Schema"]);
+    draft.params = Some(params);
+
+    narrow(&mut draft, &spec["match"])?;
+    let verbs = items(&target["operations"]);
+    draft.operations.retain(|operation| {
+        let verb = if *operation == Operation::Create {
+            "CREATE"
+        } else {
+            "UPDATE"
+        };
+        verbs.is_empty() || verbs.iter().any(|listed| listed == verb || listed == "*")
+    });
+    Ok(draft)
+}
+
+fn mode_of(spec: &Value) -> Mode {
+    let mut actions = vec![text(&spec["enforcementAction"])];
+    for scoped in items(&spec["scopedEnforcementActions"]) {
+        let is_at_admission =
+            |point: &Value| ["validation.gatekeeper.sh", "vap.k8s.io", "*"].contains(&text(&point["name"]));
+        if actions[0] == "scoped" && items(&scoped["enforcementPoints"]).iter().any(is_at_admission) {
+            actions.push(text(&scoped["action"]));
+        }
+    }
+    if actions.contains(&"") || actions.contains(&"deny") {
+        Mode::Enforce
+    } else if actions.contains(&"warn") {
+        Mode::Warn
+    } else {
+        Mode::Audit
+    }
+}
+
+/// As the API server does when it stores the constraint.
+fn fill_defaults(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Object(fields) => {
+            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(default) = property.get("default") {
+                    fields.entry(name).or_insert(default.clone());
+                }
+                if let Some(inner) = fields.get_mut(name) {
+                    fill_defaults(inner, property);
+                }
+            }
+        }
+        Value::Array(list) => {
+            for item in list {
+                fill_defaults(item, &schema["items"]);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn narrow(draft: &mut Draft, matching: &Value) -> Result<()> {
+    ensure!(
+        matching["source"] != "Generated",
+        "it covers only what Gatekeeper expands"
+    );
+    // An empty list stands for all.
+    let lists =
+        |list: &Value, wanted| items(list).is_empty() || items(list).iter().any(|item| item == wanted || item == "*");
+    let kinds = items(&matching["kinds"]);
+    let covers = |group, kind| {
+        kinds.is_empty()
+            || kinds
+                .iter()
+                .any(|entry| lists(&entry["apiGroups"], group) && lists(&entry["kinds"], kind))
+    };
+    if covers("", "Pod") && matching["scope"] != "Cluster" {
+        draft.operations.extend([
+            Operation::Create,
+            Operation::Update,
+            Operation::Resize,
+            Operation::Debug,
+        ]);
+    }
+    draft.covers_workloads = covers("apps", "Deployment");
+
+    let listed = kinds.iter().flat_map(|entry| items(&entry["kinds"])).map(text);
+    let mut others: BTreeSet<_> = listed.filter(|kind| *kind != "Pod").map(str::to_owned).collect();
+    if kinds.is_empty() || kinds.iter().any(|entry| items(&entry["kinds"]).is_empty()) {
+        others.insert("all other kinds".into());
+    }
+    draft.leave_out(&others);
+
+    draft.narrow_to_namespaces(items(&matching["namespaces"]), true);
+    draft.narrow_to_namespaces(items(&matching["excludedNamespaces"]), false);
+    draft.select_namespaces(&matching["namespaceSelector"]);
+    draft.select_pods(&matching["labelSelector"]);
+    if !text(&matching["name"]).is_empty() {
+        draft.require("name", &expressions::is_among(NAME, slice::from_ref(&matching["name"])));
+    }
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! Kubernetes' own admission policies, and those of Kyverno's that have the same form.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use podusher_engine::{items, text};
+use serde_json::Value;
+
+use super::{
+    draft::{Draft, Operation},
+    expressions::{self, NAME},
+    parameters,
+};
+use crate::{input::Object, options::Mode};
+
+/// Each of our operations, as a subresource of `pods` and an operation of Kubernetes.
+const REQUESTS: [(Operation, &str, &str); 4] = [
+    (Operation::Create, "", "CREATE"),
+    (Operation::Update, "", "UPDATE"),
+    (Operation::Resize, "resize", "UPDATE"),
+    (Operation::Debug, "ephemeralcontainers", "UPDATE"),
+];
+
+fn binds(binding: &Object, policy: &Object) -> bool {
+    binding.kind().strip_suffix("Binding") == Some(policy.kind()) && binding.json["spec"]["policyName"] == policy.name()
+}
+
+pub fn has_its_policy(binding: &Object, all: &[Object]) -> bool {
+    all.iter().any(|policy| binds(binding, policy))
+}
+
+pub fn with_bindings(policy: &Object, all: &[Object]) -> Vec<Result<Draft>> {
+    let bindings: Vec<_> = all.iter().filter(|binding| binds(binding, policy)).collect();
+    if bindings.is_empty() {
+        return vec![without_binding(policy)];
+    }
+    let mut drafts = Vec::new();
+    for binding in &bindings {
+        let name = if bindings.len() == 1 {
+            policy.name()
+        } else {
+            binding.name()
+        };
+        match with_binding(name, &policy.json["spec"], &binding.json["spec"], all) {
+            Ok(bound) => drafts.extend(bound.into_iter().map(Ok)),
+            Err(reason) => drafts.push(Err(reason)),
+        }
+    }
+    drafts
+}
+
+fn without_binding(policy: &Object) -> Result<Draft> {
+    let spec = &policy.json["spec"];
+    let mut draft = constrained(policy.name(), Mode::Audit, spec)?;
+    ensure!(
+        spec["paramKind"].is_null(),
+        "it takes parameters, and no binding in the input names them"
+    );
+    draft
+        .notes
+        .push("it has no binding, and so no effect; its mode is Audit unless --mode says otherwise".into());
+    Ok(draft)
+}
+
+fn with_binding(name: &str, spec: &Value, binding: &Value, all: &[Object]) -> Result<Vec<Draft>> {
+    let mut draft = constrained(name, mode_of(&binding["validationActions"]), spec)?;
+    narrow(&mut draft, &binding["matchResources"])?;
+    parameters::bind(draft, &spec["paramKind"], &binding["paramRef"], all)
+}
+
+pub fn from_kyverno(policy: &Object) -> Result<Draft> {
+    let spec = &policy.json["spec"];
+    let evaluation = &spec["evaluation"];
+    ensure!(evaluation["mode"] != "JSON", "it is for JSON payloads");
+    ensure!(
+        spec["targetMatchConstraints"].is_null(),
+        "it changes other objects than the one under review"
+    );
+    let mut draft = constrained(policy.name(), mode_of(&spec["validationActions"]), spec)?;
+    if evaluation["admission"]["enabled"] == false {
+        ensure!(spec["mutations"].is_null(), "it changes only Pods that already exist");
+        draft.mode = Mode::Audit;
+    }
+    if evaluation["mutateExisting"]["enabled"] == true {
+        draft.notes.push("it no longer changes Pods that already exist".into());
+    }
+    if policy.kind().starts_with("Namespaced") {
+        draft.narrow_to_namespaces(&[policy.namespace_or("default").into()], true);
+    }
+    let controllers = spec["autogen"]["podControllers"]["controllers"].as_array();
+    draft.covers_workloads |= controllers.is_none_or(|controllers| !controllers.is_empty());
+    Ok(draft)
+}
+
+/// A mutating policy has no actions, and always acts.
+fn mode_of(actions: &Value) -> Mode {
+    let actions = items(actions);
+    if actions.is_empty() || actions.iter().any(|action| action == "Deny") {
+        Mode::Enforce
+    } else if actions.iter().any(|action| action == "Warn") {
+        Mode::Warn
+    } else {
+        Mode::Audit
+    }
+}
+
+fn constrained(name: &str, mode: Mode, spec: &Value) -> Result<Draft> {
+    let mut draft = Draft::new(name, mode, spec);
+    let constraints = &spec["matchConstraints"];
+    let rules = items(&constraints["resourceRules"]);
+    draft.operations = rules.iter().flat_map(operations_of).collect();
+    draft.covers_workloads = rules.iter().any(|rule| lists(rule, "apiGroups", "apps"));
+    draft.leave_out(&rules.iter().flat_map(other_requests).collect());
+    narrow(&mut draft, constraints)?;
+    Ok(draft)
+}
+
+/// By a policy's `matchConstraints`, or a binding's `matchResources`.
+fn narrow(draft: &mut Draft, resources: &Value) -> Result<()> {
+    draft.select_namespaces(&resources["namespaceSelector"]);
+    draft.select_pods(&resources["objectSelector"]);
+
+    let rules = items(&resources["resourceRules"]);
+    if !rules.is_empty() {
+        let covered: BTreeSet<_> = rules.iter().flat_map(operations_of).collect();
+        draft.operations.retain(|operation| covered.contains(operation));
+        draft.covers_workloads &= rules.iter().any(|rule| lists(rule, "apiGroups", "apps"));
+    }
+    let for_pods: Vec<_> = rules.iter().filter(|rule| !operations_of(rule).is_empty()).collect();
+    if let Some(named) = for_pods.iter().find(|rule| !items(&rule["resourceNames"]).is_empty()) {
+        ensure!(
+            for_pods.len() == 1,
+            "it has several rules for Pods, and one lists resourceNames"
+        );
+        draft.require("names", &expressions::is_among(NAME, items(&named["resourceNames"])));
+    }
+
+    for rule in items(&resources["excludeResourceRules"]) {
+        let excluded = operations_of(rule);
+        let names = items(&rule["resourceNames"]);
+        if names.is_empty() {
+            draft.operations.retain(|operation| !excluded.contains(operation));
+        } else if !excluded.is_disjoint(&draft.operations) {
+            ensure!(
+                excluded.is_superset(&draft.operations),
+                "it leaves Pods out by name, for only some operations"
+            );
+            draft.require("other-names", &format!("!{}", expressions::is_among(NAME, names)));
+        }
+    }
+    Ok(())
+}
+
+fn lists(rule: &Value, field: &str, wanted: &str) -> bool {
+    items(&rule[field]).iter().any(|item| item == wanted || item == "*")
+}
+
+fn operations_of(rule: &Value) -> BTreeSet<Operation> {
+    let mut operations = BTreeSet::new();
+    if !lists(rule, "apiGroups", "") || !lists(rule, "apiVersions", "v1") || rule["scope"] == "Cluster" {
+        return operations;
+    }
+    for listed in items(&rule["resources"]).iter().map(text) {
+        let (resource, subresource) = listed.split_once('/').unwrap_or((listed, ""));
+        for (operation, needed, verb) in REQUESTS {
+            if ["pods", "*"].contains(&resource)
+                && [needed, "*"].contains(&subresource)
+                && lists(rule, "operations", verb)
+            {
+                operations.insert(operation);
+            }
+        }
+    }
+    operations
+}
+
+/// What a rule covers that none of our operations does.
+fn other_requests(rule: &Value) -> Vec<String> {
+    let mut others = Vec::new();
+    for resource in items(&rule["resources"]).iter().map(text) {
+        if !["pods", "pods/resize", "pods/ephemeralcontainers"].contains(&resource) {
+            others.push(resource.to_owned());
+        } else if lists(rule, "operations", "DELETE") {
+            others.push("deletions".into());
+        }
+    }
+    others
+}

@@ -1,0 +1,176 @@
+//! Runs one case, and compares what happens with what it expects.
+
+use std::{collections::BTreeSet, path::Path, sync::Arc};
+
+use anyhow::{Result, bail, ensure};
+use podusher_engine::{Finding, Policy, Problem, Protected, Snapshot, User, evaluate::Admitted};
+use serde_json::json;
+
+use super::{
+    Outcome,
+    format::{Case, Expectation},
+};
+use crate::{
+    commands::admission::{Admission, Verdict, requester},
+    input::{self, Object, Remarks},
+};
+
+/// What a suite tests.
+pub struct Subject<'a> {
+    pub policies: Vec<Arc<Policy>>,
+    pub beside_policies: Vec<Object>,
+    /// That of the suite's file.
+    pub folder: &'a Path,
+    /// For an object that names none.
+    pub namespace: &'a str,
+}
+
+/// What happened to the Pod of one template.
+struct Tried {
+    namespace: String,
+    user: User,
+    admitted: Admitted,
+}
+
+impl Subject<'_> {
+    /// Warnings about its input go to `remarks`.
+    pub fn run(&self, case: &Case, remarks: &mut Remarks) -> Result<Outcome> {
+        case.check()?;
+        let assertion = case.expect.cel.as_deref().map(assertion).transpose()?;
+        let mut admission = Admission::new(Snapshot::new(
+            self.policies.clone(),
+            Protected::new(Protected::DEFAULT)?,
+        ));
+        let results = self.admit(case, &mut admission, remarks)?;
+
+        let mut failures = compare(&case.expect, &results);
+        if let Some(assertion) = assertion {
+            admission.snapshot = Snapshot::new([Arc::new(assertion)], Protected::default());
+            for result in &results {
+                failures.extend(test_pod(&mut admission, result));
+            }
+        }
+        let mut notes = Vec::new();
+        for assumption in &admission.assumptions {
+            notes.push(format!("assumed that {assumption}"));
+        }
+        let errors = findings(&results).filter(|finding| finding.effect.is_error());
+        notes.extend(errors.map(Finding::to_string));
+        Ok(Outcome {
+            name: case.name.clone(),
+            failures,
+            notes,
+        })
+    }
+
+    fn admit(&self, case: &Case, admission: &mut Admission, remarks: &mut Remarks) -> Result<Vec<Tried>> {
+        for object in &self.beside_policies {
+            admission.add_if_fact(object, self.namespace)?;
+        }
+        let mut objects = Vec::new();
+        for object in self.objects_of(case)? {
+            if !admission.add_if_fact(&object, self.namespace)? {
+                objects.push(object);
+            }
+        }
+        let mut own = Remarks::default();
+        let workloads = input::workloads(&objects, self.namespace, |_, _| false, &mut own);
+        if let Some(error) = own.errors.first() {
+            bail!("{error}");
+        }
+        if let Some(skipped) = own.skipped.first() {
+            bail!("{skipped}");
+        }
+        ensure!(!workloads.is_empty(), "there is no Pod or workload to test");
+        remarks.warnings.append(&mut own.warnings);
+
+        let mut results = Vec::new();
+        for workload in &workloads {
+            if let Some(labels) = &case.namespace_labels {
+                let namespace = Object {
+                    place: "namespaceLabels".into(),
+                    json: json!({"kind": "Namespace", "metadata": {"name": workload.namespace, "labels": labels}}),
+                };
+                admission.add_if_fact(&namespace, self.namespace)?;
+            }
+            for template in &workload.templates {
+                let pod = admission.prepare(workload, template);
+                let user = requester(case.user.as_deref(), &case.groups, template);
+                results.push(Tried {
+                    admitted: admission.admit(&pod, &workload.namespace, &user),
+                    namespace: workload.namespace.clone(),
+                    user,
+                });
+            }
+        }
+        Ok(results)
+    }
+
+    fn objects_of(&self, case: &Case) -> Result<Vec<Object>> {
+        match (&case.file, &case.object) {
+            (Some(file), None) => input::read(&[self.folder.join(file)]),
+            (None, Some(object)) => input::objects_in(object.clone(), "object".into()),
+            _ => bail!("needs either file or object"),
+        }
+    }
+}
+
+/// `expect.cel` as a policy, which denies a Pod that it is not true of.
+fn assertion(expression: &str) -> Result<Policy> {
+    let validation = json!({"expression": expression, "message": "it is false"});
+    let policy = Policy::compile(
+        "expect",
+        &json!({"rules": [{"name": "cel", "validations": [validation]}]}),
+    );
+    // A misspelt field could make it true of any Pod.
+    let problems = [policy.problems(), policy.type_errors(), policy.type_warnings()].concat();
+    if let Some(Problem { message, .. }) = problems.first() {
+        bail!("expect.cel: {}", without_rule(message));
+    }
+    Ok(policy)
+}
+
+fn without_rule(message: &str) -> &str {
+    message.trim_start_matches("rule \"cel\": ")
+}
+
+fn test_pod(admission: &mut Admission, result: &Tried) -> Option<String> {
+    if let Some(denial) = result.admitted.decision.denial() {
+        return Some(format!("expected a Pod for expect.cel, but it is denied: {denial}"));
+    }
+    let tested = admission.admit(&result.admitted.pod, &result.namespace, &result.user);
+    let finding = tested.decision.findings.first()?;
+    Some(format!("expect.cel: {}", without_rule(&finding.problem)))
+}
+
+fn findings(results: &[Tried]) -> impl Iterator<Item = &Finding> {
+    results.iter().flat_map(|result| &result.admitted.decision.findings)
+}
+
+/// With several templates, the verdict is the worst of theirs.
+fn compare(expected: &Expectation, results: &[Tried]) -> Vec<String> {
+    let verdicts = results.iter().map(|result| Verdict::of(&result.admitted.decision));
+    let verdict = verdicts.max().unwrap_or(Verdict::Admitted);
+    let is_cause = |finding: &&Finding| match verdict {
+        Verdict::Denied => finding.denies(),
+        Verdict::Admitted | Verdict::Changed => finding.effect.is_change(),
+    };
+    let causes: Vec<_> = findings(results).filter(is_cause).collect();
+
+    if let Some(expected) = expected.verdict.filter(|expected| *expected != verdict) {
+        let mut failures = vec![format!("expected {expected:?}, but it is {verdict:?}")];
+        failures.extend(causes.iter().map(ToString::to_string));
+        return failures;
+    }
+    let parts: BTreeSet<_> = causes
+        .iter()
+        .map(|finding| format!("{}/{}", finding.policy, finding.feature))
+        .collect();
+    let mut failures = Vec::new();
+    for name in &expected.by {
+        if !parts.contains(name) && !causes.iter().any(|finding| *finding.policy == **name) {
+            failures.push(format!("expected {name} to act, but it is {verdict:?} by {parts:?}"));
+        }
+    }
+    failures
+}

@@ -1,0 +1,91 @@
+//! `verify`.
+
+use std::{collections::BTreeSet, path::Path};
+
+use serde_json::{Value, json};
+
+use super::plugin;
+
+const SAMPLES: &str = "../../config/samples";
+
+fn verify(flags: &str, name: &str, expect: &Value) -> (i32, String, String) {
+    let container = json!({"name": "a", "image": "a"});
+    let case = json!({"name": name, "object": {"kind": "Pod", "spec": {"containers": [container]}}, "expect": expect});
+    // Its mode is Warn, which a test must see through.
+    let test = json!({"apiVersion": "podusher.dev/v1alpha1", "kind": "PolicyTest", "policies": [format!("{SAMPLES}/warn-first.yaml")], "cases": [case]});
+    plugin(&format!("verify -{flags}"), test.to_string())
+}
+
+#[test]
+fn every_sample_has_a_test_that_passes() {
+    let (code, text, errors) = plugin(&format!("verify {SAMPLES}"), "");
+    assert_eq!((code, errors.as_str()), (0, ""), "{text}");
+    let files = |folder: &Path| -> BTreeSet<_> {
+        let entries = std::fs::read_dir(folder).unwrap().map(Result::unwrap);
+        entries
+            .filter(|entry| entry.path().is_file())
+            .map(|entry| entry.file_name())
+            .collect()
+    };
+    assert_eq!(files(Path::new(SAMPLES)), files(&Path::new(SAMPLES).join("tests")));
+}
+
+#[test]
+fn a_case_passes_fails_or_is_bad_input() {
+    for (expect, code, words) in [
+        (
+            json!({"verdict": "Changed", "by": ["warn-first/securityContext", "warn-first"]}),
+            0,
+            "1 passed, 0 failed",
+        ),
+        (
+            json!({"cel": "object.spec.containers[0].env[0].value == 'void'"}),
+            0,
+            "ok",
+        ),
+        (json!({"verdict": "Denied"}), 1, "expected Denied, but it is Changed"),
+        (
+            json!({"by": ["warn-first/other"]}),
+            1,
+            "expected warn-first/other to act",
+        ),
+        (
+            json!({"cel": "has(object.spec.nodeName)"}),
+            1,
+            "expect.cel: it is false",
+        ),
+        (json!({"cel": "object.spec.nodeName == ''"}), 1, "no such key"),
+        (
+            json!({"cel": "!has(object.spec.nodename)"}),
+            2,
+            "did you mean nodeName?",
+        ),
+        (json!({}), 2, "needs verdict, by or cel"),
+        (
+            json!({"verdcit": "Denied"}),
+            2,
+            "cases[0].expect.verdcit: unknown field",
+        ),
+        (json!({"verdict": "denied"}), 2, "expected one of `Admitted`"),
+    ] {
+        let (actual, text, errors) = verify("", "a case", &expect);
+        assert!(
+            actual == code && (text.clone() + &errors).contains(words),
+            "{expect}: {actual} {text} {errors}"
+        );
+    }
+    assert_eq!(plugin("verify tests/data", "").0, 2);
+}
+
+#[test]
+fn a_name_stays_text_in_junit() {
+    let (code, xml, _) = verify(" -o junit", "<a \"b\"&\u{1b}", &json!({"verdict": "Denied"}));
+    assert_eq!(code, 1);
+    for part in [
+        r#"<testsuites tests="1" failures="1" errors="0">"#,
+        r#"name="&lt;a &quot;b&quot;&amp;\u{1b}""#,
+        "<failure message=\"expected Denied",
+    ] {
+        assert!(xml.contains(part), "{xml}");
+    }
+}
