@@ -531,6 +531,88 @@ spec:
                         minItems: 1
                         type: array
                     type: object
+                  podSecurity:
+                    description: Holds Pods to the Pod Security Standards, with narrow allowances and fixes.
+                    nullable: true
+                    properties:
+                      allow:
+                        description: What Pods may have although the level forbids it.
+                        properties:
+                          capabilities:
+                            description: Capabilities that a container may add, spelt as in a Pod, such as IPC_LOCK.
+                            items:
+                              maxLength: 63
+                              pattern: "^[A-Z][A-Z_]*$"
+                              type: string
+                            maxItems: 64
+                            type: array
+                          checks:
+                            description: Checks that are left out altogether, by Kubernetes' own names for them.
+                            items:
+                              enum:
+                              - allowPrivilegeEscalation
+                              - appArmorProfile
+                              - capabilities_baseline
+                              - capabilities_restricted
+                              - hostNamespaces
+                              - hostPathVolumes
+                              - hostPorts
+                              - hostProbesAndHostLifecycle
+                              - privileged
+                              - procMount
+                              - restrictedVolumes
+                              - runAsNonRoot
+                              - runAsUser
+                              - seLinuxOptions
+                              - seccompProfile_baseline
+                              - seccompProfile_restricted
+                              - sysctls
+                              - windowsHostProcess
+                              type: string
+                            maxItems: 32
+                            type: array
+                          hostPaths:
+                            description: Folders of the node that a hostPath volume may name.
+                            items:
+                              description: A folder of the node, and all that is under it.
+                              properties:
+                                pathPrefix:
+                                  description: An absolute and clean path, such as /datasets. It matches whole segments, so not /datasets-private.
+                                  maxLength: 1024
+                                  minLength: 1
+                                  type: string
+                                readOnly:
+                                  default: false
+                                  description: "If true, every mount of such a volume must have readOnly: true."
+                                  type: boolean
+                              required:
+                              - pathPrefix
+                              type: object
+                            maxItems: 64
+                            type: array
+                        type: object
+                      enabled:
+                        default: true
+                        description: Set to false to turn the feature off and keep its settings.
+                        type: boolean
+                      fix:
+                        default: true
+                        description: If true, fill in what Restricted needs and the author left unset. Nothing is ever overridden.
+                        type: boolean
+                      level:
+                        default: Baseline
+                        description: Baseline keeps a Pod from the node. Restricted also has it run as a user other than root, with no capabilities.
+                        enum:
+                        - Baseline
+                        - Restricted
+                        type: string
+                      version:
+                        default: v1.34
+                        description: The version of the Pod Security Standards.
+                        enum:
+                        - v1.34
+                        type: string
+                    type: object
                   securityContext:
                     description: Keeps containers from running privileged or gaining privileges.
                     nullable: true

@@ -5,7 +5,8 @@
 #
 # Both live in network, mount and PID namespaces of their own, with no route out. The command gets KUBECONFIG,
 # kubectl, helm and ctr, and NODE_DIR with the logs. The image localhost/workload:1 is BusyBox and, like a CUDA image,
-# sets NVIDIA_VISIBLE_DEVICES=all. An API server that is killed starts again.
+# sets NVIDIA_VISIBLE_DEVICES=all. The tag "user" is the same with a user other than root. An API server that is killed
+# starts again.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -97,11 +98,17 @@ pack_workload() {
   tar -cf layer.tar -C workload bin
   local digest
   digest=$(sha256sum <layer.tar)
-  printf '{"os": "linux", "architecture": "%s", "rootfs": {"type": "layers", "diff_ids": ["sha256:%s"]}, "config": %s}' \
-    "$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')" "${digest%% *}" \
-    '{"Cmd": ["/bin/sleep", "86400"], "Env": ["PATH=/bin", "NVIDIA_VISIBLE_DEVICES=all"]}' >image.json
-  printf '[{"RepoTags": ["localhost/workload:1"], "Config": "image.json", "Layers": ["layer.tar"]}]' >manifest.json
-  tar -cf workload.tar manifest.json image.json layer.tar
+  describe_image() {
+    printf '{"os": "linux", "architecture": "%s", "rootfs": {"type": "layers", "diff_ids": ["sha256:%s"]}, "config": {"User": "%s", %s}}' \
+      "$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')" "${digest%% *}" "$1" \
+      '"Cmd": ["/bin/sleep", "86400"], "Env": ["PATH=/bin", "NVIDIA_VISIBLE_DEVICES=all"]'
+  }
+  describe_image "" >root.json
+  describe_image 1000 >user.json
+  local entry='{"RepoTags": ["localhost/workload:%s"], "Config": "%s.json", "Layers": ["layer.tar"]}'
+  # shellcheck disable=SC2059 # The entry is a format.
+  printf "[$entry, $entry]" 1 root user user >manifest.json
+  tar -cf workload.tar manifest.json root.json user.json layer.tar
 }
 
 start_node() {

@@ -16,3 +16,10 @@ cases:
     metadata: {name: pod, namespace: gpu-operator}
     spec: {containers: [{name: main, image: app, securityContext: {privileged: true}}]}
   expect: {verdict: Admitted}
+- name: a Pod cannot mount the node
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {volumes: [{name: root, hostPath: {path: /}}], containers: [{name: main, image: app}]}
+  expect: {verdict: Denied, by: [strict/podSecurity]}

@@ -7,6 +7,7 @@ mod crd;
 mod exemption;
 mod features;
 mod patterns;
+mod pod_security;
 mod policy;
 mod rule;
 mod selector;

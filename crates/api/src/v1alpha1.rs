@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::{
     accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor},
+    pod_security::{Allowances, HostPathAllowance, PodSecurity, SecurityLevel, StandardsVersion},
     rule::{Rule, RuleOperation},
     status::{AdmissionPolicyStatus, AuditStatus},
     workloads::{WorkloadAction, WorkloadResource, Workloads},
@@ -90,6 +91,9 @@ pub struct Features {
     /// Keeps containers from running privileged or gaining privileges.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub security_context: Option<SecurityContext>,
+    /// Holds Pods to the Pod Security Standards, with narrow allowances and fixes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_security: Option<PodSecurity>,
     /// Keeps containers from using accelerators that were not allocated to them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accelerators: Option<Accelerators>,

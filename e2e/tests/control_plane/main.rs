@@ -16,6 +16,7 @@ mod import;
 mod networks;
 mod other_webhooks;
 mod ownership;
+mod pod_security;
 mod policies;
 mod released;
 mod report;

@@ -14,6 +14,7 @@ mod monitoring;
 mod networks;
 mod olm;
 mod plugin;
+mod pod_security;
 mod resilience;
 mod tenants;
 mod upgrade;

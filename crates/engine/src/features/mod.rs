@@ -6,6 +6,7 @@ pub(crate) mod accelerators;
 mod default_scheduler;
 pub(crate) mod feature;
 pub(crate) mod network_resources;
+mod pod_security;
 mod security_context;
 
 use self::feature::Registration;
@@ -17,6 +18,8 @@ pub(crate) const ALL: &[Registration] = &[
     Registration::of::<accelerators::Accelerators>(),
     Registration::spelling::<accelerators::NvidiaGpuEnv>(),
     Registration::of::<security_context::SecurityContext>(),
+    // Last, so that it judges what the others have changed.
+    Registration::of::<pod_security::PodSecurity>(),
 ];
 
 /// The annotations whose updates are reviewed. Each is a whole key, or a domain that stands for all of its keys.

@@ -49,9 +49,10 @@ fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Proble
 }
 
 /// The fields that release 0.1.0 lacks. A test holds this list to that release's CRD.
-const NEWER_KEYS: [&str; 6] = [
+const NEWER_KEYS: [&str; 7] = [
     "spec.early",
     "spec.features.accelerators",
+    "spec.features.podSecurity",
     "spec.help",
     "spec.params",
     "spec.rules.operations",

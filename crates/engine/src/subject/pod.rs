@@ -197,8 +197,13 @@ impl<'a> Container<'a> {
 
 /// A mount's path as the runtime compares it: absolute, and free of `.` and `..`.
 pub(crate) fn mount_path(mount: &Value) -> Vec<&str> {
+    clean_path(text(&mount["mountPath"]))
+}
+
+/// The segments of the place that a path leads to.
+pub(crate) fn clean_path(path: &str) -> Vec<&str> {
     let mut parts = Vec::new();
-    for part in text(&mount["mountPath"]).split('/') {
+    for part in path.split('/') {
         match part {
             "" | "." => {}
             ".." => {

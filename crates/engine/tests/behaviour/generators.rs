@@ -74,11 +74,12 @@ fn container() -> BoxedStrategy<Value> {
         ("allowPrivilegeEscalation", one_of(json!([null, null, false, true]))),
         (
             "capabilities",
-            one_of(json!([null, null, {"add": ["CAP_SYS_ADMIN", "NET_RAW"]}])),
+            one_of(json!([null, null, {"add": ["CAP_SYS_ADMIN", "NET_RAW"]}, {"drop": ["MKNOD"]}])),
         ),
+        ("runAsUser", one_of(json!([null, null, null, 0, 1000]))),
         unknown(),
     ]);
-    let mounts = json!([null, null, null, [{"mountPath": "/var/run/nvidia-container-devices/0"}], [{"mountPath": "/a", "mountPropagation": "Bidirectional"}]]);
+    let mounts = json!([null, null, null, [{"mountPath": "/var/run/nvidia-container-devices/0"}], [{"name": "data", "mountPath": "/a", "mountPropagation": "Bidirectional"}]]);
     object([
         ("image", one_of(json!(["trusted/a", "b"]))),
         ("env", list(variable, 3)),
@@ -103,10 +104,12 @@ pub fn is_valid(pod: &Value) -> bool {
         let context = &container["securityContext"];
         let privileged = context["privileged"] == true;
         let needs_escalation = privileged || context["capabilities"].to_string().contains("CAP_SYS_ADMIN");
-        let sets_either = !context["privileged"].is_null() || !context["allowPrivilegeEscalation"].is_null();
+        let is_for_linux = !context["privileged"].is_null()
+            || !context["allowPrivilegeEscalation"].is_null()
+            || !context["seccompProfile"].is_null();
         (context["allowPrivilegeEscalation"] != false || !needs_escalation)
             && (privileged || !container["volumeMounts"].to_string().contains("Bidirectional"))
-            && (pod["spec"]["os"]["name"] != "windows" || !sets_either)
+            && (pod["spec"]["os"]["name"] != "windows" || !is_for_linux)
     })
 }
 
@@ -134,6 +137,10 @@ pub fn pods() -> impl Strategy<Value = Value> {
         ),
         ("nodeName", one_of(json!([null, null, "gpu", "absent"]))),
         ("os", one_of(json!([null, null, null, {"name": "windows"}]))),
+        (
+            "volumes",
+            one_of(json!([null, null, null, [{"name": "data", "hostPath": {"path": "/data/a"}}]])),
+        ),
         unknown(),
     ]);
     let metadata = object([
@@ -230,6 +237,17 @@ fn accelerators() -> BoxedStrategy<Value> {
     prop_oneof![1 => Just(Value::Null), 2 => block].boxed()
 }
 
+fn pod_security() -> BoxedStrategy<Value> {
+    let wide = json!({"checks": ["privileged", "runAsUser"], "capabilities": ["CAP_SYS_ADMIN", "NET_RAW"], "hostPaths": [{"pathPrefix": "/data"}]});
+    let narrow = json!({"capabilities": ["NET_RAW"], "hostPaths": [{"pathPrefix": "/data", "readOnly": true}]});
+    let settings = object([
+        ("level", one_of(json!(["Baseline", "Restricted", "Restricted"]))),
+        ("fix", one_of(json!([true, true, false]))),
+        ("allow", one_of(json!([null, wide, wide, narrow]))),
+    ]);
+    prop_oneof![2 => Just(Value::Null), 1 => settings].boxed()
+}
+
 fn features(networks: Value) -> BoxedStrategy<Value> {
     let action = || one_of(json!(["Ignore", "Mutate", "Mutate", "Deny"]));
     let switch = |on: bool| one_of(json!([on, on, on, !on]));
@@ -251,6 +269,7 @@ fn features(networks: Value) -> BoxedStrategy<Value> {
             ]),
         ),
         ("accelerators", accelerators()),
+        ("podSecurity", pod_security()),
         ("networkResources", one_of(networks)),
         (
             "defaultScheduler",
@@ -270,7 +289,7 @@ fn exemptions() -> BoxedStrategy<Value> {
                     ["*"],
                     ["securityContext"],
                     ["accelerators"],
-                    ["nvidiaGpuEnv", "networkResources"]
+                    ["nvidiaGpuEnv", "networkResources", "podSecurity"]
                 ])),
             ),
             ("namespaces", one_of(json!([["ns"], ["ns"], ["ns"], ["other"]]))),

@@ -106,7 +106,7 @@ proptest! {
         // A denial does not list what the guards would have filled in.
         prop_assume!(!decision.findings.iter().any(|finding| finding.denies() && finding.feature == "networkResources"));
         let guarded = decision.findings.iter().any(|finding| {
-            finding.effect != Effect::Warn && matches!(&*finding.feature, "securityContext" | "nvidiaGpuEnv" | "accelerators")
+            finding.effect != Effect::Warn && matches!(&*finding.feature, "securityContext" | "nvidiaGpuEnv" | "accelerators" | "podSecurity")
         });
         let backstop = validate(&snapshot, creation("ns", None), &pod, &objects());
         prop_assert_eq!(backstop.is_denied(), guarded);
@@ -145,7 +145,7 @@ proptest! {
         let pod = evaluate::as_authored(pod);
         let audit = attempt_with_facts(&objects(), |facts| evaluate::examine(&snapshot, creation("ns", None), &pod, facts));
         for finding in audit.unwrap().iter().flat_map(|examination| &examination.findings) {
-            let is_of_guard = matches!(&*finding.feature, "nvidiaGpuEnv" | "accelerators" | "unpinned");
+            let is_of_guard = matches!(&*finding.feature, "nvidiaGpuEnv" | "accelerators" | "podSecurity" | "unpinned");
             prop_assert!(!is_of_guard || finding.effect == Effect::Warn, "{finding}");
         }
     }

@@ -101,3 +101,34 @@ fn what_is_probably_a_slip_is_accepted_with_a_warning() {
         );
     }
 }
+
+#[test]
+fn an_allowance_that_is_unclear_is_refused_and_one_that_gives_the_node_away_warns() {
+    let compile = |allow| Policy::compile("p", &json!({"features": {"podSecurity": {"allow": allow}}}));
+    let with_prefix = |prefix: &str| compile(json!({"hostPaths": [{"pathPrefix": prefix}]}));
+    assert!(Problem::summary(compile(json!({"checks": ["hostPort"]})).problems()).contains("is not one of"));
+    for prefix in ["data", "/data/", "/data/../etc", "//data", "/./data"] {
+        assert!(
+            Problem::summary(with_prefix(prefix).problems()).contains("absolute and clean"),
+            "{prefix}"
+        );
+    }
+    for (prefix, warns) in [
+        ("/", true),
+        ("/var", true),
+        ("/var/run", true),
+        ("/var/run/docker.sock", true),
+        ("/run/containerd/containerd.sock", true),
+        ("/var/lib/kubelet/pods", true),
+        ("/var/lib/kubelet-cache", false),
+        ("/run/nvidia", false),
+        ("/datasets", false),
+    ] {
+        let policy = with_prefix(prefix);
+        assert_eq!(
+            (policy.problems().len(), policy.warnings().len()),
+            (0, warns.into()),
+            "{prefix}"
+        );
+    }
+}

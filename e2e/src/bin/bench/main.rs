@@ -19,10 +19,11 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("latency", speed::latency),
     ("cpu", speed::cpu),
     ("vendors", speed::vendors),
+    ("security", speed::pod_security),
     ("hooks", hooks::compare),
     ("memory", scale::memory),
     ("audit", scale::audit),

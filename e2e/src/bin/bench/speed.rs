@@ -170,27 +170,53 @@ pub fn cpu() {
     report("1,000 policies that do not match against none", among_many / alone, 1.5);
 }
 
-pub fn vendors() {
+/// The CPU for each review under the usual policy, with each side's changes to its features. A side's word must be in
+/// the Pod that it gives.
+fn cpu_with_features<const N: usize>(sides: [(&str, Value, &str); N]) -> [f64; N] {
     let cluster = ControlPlane::start();
     let operator = cluster.operator(&[]);
-    let sides = [
-        ("one", json!(["nvidia"])),
-        ("five", json!(["nvidia", "amd", "gaudi", "ascend", "iluvatar"])),
-    ];
-    let [one, five] = sides.map(|(side, vendors)| {
+    let reviews = sides.map(|(side, features, word)| {
         let mut policy = work::policy(&work::side(&cluster, side));
         let mut review = review(&cluster.try_pod(side, &work::pod(3)).ok());
         review["request"]["namespace"] = side.into();
-        let features = json!({"nvidiaGpuEnv": null, "accelerators": {"vendors": vendors}});
         json_patch::merge(&mut policy["features"], &features);
         cluster.apply_policy(side, &policy.to_string());
+        says(&cluster.try_pod(side, &work::pod(3)).text, &[word]);
         review
     });
-    for (side, word) in [("one", "NVIDIA"), ("five", "HABANA")] {
-        says(&cluster.try_pod(side, &work::pod(3)).text, &[word]);
-    }
     let client = cluster.direct(&operator);
-    let [one, five] = cpu_of([(&operator, &client, &one), (&operator, &client, &five)]);
+    cpu_of(reviews.each_ref().map(|review| (&operator, &client, review)))
+}
+
+pub fn vendors() {
+    let with = |vendors: &[&str]| json!({"nvidiaGpuEnv": null, "accelerators": {"vendors": vendors}});
+    let [one, five] = cpu_with_features([
+        ("one", with(&["nvidia"]), "NVIDIA"),
+        (
+            "five",
+            with(&["nvidia", "amd", "gaudi", "ascend", "iluvatar"]),
+            "HABANA",
+        ),
+    ]);
     println!("one vendor: {one:.0} µs; five: {five:.0} µs");
     report("CPU with five vendors against one", five / one, 1.3);
+}
+
+pub fn pod_security() {
+    let [without, baseline, restricted] = cpu_with_features([
+        ("without", json!({}), "NVIDIA"),
+        ("baseline", json!({"podSecurity": {}}), "NVIDIA"),
+        (
+            "restricted",
+            json!({"podSecurity": {"level": "Restricted"}}),
+            "RuntimeDefault",
+        ),
+    ]);
+    println!("without podSecurity: {without:.0} µs; Baseline: {baseline:.0} µs; Restricted: {restricted:.0} µs");
+    report("CPU with Baseline against without", baseline / without, 1.25);
+    report(
+        "CPU with Restricted, which fixes each container, against without",
+        restricted / without,
+        1.25,
+    );
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
-use podusher_engine::{Policy, Problem, Protected, Snapshot, User, fill_defaults, items, text};
+use podusher_engine::{Policy, Presets, Problem, Protected, Snapshot, User, items, text};
 use serde_json::{Value, json};
 
 use super::expressions::{self, NAMESPACE};
@@ -219,7 +219,7 @@ fn try_on_plain_pod(name: &str, spec: &Value) -> Result<()> {
         json!({"name": "plain", "namespace": "default", "labels": {"app": "plain"}, "annotations": {"app": "plain"}});
     let containers = json!([{"name": "main", "image": "app:1"}]);
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": containers}});
-    fill_defaults(&mut pod);
+    Presets::default().fill(&mut pod, "default");
     let findings = admission.admit(&pod, "default", &User::default()).decision.findings;
     match findings.iter().find(|finding| finding.effect.is_error()) {
         Some(failure) => bail!("here it would fail for a plain Pod: {}", failure.problem),

@@ -1,0 +1,165 @@
+//! `podSecurity`: the Pod Security Standards, with narrow allowances and fixes.
+//!
+//! Each of Kubernetes' checks is a [`Check`](check::Check) under its own name. This module runs those of each policy's
+//! level. Unlike the other guards' settings, policies' levels and allowances are not joined: a Pod must pass each.
+
+mod capabilities;
+mod check;
+mod host;
+mod privileges;
+mod profiles;
+mod settings;
+mod users;
+mod volumes;
+
+use podusher_api::v1alpha1::{self as api, SecurityLevel};
+
+use self::{
+    check::{Breach, Check, Inspection},
+    settings::Allowed,
+};
+use super::feature::{Feature, Stage};
+use crate::{
+    model::problem::Problems,
+    review::{
+        needs::Needs,
+        report::{Issue, Report},
+        scope::{Scope, Setting},
+    },
+    subject::pod::{Container, PodView},
+};
+
+const CHECKS: &[Check] = &[
+    host::NAMESPACES,
+    host::PORTS,
+    host::PROBES,
+    host::SYSCTLS,
+    volumes::HOST_PATHS,
+    volumes::RESTRICTED,
+    privileges::PRIVILEGED,
+    privileges::HOST_PROCESS,
+    privileges::PROC_MOUNT,
+    privileges::ESCALATION,
+    capabilities::BASELINE,
+    capabilities::RESTRICTED,
+    profiles::APP_ARMOR,
+    profiles::SE_LINUX,
+    profiles::SECCOMP_BASELINE,
+    profiles::SECCOMP_RESTRICTED,
+    users::NON_ROOT,
+    users::USER,
+];
+
+#[derive(Debug)]
+pub(super) struct PodSecurity {
+    level: SecurityLevel,
+    fixes: bool,
+    /// By position in [`CHECKS`], whether each runs.
+    runs: Vec<bool>,
+    allowed: Allowed,
+}
+
+impl Feature for PodSecurity {
+    const NAME: &'static str = "podSecurity";
+    const STAGE: Stage = Stage::Guard;
+
+    type Spec = api::PodSecurity;
+
+    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self> {
+        let allowances = spec.allow.unwrap_or_default();
+        let is_on =
+            |check: &Check| check.level <= spec.level && !allowances.checks.iter().any(|name| name == check.name);
+        let is_replaced = |check: &Check| {
+            CHECKS
+                .iter()
+                .any(|other| is_on(other) && other.replaces == Some(check.name))
+        };
+        let feature = Self {
+            level: spec.level,
+            fixes: spec.fix,
+            runs: CHECKS.iter().map(|check| is_on(check) && !is_replaced(check)).collect(),
+            allowed: Allowed::compile(allowances, problems),
+        };
+        spec.enabled.then_some(feature)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::guard()
+    }
+
+    fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
+        // A container from `kubectl debug` gets all that its Pod has, so the Pod is judged then too.
+        let trusted = scope.attributes.trusted(pod);
+        inspect(trusted, None, &scope.for_pod(pod), report);
+        for container in scope.containers(pod) {
+            if report.is_full() {
+                return;
+            }
+            inspect(trusted, Some(container), &scope.for_container(container), report);
+        }
+    }
+}
+
+/// Runs every check on one container, or else on the Pod's own fields.
+fn inspect(
+    pod: PodView<'_>,
+    container: Option<Container<'_>>,
+    settings: &[Setting<'_, PodSecurity>],
+    report: &mut Report,
+) {
+    for (position, check) in CHECKS.iter().enumerate() {
+        let running = || {
+            settings
+                .iter()
+                .enumerate()
+                .filter(|(_, setting)| setting.runs[position])
+        };
+        // What one policy fills in, the others need not refuse.
+        let fixer = running().find(|(_, setting)| setting.fixes).map(|(index, _)| index);
+        for (index, &setting) in running() {
+            let mut inspection = Inspection::new(pod, &setting.values.allowed);
+            check.run(&mut inspection, container);
+            for mut breach in inspection.breaches {
+                match (breach.fix.take(), fixer) {
+                    (Some(edit), Some(fixer)) if fixer == index => {
+                        report.fill(setting, issue(check, container, breach), edit)
+                    }
+                    (Some(_), Some(_)) => {}
+                    _ => report.deny(setting, denial(check, container, breach, setting.level)),
+                }
+            }
+        }
+    }
+}
+
+fn issue(check: &Check, container: Option<Container<'_>>, breach: Breach) -> Issue {
+    let issue = match container {
+        Some(container) => Issue::in_container(check.name, container, breach.problem),
+        None => Issue::in_pod(check.name, format!("the Pod {}", breach.problem)),
+    };
+    issue.about(breach.about).remedy(breach.remedy)
+}
+
+fn denial(check: &Check, container: Option<Container<'_>>, mut breach: Breach, level: SecurityLevel) -> Issue {
+    let allowance = match breach.allowance {
+        Some(narrow) => format!("allow.{narrow}"),
+        None => format!("{} under allow.checks", check.name),
+    };
+    breach.problem = format!("{}, which {level:?} forbids", breach.problem).into();
+    breach.remedy = format!("{}, or ask for {allowance}", breach.remedy).into();
+    issue(check, container, breach)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_list_holds_exactly_the_checks_of_the_crd() {
+        let mut names: Vec<_> = CHECKS.iter().map(|check| check.name).collect();
+        names.sort_unstable();
+        let settings = &podusher_api::spec_schema()["properties"]["features"]["properties"]["podSecurity"];
+        let in_crd = &settings["properties"]["allow"]["properties"]["checks"]["items"]["enum"];
+        assert_eq!(serde_json::json!(names), *in_crd);
+    }
+}

@@ -1,0 +1,97 @@
+//! One policy's allowances.
+
+use podusher_api::v1alpha1::Allowances;
+
+use crate::{
+    model::{problem::Problems, text::quoted},
+    subject::pod::clean_path,
+};
+
+/// Whoever can mount one of these, even to read it, has the node or its other Pods' secrets.
+const KEYS_TO_THE_NODE: [&str; 7] = [
+    "/run/containerd",
+    "/run/cri-dockerd.sock",
+    "/run/crio",
+    "/run/docker.sock",
+    "/run/k3s/containerd",
+    "/run/nri",
+    "/var/lib/kubelet",
+];
+
+#[derive(Debug)]
+pub(super) struct Allowed {
+    capabilities: Vec<String>,
+    host_paths: Vec<(Vec<String>, Access)>,
+}
+
+/// Later variants allow more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Access {
+    None,
+    Read,
+    Write,
+}
+
+impl Allowed {
+    pub(super) fn compile(spec: Allowances, problems: &mut Problems) -> Self {
+        let mut host_paths = Vec::new();
+        for (index, allowance) in spec.host_paths.iter().enumerate() {
+            let field = format!("spec.features.podSecurity.allow.hostPaths[{index}].pathPrefix");
+            let segments = clean_path(&allowance.path_prefix);
+            let clean = format!("/{}", segments.join("/"));
+            if clean != allowance.path_prefix {
+                problems.add(
+                    &field,
+                    format_args!("must be absolute and clean, as {} is", quoted(&clean)),
+                );
+            } else if let Some(key) = key_to_the_node(&segments) {
+                problems.warn(
+                    &field,
+                    format_args!("it reaches {key}, which can give a Pod the whole node"),
+                );
+            }
+            let access = if allowance.read_only {
+                Access::Read
+            } else {
+                Access::Write
+            };
+            host_paths.push((segments.into_iter().map(str::to_owned).collect(), access));
+        }
+        Self {
+            capabilities: spec.capabilities,
+            host_paths,
+        }
+    }
+
+    pub(super) fn has_capability(&self, name: &str) -> bool {
+        self.capabilities.iter().any(|allowed| allowed == name)
+    }
+
+    pub(super) fn has_read_only_paths(&self) -> bool {
+        self.host_paths.iter().any(|(_, access)| *access == Access::Read)
+    }
+
+    /// The most that any allowance gives. The runtime would find a relative path somewhere else.
+    pub(super) fn access_to(&self, path: &str) -> Access {
+        if !path.starts_with('/') {
+            return Access::None;
+        }
+        let segments = clean_path(path);
+        let is_under = |prefix: &[String]| segments.get(..prefix.len()).is_some_and(|start| start == prefix);
+        let fitting = self.host_paths.iter().filter(|(prefix, _)| is_under(prefix));
+        fitting.map(|(_, access)| *access).max().unwrap_or(Access::None)
+    }
+}
+
+/// One that the prefix holds, or lies in.
+fn key_to_the_node(prefix: &[&str]) -> Option<&'static str> {
+    // /var/run is a link to /run.
+    let prefix = match prefix {
+        ["var", under_run @ ..] if under_run.first() == Some(&"run") => under_run,
+        _ => prefix,
+    };
+    KEYS_TO_THE_NODE.into_iter().find(|key| {
+        let key = clean_path(key);
+        key.starts_with(prefix) || prefix.starts_with(&key)
+    })
+}

@@ -1,0 +1,36 @@
+//! The checks that keep a container from running as root.
+//!
+//! Only from v1.35 on do the standards spare a Pod in a user namespace.
+
+use super::check::{Breach, Check, Inspection, Reads};
+use crate::subject::{edit::Edit, pod::Container};
+
+pub(super) const NON_ROOT: Check = Check::restricted("runAsNonRoot", Reads::Both(non_root));
+pub(super) const USER: Check = Check::restricted("runAsUser", Reads::Both(user));
+
+fn non_root(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
+    let (own, of_pod) = (inspection.context(container), inspection.context(None));
+    if own["runAsNonRoot"] == false {
+        return inspection.report(Breach::sets(
+            "securityContext.runAsNonRoot",
+            &own["runAsNonRoot"],
+            "set it to true",
+        ));
+    }
+    let Some(container) = container else { return };
+    if !own["runAsNonRoot"].is_null() || !of_pod["runAsNonRoot"].is_null() {
+        return;
+    }
+    // The kubelet would never start it.
+    let is_root = own["runAsUser"].as_i64().or(of_pod["runAsUser"].as_i64()) == Some(0);
+    let fix = Edit::Set(container.path(&["securityContext", "runAsNonRoot"]), true.into());
+    let breach = Breach::new("leaves securityContext.runAsNonRoot unset", "set it to true");
+    inspection.report(breach.fixed_by((!is_root).then_some(fix)));
+}
+
+fn user(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
+    let value = &inspection.context(container)["runAsUser"];
+    if *value == 0 {
+        inspection.report(Breach::sets("securityContext.runAsUser", value, "run as another user"));
+    }
+}
