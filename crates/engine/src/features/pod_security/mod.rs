@@ -1,6 +1,6 @@
 //! `podSecurity`: the Pod Security Standards, with narrow allowances and fixes.
 //!
-//! Each of Kubernetes' checks is a [`Check`](check::Check) under its own name. This module runs those of each policy's
+//! Each of Kubernetes' checks is a [`Check`] under its own name. This module runs those of each policy's
 //! level. Unlike the other guards' settings, policies' levels and allowances are not joined: a Pod must pass each.
 
 mod capabilities;
