@@ -75,13 +75,17 @@ contexts: [{name: node, context: {cluster: node, user: admin}}]
 clusters: [{name: node, cluster: {server: "https://$address:6443", certificate-authority: $PWD/cert.pem}}]
 users: [{name: admin, user: {token: "$token"}}]
 END
+  local betas=()
+  if [[ $(kube-apiserver --help) == *'MutatingAdmissionPolicy=true|false (BETA'* ]]; then
+    betas=(--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true)
+  fi
   start etcd --data-dir=/run/etcd
   while :; do
     start kube-apiserver --etcd-servers=http://localhost:2379 --advertise-address=$address --allow-privileged \
       --tls-cert-file=cert.pem --tls-private-key-file=key.pem --token-auth-file=users.csv --authorization-mode=RBAC \
       --service-account-{key,signing-key}-file=key.pem --service-account-issuer=node \
       --service-cluster-ip-range=$services --kubelet-preferred-address-types=InternalIP \
-      --enable-admission-plugins=OwnerReferencesPermissionEnforcement
+      --enable-admission-plugins=OwnerReferencesPermissionEnforcement "${betas[@]}"
     echo $! >kube-apiserver.pid
     wait $! || sleep 1
   done 2>/dev/null &

@@ -6,5 +6,6 @@ resources:
 - namespace.yaml
 - rbac.yaml
 - networks-rbac.yaml
+- standby-rbac.yaml
 - deployment.yaml
 - companions.yaml

@@ -15,3 +15,5 @@ certificateSecret: ""
 installCRD: true
 # Let Podusher read NetworkAttachmentDefinitions, which only networkResources needs.
 networks: true
+# Let Podusher keep a MutatingAdmissionPolicy, which only policies with standby: true need.
+standby: true

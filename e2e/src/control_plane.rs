@@ -173,6 +173,17 @@ impl ControlPlane {
         });
     }
 
+    /// Restarts the API server without MutatingAdmissionPolicy, if it has that.
+    pub fn stop_serving_mutating_policies(&mut self) {
+        if cfg!(mutating_admission_policy) {
+            self.command.args([
+                "--feature-gates=MutatingAdmissionPolicy=false",
+                "--runtime-config=admissionregistration.k8s.io/v1beta1=false",
+            ]);
+            self.restart_apiserver();
+        }
+    }
+
     /// Restarts the API server under a new CA.
     pub fn change_authority(&mut self) {
         self.stop_apiserver();

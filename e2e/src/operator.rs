@@ -6,6 +6,8 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
+use serde_json::json;
+
 use crate::{Api, ControlPlane, Identity, Process, Relay, Server, binary, free_port, wait};
 
 pub const NAMESPACE: &str = "podusher-system";
@@ -112,6 +114,17 @@ impl ControlPlane {
     pub fn operator(&self, flags: &[&str]) -> Replica {
         let port = free_port();
         self.spawn_operator(port, port, flags).ready()
+    }
+
+    /// Writes the EndpointSlice of the webhook's Service, as its controller would. Nothing calls its address.
+    pub fn set_endpoint_ready(&self, is_ready: bool) {
+        let slice = json!({
+            "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4",
+            "metadata": {"name": "webhook", "labels": {"kubernetes.io/service-name": "podusher-webhook"}},
+            "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": is_ready}}],
+        });
+        self.kubectl_with(&format!("-n {NAMESPACE} apply -f -"), &slice.to_string())
+            .ok();
     }
 
     pub fn certificate_file(&self, key: &str) -> String {

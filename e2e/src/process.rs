@@ -22,9 +22,12 @@ pub fn tool(name: &str) -> PathBuf {
     Path::new(run(Command::new(repository("e2e/tools.sh")).arg(name), "").ok().trim()).join(name)
 }
 
-/// One of our own programs: from the folder `PODUSHER_PROGRAMS`, or else built with the same profile as this one.
+/// One of our own programs, built with the same profile as this one. The folder `PODUSHER_PROGRAMS` can hold other
+/// builds of the servers.
 pub fn binary(name: &str) -> PathBuf {
-    if let Some(folder) = std::env::var_os("PODUSHER_PROGRAMS") {
+    if let Some(folder) = std::env::var_os("PODUSHER_PROGRAMS")
+        && name != "kubectl-podusher"
+    {
         return Path::new(&folder).join(name);
     }
     let here = std::env::current_exe().unwrap();

@@ -76,23 +76,17 @@ fn the_charts_rbac_is_current() {
 }
 
 #[test]
-fn both_can_leave_out_the_permission_for_networks() {
-    let folder = tempfile::tempdir_in(repository("config")).unwrap();
-    std::fs::write(
-        folder.path().join("kustomization.yaml"),
-        "resources: [../default]\ncomponents: [../without-networks]",
-    )
-    .unwrap();
-    let kustomize = render("kubectl", &format!("kustomize {}", folder.path().display()));
-    assert_eq!(
-        kustomize,
-        render(
-            "helm",
-            "template podusher config/helm --namespace=podusher-system --set=networks=false"
-        )
-    );
-    assert!(
-        kustomize.contains_key("ClusterRole podusher")
-            && !json!(kustomize).to_string().contains("network-attachment-definitions")
-    );
+fn both_can_leave_out_the_permissions_for_networks_and_for_the_standby() {
+    for (part, resource) in [
+        ("networks", "network-attachment-definitions"),
+        ("standby", "mutatingadmissionpolicies"),
+    ] {
+        let folder = tempfile::tempdir_in(repository("config")).unwrap();
+        let kustomization = format!("resources: [../default]\ncomponents: [../without-{part}]");
+        std::fs::write(folder.path().join("kustomization.yaml"), kustomization).unwrap();
+        let kustomize = render("kubectl", &format!("kustomize {}", folder.path().display()));
+        let helm = format!("template podusher config/helm --namespace=podusher-system --set={part}=false");
+        assert_eq!(kustomize, render("helm", &helm));
+        assert!(kustomize.contains_key("ClusterRole podusher") && !json!(kustomize).to_string().contains(resource));
+    }
 }

@@ -8,7 +8,11 @@ const NAMESPACE: &str = "podusher-system";
 const RELEASE_NAMESPACE: &str = "{{ .Release.Namespace | quote }}";
 
 /// Each file, and the chart's value that turns it on if it is optional.
-const FILES: [(&str, Option<&str>); 2] = [("rbac.yaml", None), ("networks-rbac.yaml", Some("networks"))];
+const FILES: [(&str, Option<&str>); 3] = [
+    ("rbac.yaml", None),
+    ("networks-rbac.yaml", Some("networks")),
+    ("standby-rbac.yaml", Some("standby")),
+];
 
 /// The text of each generated template, by its name in `config/helm/templates`.
 pub fn rbac_templates() -> Result<BTreeMap<String, String>, Error> {

@@ -56,6 +56,10 @@ pub struct AdmissionPolicySpec {
     /// such as those of Kueue, KAI and service meshes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub early: Option<bool>,
+    /// If true, the API server itself fixes and admits ordinary Pods while every replica is down, and still refuses the
+    /// rest. It needs MutatingAdmissionPolicy. The condition Standby says whether it is in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standby: Option<bool>,
     /// The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     pub matches: Option<Match>,

@@ -48,12 +48,17 @@ pub use model::{
 pub use policy::{
     Policy,
     matching::Mismatch,
+    outage::{LastingExemption, Obstacle},
     protected::{InvalidPattern, Protected},
     snapshot::Snapshot,
     spec::unknown_fields,
+    standby::Standby,
     workloads::is_built_in_workload,
 };
-pub use review::needs::{Marks, Needs};
+pub use review::{
+    needs::{Marks, Needs},
+    settled::Settled,
+};
 pub use schema::{AUTHORED_CONTAINERS, Flaws};
 pub use subject::{
     presets::{PresetLookup, Presets, fill_defaults},

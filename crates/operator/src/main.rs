@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `wiring`, `flags` | The only place that knows every part |
 //! | `admission`, `inspect`, `metrics` | Answers to the API server, the plugin and Prometheus |
-//! | `controllers` | What the leader writes: entries, statuses and the audit |
+//! | `controllers` | What the leader writes: entries, the standby, statuses and the audit |
 //! | `sources` | What every replica follows: policies, namespaces and networks |
 //! | `state` | What those share |
 

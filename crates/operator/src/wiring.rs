@@ -11,6 +11,7 @@ use crate::{
     controllers::{
         audit::Auditor,
         entries::{Publisher, Takeover},
+        standby::StandbyKeeper,
         status::StatusWriter,
     },
     flags::Flags,
@@ -27,6 +28,7 @@ use crate::{
         networks::{NetworkCache, NetworkWatch},
         policies::{Loaded, Revision},
         routes,
+        standby::StandbyState,
         statuses::Statuses,
     },
 };
@@ -44,6 +46,7 @@ struct Wiring {
     network_watch: Sender<NetworkWatch>,
     facts: FactSupplier,
     entry_plan: Sender<Option<Arc<EntryPlan>>>,
+    standby: Sender<StandbyState>,
     audit: Sender<Option<Arc<Audit>>>,
     decisions: Decisions,
 }
@@ -84,6 +87,7 @@ impl Wiring {
             networks,
             network_watch: Sender::default(),
             entry_plan: Sender::default(),
+            standby: Sender::default(),
             audit: Sender::default(),
             decisions: Decisions::default(),
         }
@@ -108,6 +112,7 @@ impl Wiring {
         tasks.spawn_on_own_thread("policies", self.policy_source().run(protected));
         tasks.spawn("networks", self.network_source().run());
         tasks.spawn("takeover", takeover.run());
+        tasks.spawn("standby", self.standby_keeper().run());
         tasks.spawn_on_own_thread("audit", self.auditor().run());
         tasks.spawn_on_own_thread("status", self.status_writer().run());
         tasks.first_to_end().await.into()
@@ -160,8 +165,19 @@ impl Wiring {
             stop: self.stop.subscribe(),
             lead: takeover.lead.subscribe(),
             members: self.replica.members(),
+            standby: self.standby.subscribe(),
             plans: self.entry_plan.clone(),
             entries: self.replica.entries.clone(),
+        }
+    }
+
+    fn standby_keeper(&self) -> StandbyKeeper {
+        StandbyKeeper {
+            client: self.replica.client.clone(),
+            installation: self.replica.installation.clone(),
+            health: self.replica.health.clone(),
+            plans: self.entry_plan.subscribe(),
+            state: self.standby.clone(),
         }
     }
 
@@ -190,6 +206,7 @@ impl Wiring {
             namespaces: self.namespaces.clone(),
             stop: self.stop.subscribe(),
             network_watch: self.network_watch.subscribe(),
+            standby: self.standby.subscribe(),
             entry_plan: self.entry_plan.subscribe(),
             audit: self.audit.subscribe(),
         }

@@ -41,7 +41,8 @@ impl Installation {
         }
     }
 
-    pub(crate) fn service(&self) -> String {
+    /// The name of the webhook's Service.
+    pub fn service(&self) -> String {
         format!("{}-webhook", self.name)
     }
 

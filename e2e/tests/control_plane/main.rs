@@ -5,12 +5,14 @@
 mod audit;
 mod availability;
 mod busy_api_server;
+mod calls;
 #[path = "../../../crates/engine/tests/support/case.rs"]
 mod case;
 mod cases;
 mod certificates;
 mod controllers;
 mod differential;
+mod generated;
 mod hooks;
 mod import;
 mod networks;
@@ -23,6 +25,7 @@ mod report;
 mod rules;
 mod server;
 mod sharing;
+mod standby;
 mod stress;
 mod tools;
 mod type_checks;

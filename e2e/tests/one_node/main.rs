@@ -13,6 +13,7 @@ mod memory;
 mod monitoring;
 mod networks;
 mod olm;
+mod outage;
 mod plugin;
 mod pod_security;
 mod resilience;

@@ -86,12 +86,6 @@ fn the_emergency_stop_works_with_and_without_a_live_replica() {
         node.kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused{change}"))
             .ok()
     };
-    let scale = |replicas: u8| {
-        node.kubectl(&format!(
-            "-n {NAMESPACE} scale deployment/podusher --replicas={replicas}"
-        ))
-        .ok()
-    };
     let admits = || node.try_pod("default", &privileged_pod()).is_ok();
     annotate("=true");
     wait("Pods to pass", admits);
@@ -99,7 +93,7 @@ fn the_emergency_stop_works_with_and_without_a_live_replica() {
     node.await_guarded();
 
     node.assert_early_policy_is_registered();
-    scale(0);
+    node.scale(0);
     wait("no replica", || node.replicas().is_empty());
     assert!(!admits());
     annotate("=true");
@@ -110,7 +104,7 @@ fn the_emergency_stop_works_with_and_without_a_live_replica() {
     });
     wait("Pods to pass", admits);
     node.kubectl("delete admissionpolicy early").ok();
-    scale(2);
+    node.scale(2);
     node.await_replicas();
     node.await_reason("guards", "Ready", "Paused");
     assert!(admits() && items(&node.get(&format!("{MUTATING}/podusher")).ok()["webhooks"]).is_empty());

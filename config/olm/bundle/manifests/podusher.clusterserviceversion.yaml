@@ -193,6 +193,25 @@ spec:
           - get
           - list
           - watch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - podusher
+          resources:
+          - mutatingadmissionpolicies
+          - mutatingadmissionpolicybindings
+          verbs:
+          - get
+          - create
+          - patch
+          - update
+          - delete
+        - apiGroups:
+          - discovery.k8s.io
+          resources:
+          - endpointslices
+          verbs:
+          - get
         serviceAccountName: podusher
       deployments:
       - label:

@@ -936,6 +936,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              standby:
+                description: If true, the API server itself fixes and admits ordinary Pods while every replica is down, and still refuses the rest. It needs MutatingAdmissionPolicy. The condition Standby says whether it is in force.
+                type: boolean
               workloads:
                 description: What the author of a Deployment, a RayJob or the like hears when applying it. If absent, a warning.
                 properties:

@@ -108,7 +108,7 @@ struct Server {
 }
 
 /// They are set by a flag, so only a replica knows them.
-async fn protected_namespaces(cluster: &Cluster) -> Result<Protected> {
+pub async fn protected_namespaces(cluster: &Cluster) -> Result<Protected> {
     let patterns = match cluster
         .ask_leader::<Settings>("{ server { protectedNamespaces } }")
         .await

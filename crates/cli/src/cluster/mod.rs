@@ -28,7 +28,7 @@ use serde_json::Value;
 
 pub use self::{
     error::{explain, is_lack_of_rights},
-    examine::{Examiner, PolicyResult, owner_name},
+    examine::{Examiner, PolicyResult, owner_name, protected_namespaces},
     inspect::AuditState,
     installation::CONFIGURATION_NAME,
     kinds::{Kind, Kinds},

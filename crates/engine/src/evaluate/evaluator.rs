@@ -5,7 +5,7 @@ use crate::{
     cel::Steps,
     features::{
         self,
-        feature::{Registration, Stage},
+        feature::{Feature, Registration, Stage},
     },
     policy::{
         Policy,
@@ -14,7 +14,7 @@ use crate::{
     review::{
         attributes::Attributes,
         report::Report,
-        scope::{MatchedPolicy, Policies},
+        scope::{MatchedPolicy, Policies, Scope},
     },
     rules::{Environment, Rule},
     subject::{Subject, pod::PodView},
@@ -154,6 +154,18 @@ impl<'a> Evaluator<'a> {
         };
         for feature in features_of(self.schedule.checks) {
             (feature.check)(pod, self.attributes, policies, &mut self.report);
+        }
+        self.report.take_edits();
+    }
+
+    /// Reports what a feature would still change, and changes nothing.
+    pub(super) fn review_again<F: Feature>(&mut self, deciding: &[Matched<'_>], pod: PodView<'_>) {
+        let policies = Policies {
+            deciding: &as_features_see(deciding),
+            peers: &[],
+        };
+        if let Some(scope) = Scope::new(self.attributes, policies) {
+            F::review(pod, &scope, &mut self.report);
         }
         self.report.take_edits();
     }

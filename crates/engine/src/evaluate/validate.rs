@@ -11,13 +11,14 @@ use super::{
     exemptions, trial, update,
 };
 use crate::{
+    features::{default_scheduler::DefaultScheduler, feature::Feature},
     model::{
         facts::{Facts, Missing},
         finding::{Effect, Finding, Limit},
         request::{Operation, Request},
     },
     policy::{Policy, matching::Matched, snapshot::Snapshot},
-    review::attributes::Attributes,
+    review::{attributes::Attributes, scope::MatchedPolicy},
     subject::pod::PodView,
 };
 
@@ -87,6 +88,7 @@ fn check(
         check_update(&mut evaluator, &enforcing, PodView::new(stored), pod, &allowance)?;
     } else {
         evaluator.check_features(&enforcing, &[], pod);
+        check_scheduler(&mut evaluator, &candidates, &enforcing, pod);
         // The mutating webhook has given these.
         evaluator.report.drop_warnings();
     }
@@ -128,12 +130,24 @@ fn asks_for_call(policy: &Policy, operation: Operation<'_>, pod: PodView<'_>) ->
         (Operation::Resize(_), _) => needs.resizes,
         (Operation::Create | Operation::Debug(_), None) => needs.validation,
         (Operation::Debug(_), Some(_)) => false,
-        (Operation::Create, Some(marks)) => {
-            let is_annotated = marks.annotations.iter().any(|key| pod.annotation(key).is_some());
-            let is_labelled = marks.labels.iter().any(|key| pod.has_true_label(key));
-            needs.validation && (is_annotated || is_labelled)
-        }
+        (Operation::Create, Some(marks)) => needs.validation && marks.are_on(pod),
     }
+}
+
+/// Under a standby the mutating webhook fails open, so a new Pod may have got past it without its scheduler.
+fn check_scheduler(evaluator: &mut Evaluator<'_>, candidates: &[&Policy], enforcing: &[Matched<'_>], pod: PodView<'_>) {
+    let relies_on_check = |matched: &Matched<'_>| {
+        let policy = matched.policy;
+        policy.can_stand_by() && policy.scheduler().is_some() && !matched.exempts_pod(DefaultScheduler::NAME, pod)
+    };
+    if !matches!(evaluator.attributes.request.operation, Operation::Create) || !enforcing.iter().any(relies_on_check) {
+        return;
+    }
+    // A policy that asks for no call still has its say in which scheduler that is.
+    let mut choosing = candidates.to_vec();
+    choosing.retain(|policy| policy.is_enforced() && policy.scheduler().is_some());
+    let choosing = evaluator.fork().select_all(&choosing, pod);
+    evaluator.review_again::<DefaultScheduler>(&choosing, pod);
 }
 
 fn check_update(

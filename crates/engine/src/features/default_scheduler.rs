@@ -6,9 +6,11 @@ use super::feature::{Feature, Stage};
 use crate::{
     model::{json::text, problem::Problems, text::quoted},
     review::{
+        fill::Fill,
         needs::Needs,
         report::{Issue, Report},
         scope::Scope,
+        settled::{Clause, Settled},
     },
     subject::{edit::Edit, pod::PodView},
 };
@@ -17,8 +19,23 @@ use crate::{
 const KUBERNETES_OWN: &str = "default-scheduler";
 
 #[derive(Debug)]
-pub(super) struct DefaultScheduler {
-    name: String,
+pub(crate) struct DefaultScheduler {
+    pub(crate) name: String,
+}
+
+impl DefaultScheduler {
+    /// What a standby adds to [`Feature::settled`], since it lets the mutating webhook fail open.
+    pub(crate) fn settled_under_standby(&self) -> Settled {
+        if self.name == KUBERNETES_OWN {
+            return Settled::default();
+        }
+        Settled::from_iter([Clause::pod(has_chosen())])
+    }
+}
+
+/// In the API server's CEL.
+fn has_chosen() -> String {
+    format!(r#"object.spec.?schedulerName.orValue("{KUBERNETES_OWN}") != "{KUBERNETES_OWN}""#)
 }
 
 impl Feature for DefaultScheduler {
@@ -43,6 +60,19 @@ impl Feature for DefaultScheduler {
 
     fn needs(&self) -> Needs {
         Needs::mutation()
+    }
+
+    fn settled(&self) -> Option<Settled> {
+        Some(Settled::default())
+    }
+
+    fn fills(&self) -> Option<Vec<Fill>> {
+        let name = self.name.as_str().into();
+        Some(vec![Fill::spec(
+            &["schedulerName"],
+            &name,
+            format!("!({})", has_chosen()),
+        )])
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {

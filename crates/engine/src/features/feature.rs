@@ -8,9 +8,11 @@ use crate::{
     review::{
         attributes::Attributes,
         enabled::{Enabled, Settings},
+        fill::Fill,
         needs::Needs,
         report::Report,
         scope::{Policies, Scope},
+        settled::Settled,
     },
     subject::pod::PodView,
 };
@@ -40,6 +42,16 @@ pub(crate) trait Feature: Settings + Sized {
 
     /// Which requests the API server must send us.
     fn needs(&self) -> Needs;
+
+    /// The new Pods in which [`check`](Self::check) plainly finds no fault. With `None`, the API server calls for all.
+    fn settled(&self) -> Option<Settled> {
+        None
+    }
+
+    /// What the standby does in its place, so that ordinary Pods become settled. `None` if only the webhook will do.
+    fn fills(&self) -> Option<Vec<Fill>> {
+        None
+    }
 
     /// The compiled size of the regular expressions with which it searches the names of resources.
     fn pattern_bytes(&self) -> usize {
@@ -127,6 +139,8 @@ fn compile<Spec: DeserializeOwned, F: Feature>(
         needs: feature.needs(),
         pattern_bytes: feature.pattern_bytes(),
         settings: Box::new(feature),
+        settled: |enabled| enabled.settings_of::<F>()?.settled(),
+        fills: |enabled| enabled.settings_of::<F>()?.fills(),
     })
 }
 

@@ -3,7 +3,7 @@
 //! Modes, exemptions, webhook entries, status, the audit and the plugin all follow from that list.
 
 pub(crate) mod accelerators;
-mod default_scheduler;
+pub(crate) mod default_scheduler;
 pub(crate) mod feature;
 pub(crate) mod network_resources;
 mod pod_security;

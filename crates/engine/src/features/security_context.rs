@@ -7,9 +7,11 @@ use super::feature::{Feature, Stage};
 use crate::{
     model::{json::positions, problem::Problems},
     review::{
+        fill::Fill,
         needs::Needs,
         report::{Issue, Report},
         scope::{Scope, Setting, strictest},
+        settled::{Clause, IS_NOT_WINDOWS, List, Settled},
     },
     subject::{
         edit::Edit,
@@ -20,6 +22,8 @@ use crate::{
 const ESCALATION: &str = "allowPrivilegeEscalation";
 /// The API server refuses this spelling beside escalation false, and accepts `SYS_ADMIN`.
 const SYS_ADMIN: &str = "CAP_SYS_ADMIN";
+/// In the API server's CEL, of the container `c`.
+const IS_PRIVILEGED: &str = "c.?securityContext.?privileged.orValue(false)";
 
 #[derive(Debug)]
 pub(super) struct SecurityContext {
@@ -42,6 +46,39 @@ impl Feature for SecurityContext {
 
     fn needs(&self) -> Needs {
         Needs::guard()
+    }
+
+    fn settled(&self) -> Option<Settled> {
+        let mut settled = Settled::default();
+        if self.privileged != Action::Ignore {
+            settled.require(Clause::pod(is_no_host_process("object.spec")));
+            settled.require(Clause::each_container(is_no_host_process("c")));
+        }
+        // No valid container is privileged, or adds CAP_SYS_ADMIN, beside this.
+        let cannot_escalate = format!("!c.?securityContext.?{ESCALATION}.orValue(true)");
+        let test = match (self.privileged, self.escalation) {
+            (Action::Ignore, Action::Ignore) => return Some(settled),
+            (Action::Ignore, _) => format!("{cannot_escalate} || {IS_PRIVILEGED}"),
+            (_, Action::Ignore) => format!("!{IS_PRIVILEGED}"),
+            _ => cannot_escalate,
+        };
+        settled.require(Clause::each_container(test));
+        Some(settled)
+    }
+
+    fn fills(&self) -> Option<Vec<Fill>> {
+        if self.escalation == Action::Ignore {
+            return Some(Vec::new());
+        }
+        let tests = [
+            format!("!c.?securityContext.?{ESCALATION}.hasValue() && !{IS_PRIVILEGED}"),
+            format!(r#"!("{SYS_ADMIN}" in {})"#, List::AddedCapabilities.cel()),
+            is_no_host_process("c"),
+            is_no_host_process("object.spec"),
+            IS_NOT_WINDOWS.to_owned(),
+        ];
+        let field = &["securityContext", ESCALATION];
+        Some(vec![Fill::set(field, &false.into(), tests.join(" && "))])
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
@@ -89,6 +126,11 @@ fn guard(container: Container<'_>, spec: &Value, settings: &[Setting<'_, Securit
 /// What a container, or a Pod's spec, says.
 fn host_process(owner: &Value) -> Option<bool> {
     owner["securityContext"]["windowsOptions"]["hostProcess"].as_bool()
+}
+
+/// The same in CEL.
+fn is_no_host_process(owner: &str) -> String {
+    format!("!{owner}.?securityContext.?windowsOptions.?hostProcess.orValue(false)")
 }
 
 fn guard_privilege(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {

@@ -84,6 +84,14 @@ impl Regex {
         text_bytes.saturating_mul(pattern_bytes) / PATTERN_BYTES_PER_STEP
     }
 
+    /// Its text, if that keeps to a small syntax which Go's library reads in just the same way.
+    pub(crate) fn portable_text(&self) -> Option<&str> {
+        const ATOM: &str = r"[-0-9A-Za-z_/.)]|\\[-./d]|\[\^?-?(?:[0-9A-Za-z]-[0-9A-Za-z]|[0-9A-Za-z_/.])+-?\]";
+        let grammar = format!(r"^(?:[$^|(]|\(\?:|(?:{ATOM})[*+?]?)*$");
+        let grammar = Self::new(&grammar, Syntax::Ascii).ok()?;
+        grammar.select(std::iter::once(&*self.source.text)).next()
+    }
+
     pub(crate) fn compiled(&self) -> Result<Compiled, Error> {
         self.source.compiled()
     }
@@ -155,6 +163,21 @@ static CACHE: LazyLock<Cache<Source, Compiled, BySize>> =
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_go_reads_alike_is_portable() {
+        let is_portable = |text| Regex::new(text, Syntax::Ascii).unwrap().portable_text() == Some(text);
+        for text in [
+            r"^nvidia\.com/(gpu(\.shared)?$|mig-)",
+            r"(?:a|[-0-9A-Z.]+)\d*",
+            "[^/]+/.*",
+        ] {
+            assert!(is_portable(text), "{text}");
+        }
+        for text in ["a**", "[a&&b]", "[a--b]", "[[a]b]", "a{2000}", "(?x)a b", r"\<a", "^*"] {
+            assert!(!is_portable(text), "{text}");
+        }
+    }
 
     #[test]
     fn an_expression_still_matches_after_the_cache_has_dropped_it() {

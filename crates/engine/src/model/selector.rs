@@ -66,6 +66,19 @@ impl States {
         }
     }
 
+    /// The other states, in pieces that a selector can say.
+    fn complement(&self) -> Vec<Self> {
+        let rest = Self {
+            absent: !self.absent,
+            others: !self.others,
+            exceptions: self.exceptions.clone(),
+        };
+        if rest.is_expressible() {
+            return vec![rest];
+        }
+        vec![Self::new(Operator::DoesNotExist, &[]), Self { absent: false, ..rest }]
+    }
+
     fn covers(&self, other: &Self) -> bool {
         if (other.absent && !self.absent) || (other.others && !self.others) {
             return false;
@@ -106,7 +119,11 @@ impl Selector {
 
     /// Adds a term.
     pub fn require(&mut self, key: &str, operator: Operator, values: &[String]) {
-        let states = self.states(key).and(&States::new(operator, values));
+        self.narrow(key, &States::new(operator, values));
+    }
+
+    fn narrow(&mut self, key: &str, states: &States) {
+        let states = self.states(key).and(states);
         self.0.insert(key.to_owned(), states);
     }
 
@@ -146,6 +163,35 @@ impl Selector {
     /// Whether it selects all that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         self.0.iter().all(|(key, states)| states.covers(other.states(key)))
+    }
+
+    /// The selector for what both select. `None` if that is nothing.
+    pub fn intersection(&self, other: &Self) -> Option<Self> {
+        let mut both = self.clone();
+        for (key, states) in &other.0 {
+            both.narrow(key, states);
+        }
+        if both.selects_nothing() { None } else { Some(both) }
+    }
+
+    /// Selectors for what it selects and `other` does not. No two of them select the same object.
+    pub fn without(&self, other: &Self) -> Vec<Self> {
+        if self.intersection(other).is_none() {
+            return vec![self.clone()];
+        }
+        let mut pieces = Vec::new();
+        // Each piece fails one of the other's terms, and passes those before it.
+        let mut passing = self.clone();
+        for (key, states) in &other.0 {
+            for failing in states.complement() {
+                let mut piece = passing.clone();
+                piece.narrow(key, &failing);
+                pieces.push(piece);
+            }
+            passing.narrow(key, states);
+        }
+        pieces.retain(|piece| !piece.selects_nothing());
+        pieces
     }
 
     /// The selector for exactly what either selects, where they differ in one key and it can be written.
@@ -300,6 +346,21 @@ pub(crate) mod tests {
             prop_assert_eq!(selected(&selector), expected);
             prop_assert_eq!(extent(|label| written.iter().all(|t| holds(t.operator, &t.values, label(&t.key)))), expected);
             prop_assert_eq!(selector.selects_nothing(), expected == 0);
+        }
+
+        #[test]
+        fn a_difference_is_written_in_pieces_that_do_not_overlap(first in terms(), second in terms()) {
+            let (first, second) = (build(&first), build(&second));
+            let mut seen = 0;
+            for piece in first.without(&second) {
+                let written = piece.requirements();
+                let own = extent(|label| written.iter().all(|t| holds(t.operator, &t.values, label(&t.key))));
+                prop_assert_eq!(own & seen, 0);
+                seen |= own;
+            }
+            prop_assert_eq!(seen, selected(&first) & !selected(&second));
+            let both = first.intersection(&second).map_or(0, |both| selected(&both));
+            prop_assert_eq!(both, selected(&first) & selected(&second));
         }
 
         #[test]

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{
     Parts, Policy, Selectors,
     exemption::Exemption,
+    outage::Obstacle,
     spec::{self, NotUnderstood},
 };
 use crate::{
@@ -66,7 +67,7 @@ impl Policy {
         for problem in problems.iter().chain(&warnings).chain(parts.expressions.mistakes()) {
             bytes += problem.field.len() + problem.message.len();
         }
-        Self {
+        let mut policy = Self {
             info: PolicyInfo {
                 name: name.into(),
                 mode: typed.mode,
@@ -75,6 +76,7 @@ impl Policy {
             priority: typed.priority,
             selectors,
             needs,
+            standby: None,
             newer_keys: newer_keys(&json, &parts),
             parts,
             workloads: typed.workloads.unwrap_or_default(),
@@ -86,7 +88,11 @@ impl Policy {
                 .map(|problem| problem.field)
                 .collect(),
             bytes,
+        };
+        if typed.standby == Some(true) {
+            policy.ask_for_standby();
         }
+        policy
     }
 
     /// The same policy as one that does not compile, for a reason. It takes next to no memory.
@@ -104,6 +110,7 @@ impl Policy {
             priority: self.priority,
             selectors: self.selectors.clone(),
             needs: in_mode(self.info.mode, Needs::guard()),
+            standby: self.standby.map(|_| Err(Obstacle::NeedsWebhook("it does not compile"))),
             parts: Parts::default(),
             workloads: Workloads::default(),
             help: None,

@@ -10,7 +10,9 @@ use podusher_api as api;
 use wildmatch::WildMatch;
 
 use crate::{
-    model::{finding::Finding, problem::Problems, request::Origin, selector::Selector, text::quoted},
+    model::{
+        finding::Finding, objects::Namespace, problem::Problems, request::Origin, selector::Selector, text::quoted,
+    },
     review::attributes::Attributes,
     subject::pod::PodView,
 };
@@ -26,8 +28,8 @@ pub(crate) struct Exemption {
     pub(crate) source: api::Exemption,
     /// The other spellings of the features that it names.
     spellings: Vec<&'static str>,
-    namespace_selector: Selector,
-    pod_selector: Selector,
+    pub(super) namespace_selector: Selector,
+    pub(super) pod_selector: Selector,
     images: Option<Vec<WildMatch>>,
 }
 
@@ -91,13 +93,16 @@ impl Exemption {
 
     /// Whether its conditions on the Pod and its namespace hold.
     pub(crate) fn fits_pod(&self, pod: PodView<'_>, attributes: &Attributes<'_>) -> bool {
-        let namespace = attributes.request.namespace;
+        self.fits_pod_in(pod, attributes.request.namespace, &attributes.namespace)
+    }
+
+    pub(super) fn fits_pod_in(&self, pod: PodView<'_>, namespace: &str, object: &Namespace) -> bool {
         let account = (namespace, pod.service_account());
         is_absent_or_has(self.source.namespaces.as_deref(), |name| name == namespace)
             && is_absent_or_has(self.source.service_accounts.as_deref(), |name| {
                 name.split_once('/') == Some(account)
             })
-            && self.namespace_selector.matches(|key| attributes.namespace.label(key))
+            && self.namespace_selector.matches(|key| object.label(key))
             && self.pod_selector.matches(|key| pod.label(key))
     }
 

@@ -2,11 +2,14 @@
 
 mod compile;
 pub(crate) mod exemption;
+mod in_tree;
 pub(crate) mod matching;
+pub(crate) mod outage;
 pub(crate) mod protected;
 mod shortlist;
 pub(crate) mod snapshot;
 pub(crate) mod spec;
+pub(crate) mod standby;
 pub(crate) mod workloads;
 
 use std::sync::Arc;
@@ -14,10 +17,10 @@ use std::sync::Arc;
 use podusher_api::{self as api, Mode, v1alpha1::Workloads};
 use serde_json::Value;
 
-use self::exemption::Exemption;
+use self::{exemption::Exemption, outage::Obstacle};
 use crate::{
     cel::{self, Budget, DeviceCounter},
-    features::accelerators,
+    features::{accelerators, default_scheduler::DefaultScheduler},
     model::{finding::PolicyInfo, problem::Problem, selector::Selector},
     review::{enabled::Enabled, needs::Needs},
     rules::{Rule, compile::Totals, conditions::Conditions},
@@ -40,6 +43,8 @@ pub struct Policy {
     unknown_keys: Vec<String>,
     newer_keys: Vec<&'static str>,
     needs: Needs,
+    /// `None` unless it asks for the standby.
+    standby: Option<Result<(), Obstacle>>,
     bytes: usize,
 }
 
@@ -188,6 +193,10 @@ impl Policy {
 
     /// Its settings for `networkResources`, if that is on.
     pub fn networks(&self) -> Option<&api::NetworkResources> {
+        self.parts.features.iter().find_map(Enabled::settings_of)
+    }
+
+    pub(crate) fn scheduler(&self) -> Option<&DefaultScheduler> {
         self.parts.features.iter().find_map(Enabled::settings_of)
     }
 

@@ -49,13 +49,14 @@ fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Proble
 }
 
 /// The fields that release 0.1.0 lacks. A test holds this list to that release's CRD.
-const NEWER_KEYS: [&str; 7] = [
+const NEWER_KEYS: [&str; 8] = [
     "spec.early",
     "spec.features.accelerators",
     "spec.features.podSecurity",
     "spec.help",
     "spec.params",
     "spec.rules.operations",
+    "spec.standby",
     "spec.workloads",
 ];
 

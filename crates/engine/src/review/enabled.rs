@@ -6,7 +6,7 @@ use std::{
     panic::{RefUnwindSafe, UnwindSafe},
 };
 
-use super::needs::Needs;
+use super::{fill::Fill, needs::Needs, settled::Settled};
 
 /// What a `Policy` can hold without losing a trait that it was released with.
 pub(crate) trait Settings: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe {}
@@ -19,6 +19,9 @@ pub(crate) struct Enabled {
     pub(crate) needs: Needs,
     pub(crate) pattern_bytes: usize,
     pub(crate) settings: Box<dyn Settings>,
+    /// These two are long texts that few need, so they are written on demand.
+    pub(crate) settled: fn(&Self) -> Option<Settled>,
+    pub(crate) fills: fn(&Self) -> Option<Vec<Fill>>,
 }
 
 impl Enabled {

@@ -6,6 +6,8 @@
 
 pub(crate) mod attributes;
 pub(crate) mod enabled;
+pub(crate) mod fill;
 pub(crate) mod needs;
 pub(crate) mod report;
 pub(crate) mod scope;
+pub(crate) mod settled;

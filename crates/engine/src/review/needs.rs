@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::key_pattern::KeyPattern;
+use crate::{model::key_pattern::KeyPattern, subject::pod::PodView};
 
 /// When the API server must call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,6 +97,11 @@ impl Needs {
 }
 
 impl Marks {
+    pub(crate) fn are_on(&self, pod: PodView<'_>) -> bool {
+        self.annotations.iter().any(|key| pod.annotation(key).is_some())
+            || self.labels.iter().any(|key| pod.has_true_label(key))
+    }
+
     /// Whether every Pod that `other` marks is marked by this too.
     pub fn covers(&self, other: &Self) -> bool {
         other.annotations.is_subset(&self.annotations) && other.labels.is_subset(&self.labels)

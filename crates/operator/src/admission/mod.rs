@@ -126,6 +126,7 @@ impl Admission {
         supply.add_cached(&FactKey::Namespace(request.namespace.to_string()), &mut facts);
         let review = PodReview {
             webhook,
+            revision,
             request: &request,
             bytes: body.len(),
             user: &user,

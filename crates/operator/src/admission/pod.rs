@@ -16,11 +16,13 @@ use serde_json::Value;
 use super::{Answer, slow_lane::SlowLane};
 use crate::state::{
     decisions::{Verdict, Webhook},
-    policies::Loaded,
+    policies::{Loaded, Revision},
 };
 
 pub(super) struct PodReview<'a> {
     pub(super) webhook: Webhook,
+    /// What the entry asks for. Zero if it asks for none.
+    pub(super) revision: Revision,
     pub(super) request: &'a Request<'a>,
     /// The size of the call.
     pub(super) bytes: usize,
@@ -72,9 +74,28 @@ impl PodReview<'_> {
         let attempt = match self.webhook {
             Webhook::Early => evaluate::mutate_early(snapshot, request, &mut pod, facts, effort),
             Webhook::Mutate => evaluate::mutate(snapshot, request, &mut pod, facts, effort),
-            _ => evaluate::validate(snapshot, request, &pod, facts, effort),
+            _ => self.validate(request, &pod, facts, effort),
         };
         Ok(attempt.map(|decision| Decided { decision, pod_name }))
+    }
+
+    /// A policy that has just become enforcing must not deny a Pod for a fix that nobody was called to make. It is not
+    /// `Ready` until the entries ask for its revision, so until then it denies nothing here.
+    fn validate(
+        &self,
+        request: evaluate::Request<'_>,
+        pod: &Value,
+        facts: &Facts,
+        effort: Effort,
+    ) -> Attempt<Decision> {
+        let attempt = evaluate::validate(&self.loaded.snapshot, request, pod, facts, effort);
+        if matches!(&attempt, Attempt::Decided(decision) if decision.is_denied())
+            && self.revision != Revision::default()
+            && let Some(registered) = self.loaded.registered_at(self.revision)
+        {
+            return evaluate::validate(&registered, request, pod, facts, effort);
+        }
+        attempt
     }
 }
 

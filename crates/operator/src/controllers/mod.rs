@@ -2,4 +2,5 @@
 
 pub mod audit;
 pub mod entries;
+pub mod standby;
 pub mod status;

@@ -9,5 +9,6 @@ pub mod networks;
 pub mod policies;
 pub mod room;
 pub mod routes;
+pub mod standby;
 pub mod statuses;
 pub mod violations;

@@ -62,6 +62,8 @@ pub struct LoadedPolicy {
     pub generation: i64,
     /// A replica whose watch has reached this has this generation.
     pub revision: Revision,
+    /// The revision from which it has changed Pods, if this replica saw that begin. Otherwise zero.
+    pub mutates_since: Revision,
     /// The first snapshot that held it.
     pub since: SnapshotNumber,
     /// Shared by all its generations.
@@ -104,6 +106,21 @@ impl Loaded {
             by_name,
             network_annotations,
         }
+    }
+
+    /// The snapshot less the policies that began to change Pods after the entries of `revision` were planned, if there
+    /// are any. The API server may not have called the mutating webhook for those.
+    pub fn registered_at(&self, revision: Revision) -> Option<Snapshot> {
+        let is_registered = |loaded: &&Arc<LoadedPolicy>| loaded.mutates_since <= revision;
+        if self.by_name.values().all(|loaded| is_registered(&loaded)) {
+            return None;
+        }
+        let policies = self
+            .by_name
+            .values()
+            .filter(is_registered)
+            .map(|loaded| loaded.policy.clone());
+        Some(Snapshot::new(policies, self.snapshot.protected().clone()))
     }
 
     /// Counts what was found in one review of a Pod.
@@ -157,6 +174,7 @@ impl LoadedPolicy {
             created: Timestamp::UNIX_EPOCH,
             generation: 2,
             revision: Revision(revision),
+            mutates_since: Revision::default(),
             since: SnapshotNumber::default(),
             findings: Arc::default(),
         }

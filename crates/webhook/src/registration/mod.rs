@@ -50,6 +50,8 @@ const MIN_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a readiness probe and the endpoints may take to lead the Service to a new replica.
 const ROUTING: Duration = Duration::from_secs(4);
+/// How long the API server is given to load new mutating entries, before the validating ones count on them.
+const HEAD_START: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -222,11 +224,14 @@ impl Registrar {
         {
             removal = early.remove().await;
         }
-        // Mutation first: a backstop that was alone would deny every Pod that needs a fix.
+        // Mutation first: a validating entry that was alone would deny every Pod that needs a fix.
         let wanted = configuration(&entries.mutating, Reinvocation::IfNeeded);
         let mutating = self.mutating.keep(round, &wanted, trigger).await;
         if mutating.is_err() && !entries.mutating.is_empty() {
             return mutating.map(drop);
+        }
+        if may_have_written(&mutating) && self.progress.has_new_calls(&entries.mutating) {
+            sleep(HEAD_START).await;
         }
         let wanted = configuration(&entries.validating, Reinvocation::Never);
         let validating = self.validating.keep(round, &wanted, trigger).await;

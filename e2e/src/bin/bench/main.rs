@@ -8,10 +8,12 @@
     reason = "a benchmark that cannot run fails as a test does"
 )]
 
+mod cpu;
 mod hooks;
+mod latency;
 mod limits;
+mod peers;
 mod scale;
-mod speed;
 mod work;
 
 use std::{
@@ -20,10 +22,10 @@ use std::{
 };
 
 const PARTS: [(&str, fn()); 11] = [
-    ("latency", speed::latency),
-    ("cpu", speed::cpu),
-    ("vendors", speed::vendors),
-    ("security", speed::pod_security),
+    ("latency", latency::compare),
+    ("cpu", cpu::compare),
+    ("vendors", cpu::vendors),
+    ("security", cpu::pod_security),
     ("hooks", hooks::compare),
     ("memory", scale::memory),
     ("audit", scale::audit),

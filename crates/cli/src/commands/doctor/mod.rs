@@ -2,6 +2,7 @@
 
 mod certificate;
 mod operator;
+mod outage;
 mod policies;
 mod scheduler;
 
@@ -10,9 +11,10 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, 
 use serde::Serialize;
 use serde_json::json;
 
+use self::outage::Exposure;
 use super::print_data;
 use crate::{
-    cluster::{CONFIGURATION_NAME, Cluster, explain},
+    cluster::{CONFIGURATION_NAME, Cluster, StoredPolicy, explain},
     options::Global,
     output::{self, Colour, Exit},
 };
@@ -22,6 +24,9 @@ struct Row {
     check: String,
     ok: bool,
     detail: String,
+    /// What is no fault yet, but deserves a look.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 pub async fn run(global: &Global) -> Result<Exit> {
@@ -83,23 +88,42 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
             scheduler::check(cluster, name).await,
         ));
     }
+    rows.extend(forecast_outage(cluster, &stored).await?);
+    Ok(rows)
+}
+
+async fn forecast_outage(cluster: &Cluster, policies: &[StoredPolicy]) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    if policies.is_empty() {
+        return Ok(rows);
+    }
+    let exposure = match Exposure::read(cluster).await {
+        Ok(exposure) => exposure,
+        // It is only advice, and takes rights that the other checks do not.
+        Err(error) => {
+            return Ok(vec![Row {
+                warnings: vec![explain(&error)],
+                ..Row::new("outage", Ok("not checked".into()))
+            }]);
+        }
+    };
+    for policy in policies {
+        let forecast = exposure.forecast(policy)?;
+        rows.push(Row {
+            warnings: forecast.warnings,
+            ..Row::new(&format!("outage under {}", policy.name()), Ok(forecast.detail))
+        });
+    }
     Ok(rows)
 }
 
 impl Row {
     fn new(check: &str, outcome: Result<String>) -> Self {
-        let check = check.to_owned();
-        match outcome {
-            Ok(detail) => Self {
-                check,
-                ok: true,
-                detail,
-            },
-            Err(error) => Self {
-                check,
-                ok: false,
-                detail: explain(&error),
-            },
+        Self {
+            check: check.to_owned(),
+            ok: outcome.is_ok(),
+            detail: outcome.unwrap_or_else(|error| explain(&error)),
+            warnings: Vec::new(),
         }
     }
 
@@ -110,5 +134,8 @@ impl Row {
             (Colour::Red, "FAIL")
         };
         output::coloured(colour, &format!("{mark} {}: {}", self.check, self.detail));
+        for warning in &self.warnings {
+            output::coloured(Colour::Yellow, &format!("WARN {}: {warning}", self.check));
+        }
     }
 }

@@ -81,6 +81,8 @@ pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
                 doubtful.push(policy.name());
             }
         }
+        // The forecast of an outage tells of this one.
+        status.conditions.retain(|condition| condition.kind != "Standby");
         if status.observed_generation != policy.metadata.generation {
             problems.push(format!("{}: not seen by the operator", policy.name()));
         } else if let Some(failing) = status.conditions.iter().find(|condition| condition.status == "False") {

@@ -16,6 +16,7 @@ mod environment;
 mod gpu_direct;
 mod guard;
 mod imitation;
+mod in_tree;
 mod kai;
 mod lost_devices;
 mod resources;
@@ -38,9 +39,11 @@ use super::feature::{Feature, Spelling, Stage};
 use crate::{
     model::{finding::Limit, json::positions, key_pattern::KeyPattern, problem::Problems, request::Operation},
     review::{
+        fill::Fill,
         needs::Needs,
         report::{Issue, Report},
         scope::Scope,
+        settled::Settled,
     },
     subject::{
         edit::Edit,
@@ -67,6 +70,14 @@ impl Feature for Accelerators {
             needs.allocation_annotations.extend(annotations.map(KeyPattern));
         }
         needs
+    }
+
+    fn settled(&self) -> Option<Settled> {
+        in_tree::settled(self)
+    }
+
+    fn fills(&self) -> Option<Vec<Fill>> {
+        in_tree::fills(self)
     }
 
     fn pattern_bytes(&self) -> usize {

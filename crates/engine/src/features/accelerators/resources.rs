@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// DRA's devices arrive by CDI, which no value of a variable hinders.
-const DRA_CLASSES: &str = "deviceclass.resource.kubernetes.io/";
+pub(super) const DRA_CLASSES: &str = "deviceclass.resource.kubernetes.io/";
 
 /// These count gigabytes or cores, all on one device.
 const PARTS_OF_ONE_DEVICE: [&str; 3] = ["aliyun.com/gpu-mem", "volcano.sh/gpu-memory", "huawei.com/npu-core"];

@@ -22,6 +22,7 @@ use crate::{
         needs::{Marks, Needs},
         report::{Issue, Report},
         scope::{Scope, Setting},
+        settled::{ANNOTATIONS, Clause, Settled},
     },
     subject::{edit::Edit, pod::PodView},
 };
@@ -77,6 +78,16 @@ impl Feature for NetworkResources {
             only_pods_with: Some(marks),
             ..calls
         }
+    }
+
+    fn settled(&self) -> Option<Settled> {
+        let mut settled = Settled::default();
+        if self.namespace_isolation {
+            for key in Self::ANNOTATIONS {
+                settled.require(Clause::pod(format!(r#"!("{key}" in {ANNOTATIONS})"#)));
+            }
+        }
+        Some(settled)
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::settings::Allowed;
 use crate::{
     model::{finding::Text, text::printable},
+    review::{fill::Fill, settled::Clause},
     subject::{
         edit::Edit,
         pod::{Container, PodView},
@@ -19,7 +20,13 @@ pub(super) struct Check {
     /// A check of Baseline that finds nothing which this one does not.
     pub(super) replaces: Option<&'static str>,
     pub(super) reads: Reads,
+    /// What a Pod plainly passes it by.
+    pub(super) settled: Clauses,
+    /// Its fix, for the standby.
+    pub(super) fill: Option<fn() -> Fill>,
 }
+
+type Clauses = fn(&Allowed) -> Vec<Clause>;
 
 /// The part of a Pod that a check is about.
 pub(super) enum Reads {
@@ -30,25 +37,34 @@ pub(super) enum Reads {
 }
 
 impl Check {
-    pub(super) const fn baseline(name: &'static str, reads: Reads) -> Self {
+    pub(super) const fn baseline(name: &'static str, reads: Reads, settled: Clauses) -> Self {
         Self {
             name,
             level: SecurityLevel::Baseline,
             replaces: None,
             reads,
+            settled,
+            fill: None,
         }
     }
 
-    pub(super) const fn restricted(name: &'static str, reads: Reads) -> Self {
+    pub(super) const fn restricted(name: &'static str, reads: Reads, settled: Clauses) -> Self {
         Self {
             level: SecurityLevel::Restricted,
-            ..Self::baseline(name, reads)
+            ..Self::baseline(name, reads, settled)
         }
     }
 
     pub(super) const fn replacing(self, other: &Self) -> Self {
         Self {
             replaces: Some(other.name),
+            ..self
+        }
+    }
+
+    pub(super) const fn filled_by(self, fill: fn() -> Fill) -> Self {
+        Self {
+            fill: Some(fill),
             ..self
         }
     }
@@ -61,6 +77,14 @@ impl Check {
             _ => {}
         }
     }
+}
+
+/// The same test of the `securityContext` of the Pod and of each container. It is given that as an optional.
+pub(super) fn of_each_context(test: impl Fn(&str) -> String) -> Vec<Clause> {
+    vec![
+        Clause::pod(test("object.spec.?securityContext")),
+        Clause::each_container(test("c.?securityContext")),
+    ]
 }
 
 /// One check of one part of a Pod, under one policy.

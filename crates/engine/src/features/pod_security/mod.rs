@@ -22,9 +22,11 @@ use super::feature::{Feature, Stage};
 use crate::{
     model::problem::Problems,
     review::{
+        fill::Fill,
         needs::Needs,
         report::{Issue, Report},
         scope::{Scope, Setting},
+        settled::Settled,
     },
     subject::pod::{Container, PodView},
 };
@@ -59,6 +61,13 @@ pub(super) struct PodSecurity {
     allowed: Allowed,
 }
 
+impl PodSecurity {
+    fn checks(&self) -> impl Iterator<Item = &'static Check> {
+        let all = CHECKS.iter().zip(&self.runs);
+        all.filter(|(_, runs)| **runs).map(|(check, _)| check)
+    }
+}
+
 impl Feature for PodSecurity {
     const NAME: &'static str = "podSecurity";
     const STAGE: Stage = Stage::Guard;
@@ -85,6 +94,22 @@ impl Feature for PodSecurity {
 
     fn needs(&self) -> Needs {
         Needs::guard()
+    }
+
+    fn settled(&self) -> Option<Settled> {
+        Some(self.checks().flat_map(|check| (check.settled)(&self.allowed)).collect())
+    }
+
+    fn fills(&self) -> Option<Vec<Fill>> {
+        if !self.fixes {
+            return Some(Vec::new());
+        }
+        Some(
+            self.checks()
+                .filter_map(|check| check.fill)
+                .map(|fill| fill())
+                .collect(),
+        )
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {

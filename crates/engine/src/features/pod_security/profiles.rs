@@ -2,21 +2,41 @@
 
 use serde_json::json;
 
-use super::check::{Breach, Check, Inspection, Reads};
+use super::{
+    check::{Breach, Check, Inspection, Reads, of_each_context},
+    settings::Allowed,
+};
 use crate::{
     model::{json::text, text::quoted},
+    review::{
+        fill::Fill,
+        settled::{ANNOTATIONS, Clause, IS_NOT_WINDOWS, starts_with},
+    },
     subject::{edit::Edit, pod::Container},
 };
 
-pub(super) const APP_ARMOR: Check = Check::baseline("appArmorProfile", Reads::Both(app_armor));
-pub(super) const SE_LINUX: Check = Check::baseline("seLinuxOptions", Reads::Both(se_linux));
-pub(super) const SECCOMP_BASELINE: Check = Check::baseline("seccompProfile_baseline", Reads::Both(seccomp_baseline));
-pub(super) const SECCOMP_RESTRICTED: Check =
-    Check::restricted("seccompProfile_restricted", Reads::Both(seccomp_restricted)).replacing(&SECCOMP_BASELINE);
+pub(super) const APP_ARMOR: Check = Check::baseline("appArmorProfile", Reads::Both(app_armor), plainly_app_armor);
+pub(super) const SE_LINUX: Check = Check::baseline("seLinuxOptions", Reads::Both(se_linux), plainly_se_linux);
+pub(super) const SECCOMP_BASELINE: Check = Check::baseline(
+    "seccompProfile_baseline",
+    Reads::Both(seccomp_baseline),
+    plainly_seccomp_baseline,
+);
+pub(super) const SECCOMP_RESTRICTED: Check = Check::restricted(
+    "seccompProfile_restricted",
+    Reads::Both(seccomp_restricted),
+    plainly_seccomp_restricted,
+)
+.replacing(&SECCOMP_BASELINE)
+.filled_by(default_seccomp);
 
 /// Each is followed by a container's name. They are older than the fields.
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 const SECCOMP_ANNOTATION: &str = "container.seccomp.security.alpha.kubernetes.io/";
+
+const CONFINING: [&str; 2] = ["RuntimeDefault", "Localhost"];
+const HAS_SECCOMP: &str =
+    "(c.?securityContext.?seccompProfile.hasValue() || object.spec.?securityContext.?seccompProfile.hasValue())";
 
 const SE_LINUX_TYPES: [&str; 5] = [
     "",
@@ -28,7 +48,7 @@ const SE_LINUX_TYPES: [&str; 5] = [
 
 fn confines(field: &str, inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
     let profile = &inspection.context(container)[field];
-    if !profile.is_null() && !["RuntimeDefault", "Localhost"].contains(&text(&profile["type"])) {
+    if !profile.is_null() && !CONFINING.contains(&text(&profile["type"])) {
         let field = format!("securityContext.{field}.type");
         inspection.report(Breach::sets(
             &field,
@@ -36,6 +56,15 @@ fn confines(field: &str, inspection: &mut Inspection<'_>, container: Option<Cont
             "use RuntimeDefault or Localhost",
         ));
     }
+}
+
+fn plainly_confines(field: &str) -> Vec<Clause> {
+    of_each_context(|context| {
+        format!(
+            r#"{context}.?{field}.?type.orValue("Localhost") in {}"#,
+            json!(CONFINING)
+        )
+    })
 }
 
 fn app_armor(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
@@ -52,6 +81,15 @@ fn app_armor(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) 
     }
 }
 
+fn plainly_app_armor(_: &Allowed) -> Vec<Clause> {
+    let mut clauses = plainly_confines("appArmorProfile");
+    clauses.push(Clause::each_annotation(format!(
+        r#"!{} || object.metadata.annotations[k] == "runtime/default""#,
+        starts_with("k", APP_ARMOR_ANNOTATION)
+    )));
+    clauses
+}
+
 fn se_linux(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
     let options = &inspection.context(container)["seLinuxOptions"];
     for (field, permitted) in [("type", &SE_LINUX_TYPES[..]), ("user", &[""]), ("role", &[""])] {
@@ -62,8 +100,22 @@ fn se_linux(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
     }
 }
 
+fn plainly_se_linux(_: &Allowed) -> Vec<Clause> {
+    of_each_context(|context| {
+        let options = format!("{context}.?seLinuxOptions");
+        let has_usual_type = format!(r#"{options}.?type.orValue("") in {}"#, json!(SE_LINUX_TYPES));
+        format!(
+            "!{options}.hasValue() || {has_usual_type} && !{options}.?user.hasValue() && !{options}.?role.hasValue()"
+        )
+    })
+}
+
 fn seccomp_baseline(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
     confines("seccompProfile", inspection, container);
+}
+
+fn plainly_seccomp_baseline(_: &Allowed) -> Vec<Clause> {
+    plainly_confines("seccompProfile")
 }
 
 fn seccomp_restricted(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
@@ -92,4 +144,19 @@ fn seccomp_restricted(inspection: &mut Inspection<'_>, container: Option<Contain
         "set its type to RuntimeDefault",
     );
     inspection.report(breach.fixed_by(is_compatible.then_some(fix)));
+}
+
+fn plainly_seccomp_restricted(allowed: &Allowed) -> Vec<Clause> {
+    let mut clauses = plainly_seccomp_baseline(allowed);
+    clauses.push(Clause::each_container(HAS_SECCOMP));
+    clauses
+}
+
+fn default_seccomp() -> Fill {
+    let when = format!(r#"!{HAS_SECCOMP} && !("{SECCOMP_ANNOTATION}" + c.name in {ANNOTATIONS}) && {IS_NOT_WINDOWS}"#);
+    Fill::set(
+        &["securityContext", "seccompProfile"],
+        &json!({"type": "RuntimeDefault"}),
+        when,
+    )
 }

@@ -20,7 +20,7 @@ const KEYS_TO_THE_NODE: [&str; 7] = [
 
 #[derive(Debug)]
 pub(super) struct Allowed {
-    capabilities: Vec<String>,
+    pub(super) capabilities: Vec<String>,
     host_paths: Vec<(Vec<String>, Access)>,
 }
 
@@ -69,6 +69,12 @@ impl Allowed {
 
     pub(super) fn has_read_only_paths(&self) -> bool {
         self.host_paths.iter().any(|(_, access)| *access == Access::Read)
+    }
+
+    /// The clean paths under which it allows at least this much.
+    pub(super) fn paths_with(&self, least: Access) -> impl Iterator<Item = String> {
+        let enough = self.host_paths.iter().filter(move |(_, access)| *access >= least);
+        enough.map(|(segments, _)| format!("/{}", segments.join("/")))
     }
 
     /// The most that any allowance gives. The runtime would find a relative path somewhere else.

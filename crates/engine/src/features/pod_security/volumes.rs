@@ -2,20 +2,28 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+
 use super::{
     check::{Breach, Check, Inspection, Reads},
-    settings::Access,
+    settings::{Access, Allowed},
 };
 use crate::{
     model::{
         json::{entries, items, text},
         text::{printable, quoted},
     },
+    review::settled::{CONTAINERS, Clause, List, VOLUMES, cost_of, starts_with},
     subject::pod::Container,
 };
 
-pub(super) const HOST_PATHS: Check = Check::baseline("hostPathVolumes", Reads::Both(host_paths));
-pub(super) const RESTRICTED: Check = Check::restricted("restrictedVolumes", Reads::Pod(other_sources));
+pub(super) const HOST_PATHS: Check = Check::baseline("hostPathVolumes", Reads::Both(host_paths), plainly_allowed_paths);
+pub(super) const RESTRICTED: Check =
+    Check::restricted("restrictedVolumes", Reads::Pod(other_sources), plainly_safe_sources);
+
+/// A Pod with more of them, or with a longer path, is never settled.
+const MAX_HOST_VOLUMES: usize = 8;
+const MAX_HOST_PATH: usize = 256;
 
 const SAFE_SOURCES: [&str; 9] = [
     "configMap",
@@ -71,6 +79,38 @@ fn writable_mounts(inspection: &mut Inspection<'_>, container: Container<'_>) {
     }
 }
 
+fn plainly_allowed_paths(allowed: &Allowed) -> Vec<Clause> {
+    if allowed.paths_with(Access::Read).next().is_none() {
+        return vec![Clause::each_volume("!has(v.hostPath)")];
+    }
+    let is_under = |least| {
+        let mut tests = vec!["false".to_owned()];
+        for path in allowed.paths_with(least) {
+            tests.push(format!("v.hostPath.path == {}", json!(path)));
+            tests.push(starts_with(
+                "v.hostPath.path",
+                &format!("{}/", path.trim_end_matches('/')),
+            ));
+        }
+        tests.join(" || ")
+    };
+    let is_clean = format!(r#"size(v.hostPath.path) <= {MAX_HOST_PATH} && !v.hostPath.path.contains("..")"#);
+    let is_allowed = format!("!has(v.hostPath) || {is_clean} && ({})", is_under(Access::Read));
+    let mut clauses = vec![Clause::each_volume(is_allowed)];
+    if allowed.has_read_only_paths() {
+        let cannot_write = "x.name != v.name || x.?readOnly.orValue(false)";
+        let is_only_read = format!("{CONTAINERS}.all(c, {}.all(x, {cannot_write}))", List::Mounts.cel());
+        let are_few = format!("size({VOLUMES}.filter(v, has(v.hostPath))) <= {MAX_HOST_VOLUMES}");
+        let test = format!(
+            "!has(v.hostPath) || {} || {are_few} && {is_only_read}",
+            is_under(Access::Write)
+        );
+        // The inner loops run for those few alone: with more, the first of them ends the test.
+        clauses.push(Clause::each_volume(test).with_loop(List::Mounts, MAX_HOST_VOLUMES * 2 * cost_of(cannot_write)));
+    }
+    clauses
+}
+
 /// A `hostPath` is left to its own check, and so to its allowances.
 fn other_sources(inspection: &mut Inspection<'_>) {
     for volume in items(&inspection.pod.spec()["volumes"]) {
@@ -82,4 +122,11 @@ fn other_sources(inspection: &mut Inspection<'_>) {
             inspection.report(Breach::new(problem, "use a PersistentVolumeClaim in its place").about(name));
         }
     }
+}
+
+/// A valid volume has one source.
+fn plainly_safe_sources(_: &Allowed) -> Vec<Clause> {
+    let sources = SAFE_SOURCES.into_iter().chain(["hostPath"]);
+    let tests: Vec<_> = sources.map(|source| format!("has(v.{source})")).collect();
+    vec![Clause::each_volume(tests.join(" || "))]
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use podusher_engine::{AUTHORED_CONTAINERS, KeyPattern, Marks, Protected, reviewed_annotations};
+use podusher_engine::{AUTHORED_CONTAINERS, KeyPattern, Marks, Protected, Settled, reviewed_annotations};
 use serde_json::json;
 
 /// The API server's time for a loop grows with the square of its length, while a comparison is linear. So only lists
@@ -40,6 +40,24 @@ pub(super) fn is_marked(marks: &Marks) -> String {
     let labels = json!(marks.labels);
     let is_true = "k in object.metadata.labels && object.metadata.labels[k].matches('^(?i)true$')";
     format!("{annotated} || has(object.metadata.labels) && {labels}.exists(k, {is_true})")
+}
+
+/// Holds unless a request is exempt by each of the sets, in which any one test will do. `None` if it always holds.
+pub(super) fn escapes_any(sets: &[&BTreeSet<String>]) -> Option<String> {
+    let mut tests = Vec::new();
+    for set in sets {
+        if set.is_empty() {
+            return None;
+        }
+        let exemptions: Vec<_> = set.iter().map(String::as_str).collect();
+        tests.push(format!("!({})", exemptions.join(" || ")));
+    }
+    Some(tests.join(" || "))
+}
+
+/// Holds for all but a new Pod that is settled.
+pub(super) fn is_not_settled(settled: &Settled) -> String {
+    format!("oldObject != null || !({})", settled.expression())
 }
 
 /// Holds when an update changes an image, or an annotation that a feature reviews.

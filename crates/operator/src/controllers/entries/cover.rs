@@ -3,143 +3,51 @@
 //! The webhook matches policies itself, so a call only says when to ask. Too wide a call costs latency and, if it
 //! fails closed, blocks bystanders while we are down. Too narrow a call lets Pods past.
 
-use std::collections::BTreeSet;
+use podusher_engine::Selector;
 
-use podusher_engine::{KeyPattern, Marks, Selector};
+use super::call::{Call, MAX_BYTES, fit, sort};
 
-use crate::state::entries::MAX_ENTRIES;
-
-/// The most text that the selectors of one kind of entry may take. Past it, they widen.
-const MAX_BYTES: usize = 64 << 10;
-
-/// Pods for which the API server must call.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Call {
-    pub(super) fails_closed: bool,
-    pub(super) namespaces: Selector,
-    pub(super) pods: Selector,
-    pub(super) only_pods_with: Option<Marks>,
-    /// For updates: the annotations that cause a call, besides those that always do.
-    pub(super) allocation_annotations: BTreeSet<KeyPattern>,
-}
-
-impl Call {
-    /// For everything in some namespaces, failing open.
-    pub(super) fn for_namespaces(namespaces: Selector) -> Self {
-        Self {
-            fails_closed: false,
-            namespaces,
-            pods: Selector::default(),
-            only_pods_with: None,
-            allocation_annotations: BTreeSet::new(),
-        }
-    }
-
-    /// Whether this is made for every Pod that `other` is, and is at least as strict.
-    fn covers(&self, other: &Self) -> bool {
-        let covers_marks = match (&self.only_pods_with, &other.only_pods_with) {
-            (None, _) => true,
-            (Some(_), None) => false,
-            (Some(own), Some(other)) => own.covers(other),
-        };
-        self.fails_closed >= other.fails_closed
-            && self.namespaces.covers(&other.namespaces)
-            && self.pods.covers(&other.pods)
-            && covers_marks
-            && self.allocation_annotations.is_superset(&other.allocation_annotations)
-    }
-
-    /// One call for just the Pods of both. It can be written only if the two differ in one respect.
-    fn exact_union(&self, other: &Self) -> Option<Self> {
-        if self.fails_closed != other.fails_closed {
-            return None;
-        }
-        let same_namespaces = self.namespaces == other.namespaces;
-        let same_pods = self.pods == other.pods;
-        let same_conditions =
-            self.only_pods_with == other.only_pods_with && self.allocation_annotations == other.allocation_annotations;
-        match (same_namespaces, same_pods, same_conditions) {
-            (true, true, _) => Some(self.clone().widened(other)),
-            (false, true, true) => Some(Self {
-                namespaces: self.namespaces.exact_union(&other.namespaces)?,
-                ..self.clone()
-            }),
-            (true, false, true) => Some(Self {
-                pods: self.pods.exact_union(&other.pods)?,
-                ..self.clone()
-            }),
-            _ => None,
-        }
-    }
-
-    /// One call for the Pods of both, and perhaps for others.
-    fn widened(self, other: &Self) -> Self {
-        let only_pods_with = match (self.only_pods_with, &other.only_pods_with) {
-            (Some(own), Some(other)) => Some(own.union(other)),
-            _ => None,
-        };
-        Self {
-            fails_closed: self.fails_closed,
-            namespaces: self.namespaces.widened(&other.namespaces),
-            pods: self.pods.widened(&other.pods),
-            only_pods_with,
-            allocation_annotations: &self.allocation_annotations | &other.allocation_annotations,
-        }
-    }
-
-    fn size(&self) -> usize {
-        let mut size = self.namespaces.size() + self.pods.size();
-        if let Some(marks) = &self.only_pods_with {
-            for label in &marks.labels {
-                size += label.len() + "\"\", ".len();
-            }
-        }
-        size
-    }
-}
-
-/// Covers `calls`, and says whether it had to cover more than that.
-pub(super) fn cover(calls: Vec<Call>) -> (Vec<Call>, bool) {
-    let mut kept = reduce(calls);
-    let is_widened = !fit(&kept);
+/// Makes calls that have been [reduced](reduce) fit, by covering more than they do.
+pub(super) fn widen(mut calls: Vec<Call>) -> Vec<Call> {
     // Calls that fail open widen first, since those cost only latency.
     for fails_closed in [false, true] {
-        if !fit(&kept) {
+        if !fit(&calls) {
             let (group, mut rest): (Vec<_>, Vec<_>) =
-                kept.into_iter().partition(|call| call.fails_closed == fails_closed);
+                calls.into_iter().partition(|call| call.fails_closed == fails_closed);
             rest.extend(widen_into_one(group));
-            kept = reduce(rest);
+            calls = reduce(rest);
         }
     }
-    (kept, is_widened)
+    calls
 }
 
-/// One call that covers them all, and perhaps more. `None` if they select nothing.
-pub(super) fn cover_with_one(mut calls: Vec<Call>) -> Option<Call> {
-    calls.retain(|call| !call.namespaces.selects_nothing());
-    widen_into_one(calls)
-}
-
-fn fit(calls: &[Call]) -> bool {
-    calls.len() <= MAX_ENTRIES && calls.iter().map(Call::size).sum::<usize>() <= MAX_BYTES
+/// One selector of namespaces that covers them all, and perhaps more. `None` if they select nothing.
+pub(super) fn cover_with_one<'a>(selectors: impl IntoIterator<Item = &'a Selector>) -> Option<Selector> {
+    let mut calls = Vec::new();
+    for selector in selectors.into_iter().filter(|selector| !selector.selects_nothing()) {
+        calls.push(Call::default().in_namespaces(selector.clone()));
+    }
+    Some(widen_into_one(calls)?.namespaces)
 }
 
 fn widen_into_one(calls: Vec<Call>) -> Option<Call> {
     let mut wide = calls.into_iter().reduce(|wide, call| wide.widened(&call))?;
     // The other half is for the calls of the other failure policy.
-    if wide.size() > MAX_BYTES / 2 {
+    let is_too_large = |call: &Call| call.size() > MAX_BYTES / 2;
+    if is_too_large(&wide) || !wide.demand.is_cheap() {
+        wide.demand = wide.demand.plain();
+    }
+    if is_too_large(&wide) {
         wide.namespaces = Selector::default();
         wide.pods = Selector::default();
-        wide.only_pods_with = None;
     }
     Some(wide)
 }
 
 /// Drops each call that another covers, and joins those whose union can be written exactly.
-fn reduce(mut calls: Vec<Call>) -> Vec<Call> {
+pub(super) fn reduce(mut calls: Vec<Call>) -> Vec<Call> {
     calls.retain(|call| !call.namespaces.selects_nothing() && !call.pods.selects_nothing());
-    // The strict and the wide come first, since they cover the most. The order of the policies then plays no part.
-    calls.sort_by_cached_key(|call| (!call.fails_closed, call.size(), call.clone()));
+    sort(&mut calls);
     let mut kept = Vec::new();
     for call in calls {
         absorb(&mut kept, call);
@@ -171,11 +79,27 @@ fn take_union(kept: &mut Vec<Call>, call: &Call) -> Option<Call> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use podusher_api::Operator;
-    use podusher_engine::Policy;
+    use podusher_engine::{Marks, Policy};
     use proptest::{collection::vec, prelude::*, sample::select};
 
-    use super::*;
+    use super::{
+        super::{
+            demand::{Demand, Exempt, Filter},
+            disjoint::separate,
+        },
+        *,
+    };
+    use crate::state::entries::MAX_ENTRIES;
+
+    /// The calls, and whether they had to widen.
+    fn cover(calls: Vec<Call>) -> (Vec<Call>, bool) {
+        let calls = reduce(calls);
+        let is_widened = !fit(&calls);
+        (separate(widen(calls)), is_widened)
+    }
 
     fn selector(terms: &[(&str, Operator, &str)]) -> Selector {
         terms
@@ -191,16 +115,22 @@ mod tests {
         Call {
             fails_closed: true,
             namespaces: selector(terms),
-            pods: Selector::default(),
-            only_pods_with: None,
-            allocation_annotations: BTreeSet::new(),
+            ..Call::default()
         }
     }
 
-    fn marks(labels: BTreeSet<String>) -> Marks {
-        let mut marks = Marks::default();
-        marks.labels = labels;
-        marks
+    /// An exemption's test is here just the name of a label.
+    fn demand(exempt: Exempt, labels: Option<BTreeSet<String>>) -> Demand {
+        let marks = |labels| {
+            let mut marks = Marks::default();
+            marks.labels = labels;
+            marks
+        };
+        let filter = Filter {
+            only_pods_with: labels.map(marks),
+            ..Filter::default()
+        };
+        Demand::new(exempt, filter)
     }
 
     fn calls() -> impl Strategy<Value = Vec<Call>> {
@@ -220,32 +150,37 @@ mod tests {
             selectors(&["a", "b", "c"], 1..5),
             selectors(&["d"], 0..2),
             proptest::option::of(proptest::collection::btree_set("[de]", 0..2)),
+            proptest::collection::btree_set("[de]", 0..2),
         );
-        vec(
-            call.prop_map(|(fails_closed, namespaces, pods, labels)| Call {
-                fails_closed,
-                namespaces,
-                pods,
-                only_pods_with: labels.map(marks),
-                allocation_annotations: BTreeSet::new(),
-            }),
-            0..60,
-        )
+        let call = call.prop_map(|(fails_closed, namespaces, pods, labels, exempt)| Call {
+            fails_closed,
+            namespaces,
+            pods,
+            demand: demand(exempt, labels),
+        });
+        prop_oneof![vec(call.clone(), 0..8), vec(call, 0..60)]
     }
 
-    /// Whether the API server calls for the Pod numbered `pod`, and if so whether it fails closed.
-    fn strictness(calls: &[Call], pod: usize) -> Option<bool> {
-        let label = |key: &str| [None, Some("x"), Some("y"), Some("z")][pod >> (2 * "abcde".find(key).unwrap()) & 3];
-        calls
-            .iter()
-            .filter(|call| call.namespaces.matches(label) && call.pods.matches(label))
-            .filter(|call| {
-                call.only_pods_with
+    /// The calls that the API server makes for the Pod numbered `pod`.
+    fn made(calls: &[Call], pod: usize) -> impl Iterator<Item = &Call> {
+        let label =
+            move |key: &str| [None, Some("x"), Some("y"), Some("z")][pod >> (2 * "abcde".find(key).unwrap()) & 3];
+        let has_any = move |keys: &BTreeSet<String>| keys.iter().any(|key| label(key) == Some("x"));
+        let needs_call = move |(exempt, filter): (&Exempt, &Filter)| {
+            !has_any(exempt)
+                && filter
+                    .only_pods_with
                     .as_ref()
-                    .is_none_or(|marks| marks.labels.iter().any(|key| label(key) == Some("x")))
-            })
-            .map(|call| call.fails_closed)
-            .max()
+                    .is_none_or(|marks| has_any(&marks.labels))
+        };
+        calls.iter().filter(move |call| {
+            call.namespaces.matches(label) && call.pods.matches(label) && call.demand.pairs().any(needs_call)
+        })
+    }
+
+    /// Whether it makes any, and if so whether one fails closed.
+    fn strictness(calls: &[Call], pod: usize) -> Option<bool> {
+        made(calls, pod).map(|call| call.fails_closed).max()
     }
 
     proptest! {
@@ -259,6 +194,18 @@ mod tests {
             }
             prop_assert_eq!(cover(wanted.into_iter().rev().collect()).0, entries);
         }
+
+        #[test]
+        fn a_few_calls_that_differ_in_namespaces_and_exemptions_send_each_pod_once(mut wanted in calls()) {
+            wanted.truncate(2);
+            for call in &mut wanted {
+                (call.fails_closed, call.pods) = (true, Selector::default());
+            }
+            let (entries, _) = cover(wanted);
+            for pod in 0..1024 {
+                prop_assert!(made(&entries, pod).count() <= 1);
+            }
+        }
     }
 
     #[test]
@@ -269,6 +216,20 @@ mod tests {
             ..in_namespaces(&[("team", Operator::Exists, "")])
         });
         assert_eq!(cover(calls), (vec![in_namespaces(&[])], false));
+    }
+
+    #[test]
+    fn six_overlapping_selectors_become_six_disjoint_entries_and_the_strict_one_stays_whole() {
+        let selecting = |key: &str| Call {
+            fails_closed: key == "f",
+            ..in_namespaces(&[(key, Operator::In, "x")])
+        };
+        let (calls, widened) = cover(["a", "b", "c", "d", "e", "f"].map(selecting).into());
+        assert_eq!((calls.len(), &calls[0], widened), (6, &selecting("f"), false));
+        for (position, call) in calls.iter().enumerate() {
+            let overlaps = |other: &Call| other.namespaces.intersection(&call.namespaces).is_some();
+            assert!(!calls[..position].iter().any(overlaps));
+        }
     }
 
     #[test]
@@ -287,14 +248,25 @@ mod tests {
     #[test]
     fn a_schemes_annotations_cause_calls_only_where_its_policy_matches() {
         let spec = serde_json::json!({"features": {"accelerators": {"sharing": [{"scheme": "hami"}]}}});
+        let updates = |annotations| {
+            let filter = Filter {
+                only_changes: Some(annotations),
+                ..Filter::default()
+            };
+            Demand::new(Exempt::new(), filter)
+        };
         let sharing = Call {
-            allocation_annotations: Policy::compile("p", &spec).needs().allocation_annotations.clone(),
+            demand: updates(Policy::compile("p", &spec).needs().allocation_annotations.clone()),
             ..in_namespaces(&[("team", Operator::Exists, "")])
         };
-        let everywhere = in_namespaces(&[]);
+        let everywhere = Call {
+            demand: updates(BTreeSet::new()),
+            ..in_namespaces(&[])
+        };
+        let elsewhere = everywhere.in_namespaces(selector(&[("team", Operator::DoesNotExist, "")]));
         assert_eq!(
             cover(vec![sharing.clone(), everywhere.clone()]).0,
-            [everywhere.clone(), sharing.clone()]
+            [elsewhere, sharing.clone()]
         );
         assert!(sharing.clone().widened(&everywhere).covers(&sharing));
     }

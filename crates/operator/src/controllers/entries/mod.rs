@@ -1,9 +1,16 @@
 //! Works out the webhook entries that the policies need, and hands them to the registration.
 //!
-//! `plan` turns a snapshot into entries. `schedule` decides whether to register them now, and with which revision.
+//! Each policy [needs](needed) some [calls](call). Those are [merged](cover) and [cut apart](disjoint) until they are few
+//! and a Pod meets only one, and `plan` writes them as entries. `schedule` decides whether to register those now, and
+//! with which revision.
 
+mod call;
 mod conditions;
 mod cover;
+mod demand;
+mod disjoint;
+mod kind;
+mod needed;
 mod plan;
 mod schedule;
 mod takeover;
@@ -23,10 +30,14 @@ use crate::state::{
     namespaces::EmergencyStop,
     policies::{Loaded, PolicyReceiver, SnapshotNumber},
     routes::LEVEL_OF_FIRST_RELEASE,
+    standby::StandbyState,
     statuses::Statuses,
 };
 
 const MIN_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A plan, with its snapshot and whether it counts on the standby.
+type Planned = ((SnapshotNumber, bool), Arc<EntryPlan>);
 
 pub struct Publisher {
     pub replica: String,
@@ -36,6 +47,7 @@ pub struct Publisher {
     pub stop: Receiver<EmergencyStop>,
     pub lead: Receiver<Lead>,
     pub members: Receiver<Members>,
+    pub standby: Receiver<StandbyState>,
     /// Every replica plans, so that any can show the entries.
     pub plans: Sender<Option<Arc<EntryPlan>>>,
     pub entries: DesiredEntries,
@@ -48,6 +60,7 @@ impl Publisher {
         let mut schedule = Schedule::new(Instant::now());
         loop {
             let stop = *self.stop.borrow_and_update();
+            let standby = self.standby.borrow_and_update().clone();
             let loaded = self.policies.borrow_and_update().clone();
             let wanted = match (stop, loaded) {
                 // The emergency stop must work even when the policies cannot be read, and nobody leads.
@@ -56,9 +69,9 @@ impl Publisher {
                     Wanted::Paused(paused.clone())
                 }
                 (EmergencyStop::Off, Some(loaded)) => {
-                    let plan = self.plan(&loaded, &mut latest, &mut schedule);
+                    let plan = self.plan(&loaded, &standby, &mut latest, &mut schedule);
                     self.plans.send_replace(Some(plan.clone()));
-                    self.wanted(&loaded, plan)
+                    self.wanted(&loaded, plan, &standby)
                 }
                 (EmergencyStop::Off, None) | (EmergencyStop::Unknown, _) => Wanted::Nothing,
             };
@@ -78,25 +91,34 @@ impl Publisher {
     fn plan(
         &self,
         loaded: &Loaded,
-        latest: &mut Option<(SnapshotNumber, Arc<EntryPlan>)>,
+        standby: &StandbyState,
+        latest: &mut Option<Planned>,
         schedule: &mut Schedule,
     ) -> Arc<EntryPlan> {
-        if let Some((number, plan)) = latest
-            && *number == loaded.number
+        // A replica of 0.1.0 would not check the scheduler.
+        let has_old_replica = self.members.borrow().lowest_level == Some(LEVEL_OF_FIRST_RELEASE);
+        let may_stand_by = standby.is_available() && !has_old_replica;
+        let inputs = (loaded.number, may_stand_by);
+        if let Some((known, plan)) = latest
+            && *known == inputs
         {
             return plan.clone();
         }
-        let plan = Arc::new(plan::covering(&loaded.snapshot, &self.mutator_path));
-        *latest = Some((loaded.number, plan.clone()));
+        let plan = Arc::new(plan::covering(&loaded.snapshot, &self.mutator_path, may_stand_by));
+        *latest = Some((inputs, plan.clone()));
         schedule.note_change(loaded.by_name.len(), Instant::now());
         plan
     }
 
-    fn wanted(&self, loaded: &Loaded, plan: Arc<EntryPlan>) -> Wanted {
+    fn wanted(&self, loaded: &Loaded, plan: Arc<EntryPlan>, standby: &StandbyState) -> Wanted {
         let mut members = self.members.borrow().clone();
         let (Lead::CaughtUp, Some(lowest_level)) = (*self.lead.borrow(), members.lowest_level) else {
             return Wanted::Nothing;
         };
+        // A new leader must not undo a standby for the moment that it takes to find it.
+        if plan.standby.is_some() && *standby == StandbyState::Unknown {
+            return Wanted::Nothing;
+        }
         members.serving.remove(&self.replica);
         Wanted::Covering {
             plan,
@@ -111,6 +133,7 @@ impl Publisher {
             Ok(()) = self.stop.changed() => {}
             Ok(()) = self.lead.changed() => {}
             Ok(()) = self.members.changed() => {}
+            Ok(()) = self.standby.changed() => {}
         }
     }
 }

@@ -1,71 +1,29 @@
-//! The entries that a snapshot needs. They follow from what each policy [declares](Needs), and name no feature.
+//! The entries that a snapshot needs. They follow from what each policy [declares](podusher_engine::Needs), and name no feature.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::{
     api::admissionregistration::v1::RuleWithOperations,
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 use podusher_api::Operator;
-use podusher_engine::{Namespace, Needs, Protected, Selector, Snapshot};
+use podusher_engine::{Namespace, Protected, Selector, Snapshot, Standby};
 use podusher_webhook::{Entry, EntrySet};
 
 use super::{
+    call::Call,
     conditions,
-    cover::{Call, cover, cover_with_one},
+    cover::cover_with_one,
+    kind::Kind,
+    needed::{Needed, needed},
 };
 use crate::state::{
-    entries::{EntryPlan, WORKLOAD_TIMEOUT},
+    entries::{EntryPlan, StandbyPlan, WORKLOAD_TIMEOUT},
     routes::{POLICY_PATH, VALIDATE_PATH, WORKLOAD_PATH, early_path},
 };
 
 /// Each is a rule in the webhook configuration, which must stay small enough to store.
 const MAX_WORKLOAD_RESOURCES: usize = 500;
-
-/// The kinds of entry for Pods.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Early,
-    Mutation,
-    Validation,
-    /// Apart from validation, so that creations do not pay for its condition.
-    Updates,
-    EveryUpdate,
-    Resizes,
-}
-
-impl Kind {
-    fn is_among(self, needs: &Needs) -> bool {
-        match self {
-            Self::Early => needs.early,
-            Self::Mutation => needs.mutation,
-            Self::Validation => needs.validation,
-            Self::Updates => needs.updates,
-            Self::EveryUpdate => needs.every_update,
-            Self::Resizes => needs.resizes,
-        }
-    }
-
-    fn stem(self) -> &'static str {
-        match self {
-            Self::Early => "early",
-            Self::Mutation | Self::Validation => "pods",
-            Self::Updates => "updates",
-            Self::EveryUpdate => "all-updates",
-            Self::Resizes => "resizes",
-        }
-    }
-
-    /// Clients see it in denials.
-    fn entry_name(self, number: usize) -> String {
-        let stem = self.stem();
-        if number == 1 {
-            format!("{stem}.podusher.dev")
-        } else {
-            format!("{stem}-{number}.podusher.dev")
-        }
-    }
-}
 
 /// Whether a validating entry is of a kind that release 0.1.0 serves.
 pub(super) fn was_released(entry: &Entry) -> bool {
@@ -80,22 +38,23 @@ pub(super) fn paused() -> EntryPlan {
     entries.validating.push(entry_for_policies());
     EntryPlan {
         entries,
-        is_widened: false,
+        ..EntryPlan::default()
     }
 }
 
-pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str) -> EntryPlan {
-    let mut plan = EntryPlan::default();
+/// Without `may_stand_by`, the entries are as if no policy asked for the standby.
+pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bool) -> EntryPlan {
+    let mut plan = EntryPlan {
+        standby: standby(snapshot),
+        ..EntryPlan::default()
+    };
+    let standing_by = match &plan.standby {
+        Some(standby) if may_stand_by => standby.work.policies.clone(),
+        _ => BTreeSet::new(),
+    };
     let early_path = early_path(mutator_path);
-    for kind in [
-        Kind::Early,
-        Kind::Mutation,
-        Kind::Validation,
-        Kind::Updates,
-        Kind::EveryUpdate,
-        Kind::Resizes,
-    ] {
-        let (calls, is_widened) = cover(needed_calls(snapshot, kind));
+    for kind in Kind::ALL {
+        let Needed { calls, is_widened } = needed(snapshot, kind, &standing_by);
         plan.is_widened |= is_widened;
         let (entries, path) = match kind {
             Kind::Early => (&mut plan.entries.early, early_path.as_str()),
@@ -121,32 +80,19 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str) -> EntryPlan {
     plan
 }
 
-fn needed_calls(snapshot: &Snapshot, kind: Kind) -> Vec<Call> {
-    let mut calls = Vec::new();
-    for policy in snapshot.policies() {
-        let needs = policy.needs();
-        let Some((namespaces, pods)) = policy.selectors() else {
-            continue;
-        };
-        if !kind.is_among(needs) {
-            continue;
-        }
-        let mut call = Call {
-            fails_closed: policy.fails_closed(),
-            namespaces: namespaces.clone(),
-            pods: pods.clone(),
-            only_pods_with: None,
-            allocation_annotations: BTreeSet::new(),
-        };
-        if kind == Kind::Updates {
-            // The condition on updates is narrow enough without the marks.
-            call.allocation_annotations.clone_from(&needs.allocation_annotations);
-        } else {
-            call.only_pods_with.clone_from(&needs.only_pods_with);
-        }
-        calls.push(call);
-    }
-    calls
+/// `None` if it would serve no Pod.
+fn standby(snapshot: &Snapshot) -> Option<Arc<StandbyPlan>> {
+    let work = Standby::new(snapshot);
+    let served = snapshot
+        .policies()
+        .iter()
+        .filter(|policy| work.policies.contains(policy.name()));
+    let namespaces = served.filter_map(|policy| Some(policy.selectors()?.0));
+    Some(Arc::new(StandbyPlan {
+        namespace_selector: outside(snapshot.protected(), cover_with_one(namespaces)?)?,
+        not_protected: conditions::not_protected(snapshot.protected()),
+        work,
+    }))
 }
 
 /// The entry for one call, without its name and path. `None` if the call is only for protected namespaces.
@@ -160,24 +106,17 @@ fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry
     match kind {
         Kind::Early | Kind::Mutation | Kind::Validation => {
             entry.rules.push(core_rule("pods", "CREATE"));
-            if call.only_pods_with.is_none() && kind != Kind::Early {
+            if !call.demand.is_only_for_marked() && kind != Kind::Early {
                 entry.rules.push(core_rule("pods/ephemeralcontainers", "UPDATE"));
             }
         }
-        Kind::Updates => {
-            entry.rules.push(core_rule("pods", "UPDATE"));
-            let condition = conditions::changes_what_is_guarded(&call.allocation_annotations);
-            entry.conditions.push(("changes-what-is-guarded", condition));
-        }
-        Kind::EveryUpdate => entry.rules.push(core_rule("pods", "UPDATE")),
+        Kind::Updates | Kind::EveryUpdate => entry.rules.push(core_rule("pods", "UPDATE")),
         Kind::Resizes => entry.rules.push(core_rule("pods/resize", "UPDATE")),
     }
     if let Some(condition) = conditions::not_protected(protected) {
         entry.conditions.push(("not-protected", condition));
     }
-    if let Some(marks) = &call.only_pods_with {
-        entry.conditions.push(("has-networks", conditions::is_marked(marks)));
-    }
+    entry.conditions.extend(call.demand.conditions());
     Some(entry)
 }
 
@@ -194,14 +133,14 @@ fn outside(protected: &Protected, mut namespaces: Selector) -> Option<LabelSelec
 
 /// One entry serves every policy. It fails open, and soon, so it does little harm where it is wider than they are.
 fn entry_for_workloads(snapshot: &Snapshot) -> Option<Entry> {
-    let mut calls = Vec::new();
+    let mut selectors = Vec::new();
     let mut resources = BTreeSet::new();
     for policy in snapshot.policies().iter().filter(|policy| policy.needs().workloads) {
         let Some((namespaces, _)) = policy.selectors() else {
             continue;
         };
         // A workload's own labels need not be those of its Pods.
-        calls.push(Call::for_namespaces(namespaces.clone()));
+        selectors.push(namespaces);
         if resources.len() < MAX_WORKLOAD_RESOURCES {
             resources.extend(policy.workload_resources());
         } else if policy.workload_resources().any(|listed| !resources.contains(&listed)) {
@@ -214,7 +153,7 @@ fn entry_for_workloads(snapshot: &Snapshot) -> Option<Entry> {
     let mut entry = Entry {
         name: "workloads.podusher.dev".into(),
         path: WORKLOAD_PATH.into(),
-        namespace_selector: outside(snapshot.protected(), cover_with_one(calls)?.namespaces)?,
+        namespace_selector: outside(snapshot.protected(), cover_with_one(selectors)?)?,
         timeout_seconds: Some(WORKLOAD_TIMEOUT.as_secs()),
         ..Entry::default()
     };
@@ -290,7 +229,7 @@ mod tests {
             [Policy::compile("p", spec).into()],
             Protected::new(["kube-system"]).unwrap(),
         );
-        let mut entries = covering(&snapshot, "/mutate").entries;
+        let mut entries = covering(&snapshot, "/mutate", true).entries;
         assert!(entries.validating.pop().is_some_and(|policies| !policies.fails_closed));
         let line = |entry: &Entry| {
             format!(
@@ -330,6 +269,79 @@ mod tests {
         assert_eq!(
             outline(&json!({"failurePolicy": "Ignore", "features": {"defaultScheduler": {}}})),
             ["/mutate pods false"]
+        );
+    }
+
+    #[test]
+    fn a_standby_lets_the_mutating_entry_fail_open_unless_the_webhook_is_needed() {
+        let scheduler = json!({"defaultScheduler": {}});
+        assert_eq!(
+            outline(&json!({"standby": true, "features": scheduler})),
+            ["/mutate pods false", "/validate pods true"]
+        );
+        assert_eq!(
+            outline(&json!({"standby": true, "early": true, "features": scheduler})),
+            outline(&json!({"early": true, "features": scheduler}))
+        );
+    }
+
+    /// The names of the conditions of each validating entry for new Pods, and whether the plan is widened.
+    fn conditions_under(specs: impl IntoIterator<Item = Value>) -> (Vec<String>, bool) {
+        let compile = |(number, spec)| Policy::compile(&format!("p{number}"), &spec).into();
+        let snapshot = Snapshot::new(specs.into_iter().enumerate().map(compile), Protected::default());
+        let mut plan = covering(&snapshot, "/mutate", true);
+        plan.entries.validating.retain(|entry| entry.name.starts_with("pods"));
+        let names = |entry: &Entry| {
+            entry
+                .conditions
+                .iter()
+                .map(|(name, _)| *name)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        (plan.entries.validating.iter().map(names).collect(), plan.is_widened)
+    }
+
+    #[test]
+    fn only_a_lasting_exemption_from_everything_is_left_out() {
+        let under = |change: Value| {
+            let mut exemption = json!({"name": "e", "from": ["*"], "serviceAccounts": ["cni/agent"]});
+            json_patch::merge(&mut exemption, &change);
+            let features = json!({"securityContext": {}, "nvidiaGpuEnv": {}});
+            conditions_under([json!({"features": features, "exemptions": [exemption]})]).0
+        };
+        for change in [json!({}), json!({"from": ["securityContext", "accelerators"]})] {
+            assert_eq!(under(change), ["not-exempt not-settled"]);
+        }
+        for change in [
+            json!({"from": ["securityContext"]}),
+            json!({"expires": "2099-01-01T00:00:00Z"}),
+            json!({"images": ["a"]}),
+            json!({"podSelector": {"matchLabels": {"a": "b"}}}),
+        ] {
+            assert_eq!(under(change), ["not-settled"]);
+        }
+        assert_eq!(
+            under(json!({"namespaceSelector": {"matchLabels": {"a": "b"}}})),
+            ["not-settled", "not-exempt not-settled"]
+        );
+    }
+
+    #[test]
+    fn past_the_cap_the_widest_policy_keeps_its_exemptions_longest() {
+        let exempting = |account: String, matches| {
+            let exemption = json!({"name": "e", "from": ["*"], "serviceAccounts": [account]});
+            json!({"match": matches, "features": {"securityContext": {}}, "exemptions": [exemption]})
+        };
+        let of_team = |team: usize| {
+            let matches = json!({"namespaceSelector": {"matchLabels": {"team": team.to_string()}}});
+            exempting(format!("team{team}/agent"), matches)
+        };
+        let specs = (0..100).map(of_team).chain([exempting("cni/agent".into(), json!({}))]);
+        let (entries, is_widened) = conditions_under(specs);
+        assert!(
+            is_widened && entries.len() == 5 && entries[0] == "not-exempt",
+            "{entries:?}"
         );
     }
 

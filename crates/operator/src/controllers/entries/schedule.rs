@@ -168,7 +168,7 @@ mod tests {
         entries.validating = vec![entry(path), entry(POLICY_PATH)];
         let plan = Arc::new(EntryPlan {
             entries,
-            is_widened: false,
+            ..EntryPlan::default()
         });
         Wanted::Covering {
             plan,

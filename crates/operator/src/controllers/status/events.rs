@@ -3,7 +3,7 @@
 use kube::runtime::events::EventType;
 use podusher_api::{Condition, v1alpha1::AdmissionPolicyStatus};
 
-use super::plan::{ACCEPTED, AUDIT_INCOMPLETE, READY, TYPE_CHECKED, WIDENED};
+use super::plan::{ACCEPTED, AUDIT_INCOMPLETE, READY, STANDBY, TYPE_CHECKED, WIDENED};
 use crate::state::statuses::condition;
 
 /// The API server refuses a longer note.
@@ -46,7 +46,7 @@ pub(super) fn changes(old: &AdmissionPolicyStatus, new: &AdmissionPolicyStatus) 
 fn is_routine(condition: &Condition) -> bool {
     matches!(
         (condition.kind.as_str(), condition.reason.as_str()),
-        (ACCEPTED, "Compiled") | (TYPE_CHECKED, "NoMistakes") | (READY, "Pending" | "Invalid")
+        (ACCEPTED, "Compiled") | (TYPE_CHECKED, "NoMistakes") | (READY, "Pending" | "Invalid") | (STANDBY, "Pending")
     )
 }
 

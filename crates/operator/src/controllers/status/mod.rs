@@ -3,6 +3,7 @@
 mod events;
 mod namespace_counts;
 mod plan;
+mod standby;
 
 use std::{
     sync::Arc,
@@ -34,6 +35,7 @@ use crate::state::{
     networks::NetworkWatch,
     policies::{self, PolicyReceiver},
     routes::LEVEL_OF_FIRST_RELEASE,
+    standby::StandbyState,
     statuses::{RawPolicy, Statuses, StoredStatus},
 };
 
@@ -59,6 +61,7 @@ pub struct StatusWriter {
     pub stop: Receiver<EmergencyStop>,
     pub network_watch: Receiver<NetworkWatch>,
     pub entry_plan: Receiver<Option<Arc<EntryPlan>>>,
+    pub standby: Receiver<StandbyState>,
     pub audit: Receiver<Option<Arc<Audit>>>,
 }
 
@@ -101,12 +104,15 @@ impl StatusWriter {
     }
 
     fn situation(&self) -> Situation {
+        let entry_plan = self.entry_plan.borrow().clone().unwrap_or_default();
         Situation {
             replica_revisions: self.members.borrow().serving.values().copied().collect(),
             has_old_replica: self.members.borrow().lowest_level == Some(LEVEL_OF_FIRST_RELEASE),
             registered: self.registered.borrow().clone(),
             stop: *self.stop.borrow(),
-            is_widened: self.entry_plan.borrow().as_ref().is_some_and(|plan| plan.is_widened),
+            is_widened: entry_plan.is_widened,
+            standby_plan: entry_plan.standby.clone(),
+            standby: self.standby.borrow().clone(),
             network_watch: *self.network_watch.borrow(),
             audit: self.audit.borrow().clone(),
             audit_is_off: self.audit_is_off,

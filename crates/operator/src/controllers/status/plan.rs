@@ -14,12 +14,14 @@ use podusher_api::{
 use podusher_engine::{Problem, printable};
 use podusher_webhook::Registered;
 
+use super::standby::{Outlook, outlook};
 use crate::state::{
     audit::{Audit, Counts, Unexamined},
-    entries::MAX_ENTRIES,
+    entries::{MAX_ENTRIES, StandbyPlan},
     namespaces::EmergencyStop,
     networks::NetworkWatch,
     policies::{LoadedPolicy, not_understood},
+    standby::StandbyState,
     statuses::{condition, is_ready},
 };
 
@@ -28,6 +30,7 @@ pub(super) const READY: &str = "Ready";
 pub(super) const WIDENED: &str = "Widened";
 pub(super) const AUDIT_INCOMPLETE: &str = "AuditIncomplete";
 pub(super) const TYPE_CHECKED: &str = "TypeChecked";
+pub(super) const STANDBY: &str = "Standby";
 const NETWORKS_AVAILABLE: &str = "NetworksAvailable";
 
 const MAX_MESSAGE: usize = 2000;
@@ -42,6 +45,8 @@ pub(super) struct Situation {
     pub(super) registered: Registered,
     pub(super) stop: EmergencyStop,
     pub(super) is_widened: bool,
+    pub(super) standby_plan: Option<Arc<StandbyPlan>>,
+    pub(super) standby: StandbyState,
     pub(super) network_watch: NetworkWatch,
     pub(super) audit: Option<Arc<Audit>>,
     pub(super) audit_is_off: bool,
@@ -65,6 +70,7 @@ pub(super) fn status(
     status.conditions = vec![plan.accepted(), plan.ready()];
     status.conditions.extend(plan.type_checked());
     status.conditions.extend(plan.networks_available());
+    status.conditions.extend(plan.standby());
     status.conditions.extend(plan.widened());
     status.conditions.extend(plan.audit_incomplete());
     status.features = plan.features();
@@ -197,13 +203,42 @@ impl Plan<'_> {
         })
     }
 
+    fn standby(&self) -> Option<Condition> {
+        let (policy, situation) = (&self.loaded.policy, self.situation);
+        let possible = policy.standby()?;
+        // Until the policy is in force, the plan may be that of an earlier generation.
+        let outlook = if possible.is_ok() && self.ready().status != "True" {
+            Outlook::Off("Pending", "Waiting for the policy to be Ready.".into())
+        } else {
+            outlook(
+                policy.name(),
+                possible,
+                situation.standby_plan.as_deref(),
+                &situation.standby,
+            )
+        };
+        let was_in_force = condition(self.stored, STANDBY)
+            .is_some_and(|known| known.status == "True" && known.observed_generation == self.loaded.generation);
+        Some(match outlook {
+            Outlook::Off(reason, message) => self.fails(STANDBY, reason, &message),
+            Outlook::Pending if !was_in_force => {
+                self.fails(STANDBY, "Pending", "Waiting for the API server to load it.")
+            }
+            Outlook::InForce | Outlook::Pending => self.holds(
+                STANDBY,
+                "InForce",
+                "Ordinary Pods are fixed and admitted while every replica is down.",
+            ),
+        })
+    }
+
     fn widened(&self) -> Option<Condition> {
         if !self.situation.is_widened {
             return None;
         }
         let message = format!(
-            "The policies' selectors do not fit in {MAX_ENTRIES} webhook entries, so the API server calls for more Pods \
-             than they match."
+            "The policies' selectors and exemptions do not fit in {MAX_ENTRIES} webhook entries, so the API server calls \
+             for more Pods than they need, and an outage can block those too."
         );
         Some(self.holds(WIDENED, "TooManySelectors", &message))
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kube::{ResourceExt, runtime::watcher::Event};
+use podusher_api::Mode;
 use podusher_engine::{Policy, Problem, Protected};
 
 use crate::state::{
@@ -42,13 +43,14 @@ impl Index {
             Event::Init => self.listing = Listing::default(),
             Event::InitApply(raw) => {
                 self.listing.revision = self.listing.revision.max(raw.revision());
-                let policy = self.load(&raw);
+                // A list does not tell when a spec changed, and the policy may long be in force.
+                let policy = self.load(&raw, Revision::default());
                 insert_within_room(&mut self.listing.policies, policy, self.last_snapshot.next());
             }
             Event::InitDone => self.finish_list(),
             Event::Apply(raw) => {
                 self.revision = self.revision.max(Some(raw.revision()));
-                let policy = self.load(&raw);
+                let policy = self.load(&raw, raw.revision());
                 if self.is_new(&policy) {
                     self.has_changed = true;
                     insert_within_room(&mut self.current, policy, self.last_snapshot.next());
@@ -84,8 +86,8 @@ impl Index {
         self.revision = Some(revision);
     }
 
-    /// Compiles a policy, unless this generation is loaded already.
-    fn load(&self, raw: &RawPolicy) -> Arc<LoadedPolicy> {
+    /// Compiles a policy, unless this generation is loaded already. `changed_at` is when that generation began.
+    fn load(&self, raw: &RawPolicy, changed_at: Revision) -> Arc<LoadedPolicy> {
         let name = raw.name_any();
         let uid = raw.uid().unwrap_or_default();
         let generation = raw.metadata.generation.unwrap_or_default();
@@ -97,8 +99,17 @@ impl Index {
         {
             return known.clone();
         }
+        let policy = Arc::new(Policy::compile(&name, &raw.spec));
+        let mutates_since = match known {
+            _ if !policy.needs().mutation => Revision::default(),
+            Some(known) if known.policy.needs().mutation => known.mutates_since.min(changed_at),
+            // Its validations were in force, and must stay so.
+            Some(known) if known.policy.mode() == Mode::Enforce => Revision::default(),
+            _ => changed_at,
+        };
         let loaded = LoadedPolicy {
-            policy: Arc::new(Policy::compile(&name, &raw.spec)),
+            policy,
+            mutates_since,
             uid,
             created: raw.creation_timestamp().map(|time| time.0).unwrap_or_default(),
             generation,

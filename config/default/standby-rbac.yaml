@@ -1,0 +1,23 @@
+# Only policies with standby: true need this. The component without-standby leaves it out.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podusher-standby
+  labels: {app.kubernetes.io/name: podusher}
+rules:
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+  resourceNames: [podusher]
+  verbs: [get, create, patch, update, delete]
+# The API server asks this of whoever makes EndpointSlices a policy's parameters.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podusher-standby
+  labels: {app.kubernetes.io/name: podusher}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podusher-standby}
+subjects: [{kind: ServiceAccount, name: podusher, namespace: podusher-system}]

@@ -1,0 +1,178 @@
+//! The guard's plainest cases, for the API server to tell by itself: a container either has a device and none of the
+//! runtime's variables, or has no device and asks for none. Whatever a sharing scheme writes is left to the engine.
+
+use podusher_api::EnvFromAction;
+use serde_json::json;
+
+use super::{
+    annotations::DOMAINS,
+    resources::DRA_CLASSES,
+    schemes,
+    settings::{Accelerators, Row},
+    variables::Acts,
+    vendors::Delivery,
+};
+use crate::{
+    model::key_pattern::KeyPattern,
+    review::{
+        fill::Fill,
+        settled::{Clause, List, Settled, cost_of, is_among, starts_with},
+    },
+};
+
+/// No valid name of a resource or an annotation is longer.
+const MAX_KEY: usize = 317;
+const MAX_MOUNT_PATH: usize = 256;
+/// How many characters of an `envFrom`'s prefix are compared.
+const INITIALS: usize = 3;
+
+pub(super) fn settled(settings: &Accelerators) -> Option<Settled> {
+    let mut settled = Settled::default();
+    settled.require(Clause::each_annotation(format!(
+        r#"!(k.split("/")[0] in {})"#,
+        json!(DOMAINS)
+    )));
+    for sharing in settings.all_sharing() {
+        let allocations = sharing.scheme.allocations.iter().copied().map(KeyPattern);
+        settled.require(Clause::each_annotation(format!("!{}", is_among("k", &[], allocations))));
+    }
+
+    for row in &settings.rows {
+        settled.require(environment(settings, row)?);
+        if let Some(prefix) = row.vendor.device_mounts {
+            settled.require(no_mount_under(prefix));
+        }
+    }
+    Some(settled)
+}
+
+pub(super) fn fills(settings: &Accelerators) -> Option<Vec<Fill>> {
+    let mut fills = Vec::new();
+    for row in &settings.rows {
+        let is_unset = format!("!{}.exists(x, x.name == {})", List::Env.cel(), json!(row.variable));
+        let when = match DeviceTest::of(row)? {
+            DeviceTest::Never => is_unset,
+            DeviceTest::ByLimits { may_have_device, .. } => format!("!{may_have_device} && {is_unset}"),
+        };
+        let entry = json!({"name": row.variable, "value": row.no_devices});
+        fills.push(Fill::push(&["env"], &entry, when));
+    }
+    Some(fills)
+}
+
+/// Whether a device plugin will set the variable for the container `c`.
+enum DeviceTest {
+    Never,
+    ByLimits {
+        /// If false, it has none. If true, it has one unless its limits hold a share or a class of DRA's.
+        may_have_device: String,
+        cost_per_limit: usize,
+    },
+}
+
+impl DeviceTest {
+    /// `None` if the API server might read one of the row's patterns in another way.
+    fn of(row: &Row) -> Option<Self> {
+        if row.vendor.delivery != Delivery::Variable {
+            return Some(Self::Never);
+        }
+        let of_schemes = row.sharing.iter().flat_map(|sharing| sharing.scheme.devices);
+        let mut tests = vec![is_among("x", &[], of_schemes.copied().map(KeyPattern))];
+        let mut search_cost = 0;
+        for pattern in &row.patterns {
+            let text = pattern.portable_text()?;
+            tests.push(format!("x.matches({})", json!(text)));
+            search_cost += MAX_KEY.div_ceil(10) * text.len().div_ceil(4);
+        }
+        // The API server has written each quantity in its shortest form.
+        let is_device = format!(
+            r#"x.contains("/") && ({}) && c.resources.limits[x] != "0""#,
+            tests.join(" || ")
+        );
+        Some(Self::ByLimits {
+            may_have_device: format!("{}.exists(x, {is_device})", List::Limits.cel()),
+            cost_per_limit: cost_of(&is_device) + MAX_KEY.div_ceil(10) + search_cost,
+        })
+    }
+}
+
+fn environment(settings: &Accelerators, row: &Row) -> Option<Clause> {
+    let refused = row.refused().map(|variable| variable.name);
+    let refused = refused.filter(|name| name.is_prefix() || !settings.allows(name.stem()));
+    let is_read = is_among("x.name", &[&row.variable], refused);
+    let asks_for_none = format!(
+        r#"x.name == {} && x.?value.orValue("") == {} && !has(x.valueFrom)"#,
+        json!(row.variable),
+        json!(row.no_devices)
+    );
+    // One item for each entry that the runtime reads, so that a single loop serves both cases.
+    let entries = format!("{}.map(x, {is_read}, {asks_for_none})", List::Env.cel());
+    let cost_per_entry = cost_of(&is_read) + cost_of(&asks_for_none);
+
+    let mut without_device = format!("{entries} == [true]");
+    // A Pod that names its node skips the scheduler, so only that Node tells whether the device is real.
+    let mut with_device = format!("{entries} == [] && !has(object.spec.nodeName)");
+    let mut cost_per_source = None;
+    if settings.env_from == EnvFromAction::Deny {
+        let is_harmless = has_harmless_prefix(row);
+        let are_harmless = format!(" && {}.all(x, {is_harmless})", List::EnvFrom.cel());
+        with_device += &are_harmless;
+        if row.refused().any(|variable| variable.acts == Acts::Always) {
+            without_device += &are_harmless;
+        }
+        cost_per_source = Some(cost_of(&is_harmless));
+    }
+
+    let mut clause = match DeviceTest::of(row)? {
+        DeviceTest::Never => Clause::each_container(without_device),
+        DeviceTest::ByLimits {
+            may_have_device,
+            cost_per_limit,
+        } => {
+            let is_plain = carries_whole_devices();
+            let are_plain = format!("{}.all(x, {is_plain})", List::Limits.cel());
+            Clause::each_container(format!(
+                "{may_have_device} ? ({with_device} && {are_plain}) : ({without_device})"
+            ))
+            .with_loop(List::Limits, cost_per_limit + cost_of(&is_plain))
+        }
+    };
+    if let Some(cost) = cost_per_source {
+        clause = clause.with_loop(List::EnvFrom, cost);
+    }
+    Some(clause.with_loop(List::Env, cost_per_entry))
+}
+
+/// Holds if the resource `x` is of no kind that a pattern can match in vain.
+fn carries_whole_devices() -> String {
+    let shares = schemes::ALL.iter().flat_map(|scheme| scheme.shares);
+    let is_share = is_among("x", &[], shares.copied().map(KeyPattern));
+    format!("!{is_share} && !{}", starts_with("x", DRA_CLASSES))
+}
+
+/// Holds if no variable from the source `x` can start as one of the runtime's does.
+fn has_harmless_prefix(row: &Row) -> String {
+    let names = row.refused().map(|variable| variable.name.stem());
+    let mut initials: Vec<String> = names
+        .chain([row.variable.as_str()])
+        .map(|name| name.chars().take(INITIALS).collect())
+        .collect();
+    initials.sort();
+    initials.dedup();
+    format!(
+        "has(x.prefix) && size(x.prefix) >= {INITIALS} && size(x.prefix) <= 64 \
+         && !(x.prefix.substring(0, {INITIALS}) in {})",
+        json!(initials)
+    )
+}
+
+/// However a path is spelt, it must name the last folder to lead there.
+fn no_mount_under(prefix: &str) -> Clause {
+    let folder = prefix.rsplit('/').next().unwrap_or(prefix);
+    let test = format!(
+        "size(x.mountPath) <= {MAX_MOUNT_PATH} && !x.mountPath.contains({})",
+        json!(folder)
+    );
+    let search_cost = MAX_MOUNT_PATH.div_ceil(10) * folder.len().div_ceil(10);
+    Clause::each_item(List::Mounts, &test).with_loop(List::Mounts, search_cost)
+}

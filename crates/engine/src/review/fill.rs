@@ -1,0 +1,89 @@
+//! A feature's fill as a JSON patch in CEL, which the API server applies itself while every replica is down.
+
+use serde_json::{Value, json};
+
+use crate::schema::AUTHORED_CONTAINERS;
+
+/// Sets what a new Pod leaves unset. It must give just what the feature would, and may pass over Pods that it could fix.
+///
+/// Fills run in their own order, which puts the entries of `env` in the order of their names, as the engine does.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Fill {
+    fields: &'static [&'static str],
+    /// As JSON, which is CEL too.
+    value: String,
+    place: Place,
+    when: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Spec,
+    Container,
+    /// The end of a list in the container.
+    List,
+}
+
+impl Fill {
+    fn new(place: Place, fields: &'static [&'static str], value: &Value, when: String) -> Self {
+        Self {
+            fields,
+            value: value.to_string(),
+            place,
+            when,
+        }
+    }
+
+    /// Sets a field of the Pod's spec.
+    pub(crate) fn spec(fields: &'static [&'static str], value: &Value, when: String) -> Self {
+        Self::new(Place::Spec, fields, value, when)
+    }
+
+    /// Sets a field of each container `c` of which `when` holds.
+    pub(crate) fn set(fields: &'static [&'static str], value: &Value, when: String) -> Self {
+        Self::new(Place::Container, fields, value, when)
+    }
+
+    /// Likewise, adds to a list.
+    pub(crate) fn push(fields: &'static [&'static str], value: &Value, when: String) -> Self {
+        Self::new(Place::List, fields, value, when)
+    }
+
+    /// Gives a list of `JSONPatch`.
+    pub(crate) fn expression(&self) -> String {
+        let when = &self.when;
+        if self.place == Place::Spec {
+            return format!("({when}) ? [{}] : []", self.operation("object.spec", r#""/spec""#));
+        }
+        let patches = AUTHORED_CONTAINERS.map(|list| {
+            let operation = self.operation("c", &format!(r#""/spec/{list}/" + string(i)"#));
+            format!("object.spec.?{list}.orValue([]).transformList(i, c, {when}, {operation})")
+        });
+        patches.join(" + ")
+    }
+
+    /// A patch cannot reach through a field that is absent, so it adds the first such, with the rest inside.
+    fn operation(&self, owner: &str, owner_path: &str) -> String {
+        let add = |fields: &[&str], end: &str, value: &str| {
+            let path = json!(format!("/{}{end}", fields.join("/")));
+            format!(r#"JSONPatch{{op: "add", path: {owner_path} + {path}, value: {value}}}"#)
+        };
+        let unless_present = |fields: &[&str], value: &str, otherwise: &str| {
+            let field = fields.join(".");
+            format!("!has({owner}.{field}) ? {} : {otherwise}", add(fields, "", value))
+        };
+
+        let mut value = self.value.clone();
+        let mut operation = add(self.fields, "", &value);
+        if self.place == Place::List {
+            let append = add(self.fields, "/-", &value);
+            value = format!("[{value}]");
+            operation = unless_present(self.fields, &value, &append);
+        }
+        for depth in (1..self.fields.len()).rev() {
+            value = format!("{{{}: {value}}}", json!(self.fields[depth]));
+            operation = unless_present(&self.fields[..depth], &value, &operation);
+        }
+        operation
+    }
+}

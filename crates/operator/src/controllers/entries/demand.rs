@@ -1,0 +1,201 @@
+//! Which of the requests that an entry selects need a call. It becomes the entry's match conditions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use podusher_engine::{KeyPattern, Marks, Settled};
+
+use super::conditions;
+
+/// The most that the test of one exemption, and that of an update, can cost the API server.
+const EXEMPTION_COST: usize = 10_000;
+const UPDATE_COST: usize = 100_000;
+
+/// Tests in CEL, each for the requests that one exemption covers.
+pub(super) type Exempt = BTreeSet<String>;
+
+/// What a request must be like to need a call. The default lets every request through to one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Filter {
+    pub(super) only_pods_with: Option<Marks>,
+    pub(super) unless_settled: Option<Settled>,
+    /// Only for updates of what is guarded, which includes these annotations.
+    pub(super) only_changes: Option<BTreeSet<KeyPattern>>,
+}
+
+/// Whether a narrowing passes all that another does. One that is absent passes everything.
+fn is_as_wide<T>(own: Option<&T>, other: Option<&T>, covers: fn(&T, &T) -> bool) -> bool {
+    match (own, other) {
+        (None, _) => true,
+        (Some(_), None) => false,
+        (Some(own), Some(other)) => covers(own, other),
+    }
+}
+
+impl Filter {
+    fn covers(&self, other: &Self) -> bool {
+        is_as_wide(
+            self.only_pods_with.as_ref(),
+            other.only_pods_with.as_ref(),
+            Marks::covers,
+        ) && is_as_wide(
+            self.unless_settled.as_ref(),
+            other.unless_settled.as_ref(),
+            Settled::includes,
+        ) && is_as_wide(
+            self.only_changes.as_ref(),
+            other.only_changes.as_ref(),
+            BTreeSet::is_superset,
+        )
+    }
+
+    fn union(self, other: &Self) -> Self {
+        let marks = self.only_pods_with.zip(other.only_pods_with.as_ref());
+        let settled = self.unless_settled.zip(other.unless_settled.as_ref());
+        let changes = self.only_changes.zip(other.only_changes.as_ref());
+        Self {
+            only_pods_with: marks.map(|(own, other)| own.union(other)),
+            unless_settled: settled.and_then(|(own, other)| own.joined(other)),
+            only_changes: changes.map(|(own, other)| &own | other),
+        }
+    }
+
+    fn conditions(&self) -> Vec<(&'static str, String)> {
+        let mut all = Vec::new();
+        if let Some(allocations) = &self.only_changes {
+            all.push((
+                "changes-what-is-guarded",
+                conditions::changes_what_is_guarded(allocations),
+            ));
+        }
+        if let Some(marks) = &self.only_pods_with {
+            all.push(("has-networks", conditions::is_marked(marks)));
+        }
+        if let Some(settled) = &self.unless_settled {
+            all.push(("not-settled", conditions::is_not_settled(settled)));
+        }
+        all
+    }
+
+    fn cost(&self) -> usize {
+        let update_cost = if self.only_changes.is_some() { UPDATE_COST } else { 0 };
+        update_cost + self.unless_settled.as_ref().map_or(0, Settled::cost)
+    }
+
+    fn size(&self) -> usize {
+        let labels = self.only_pods_with.iter().flat_map(|marks| &marks.labels);
+        let marks_size: usize = labels.map(|label| label.len() + "\"\", ".len()).sum();
+        marks_size + self.unless_settled.as_ref().map_or(0, Settled::size)
+    }
+}
+
+/// A request needs a call if, for one of these pairs, it passes the filter and is not exempt.
+///
+/// Policies with different exemptions stay apart here, so that one entry serves them all and still blocks no Pod that
+/// each of them spares.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Demand(BTreeMap<Exempt, Filter>);
+
+impl Default for Demand {
+    /// Every request needs a call.
+    fn default() -> Self {
+        Self::new(Exempt::new(), Filter::default())
+    }
+}
+
+impl Demand {
+    pub(super) fn new(exempt: Exempt, filter: Filter) -> Self {
+        Self([(exempt, filter)].into())
+    }
+
+    /// Whether it has a call made for every request that `other` does.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        other.0.iter().all(|(exempt, filter)| self.covers_pair(exempt, filter))
+    }
+
+    fn covers_pair(&self, exempt: &Exempt, filter: &Filter) -> bool {
+        let mut pairs = self.0.iter();
+        pairs.any(|(own_exempt, own)| own_exempt.is_subset(exempt) && own.covers(filter))
+    }
+
+    pub(super) fn union(mut self, other: &Self) -> Self {
+        for (exempt, filter) in &other.0 {
+            if self.covers_pair(exempt, filter) {
+                continue;
+            }
+            let filter = match self.0.remove(exempt) {
+                Some(own) => own.union(filter),
+                None => filter.clone(),
+            };
+            self.0
+                .retain(|known_exempt, known| !(exempt.is_subset(known_exempt) && filter.covers(known)));
+            self.0.insert(exempt.clone(), filter);
+        }
+        self
+    }
+
+    /// The same without what can be large: marks, settled Pods and exemptions.
+    pub(super) fn plain(&self) -> Self {
+        let filters = self.0.values().cloned();
+        let only_changes = filters
+            .reduce(|all, filter| all.union(&filter))
+            .and_then(|all| all.only_changes);
+        let filter = Filter {
+            only_changes,
+            ..Filter::default()
+        };
+        Self::new(Exempt::new(), filter)
+    }
+
+    /// Whether only the creation of a marked Pod can need a call.
+    pub(super) fn is_only_for_marked(&self) -> bool {
+        self.0.values().all(|filter| filter.only_pods_with.is_some())
+    }
+
+    /// Each filter once, with the sets of exemptions that it stands beside.
+    fn by_filter(&self) -> BTreeMap<&Filter, Vec<&Exempt>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (exempt, filter) in &self.0 {
+            groups.entry(filter).or_default().push(exempt);
+        }
+        groups
+    }
+
+    /// Whether its conditions are within the API server's limit on cost, whatever the request.
+    pub(super) fn is_cheap(&self) -> bool {
+        let exemptions: usize = self.0.keys().map(Exempt::len).sum();
+        let filters: usize = self.by_filter().into_keys().map(Filter::cost).sum();
+        exemptions * EXEMPTION_COST + filters <= Settled::MAX_COST
+    }
+
+    /// About how many bytes its conditions take, beyond what any entry's do.
+    pub(super) fn size(&self) -> usize {
+        let exemptions: usize = self.0.keys().flatten().map(String::len).sum();
+        exemptions + self.0.values().map(Filter::size).sum::<usize>()
+    }
+
+    /// Named expressions that must all hold.
+    pub(super) fn conditions(&self) -> Vec<(&'static str, String)> {
+        let mut alternatives = Vec::new();
+        for (filter, exempt) in self.by_filter() {
+            let not_exempt = conditions::escapes_any(&exempt).map(|test| ("not-exempt", test));
+            alternatives.push(not_exempt.into_iter().chain(filter.conditions()).collect::<Vec<_>>());
+        }
+        if let [only] = alternatives.as_slice() {
+            return only.clone();
+        }
+        let mut tests = Vec::new();
+        for conditions in alternatives {
+            let parts: Vec<_> = conditions.iter().map(|(_, test)| format!("({test})")).collect();
+            if parts.is_empty() {
+                return Vec::new();
+            }
+            tests.push(parts.join(" && "));
+        }
+        vec![("a-policy-needs-it", tests.join(" || "))]
+    }
+
+    #[cfg(test)]
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&Exempt, &Filter)> {
+        self.0.iter()
+    }
+}

@@ -1,0 +1,152 @@
+//! The calls of one kind that the policies need, as narrow as the cap on entries allows.
+//!
+//! Past the cap they give up one thing after another, the least harmful first: sparing settled Pods a call where that
+//! only saves time, then sparing exempt Pods, and at last the selectors themselves.
+
+use std::collections::BTreeSet;
+
+use podusher_engine::{Policy, Selector, Snapshot};
+
+use super::{
+    call::{Call, fit},
+    cover::{reduce, widen},
+    demand::{Demand, Exempt, Filter},
+    disjoint::separate,
+    kind::Kind,
+};
+use crate::state::entries::MAX_ENTRIES;
+
+/// How many policies keep their exemptions, in each further try.
+const FEWER_EXEMPTING: [usize; 3] = [4, 1, 0];
+
+pub(super) struct Needed {
+    pub(super) calls: Vec<Call>,
+    /// Whether an outage would block more than the policies ask.
+    pub(super) is_widened: bool,
+}
+
+/// How much care one try takes.
+#[derive(Clone, Copy)]
+struct Care {
+    /// Whether settled Pods are spared a call even under a policy with no standby.
+    spares_settled: bool,
+    /// How many policies' exemptions are left out of the calls.
+    exempting: usize,
+}
+
+struct Planner<'a> {
+    kind: Kind,
+    /// The widest first, since their exemptions matter most.
+    policies: Vec<&'a Policy>,
+    standing_by: &'a BTreeSet<String>,
+}
+
+/// `standing_by` names the policies that the standby serves.
+pub(super) fn needed(snapshot: &Snapshot, kind: Kind, standing_by: &BTreeSet<String>) -> Needed {
+    let mut policies: Vec<_> = snapshot.policies().iter().map(AsRef::<Policy>::as_ref).collect();
+    policies.retain(|policy| kind.is_among(policy.needs()));
+    policies.sort_by_key(|policy| policy.selectors().map(|(namespaces, _)| namespaces.size()));
+    let planner = Planner {
+        kind,
+        policies,
+        standing_by,
+    };
+
+    let exempting = planner.policies.iter().filter(|policy| has_exemptions(policy)).count();
+    let mut care = Care {
+        spares_settled: true,
+        exempting,
+    };
+    let mut calls = planner.calls(care);
+    if !fit(&calls) && kind == Kind::Validation {
+        care.spares_settled = false;
+        calls = planner.calls(care);
+    }
+    let is_widened = !fit(&calls);
+    for fewer in FEWER_EXEMPTING {
+        if !fit(&calls) && fewer < care.exempting {
+            care.exempting = fewer;
+            calls = planner.calls(care);
+        }
+    }
+    Needed {
+        calls: separate(widen(calls)),
+        is_widened,
+    }
+}
+
+/// A call that fails open blocks nobody, so it need not leave anyone out.
+fn has_exemptions(policy: &Policy) -> bool {
+    policy.fails_closed() && !policy.lasting_exemptions().is_empty()
+}
+
+impl Planner<'_> {
+    fn calls(&self, mut care: Care) -> Vec<Call> {
+        let mut calls = Vec::new();
+        for policy in &self.policies {
+            let Some((namespaces, pods)) = policy.selectors() else {
+                continue;
+            };
+            let stands_by = self.standing_by.contains(policy.name());
+            let filter = self.filter(policy, stands_by || care.spares_settled);
+            let mut regions = vec![(namespaces.clone(), Exempt::new())];
+            if care.exempting > 0 && has_exemptions(policy) {
+                care.exempting -= 1;
+                regions = less_exemptions(regions, policy);
+            }
+            for (namespaces, exempt) in regions {
+                calls.push(Call {
+                    // Under a standby it is the validating entry that stops a Pod.
+                    fails_closed: policy.fails_closed() && !(stands_by && self.kind == Kind::Mutation),
+                    namespaces,
+                    pods: pods.clone(),
+                    demand: Demand::new(exempt, filter.clone()),
+                });
+            }
+        }
+        reduce(calls)
+    }
+
+    fn filter(&self, policy: &Policy, spares_settled: bool) -> Filter {
+        let needs = policy.needs();
+        let mut filter = Filter::default();
+        if self.kind == Kind::Updates {
+            // The condition on updates is narrow enough without the marks.
+            filter.only_changes = Some(needs.allocation_annotations.clone());
+        } else {
+            filter.only_pods_with.clone_from(&needs.only_pods_with);
+        }
+        if self.kind == Kind::Validation && spares_settled {
+            filter.unless_settled = policy.settled();
+        }
+        filter
+    }
+}
+
+/// Some namespaces, and who is exempt there.
+type Region = (Selector, Exempt);
+
+/// A match condition cannot read a namespace's labels, so an exemption that does cuts the policy's selector in pieces.
+fn less_exemptions(mut regions: Vec<Region>, policy: &Policy) -> Vec<Region> {
+    for exemption in policy.lasting_exemptions() {
+        let mut pieces = Vec::new();
+        for (namespaces, exempt) in &regions {
+            for outside in namespaces.without(&exemption.namespaces) {
+                pieces.push((outside, exempt.clone()));
+            }
+            if let (Some(requests), Some(inside)) =
+                (&exemption.requests, namespaces.intersection(&exemption.namespaces))
+            {
+                let mut exempt = exempt.clone();
+                exempt.insert(requests.clone());
+                pieces.push((inside, exempt));
+            }
+        }
+        regions = pieces;
+        // Each exemption can multiply them. These will not fit, and a later try does with fewer exemptions.
+        if regions.len() > MAX_ENTRIES {
+            break;
+        }
+    }
+    regions
+}

@@ -1,0 +1,159 @@
+//! Keeps the standby: a MutatingAdmissionPolicy and its binding, which fix ordinary Pods while no replica is ready.
+//!
+//! They guard nothing, and most clusters lack the API or the need. So they are not watched, but read every few seconds
+//! while a policy asks for them. The mutating configuration owns them, so they go when it does.
+
+mod in_tree;
+mod objects;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use kube::{Api, Client, Resource};
+use podusher_client::describe;
+use podusher_webhook::{Health, Installation, watch::send_if_changed};
+use tokio::{
+    sync::watch::{Receiver, Sender},
+    time::{sleep, timeout},
+};
+
+use self::in_tree::{InTree, Kept};
+use crate::state::{
+    entries::{EntryPlan, StandbyPlan},
+    standby::StandbyState,
+};
+
+const INTERVAL: Duration = Duration::from_secs(3);
+/// Gathers a burst of changes into one write.
+const MIN_INTERVAL: Duration = Duration::from_millis(200);
+/// The API server looks for new policies once a second, and must then list their parameters.
+const SETTLING: Duration = Duration::from_millis(2500);
+const ROUND_TIME: Duration = Duration::from_secs(30);
+
+pub struct StandbyKeeper {
+    pub client: Client,
+    pub installation: Arc<Installation>,
+    pub health: Health,
+    pub plans: Receiver<Option<Arc<EntryPlan>>>,
+    pub state: Sender<StandbyState>,
+}
+
+/// What one round leaves to the next.
+struct Memory {
+    /// Whether the objects may exist, by our doing or an earlier leader's.
+    may_exist: bool,
+    /// Since when nothing has had to be written.
+    quiet_since: Instant,
+}
+
+impl StandbyKeeper {
+    pub async fn run(mut self) {
+        let mut memory = Memory {
+            may_exist: true,
+            quiet_since: Instant::now(),
+        };
+        loop {
+            let plan = self.plans.borrow_and_update().clone();
+            if let Some(plan) = plan {
+                let outcome = timeout(ROUND_TIME, self.round(plan.standby.as_ref(), &mut memory)).await;
+                let no_answer = || kube::Error::Service("the API server is not answering".into());
+                if let Err(error) = outcome.unwrap_or_else(|_| Err(no_answer())) {
+                    self.note_failure(&error, plan.standby.is_some(), &mut memory);
+                }
+            }
+            sleep(MIN_INTERVAL).await;
+            let _ = timeout(INTERVAL, self.plans.changed()).await;
+        }
+    }
+
+    async fn round(&self, wanted: Option<&Arc<StandbyPlan>>, memory: &mut Memory) -> kube::Result<()> {
+        let leads = self.health.leads();
+        memory.may_exist |= !leads || wanted.is_some();
+        let state = match wanted {
+            Some(plan) if leads => self.keep(plan, memory).await?,
+            // Another replica asks only once, so that it can show the entries and take over at once.
+            Some(_) if *self.state.borrow() == StandbyState::Unknown => self.look().await?,
+            Some(_) => return Ok(()),
+            None => {
+                if leads && memory.may_exist {
+                    self.remove().await?;
+                    memory.may_exist = false;
+                }
+                StandbyState::Unknown
+            }
+        };
+        send_if_changed(&self.state, state);
+        Ok(())
+    }
+
+    async fn discover(&self) -> kube::Result<Option<InTree>> {
+        InTree::discover(&self.client, &self.installation.name).await
+    }
+
+    async fn look(&self) -> kube::Result<StandbyState> {
+        let Some(in_tree) = self.discover().await? else {
+            return Ok(StandbyState::NotServed);
+        };
+        in_tree.policy.get().await?;
+        Ok(StandbyState::Available)
+    }
+
+    async fn keep(&self, plan: &Arc<StandbyPlan>, memory: &mut Memory) -> kube::Result<StandbyState> {
+        let Some(in_tree) = self.discover().await? else {
+            return Ok(StandbyState::NotServed);
+        };
+        let configurations = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
+        let configuration = configurations.get_opt(&self.installation.name).await?;
+        let Some(owner) = configuration.and_then(|configuration| configuration.owner_ref(&())) else {
+            // It is about to be registered, or an uninstall is under way.
+            return self.look().await;
+        };
+        let policy = in_tree.policy.keep(objects::policy_spec(plan), &owner).await?;
+        let binding = in_tree
+            .binding
+            .keep(objects::binding_spec(&self.installation), &owner)
+            .await?;
+        if policy == Kept::Written || binding == Kept::Written {
+            tracing::info!("updated the standby");
+            memory.quiet_since = Instant::now();
+        }
+        if memory.quiet_since.elapsed() < SETTLING {
+            return Ok(StandbyState::Available);
+        }
+        Ok(StandbyState::InForce(plan.clone()))
+    }
+
+    async fn remove(&self) -> kube::Result<()> {
+        if let Some(in_tree) = self.discover().await? {
+            in_tree.binding.remove().await?;
+            in_tree.policy.remove().await?;
+        }
+        Ok(())
+    }
+
+    fn note_failure(&self, error: &kube::Error, is_wanted: bool, memory: &mut Memory) {
+        let (code, cause) = match error {
+            kube::Error::Api(status) => (status.code, status.message.clone()),
+            _ => (0, describe(error)),
+        };
+        if !is_wanted {
+            // Without the permission, which is optional, there is nothing more to try.
+            memory.may_exist &= code != 403;
+            return;
+        }
+        let is_passing = matches!(code, 0 | 404 | 409 | 429 | 500..);
+        if is_passing && self.state.borrow().is_available() {
+            // The objects stay as they are, and so should the entries.
+            return tracing::debug!(cause, "cannot check the standby; retrying");
+        }
+        let state = if code == 403 {
+            StandbyState::Forbidden(cause)
+        } else {
+            StandbyState::Failed(cause)
+        };
+        send_if_changed(&self.state, state);
+    }
+}

@@ -1,0 +1,109 @@
+//! The operator's CPU for each review, with all sides interleaved.
+
+use podusher_e2e::{Api, ControlPlane, Replica, review, says, wait};
+use serde_json::{Value, json};
+
+use crate::{median, peers, report, work};
+
+/// Microseconds of the server's CPU for each review, for each side: the median of interleaved batches.
+fn cpu_of<const N: usize>(sides: [(&Replica, &Api, &Value); N]) -> [f64; N] {
+    let mut samples = [(); N].map(|()| Vec::new());
+    for _ in 0..15 {
+        for ((server, client, review), samples) in sides.iter().zip(&mut samples) {
+            let (before, body) = (server.cpu_microseconds(), review.to_string().into_bytes());
+            (0..200).for_each(|_| {
+                assert!(
+                    client
+                        .send("POST", "/mutate", "application/json", body.clone())
+                        .text
+                        .contains("JSONPatch")
+                )
+            });
+            samples.push((server.cpu_microseconds() - before) / 200.0);
+        }
+    }
+    samples.map(median)
+}
+
+pub fn compare() {
+    // Every replica loads all of its cluster's policies, so the crowded side needs a cluster of its own.
+    let clusters = [(); 2].map(|()| ControlPlane::start());
+    let [operator, beside_others] = clusters.each_ref().map(|cluster| cluster.operator(&[]));
+    let ([cluster, crowded], (floor, authority)) = (&clusters, peers::canned(&clusters[0]));
+    let [usual, large] = [3, 36].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
+    clusters
+        .iter()
+        .for_each(|cluster| cluster.apply_policy("one", &work::policy(&json!({})).to_string()));
+    work::bystanders(crowded, 1000);
+    wait("the audit", || crowded.status("other999")["audit"].is_object());
+    let (ours, theirs) = (
+        cluster.direct(&operator),
+        Api::at(&format!("https://127.0.0.1:{}", floor.port), &authority),
+    );
+    let [alone, canned, tenfold, among_many] = cpu_of([
+        (&operator, &ours, &usual),
+        (&floor, &theirs, &usual),
+        (&operator, &ours, &large),
+        (&beside_others, &crowded.direct(&beside_others), &usual),
+    ]);
+    println!(
+        "reviews of {} and {} bytes: {alone:.0} and {tenfold:.0} µs; canned: {canned:.0} µs",
+        usual.to_string().len(),
+        large.to_string().len()
+    );
+    report("CPU against a canned patch", alone / canned, 1.5);
+    report("a Pod ten times the size", tenfold / alone, 12.0);
+    println!("beside 1,000 other policies: {among_many:.0} µs");
+    report("1,000 policies that do not match against none", among_many / alone, 1.5);
+}
+
+/// The CPU for each review under the usual policy, with each side's changes to its features. A side's word must be in
+/// the Pod that it gives.
+fn cpu_with_features<const N: usize>(sides: [(&str, Value, &str); N]) -> [f64; N] {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&[]);
+    let reviews = sides.map(|(side, features, word)| {
+        let mut policy = work::policy(&work::side(&cluster, side));
+        let mut review = review(&cluster.try_pod(side, &work::pod(3)).ok());
+        review["request"]["namespace"] = side.into();
+        json_patch::merge(&mut policy["features"], &features);
+        cluster.apply_policy(side, &policy.to_string());
+        says(&cluster.try_pod(side, &work::pod(3)).text, &[word]);
+        review
+    });
+    let client = cluster.direct(&operator);
+    cpu_of(reviews.each_ref().map(|review| (&operator, &client, review)))
+}
+
+pub fn vendors() {
+    let with = |vendors: &[&str]| json!({"nvidiaGpuEnv": null, "accelerators": {"vendors": vendors}});
+    let [one, five] = cpu_with_features([
+        ("one", with(&["nvidia"]), "NVIDIA"),
+        (
+            "five",
+            with(&["nvidia", "amd", "gaudi", "ascend", "iluvatar"]),
+            "HABANA",
+        ),
+    ]);
+    println!("one vendor: {one:.0} µs; five: {five:.0} µs");
+    report("CPU with five vendors against one", five / one, 1.3);
+}
+
+pub fn pod_security() {
+    let [without, baseline, restricted] = cpu_with_features([
+        ("without", json!({}), "NVIDIA"),
+        ("baseline", json!({"podSecurity": {}}), "NVIDIA"),
+        (
+            "restricted",
+            json!({"podSecurity": {"level": "Restricted"}}),
+            "RuntimeDefault",
+        ),
+    ]);
+    println!("without podSecurity: {without:.0} µs; Baseline: {baseline:.0} µs; Restricted: {restricted:.0} µs");
+    report("CPU with Baseline against without", baseline / without, 1.25);
+    report(
+        "CPU with Restricted, which fixes each container, against without",
+        restricted / without,
+        1.25,
+    );
+}

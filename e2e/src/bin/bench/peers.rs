@@ -1,0 +1,95 @@
+//! Other ways to make the same changes to a Pod, each set up for one namespace.
+
+use std::process::Command;
+
+use podusher_e2e::{ControlPlane, MUTATING, NAMESPACE, Replica, binary, free_port};
+use serde_json::{Value, json};
+
+use crate::work;
+
+const API: &str = "/apis/admissionregistration.k8s.io";
+
+/// The fastest form that we know.
+const AS_JSON_PATCH: &str = "
+object.spec.containers.transformList(i, c, has(c.securityContext)
+  ? JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/securityContext/allowPrivilegeEscalation', value: false}
+  : JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/securityContext', value: {'allowPrivilegeEscalation': false}})
++ object.spec.containers.transformList(i, c, !('nvidia.com/gpu' in c.?resources.?limits.orValue({})), has(c.env)
+  ? JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/env/-', value: {'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}}
+  : JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/env', value: [{'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}]})
++ (object.spec.schedulerName == 'default-scheduler' ? [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 't9k-scheduler'}] : [])";
+
+/// Unlike the patch above, this can run twice.
+const AS_APPLY_CONFIGURATION: &str = "
+Object{spec: Object.spec{schedulerName: 't9k-scheduler', containers: object.spec.containers.map(c,
+  Object.spec.containers{name: c.name, securityContext: Object.spec.containers.securityContext{allowPrivilegeEscalation: false},
+    env: [Object.spec.containers.env{name: 'NVIDIA_VISIBLE_DEVICES', value: 'void'}]})}}";
+
+/// Refuses a Pod whose fixes a later webhook has undone. It knows only the one variable.
+const BACKSTOP: &str = "
+object.spec.containers.all(c, !c.?securityContext.?allowPrivilegeEscalation.orValue(true)
+  && c.?env.orValue([]).map(e, e.name == 'NVIDIA_VISIBLE_DEVICES', e.?value.orValue('') == 'void')
+    == ('nvidia.com/gpu' in c.?resources.?limits.orValue({}) ? [] : [true]))";
+
+fn rules() -> Value {
+    json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}])
+}
+
+/// `stem` is the path of a kind of in-tree policy, less its ending.
+fn bind(cluster: &ControlPlane, stem: &str, side: &str, mut policy: Value, mut binding: Value) {
+    policy["matchConstraints"] = json!({"namespaceSelector": work::side(cluster, side), "resourceRules": rules()});
+    binding["policyName"] = side.into();
+    for (ending, spec) in [("policies", policy), ("policybindings", binding)] {
+        let object = json!({"metadata": {"name": side}, "spec": spec});
+        cluster.post(&format!("{API}/{stem}{ending}"), &object).ok();
+    }
+}
+
+fn mutating_policy(cluster: &ControlPlane, side: &str, reinvocation: &str, mutation: &Value) {
+    let policy = json!({"reinvocationPolicy": reinvocation, "mutations": [mutation]});
+    bind(cluster, "v1beta1/mutatingadmission", side, policy, json!({}));
+}
+
+pub fn policy_that_runs_once(cluster: &ControlPlane, side: &str) {
+    let mutation = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": AS_JSON_PATCH}});
+    mutating_policy(cluster, side, "Never", &mutation);
+}
+
+pub fn policy_that_runs_twice(cluster: &ControlPlane, side: &str) {
+    let mutation =
+        json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": AS_APPLY_CONFIGURATION}});
+    mutating_policy(cluster, side, "IfNeeded", &mutation);
+}
+
+pub fn backstop(cluster: &ControlPlane, side: &str) {
+    let policy = json!({"validations": [{"expression": BACKSTOP}]});
+    bind(
+        cluster,
+        "v1/validatingadmission",
+        side,
+        policy,
+        json!({"validationActions": ["Deny"]}),
+    );
+}
+
+pub fn webhook(cluster: &ControlPlane, side: &str, url: &str, authority: String) {
+    let entry = json!({
+        "name": format!("{side}.example.com"), "rules": rules(), "namespaceSelector": work::side(cluster, side), "sideEffects": "None",
+        "admissionReviewVersions": ["v1"], "clientConfig": {"url": url, "caBundle": k8s_openapi::ByteString(authority.into())},
+    });
+    cluster
+        .post(
+            MUTATING,
+            &json!({"metadata": {"name": format!("bench-{side}")}, "webhooks": [entry]}),
+        )
+        .ok();
+}
+
+/// A server that answers every review with the same patch, and its CA.
+pub fn canned(cluster: &ControlPlane) -> (Replica, String) {
+    let port = free_port();
+    let server = cluster
+        .spawn(Command::new(binary("canned-webhook")), port, port)
+        .ready();
+    (server, cluster.secret(NAMESPACE, "canned-webhook-cert", "ca.crt"))
+}
