@@ -21,3 +21,24 @@ metadata:
   labels: {app.kubernetes.io/name: podusher}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podusher-standby}
 subjects: [{kind: ServiceAccount, name: podusher, namespace: podusher-system}]
+---
+# And this, of whoever binds it to those that a selector finds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podusher-standby
+  namespace: podusher-system
+  labels: {app.kubernetes.io/name: podusher}
+rules:
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podusher-standby
+  namespace: podusher-system
+  labels: {app.kubernetes.io/name: podusher}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podusher-standby}
+subjects: [{kind: ServiceAccount, name: podusher, namespace: podusher-system}]

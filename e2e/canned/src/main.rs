@@ -15,13 +15,19 @@ struct Flags {
     serving: Options,
 }
 
+/// The last operation writes the annotation that Podusher does. Only the path `/annotated` gets it.
 struct Canned(Vec<Value>);
 
 impl Handler for Canned {
-    async fn handle(&self, _: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
+    async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
         let request = Request::parse(&body)?;
         let mut response = Response::new(&request, None);
-        response.patch(&self.0)?;
+        let count = if path == "/annotated" {
+            self.0.len()
+        } else {
+            self.0.len() - 1
+        };
+        response.patch(&self.0[..count])?;
         response.encode()
     }
 }
@@ -41,7 +47,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ]
     });
     let patch = containers
-        .chain([add("/spec/schedulerName".into(), "t9k-scheduler".into())])
+        .chain([
+            add("/spec/schedulerName".into(), "t9k-scheduler".into()),
+            add(
+                "/metadata/annotations/podusher.dev~1applied".into(),
+                "one/defaultScheduler,one/nvidiaGpuEnv,one/securityContext".into(),
+            ),
+        ])
         .collect();
     podusher_webhook::runtime()?.block_on(async {
         let options = Flags::parse().serving;

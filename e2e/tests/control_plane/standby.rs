@@ -139,6 +139,15 @@ fn it_needs_just_the_permissions_that_are_shipped_and_says_when_it_lacks_them() 
     cluster
         .kubectl("create clusterrolebinding more --clusterrole=podusher-standby --user=operator")
         .ok();
+    wait("the last permission to be named", || {
+        cluster.status("p").to_string().contains("referenced by paramRef")
+    });
+    cluster.await_reason("p", "Standby", "Forbidden");
+    cluster
+        .kubectl(&format!(
+            "-n {NAMESPACE} create rolebinding more --role=podusher-standby --user=operator"
+        ))
+        .ok();
     cluster.await_reason("p", "Standby", "InForce");
     assert!(fails_open(&cluster));
     // The standby of a policy that only refuses has nothing to fill.

@@ -335,6 +335,12 @@ spec:
           - create
           - patch
           - update
+        - apiGroups:
+          - discovery.k8s.io
+          resources:
+          - endpointslices
+          verbs:
+          - list
         serviceAccountName: podusher
     strategy: deployment
   installModes:

@@ -12,28 +12,37 @@ const CLIENTS: usize = 16;
 const BURSTS: usize = 5;
 const PODS_PER_CLIENT: usize = 12;
 
-const SIDES: [&str; 9] = [
-    "none", "canned", "once", "backstop", "twice", "one", "fifty", "six", "standby",
+const SIDES: [&str; 11] = [
+    "none",
+    "canned",
+    "annotated",
+    "floor",
+    "once",
+    "backstop",
+    "twice",
+    "one",
+    "fifty",
+    "six",
+    "standby",
 ];
 
 pub fn compare() {
     let cluster = ControlPlane::start();
-    let (_operator, (floor, authority)) = (cluster.operator(&["--audit-interval=0s"]), peers::canned(&cluster));
+    let (_operator, (canned, authority)) = (cluster.operator(&["--audit-interval=0s"]), peers::canned(&cluster));
     let mut sides = SIDES.to_vec();
     work::side(&cluster, "none");
-    peers::webhook(
-        &cluster,
-        "canned",
-        &format!("https://127.0.0.1:{}/", floor.port),
-        authority,
-    );
+    let url = |path: &str| format!("https://127.0.0.1:{}/{path}", canned.port);
+    peers::webhook(&cluster, "canned", &url(""), &authority);
+    peers::webhook(&cluster, "annotated", &url("annotated"), &authority);
+    peers::webhook(&cluster, "floor", &url("annotated"), &authority);
+    peers::empty_condition(&cluster, "floor", &url(""), &authority);
     peers::policy_that_runs_once(&cluster, "once");
     peers::policy_that_runs_once(&cluster, "backstop");
     peers::backstop(&cluster, "backstop");
     peers::policy_that_runs_twice(&cluster, "twice");
     if let Ok(url) = std::env::var("WEBHOOK_URL") {
         let authority = std::env::var("WEBHOOK_CA").map(|file| std::fs::read_to_string(file).unwrap());
-        peers::webhook(&cluster, "other", &url, authority.unwrap_or_default());
+        peers::webhook(&cluster, "other", &url, &authority.unwrap_or_default());
         sides.push("other");
     }
     store_our_policies(&cluster);

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use podusher_e2e::{ControlPlane, MUTATING, NAMESPACE, Replica, binary, free_port};
+use podusher_e2e::{ControlPlane, MUTATING, NAMESPACE, Replica, VALIDATING, binary, free_port};
 use serde_json::{Value, json};
 
 use crate::work;
@@ -72,17 +72,31 @@ pub fn backstop(cluster: &ControlPlane, side: &str) {
     );
 }
 
-pub fn webhook(cluster: &ControlPlane, side: &str, url: &str, authority: String) {
-    let entry = json!({
+fn entry(cluster: &ControlPlane, side: &str, url: &str, authority: &str) -> Value {
+    json!({
         "name": format!("{side}.example.com"), "rules": rules(), "namespaceSelector": work::side(cluster, side), "sideEffects": "None",
         "admissionReviewVersions": ["v1"], "clientConfig": {"url": url, "caBundle": k8s_openapi::ByteString(authority.into())},
-    });
+    })
+}
+
+fn register(cluster: &ControlPlane, kind: &str, side: &str, entry: &Value) {
     cluster
         .post(
-            MUTATING,
+            kind,
             &json!({"metadata": {"name": format!("bench-{side}")}, "webhooks": [entry]}),
         )
         .ok();
+}
+
+pub fn webhook(cluster: &ControlPlane, side: &str, url: &str, authority: &str) {
+    register(cluster, MUTATING, side, &entry(cluster, side, url, authority));
+}
+
+/// A validating entry whose match condition is just `false`, which is the least that any condition can cost.
+pub fn empty_condition(cluster: &ControlPlane, side: &str, url: &str, authority: &str) {
+    let mut entry = entry(cluster, side, url, authority);
+    entry["matchConditions"] = json!([{"name": "never", "expression": "false"}]);
+    register(cluster, VALIDATING, side, &entry);
 }
 
 /// A server that answers every review with the same patch, and its CA.

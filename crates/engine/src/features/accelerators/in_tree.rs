@@ -76,13 +76,22 @@ impl DeviceTest {
         if row.vendor.delivery != Delivery::Variable {
             return Some(Self::Never);
         }
-        let of_schemes = row.sharing.iter().flat_map(|sharing| sharing.scheme.devices);
-        let mut tests = vec![is_among("x", &[], of_schemes.copied().map(KeyPattern))];
+        let mut tests = Vec::new();
+        for sharing in row.sharing.iter().filter(|sharing| !sharing.scheme.devices.is_empty()) {
+            tests.push(is_among(
+                "x",
+                &[],
+                sharing.scheme.devices.iter().copied().map(KeyPattern),
+            ));
+        }
         let mut search_cost = 0;
         for pattern in &row.patterns {
             let text = pattern.portable_text()?;
             tests.push(format!("x.matches({})", json!(text)));
             search_cost += MAX_KEY.div_ceil(10) * text.len().div_ceil(4);
+        }
+        if tests.is_empty() {
+            return Some(Self::Never);
         }
         // The API server has written each quantity in its shortest form.
         let is_device = format!(

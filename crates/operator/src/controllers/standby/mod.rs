@@ -136,6 +136,8 @@ impl StandbyKeeper {
 
     fn note_failure(&self, error: &kube::Error, is_wanted: bool, memory: &mut Memory) {
         let (code, cause) = match error {
+            // The API server's own check of the parameters calls the object invalid.
+            kube::Error::Api(status) if status.message.contains(": Forbidden: ") => (403, status.message.clone()),
             kube::Error::Api(status) => (status.code, status.message.clone()),
             _ => (0, describe(error)),
         };
