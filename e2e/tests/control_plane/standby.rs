@@ -156,6 +156,29 @@ fn it_needs_just_the_permissions_that_are_shipped_and_says_when_it_lacks_them() 
 }
 
 #[test]
+#[cfg_attr(not(mutating_admission_policy), ignore = "needs MutatingAdmissionPolicy")]
+fn it_takes_no_gpu_that_only_another_policy_knows() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&[]);
+    cluster.set_endpoint_ready(false);
+    for (name, pattern) in [("plain", "a100$"), ("intricate", "h10{2}$")] {
+        let features = json!({"accelerators": {"resourceRegex": {"nvidia": [pattern]}}});
+        cluster.store_policy(name, &json!({"failurePolicy": "Ignore", "features": features}));
+    }
+    cluster.apply_policy("p", "{standby: true, features: {accelerators: {}}}");
+    cluster.await_reason("p", "Standby", "InForce");
+    drop(operator);
+    says(
+        &cluster.try_pod("default", &pod("{}")).text,
+        &["NVIDIA_VISIBLE_DEVICES"],
+    );
+    for model in ["a100", "h100"] {
+        let renamed = pod(&format!("resources: {{limits: {{nvidia.com/{model}: 1}}}}"));
+        says(&cluster.try_pod("default", &renamed).text, &["failed calling webhook"]);
+    }
+}
+
+#[test]
 fn where_it_cannot_serve_the_policy_works_as_without_it_and_says_why() {
     let mut cluster = ControlPlane::start();
     cluster.stop_serving_mutating_policies();

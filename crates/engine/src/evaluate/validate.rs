@@ -138,7 +138,9 @@ fn asks_for_call(policy: &Policy, operation: Operation<'_>, pod: PodView<'_>) ->
 fn check_scheduler(evaluator: &mut Evaluator<'_>, candidates: &[&Policy], enforcing: &[Matched<'_>], pod: PodView<'_>) {
     let relies_on_check = |matched: &Matched<'_>| {
         let policy = matched.policy;
-        policy.can_stand_by() && policy.scheduler().is_some() && !matched.exempts_pod(DefaultScheduler::NAME, pod)
+        policy.can_stand_by()
+            && policy.scheduler().is_some_and(DefaultScheduler::changes_pods)
+            && !matched.exempts_pod(DefaultScheduler::NAME, pod)
     };
     if !matches!(evaluator.attributes.request.operation, Operation::Create) || !enforcing.iter().any(relies_on_check) {
         return;

@@ -24,9 +24,13 @@ pub(crate) struct DefaultScheduler {
 }
 
 impl DefaultScheduler {
+    pub(crate) fn changes_pods(&self) -> bool {
+        self.name != KUBERNETES_OWN
+    }
+
     /// What a standby adds to [`Feature::settled`], since it lets the mutating webhook fail open.
     pub(crate) fn settled_under_standby(&self) -> Settled {
-        if self.name == KUBERNETES_OWN {
+        if !self.changes_pods() {
             return Settled::default();
         }
         Settled::from_iter([Clause::pod(has_chosen())])
@@ -80,7 +84,7 @@ impl Feature for DefaultScheduler {
             return;
         };
         let has_chosen = !matches!(text(&pod.spec()["schedulerName"]), "" | KUBERNETES_OWN);
-        if has_chosen || first.name == KUBERNETES_OWN {
+        if has_chosen || !first.changes_pods() {
             return;
         }
         let issue = Issue::in_pod("scheduler", "schedulerName is the default")

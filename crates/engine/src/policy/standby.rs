@@ -46,20 +46,35 @@ impl Standby {
             variables: shared_variables(),
             ..Self::default()
         };
+        let policies = snapshot.policies();
+        if !policies.iter().any(|policy| policy.can_stand_by()) {
+            return standby;
+        }
+        let mut enforced = Vec::new();
+        for policy in policies.iter().filter(|policy| policy.is_enforced()) {
+            enforced.push(Filling::of(policy));
+        }
         let mut tests_by_fill = BTreeMap::<Fill, Vec<String>>::new();
         let mut bytes = 0;
-        for (position, policy) in snapshot.policies().iter().enumerate() {
+        for (position, Filling { policy, .. }) in enforced.iter().enumerate() {
             if !policy.can_stand_by() {
                 continue;
             }
             let variable = format!("policy{}", standby.policies.len());
             let applies = applies_in_full(policy);
-            let earlier = snapshot.policies()[..position].iter().map(AsRef::as_ref);
-            let fills = fills_of(policy, &format!("variables.{variable}"), earlier);
+            let fills = fills_among(&enforced, position, &format!("variables.{variable}"));
 
-            let own_bytes = applies.len() + fills.iter().map(|(_, test)| test.len()).sum::<usize>();
-            let new_fills = fills.iter().filter(|(fill, _)| !tests_by_fill.contains_key(fill));
-            if bytes + own_bytes > MAX_BYTES || tests_by_fill.len() + new_fills.count() > MAX_FILLS {
+            let mut own_bytes = applies.len();
+            let mut new_fills = 0;
+            for (fill, test) in &fills {
+                own_bytes += test.len();
+                if !tests_by_fill.contains_key(fill) {
+                    // Its patch holds it once for each list of containers.
+                    own_bytes += 2 * fill.size();
+                    new_fills += 1;
+                }
+            }
+            if bytes + own_bytes > MAX_BYTES || tests_by_fill.len() + new_fills > MAX_FILLS {
                 continue;
             }
             bytes += own_bytes;
@@ -94,32 +109,59 @@ fn shared_variables() -> Vec<(String, String)> {
     ]
 }
 
-/// Each of a policy's fills, with the test of whether to make it. `earlier` are the policies that come before it.
-fn fills_of<'a>(policy: &Policy, applies: &str, earlier: impl Iterator<Item = &'a Policy>) -> Vec<(Fill, String)> {
-    // The first policy that has a say chooses the scheduler, whether or not it has a standby.
-    let rivals: Vec<_> = earlier.filter(|other| is_rival(other, policy)).map(may_apply).collect();
+/// A policy, and its fills by the name of their feature.
+struct Filling<'a> {
+    policy: &'a Policy,
+    fills: Vec<(&'static str, Fill)>,
+}
+
+impl<'a> Filling<'a> {
+    fn of(policy: &'a Policy) -> Self {
+        let mut fills = Vec::new();
+        for feature in &policy.parts.features {
+            let own = (feature.fills)(feature).unwrap_or_default();
+            fills.extend(own.into_iter().map(|fill| (feature.name, fill)));
+        }
+        Self { policy, fills }
+    }
+}
+
+/// One policy's fills, each with the test of whether to make it. The other policies have their usual say, whether or
+/// not they have a standby.
+fn fills_among(all: &[Filling<'_>], position: usize, applies: &str) -> Vec<(Fill, String)> {
+    let policy = all[position].policy;
     let mut fills = Vec::new();
-    for feature in &policy.parts.features {
-        let mut test = applies.to_owned();
-        if feature.name == DefaultScheduler::NAME && !rivals.is_empty() {
-            test = format!("{applies} && !{}", any_of(&rivals));
+    for (feature, own) in &all[position].fills {
+        let mut fill = own.clone();
+        for other in all {
+            for (_, theirs) in &other.fills {
+                if own.can_be_vetoed_by(theirs) && fill.size() <= MAX_BYTES && overlap(other.policy, policy) {
+                    fill.heed(theirs, &may_apply(other.policy));
+                }
+            }
         }
-        for fill in (feature.fills)(feature).unwrap_or_default() {
-            fills.push((fill, test.clone()));
+        let mut tests = vec![applies.to_owned()];
+        if *feature == DefaultScheduler::NAME {
+            // The first policy that applies chooses.
+            let earlier = all[..position].iter().map(|other| other.policy);
+            for rival in earlier.filter(|other| has_other_scheduler(other, policy) && overlap(other, policy)) {
+                tests.push(format!("!({})", may_apply(rival)));
+            }
         }
+        fills.push((fill, all_of(&tests)));
     }
     fills
 }
 
-/// Whether `other` can send one of the policy's Pods to another scheduler.
-fn is_rival(other: &Policy, policy: &Policy) -> bool {
-    let (Some(theirs), Some(own)) = (other.scheduler(), policy.scheduler()) else {
-        return false;
-    };
-    let (Some((their_namespaces, _)), Some((own_namespaces, _))) = (other.selectors(), policy.selectors()) else {
-        return false;
-    };
-    other.is_enforced() && theirs.name != own.name && their_namespaces.intersection(own_namespaces).is_some()
+fn has_other_scheduler(other: &Policy, policy: &Policy) -> bool {
+    let both = other.scheduler().zip(policy.scheduler());
+    both.is_some_and(|(theirs, own)| theirs.name != own.name)
+}
+
+/// Whether a namespace can be under both.
+fn overlap(other: &Policy, policy: &Policy) -> bool {
+    let both = other.selectors().zip(policy.selectors());
+    both.is_some_and(|((theirs, _), (own, _))| theirs.intersection(own).is_some())
 }
 
 fn selects(policy: &Policy) -> String {

@@ -14,6 +14,8 @@ pub(crate) struct Fill {
     value: String,
     place: Place,
     when: String,
+    /// Whether the webhook makes it only if every policy that has such a fill would.
+    needs_consent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +33,7 @@ impl Fill {
             value: value.to_string(),
             place,
             when,
+            needs_consent: false,
         }
     }
 
@@ -47,6 +50,27 @@ impl Fill {
     /// Likewise, adds to a list.
     pub(crate) fn push(fields: &'static [&'static str], value: &Value, when: String) -> Self {
         Self::new(Place::List, fields, value, when)
+    }
+
+    pub(crate) fn by_consent(self) -> Self {
+        Self {
+            needs_consent: true,
+            ..self
+        }
+    }
+
+    /// Whether `other`, of another policy, can keep this from being made.
+    pub(crate) fn can_be_vetoed_by(&self, other: &Self) -> bool {
+        self.needs_consent && (self.fields, &self.value) == (other.fields, &other.value) && self.when != other.when
+    }
+
+    /// Leaves out the containers that `other` would, unless the test `other_applies` fails.
+    pub(crate) fn heed(&mut self, other: &Self, other_applies: &str) {
+        self.when = format!("{} && (!({other_applies}) || {})", self.when, other.when);
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.value.len() + self.when.len()
     }
 
     /// Gives a list of `JSONPatch`.

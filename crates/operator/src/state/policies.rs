@@ -62,7 +62,7 @@ pub struct LoadedPolicy {
     pub generation: i64,
     /// A replica whose watch has reached this has this generation.
     pub revision: Revision,
-    /// The revision from which it has changed Pods, if this replica saw that begin. Otherwise zero.
+    /// Its revision, if this replica saw it begin to enforce with this generation, and it changes Pods. Otherwise zero.
     pub mutates_since: Revision,
     /// The first snapshot that held it.
     pub since: SnapshotNumber,

@@ -46,18 +46,21 @@ pub(super) fn settled(settings: &Accelerators) -> Option<Settled> {
     Some(settled)
 }
 
-pub(super) fn fills(settings: &Accelerators) -> Option<Vec<Fill>> {
+pub(super) fn fills(settings: &Accelerators) -> Vec<Fill> {
     let mut fills = Vec::new();
     for row in &settings.rows {
-        let is_unset = format!("!{}.exists(x, x.name == {})", List::Env.cel(), json!(row.variable));
-        let when = match DeviceTest::of(row)? {
-            DeviceTest::Never => is_unset,
-            DeviceTest::ByLimits { may_have_device, .. } => format!("!{may_have_device} && {is_unset}"),
+        let may_have_device = match DeviceTest::of(row) {
+            Some(DeviceTest::Never) => "false".to_owned(),
+            Some(DeviceTest::ByLimits { may_have_device, .. }) => may_have_device,
+            // Such a policy has no standby of its own, but the others must heed it.
+            None => format!(r#"{}.exists(x, x.contains("/"))"#, List::Limits.cel()),
         };
+        let is_set = format!("{}.exists(x, x.name == {})", List::Env.cel(), json!(row.variable));
         let entry = json!({"name": row.variable, "value": row.no_devices});
-        fills.push(Fill::push(&["env"], &entry, when));
+        // Patterns are pooled. One policy's `void` would otherwise take away the device that another knows.
+        fills.push(Fill::push(&["env"], &entry, format!("!{may_have_device} && !{is_set}")).by_consent());
     }
-    Some(fills)
+    fills
 }
 
 /// Whether a device plugin will set the variable for the container `c`.
@@ -133,7 +136,8 @@ fn environment(settings: &Accelerators, row: &Row) -> Option<Clause> {
     }
 
     let mut clause = match DeviceTest::of(row)? {
-        DeviceTest::Never => Clause::each_container(without_device),
+        // The engine counts the limits all the same.
+        DeviceTest::Never => Clause::each_container(without_device).with_loop(List::Limits, 0),
         DeviceTest::ByLimits {
             may_have_device,
             cost_per_limit,

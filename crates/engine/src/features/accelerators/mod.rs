@@ -77,7 +77,7 @@ impl Feature for Accelerators {
     }
 
     fn fills(&self) -> Option<Vec<Fill>> {
-        in_tree::fills(self)
+        Some(in_tree::fills(self))
     }
 
     fn pattern_bytes(&self) -> usize {

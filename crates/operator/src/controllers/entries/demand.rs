@@ -48,15 +48,20 @@ impl Filter {
         )
     }
 
-    fn union(self, other: &Self) -> Self {
-        let marks = self.only_pods_with.zip(other.only_pods_with.as_ref());
-        let settled = self.unless_settled.zip(other.unless_settled.as_ref());
-        let changes = self.only_changes.zip(other.only_changes.as_ref());
-        Self {
+    /// One filter for the requests of both. `None` if that would have calls made for settled Pods.
+    fn union(&self, other: &Self) -> Option<Self> {
+        let unless_settled = match (&self.unless_settled, &other.unless_settled) {
+            (None, None) => None,
+            (Some(own), Some(other)) => Some(own.clone().joined(other)?),
+            _ => return None,
+        };
+        let marks = self.only_pods_with.clone().zip(other.only_pods_with.as_ref());
+        let changes = self.only_changes.as_ref().zip(other.only_changes.as_ref());
+        Some(Self {
             only_pods_with: marks.map(|(own, other)| own.union(other)),
-            unless_settled: settled.and_then(|(own, other)| own.joined(other)),
-            only_changes: changes.map(|(own, other)| &own | other),
-        }
+            unless_settled,
+            only_changes: changes.map(|(own, other)| own | other),
+        })
     }
 
     fn conditions(&self) -> Vec<(&'static str, String)> {
@@ -93,7 +98,7 @@ impl Filter {
 /// Policies with different exemptions stay apart here, so that one entry serves them all and still blocks no Pod that
 /// each of them spares.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Demand(BTreeMap<Exempt, Filter>);
+pub(super) struct Demand(BTreeSet<(Exempt, Filter)>);
 
 impl Default for Demand {
     /// Every request needs a call.
@@ -122,33 +127,37 @@ impl Demand {
             if self.covers_pair(exempt, filter) {
                 continue;
             }
-            let filter = match self.0.remove(exempt) {
-                Some(own) => own.union(filter),
-                None => filter.clone(),
-            };
+            let mut alike = self.0.iter().filter(|(known, _)| known == exempt);
+            let joined = alike.find_map(|(_, known)| known.union(filter));
+            let filter = joined.unwrap_or_else(|| filter.clone());
             self.0
-                .retain(|known_exempt, known| !(exempt.is_subset(known_exempt) && filter.covers(known)));
-            self.0.insert(exempt.clone(), filter);
+                .retain(|(known_exempt, known)| !(exempt.is_subset(known_exempt) && filter.covers(known)));
+            self.0.insert((exempt.clone(), filter));
         }
         self
     }
 
     /// The same without what can be large: marks, settled Pods and exemptions.
     pub(super) fn plain(&self) -> Self {
-        let filters = self.0.values().cloned();
-        let only_changes = filters
-            .reduce(|all, filter| all.union(&filter))
-            .and_then(|all| all.only_changes);
+        let changes: Option<Vec<_>> = self.filters().map(|filter| filter.only_changes.as_ref()).collect();
         let filter = Filter {
-            only_changes,
+            only_changes: changes.map(|all| all.into_iter().flatten().copied().collect()),
             ..Filter::default()
         };
         Self::new(Exempt::new(), filter)
     }
 
+    fn filters(&self) -> impl Iterator<Item = &Filter> {
+        self.0.iter().map(|(_, filter)| filter)
+    }
+
+    fn exemptions(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().flat_map(|(exempt, _)| exempt)
+    }
+
     /// Whether only the creation of a marked Pod can need a call.
     pub(super) fn is_only_for_marked(&self) -> bool {
-        self.0.values().all(|filter| filter.only_pods_with.is_some())
+        self.filters().all(|filter| filter.only_pods_with.is_some())
     }
 
     /// Each filter once, with the sets of exemptions that it stands beside.
@@ -162,15 +171,15 @@ impl Demand {
 
     /// Whether its conditions are within the API server's limit on cost, whatever the request.
     pub(super) fn is_cheap(&self) -> bool {
-        let exemptions: usize = self.0.keys().map(Exempt::len).sum();
+        let exemptions = self.exemptions().count();
         let filters: usize = self.by_filter().into_keys().map(Filter::cost).sum();
         exemptions * EXEMPTION_COST + filters <= Settled::MAX_COST
     }
 
     /// About how many bytes its conditions take, beyond what any entry's do.
     pub(super) fn size(&self) -> usize {
-        let exemptions: usize = self.0.keys().flatten().map(String::len).sum();
-        exemptions + self.0.values().map(Filter::size).sum::<usize>()
+        let exemptions: usize = self.exemptions().map(String::len).sum();
+        exemptions + self.filters().map(Filter::size).sum::<usize>()
     }
 
     /// Named expressions that must all hold.
@@ -196,6 +205,6 @@ impl Demand {
 
     #[cfg(test)]
     pub(super) fn pairs(&self) -> impl Iterator<Item = (&Exempt, &Filter)> {
-        self.0.iter()
+        self.0.iter().map(|(exempt, filter)| (exempt, filter))
     }
 }

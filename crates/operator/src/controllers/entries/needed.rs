@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use podusher_engine::{Policy, Selector, Snapshot};
+use podusher_engine::{LastingExemption, Policy, Selector, Snapshot};
 
 use super::{
     call::{Call, fit},
@@ -14,10 +14,11 @@ use super::{
     disjoint::separate,
     kind::Kind,
 };
-use crate::state::entries::MAX_ENTRIES;
 
 /// How many policies keep their exemptions, in each further try.
 const FEWER_EXEMPTING: [usize; 3] = [4, 1, 0];
+/// The most pieces into which exemptions may cut one policy's selector, before they are merged again.
+const MAX_REGIONS: usize = 64;
 
 pub(super) struct Needed {
     pub(super) calls: Vec<Call>,
@@ -39,6 +40,8 @@ struct Planner<'a> {
     /// The widest first, since their exemptions matter most.
     policies: Vec<&'a Policy>,
     standing_by: &'a BTreeSet<String>,
+    /// Whether some policy had more exemptions than its selector could be cut by.
+    has_left_exemptions_in: bool,
 }
 
 /// `standing_by` names the policies that the standby serves.
@@ -46,10 +49,11 @@ pub(super) fn needed(snapshot: &Snapshot, kind: Kind, standing_by: &BTreeSet<Str
     let mut policies: Vec<_> = snapshot.policies().iter().map(AsRef::<Policy>::as_ref).collect();
     policies.retain(|policy| kind.is_among(policy.needs()));
     policies.sort_by_key(|policy| policy.selectors().map(|(namespaces, _)| namespaces.size()));
-    let planner = Planner {
+    let mut planner = Planner {
         kind,
         policies,
         standing_by,
+        has_left_exemptions_in: false,
     };
 
     let exempting = planner.policies.iter().filter(|policy| has_exemptions(policy)).count();
@@ -62,7 +66,7 @@ pub(super) fn needed(snapshot: &Snapshot, kind: Kind, standing_by: &BTreeSet<Str
         care.spares_settled = false;
         calls = planner.calls(care);
     }
-    let is_widened = !fit(&calls);
+    let is_widened = !fit(&calls) || planner.has_left_exemptions_in;
     for fewer in FEWER_EXEMPTING {
         if !fit(&calls) && fewer < care.exempting {
             care.exempting = fewer;
@@ -81,7 +85,7 @@ fn has_exemptions(policy: &Policy) -> bool {
 }
 
 impl Planner<'_> {
-    fn calls(&self, mut care: Care) -> Vec<Call> {
+    fn calls(&mut self, mut care: Care) -> Vec<Call> {
         let mut calls = Vec::new();
         for policy in &self.policies {
             let Some((namespaces, pods)) = policy.selectors() else {
@@ -92,7 +96,12 @@ impl Planner<'_> {
             let mut regions = vec![(namespaces.clone(), Exempt::new())];
             if care.exempting > 0 && has_exemptions(policy) {
                 care.exempting -= 1;
-                regions = less_exemptions(regions, policy);
+                for exemption in policy.lasting_exemptions() {
+                    match less_exemption(&regions, &exemption) {
+                        Some(pieces) => regions = pieces,
+                        None => self.has_left_exemptions_in = true,
+                    }
+                }
             }
             for (namespaces, exempt) in regions {
                 calls.push(Call {
@@ -127,26 +136,18 @@ impl Planner<'_> {
 type Region = (Selector, Exempt);
 
 /// A match condition cannot read a namespace's labels, so an exemption that does cuts the policy's selector in pieces.
-fn less_exemptions(mut regions: Vec<Region>, policy: &Policy) -> Vec<Region> {
-    for exemption in policy.lasting_exemptions() {
-        let mut pieces = Vec::new();
-        for (namespaces, exempt) in &regions {
-            for outside in namespaces.without(&exemption.namespaces) {
-                pieces.push((outside, exempt.clone()));
-            }
-            if let (Some(requests), Some(inside)) =
-                (&exemption.requests, namespaces.intersection(&exemption.namespaces))
-            {
-                let mut exempt = exempt.clone();
-                exempt.insert(requests.clone());
-                pieces.push((inside, exempt));
-            }
+/// `None` if those would be too many.
+fn less_exemption(regions: &[Region], exemption: &LastingExemption) -> Option<Vec<Region>> {
+    let mut pieces = Vec::new();
+    for (namespaces, exempt) in regions {
+        for outside in namespaces.without(&exemption.namespaces) {
+            pieces.push((outside, exempt.clone()));
         }
-        regions = pieces;
-        // Each exemption can multiply them. These will not fit, and a later try does with fewer exemptions.
-        if regions.len() > MAX_ENTRIES {
-            break;
+        if let (Some(requests), Some(inside)) = (&exemption.requests, namespaces.intersection(&exemption.namespaces)) {
+            let mut exempt = exempt.clone();
+            exempt.insert(requests.clone());
+            pieces.push((inside, exempt));
         }
     }
-    regions
+    (pieces.len() <= MAX_REGIONS).then_some(pieces)
 }

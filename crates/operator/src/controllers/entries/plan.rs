@@ -328,6 +328,31 @@ mod tests {
     }
 
     #[test]
+    fn a_policy_that_is_called_only_for_networks_takes_nothing_from_a_standby() {
+        let condition = json!({"name": "c", "expression": "true"});
+        let isolating = json!({"match": {"matchConditions": [condition]}, "features": {"networkResources": {"namespaceIsolation": true}}});
+        let standing_by = json!({"standby": true, "features": {"securityContext": {}}});
+        assert_eq!(
+            conditions_under([isolating, standing_by]),
+            (vec!["a-policy-needs-it".into()], false)
+        );
+    }
+
+    #[test]
+    fn an_exemption_after_many_that_cut_the_selector_is_left_out_too() {
+        let of_team = |team: usize| {
+            let selector = json!({"matchLabels": {"team": team.to_string()}});
+            json!({"name": format!("e{team}"), "from": ["*"], "groups": ["ops"], "namespaceSelector": selector})
+        };
+        let agent = json!({"name": "cni", "from": ["*"], "serviceAccounts": ["cni/agent"]});
+        let exemptions: Value = (0..40).map(of_team).chain([agent]).collect();
+        assert_eq!(
+            conditions_under([json!({"features": {"securityContext": {}}, "exemptions": exemptions})]),
+            (vec!["not-exempt not-settled".to_owned(); 2], false)
+        );
+    }
+
+    #[test]
     fn past_the_cap_the_widest_policy_keeps_its_exemptions_longest() {
         let exempting = |account: String, matches| {
             let exemption = json!({"name": "e", "from": ["*"], "serviceAccounts": [account]});

@@ -74,8 +74,8 @@ impl StandbyKeeper {
         memory.may_exist |= !leads || wanted.is_some();
         let state = match wanted {
             Some(plan) if leads => self.keep(plan, memory).await?,
-            // Another replica asks only once, so that it can show the entries and take over at once.
-            Some(_) if *self.state.borrow() == StandbyState::Unknown => self.look().await?,
+            // Another replica asks only until it is available, so that it can show the entries and take over at once.
+            Some(_) if !self.state.borrow().is_available() => self.look().await?,
             Some(_) => return Ok(()),
             None => {
                 if leads && memory.may_exist {

@@ -224,6 +224,11 @@ impl Plan<'_> {
             Outlook::Pending if !was_in_force => {
                 self.fails(STANDBY, "Pending", "Waiting for the API server to load it.")
             }
+            Outlook::InForce | Outlook::Pending if situation.is_widened => self.fails(
+                STANDBY,
+                WIDENED,
+                "The entries have widened, so an outage may refuse ordinary Pods too.",
+            ),
             Outlook::InForce | Outlook::Pending => self.holds(
                 STANDBY,
                 "InForce",

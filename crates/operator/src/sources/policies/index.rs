@@ -100,12 +100,13 @@ impl Index {
             return known.clone();
         }
         let policy = Arc::new(Policy::compile(&name, &raw.spec));
-        let mutates_since = match known {
-            _ if !policy.needs().mutation => Revision::default(),
-            Some(known) if known.policy.needs().mutation => known.mutates_since.min(changed_at),
-            // Its validations were in force, and must stay so.
-            Some(known) if known.policy.mode() == Mode::Enforce => Revision::default(),
-            _ => changed_at,
+        // What an earlier generation enforced must stay in force, whichever revision the entries ask for.
+        let was_enforced = known.is_some_and(|known| known.policy.mode() == Mode::Enforce);
+        let begins_to_mutate = policy.needs().mutation && !was_enforced;
+        let mutates_since = if begins_to_mutate {
+            changed_at
+        } else {
+            Revision::default()
         };
         let loaded = LoadedPolicy {
             policy,
@@ -192,6 +193,27 @@ mod tests {
         );
         assert_eq!(index.revision, Some(Revision(5)));
         assert_eq!(names_after(&mut index, [Event::InitDone]).unwrap(), "b");
+    }
+
+    #[test]
+    fn only_the_generation_that_begins_to_enforce_waits_for_its_entries() {
+        let mut index = Index::default();
+        let mut waits_after = |event: fn(RawPolicy) -> Event<RawPolicy>, generation: u8, mode: &str| {
+            let mut policy = raw("a", generation.into(), generation.into());
+            policy.spec = json!({"mode": mode, "features": {"securityContext": {}}});
+            index.apply(event(policy));
+            if !index.listing.policies.is_empty() {
+                index.apply(Event::InitDone);
+            }
+            let loaded = index.take_changes(&Protected::default()).unwrap();
+            assert!(loaded.registered_at(Revision(generation.into())).is_none());
+            loaded.registered_at(Revision(1)).is_some()
+        };
+        assert!(!waits_after(Event::Apply, 2, "Warn"));
+        assert!(waits_after(Event::Apply, 3, "Enforce"));
+        assert!(!waits_after(Event::Apply, 4, "Enforce"));
+        assert!(!waits_after(Event::Apply, 5, "Audit"));
+        assert!(!waits_after(Event::InitApply, 6, "Enforce"));
     }
 
     #[test]
