@@ -64,6 +64,7 @@ generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml
 	$(DEBUG)/podusher schema >target/schema.graphql && mv target/schema.graphql crates/cli/schema.graphql
 	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
+	cp config/monitoring/alerts.yaml config/monitoring/service-monitor.yaml config/helm/files
 	$(DEBUG)/xtask helm-rbac config/helm/templates
 
 pod-schema: build control-plane-tools ## Rewrite the engine's model of a Pod from the API server's OpenAPI

@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, process::Command};
 
-use podusher_e2e::{documents, repository, run, text, tool};
+use podusher_e2e::{documents, repository, run, says, text, tool};
 use serde_json::{Value, json};
 use xtask::Bundle;
 
@@ -23,6 +23,10 @@ fn render(program: &str, words: &str) -> BTreeMap<String, Value> {
         .filter(|object| object["kind"] != "Namespace")
         .map(|mut object| {
             json_patch::merge(&mut object, &json!({"metadata": {"annotations": null}}));
+            // A patch of kustomize's moves the variable that it changes.
+            if let Some(Value::Array(env)) = object.pointer_mut("/spec/template/spec/containers/0/env") {
+                env.sort_by_key(|variable| text(&variable["name"]).to_owned());
+            }
             (
                 format!("{} {}", text(&object["kind"]), text(&object["metadata"]["name"])),
                 object,
@@ -75,18 +79,106 @@ fn the_charts_rbac_is_current() {
     }
 }
 
+fn chart(settings: &str) -> BTreeMap<String, Value> {
+    render(
+        "helm",
+        &format!("template podusher config/helm --namespace=podusher-system {settings}"),
+    )
+}
+
 #[test]
-fn both_can_leave_out_the_permissions_for_networks_and_for_the_standby() {
-    for (part, resource) in [
-        ("networks", "network-attachment-definitions"),
-        ("standby", "mutatingadmissionpolicies"),
+fn each_component_does_what_a_value_of_the_chart_does() {
+    let usual = render("kubectl", "kustomize config/default");
+    for (component, setting) in [
+        ("without-networks", "networks=false"),
+        ("without-standby", "standby=false"),
+        ("own-certificate", "certificateSecret=podusher-tls"),
+        ("port-10250", "port=10250"),
+        ("port-10250", "env.PODUSHER_PORT=10250"),
+        ("host-network", "hostNetwork=true"),
     ] {
         let folder = tempfile::tempdir_in(repository("config")).unwrap();
-        let kustomization = format!("resources: [../default]\ncomponents: [../without-{part}]");
+        let kustomization = format!("resources: [../default]\ncomponents: [../{component}]");
         std::fs::write(folder.path().join("kustomization.yaml"), kustomization).unwrap();
         let kustomize = render("kubectl", &format!("kustomize {}", folder.path().display()));
-        let helm = format!("template podusher config/helm --namespace=podusher-system --set={part}=false");
-        assert_eq!(kustomize, render("helm", &helm));
-        assert!(kustomize.contains_key("ClusterRole podusher") && !json!(kustomize).to_string().contains(resource));
+        let difference = json_patch::diff(&json!(kustomize), &json!(chart(&format!("--set={setting}"))));
+        assert_eq!(difference.to_string(), "[]", "{component}");
+        assert_ne!(kustomize, usual, "{component}");
+    }
+    let without = json!(chart("--set=networks=false,standby=false")).to_string();
+    assert!(!without.contains("network-attachment-definitions") && !without.contains("mutatingadmissionpolicies"));
+}
+
+#[test]
+fn the_chart_has_the_monitoring_that_kustomize_does() {
+    let (kustomize, helm) = (
+        render("kubectl", "kustomize config/monitoring"),
+        chart("--set=alerts=true,serviceMonitor=true"),
+    );
+    for name in ["PrometheusRule podusher", "ServiceMonitor podusher"] {
+        assert_eq!(helm[name], kustomize[name], "run: make generate");
+    }
+    let labelled = chart("--set=alerts=true,monitoringLabels.release=mine");
+    assert_eq!(
+        labelled["PrometheusRule podusher"]["metadata"]["labels"],
+        json!({"release": "mine"})
+    );
+}
+
+#[test]
+fn the_charts_values_reach_the_pod_and_none_can_break_its_selector() {
+    let settings = [
+        "--set=image.repository=example.com/a,image.tag=v1,priorityClassName=mine,metricsPort=9090",
+        r"--set=podLabels.team=a,podLabels.app\.kubernetes\.io/name=other,podAnnotations.note=b",
+        r#"--set-json=affinity={"nodeAffinity":{}},env={"PODUSHER_OWNER_CLUSTER_ROLE":"","A":1000000}"#,
+        "--set=apiServerCIDRs={10.0.0.0/28}",
+    ];
+    let objects = chart(&settings.join(" "));
+    let template = &objects["Deployment podusher"]["spec"]["template"];
+    let labels = json!({"app.kubernetes.io/name": "podusher", "team": "a"});
+    assert_eq!(
+        template["metadata"],
+        json!({"labels": labels, "annotations": {"note": "b"}})
+    );
+    let (spec, container) = (&template["spec"], &template["spec"]["containers"][0]);
+    assert_eq!(
+        json!([
+            spec["priorityClassName"],
+            spec["affinity"],
+            container["image"],
+            container["ports"][1]["containerPort"]
+        ]),
+        json!(["mine", {"nodeAffinity": {}}, "example.com/a:v1", 9090])
+    );
+    let values_of = |name: &str| {
+        let variables = container["env"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|variable| variable["name"] == name);
+        variables.map(|variable| text(&variable["value"])).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        ["A", "PODUSHER_OWNER_CLUSTER_ROLE", "PODUSHER_METRICS_ADDR"].map(values_of),
+        [["1000000"], [""], [":9090"]]
+    );
+    assert!(!objects.contains_key("PriorityClass podusher"));
+    let ingress = &objects["NetworkPolicy podusher"]["spec"]["ingress"][0];
+    assert_eq!(ingress["from"], json!([{"ipBlock": {"cidr": "10.0.0.0/28"}}]));
+}
+
+#[test]
+fn the_chart_refuses_a_value_that_would_be_misread_and_names_it() {
+    for (setting, name) in [
+        ("replicas=three", "replicas"),
+        ("port=443", "port"),
+        ("hostNetwork=yes", "hostNetwork"),
+        ("image.tag=v1", "repository"),
+        ("apiServerCIDRs={10.0.0.1}", "apiServerCIDRs"),
+        ("hostNetwork=true,apiServerCIDRs={10.0.0.0/28}", "no effect"),
+    ] {
+        let mut helm = Command::new(tool("helm"));
+        helm.args(["template", "--set", setting]).arg(repository("config/helm"));
+        says(&run(&mut helm, "").failed(), &[name]);
     }
 }

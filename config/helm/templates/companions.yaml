@@ -8,6 +8,7 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: {app.kubernetes.io/name: podusher}
+{{- if not .Values.priorityClassName }}
 ---
 # Not system-cluster-critical, which some providers allow only under a quota.
 apiVersion: scheduling.k8s.io/v1
@@ -17,6 +18,7 @@ metadata:
   labels: {app.kubernetes.io/name: podusher}
 value: 1000000000
 description: For Podusher, without which guarded Pods cannot be created.
+{{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -9,18 +9,28 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: podusher}
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- /* On the host's network there may be no free node for one more replica. */}}
+    rollingUpdate: {maxUnavailable: {{ if .Values.hostNetwork }}1{{ else }}0{{ end }}, maxSurge: 1}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: podusher}
+      labels: {{ merge (dict "app.kubernetes.io/name" "podusher") (.Values.podLabels | default dict) | toJson }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       serviceAccountName: podusher
-      priorityClassName: podusher
+      priorityClassName: {{ .Values.priorityClassName | default "podusher" | quote }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       # A Service's link could set a variable that is read as a flag.
       enableServiceLinks: false
       nodeSelector: {{ toJson .Values.nodeSelector }}
       {{- with .Values.tolerations }}
       tolerations: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
       {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{ toJson . }}
@@ -40,23 +50,16 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: podusher
-        image: {{ .Values.image | quote }}
+        image: {{ include "podusher.image" . | quote }}
         imagePullPolicy: IfNotPresent
         env:
-        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-        - {name: PODUSHER_PORT, value: "9443"}
-        - {name: PODUSHER_ENABLE_LEADER_ELECTION, value: "true"}
-        - {name: PODUSHER_OWNER_CLUSTER_ROLE, value: podusher}
-        {{- range $name, $value := .Values.env }}
-        - {name: {{ quote $name }}, value: {{ quote $value }} }
-        {{- end }}
+        {{- include "podusher.env" . | trim | nindent 8 }}
         {{- if .Values.certificateSecret }}
-        - {name: PODUSHER_DISABLE_CERT_ROTATION, value: "true"}
         volumeMounts: [{name: certificate, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}]
         {{- end }}
         ports:
-        - {name: webhook, containerPort: 9443}
-        - {name: metrics, containerPort: 8080}
+        - {name: webhook, containerPort: {{ include "podusher.port" . }} }
+        - {name: metrics, containerPort: {{ include "podusher.metricsPort" . }} }
         readinessProbe:
           httpGet: {path: /readyz, port: metrics}
           periodSeconds: 2

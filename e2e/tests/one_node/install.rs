@@ -15,11 +15,35 @@ fn helm_installs_guards_and_uninstalls() {
     node.kubectl("delete --ignore-not-found crd admissionpolicies.podusher.dev")
         .ok();
     shell(&format!(
-        "helm install podusher config/helm --namespace {NAMESPACE} --create-namespace --set image={IMAGE} --wait"
+        "helm install podusher config/helm --namespace {NAMESPACE} --create-namespace --set image={IMAGE},port=10250 --wait"
     ));
     node.await_replicas();
     node.assert_gpus_are_hidden();
     node.assert_least_privilege();
+    shell(&format!("helm uninstall podusher --namespace {NAMESPACE}"));
+    node.assert_uninstalled();
+}
+
+#[test]
+#[ignore = "needs the one-node cluster: make e2e"]
+fn helm_installs_on_the_hosts_network() {
+    let node = Node::attach();
+    shell("make undeploy");
+    node.kubectl("delete --ignore-not-found crd admissionpolicies.podusher.dev")
+        .ok();
+    let settings = format!("image={IMAGE},hostNetwork=true,replicas=1,metricsPort=9444");
+    shell(&format!(
+        "helm install podusher config/helm --namespace {NAMESPACE} --create-namespace --set {settings} --wait"
+    ));
+    node.apply_policy("guards", GUARDS);
+    node.await_guarded();
+    let replicas = node.replicas();
+    assert!(
+        replicas
+            .iter()
+            .any(|replica| replica["status"]["podIP"] == replica["status"]["hostIP"])
+    );
+    wait("a clean bill of health", || node.plugin("doctor", "").code == Some(0));
     shell(&format!("helm uninstall podusher --namespace {NAMESPACE}"));
     node.assert_uninstalled();
 }

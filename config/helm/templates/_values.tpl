@@ -1,0 +1,46 @@
+{{- /* After `helm upgrade --reuse-values` a newer value can be absent, so each has its default here too. */ -}}
+
+{{- define "podusher.port" -}}
+{{ get (.Values.env | default dict) "PODUSHER_PORT" | default .Values.port | default 9443 | int }}
+{{- end }}
+
+{{- define "podusher.metricsPort" -}}
+{{ .Values.metricsPort | default 8080 | int }}
+{{- end }}
+
+{{- define "podusher.image" -}}
+{{- if kindIs "string" .Values.image -}}
+{{ .Values.image }}
+{{- else if .Values.image.digest -}}
+{{ .Values.image.repository }}@{{ .Values.image.digest }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+{{- end }}
+
+{{- /* The container's variables: the chart's own, less those that .Values.env sets, and then those. */ -}}
+{{- define "podusher.env" -}}
+{{- $given := .Values.env | default dict }}
+{{- $own := list
+  (dict "name" "POD_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.name")))
+  (dict "name" "PODUSHER_PORT" "value" (include "podusher.port" .))
+  (dict "name" "PODUSHER_ENABLE_LEADER_ELECTION" "value" "true")
+  (dict "name" "PODUSHER_OWNER_CLUSTER_ROLE" "value" "podusher")
+}}
+{{- if ne (include "podusher.metricsPort" .) "8080" }}
+{{- $own = append $own (dict "name" "PODUSHER_METRICS_ADDR" "value" (print ":" (include "podusher.metricsPort" .))) }}
+{{- end }}
+{{- if .Values.certificateSecret }}
+{{- $own = append $own (dict "name" "PODUSHER_DISABLE_CERT_ROTATION" "value" "true") }}
+{{- end }}
+{{- range $own }}
+{{- if not (hasKey $given .name) }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- range $name, $value := $given }}
+{{- if not (kindIs "invalid" $value) }}
+- {{ toJson (dict "name" $name "value" (kindIs "string" $value | ternary $value (toJson $value))) }}
+{{- end }}
+{{- end }}
+{{- end }}
