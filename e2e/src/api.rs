@@ -61,6 +61,7 @@ impl Api {
     fn new(mut config: Config, kubeconfig: PathBuf) -> Self {
         let _context = RUNTIME.enter();
         (config.default_retry, config.proxy_url) = (false, None);
+        config.disable_compression = true;
         Self {
             client: podusher_client::connect(config).unwrap(),
             headers: Vec::new(),

@@ -19,7 +19,7 @@ const AUDIT_POLICY: &str =
 
 pub struct ControlPlane {
     api: Api,
-    port: u16,
+    pub port: u16,
     /// Those of the users `admin` and `operator`.
     tokens: [String; 2],
     command: Command,

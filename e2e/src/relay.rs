@@ -48,6 +48,7 @@ struct Shared {
 pub struct Relay {
     /// Leads a program through the relay, as the user `operator`.
     pub kubeconfig: PathBuf,
+    pub port: u16,
     shared: Arc<Shared>,
     _task: JoinSet<()>,
 }
@@ -73,6 +74,7 @@ impl Relay {
         task.spawn_on(accept(listener, shared.clone()), RUNTIME.handle());
         Self {
             kubeconfig,
+            port,
             shared,
             _task: task,
         }

@@ -31,8 +31,8 @@ use crate::{
 
 fn main() -> ExitCode {
     completion::answer_if_asked();
-    let args = Args::parse();
-    let exit = match run(&args) {
+    let mut args = Args::parse();
+    let exit = match args.settle().and_then(|()| run(&args)) {
         Ok(exit) => exit,
         Err(error) => {
             let message = cluster::explain(&error);
@@ -59,7 +59,6 @@ fn explain_rights(command: &Command) {
 }
 
 fn run(args: &Args) -> Result<Exit> {
-    args.check_format()?;
     let global = &args.global;
     match &args.command {
         Command::Test(options) => test::run(global, options),

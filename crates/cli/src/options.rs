@@ -1,8 +1,8 @@
 //! The command line. `commands::completion` adds what completes paths and names, since that needs a cluster.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 /// Test, preview and explain Podusher's policies
@@ -29,6 +29,21 @@ pub struct Global {
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
+    /// The API server's address, in place of the kubeconfig's
+    #[arg(short, long, global = true, value_name = "URL")]
+    pub server: Option<String>,
+    /// How long to wait for the API server to answer, such as 30s. With 0 there is no limit
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
+    pub request_timeout: Option<Duration>,
+    /// The user to act as. For test, the one who creates the Pods, who is otherwise a workload's controller
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub user: Option<String>,
+    /// A group of that user; may be repeated
+    #[arg(long = "as-group", global = true, value_name = "GROUP")]
+    pub groups: Vec<String>,
+    /// Cover every namespace, whatever --namespace says. That is the default where a command allows it
+    #[arg(short = 'A', long, global = true)]
+    pub all_namespaces: bool,
     /// The namespace of the Pods
     #[arg(short, long, global = true, value_name = "NAME", value_parser = object_name)]
     pub namespace: Option<String>,
@@ -104,7 +119,28 @@ pub enum Command {
 }
 
 impl Args {
-    pub fn check_format(&self) -> Result<()> {
+    /// Checks the global options against the command and each other, which clap cannot do across its levels.
+    pub fn settle(&mut self) -> Result<()> {
+        let global = &mut self.global;
+        ensure!(
+            global.user.is_some() || global.groups.is_empty(),
+            "--as-group needs --as"
+        );
+        ensure!(
+            global.user.is_none() || !matches!(self.command, Command::Verify { .. }),
+            "verify takes no --as; give each case its own `as`"
+        );
+        if global.all_namespaces {
+            ensure!(
+                !self.command.works_in_one_namespace(),
+                "this command works in one namespace; name it with -n"
+            );
+            global.namespace = None;
+        }
+        self.check_format()
+    }
+
+    fn check_format(&self) -> Result<()> {
         let is_offered = match self.global.output {
             None | Some(Format::Json | Format::Yaml) => true,
             Some(Format::Csv | Format::Html) => matches!(self.command, Command::Report),
@@ -115,7 +151,30 @@ impl Args {
     }
 }
 
+/// As kubectl reads it: a number alone counts seconds.
+fn duration(text: &str) -> Result<Duration> {
+    if let Ok(seconds) = text.parse() {
+        return Ok(Duration::from_secs(seconds));
+    }
+    let parsed = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|signed| signed.try_into().ok());
+    parsed.context("it must be a time such as 30s or 2m")
+}
+
 impl Command {
+    fn works_in_one_namespace(&self) -> bool {
+        matches!(
+            self,
+            Self::Test(_)
+                | Self::Verify { .. }
+                | Self::Check { .. }
+                | Self::Why { .. }
+                | Self::Debug(Subject::Pod { .. })
+        )
+    }
+
     /// The rights that it needs, as the manual lists them.
     pub fn rights(&self) -> &'static str {
         match self {
@@ -141,12 +200,6 @@ pub struct Test {
     /// Files or folders with Pods and workloads, or - for standard input. Namespaces, LimitRanges and the like stand for the cluster's
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The user who creates the Pods [default: a workload's controller]
-    #[arg(long = "as", value_name = "USER")]
-    pub user: Option<String>,
-    /// A group of that user; may be repeated
-    #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
-    pub groups: Vec<String>,
     /// Names and globs of the namespaces that no policy touches
     #[arg(
         long,

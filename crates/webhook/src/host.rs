@@ -70,6 +70,8 @@ async fn connect() -> Result<(Client, String), AnyError> {
     config.read_timeout = Some(Duration::from_secs(45));
     config.connect_timeout = Some(Duration::from_secs(5));
     config.default_retry = false;
+    // Only a build that includes the plugin could ask for it, and all builds should behave alike.
+    config.disable_compression = true;
     let namespace = config.default_namespace.clone();
     let client = podusher_client::with_retries(podusher_client::connect(config)?)?;
     Ok((client, namespace))

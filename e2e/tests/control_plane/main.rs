@@ -15,6 +15,7 @@ mod differential;
 mod generated;
 mod hooks;
 mod import;
+mod kubeconfigs;
 mod networks;
 mod other_webhooks;
 mod ownership;

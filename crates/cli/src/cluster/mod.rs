@@ -10,18 +10,15 @@ mod graphql;
 mod inspect;
 mod installation;
 mod kinds;
+mod kubeconfig;
 mod policies;
 mod replica;
 
-use std::{fmt::Debug, net::SocketAddr, time::Duration};
+use std::{fmt::Debug, net::SocketAddr};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
-use kube::{
-    Api, Client, Config, Resource,
-    api::ListParams,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Api, Client, Resource, api::ListParams};
 use podusher_client::List;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -37,8 +34,6 @@ pub use self::{
 };
 use crate::options::Global;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
 pub struct Cluster {
     client: Client,
     /// The inspection addresses of an operator that runs outside the cluster.
@@ -48,11 +43,7 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the kubeconfig. Nothing is sent until the first request.
     pub async fn connect(global: &Global) -> Result<Self> {
-        let mut config = load_config(global).await?;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        // A refused eviction is an answer, not something to retry.
-        config.default_retry = false;
-        let client = podusher_client::connect(config).map_err(|error| anyhow!(error))?;
+        let client = kubeconfig::client(global).await?;
         Ok(Self {
             client,
             inspect_addresses: global.inspect.clone(),
@@ -106,26 +97,4 @@ pub async fn list_labelled<K: Resource + Clone + Debug + DeserializeOwned>(
 ) -> Result<Vec<K>> {
     let list = api.list(&ListParams::default().labels(labels)).await?;
     Ok(list.items)
-}
-
-async fn load_config(global: &Global) -> Result<Config> {
-    let options = KubeConfigOptions {
-        context: global.context.clone(),
-        ..KubeConfigOptions::default()
-    };
-    if let Some(file) = &global.kubeconfig {
-        let kubeconfig = Kubeconfig::read_from(file)?;
-        return Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await
-            .map_err(unusable);
-    }
-    if global.context.is_some() {
-        return Config::from_kubeconfig(&options).await.map_err(unusable);
-    }
-    Config::infer().await.map_err(unusable)
-}
-
-/// kube's message already holds its causes, so they are not chained again.
-fn unusable(cause: impl std::error::Error) -> anyhow::Error {
-    anyhow!("cannot use the kubeconfig: {cause}")
 }

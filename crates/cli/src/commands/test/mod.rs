@@ -39,7 +39,7 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
     for workload in &workloads {
         for template in &workload.templates {
             let pod = admission.prepare(workload, template);
-            let user = requester(options.user.as_deref(), &options.groups, template);
+            let user = requester(global.user.as_deref(), &global.groups, template);
             let admitted = admission.admit(&pod, &workload.namespace, &user);
             let mut outcome = Outcome::new(workload, template, admitted);
             if global.output.is_none() {
