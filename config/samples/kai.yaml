@@ -20,6 +20,7 @@ spec:
       - scheme: kai
 ---
 # A fraction reads its GPU from a ConfigMap in the tenant's namespace. Without this, the tenant can edit that.
+# It needs Kubernetes 1.30 or later.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

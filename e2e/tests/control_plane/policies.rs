@@ -17,7 +17,18 @@ fn defaults_appear_and_kubectl_reads_well() {
     let cluster = ControlPlane::start();
     let operator = cluster.operator(&["--log-format=json"]);
     cluster.namespace("team", &json!({"tenant": "true"}));
-    cluster.kubectl("apply -f config/samples/").ok();
+    let applied = cluster.kubectl("apply -f config/samples/");
+    if cfg!(validating_admission_policy) {
+        applied.ok();
+    } else {
+        // The sample for KAI says that this part of it needs Kubernetes 1.30.
+        let mut errors = applied.stderr.lines().filter(|line| line.contains("config/samples"));
+        assert!(
+            errors.all(|line| line.contains("kai-config-maps")),
+            "{}",
+            applied.stderr
+        );
+    }
     cluster.await_all_ready();
 
     let spec = cluster.get(&format!("{POLICIES}/tenants")).ok()["spec"].take();

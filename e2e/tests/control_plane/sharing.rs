@@ -4,6 +4,7 @@ use podusher_e2e::{Api, ControlPlane, pod, policy, says, wait, yaml};
 use serde_json::{Value, json};
 
 #[test]
+#[cfg_attr(not(validating_admission_policy), ignore = "needs Kubernetes 1.30")]
 fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
     const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
     let cluster = ControlPlane::start();
