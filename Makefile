@@ -22,7 +22,7 @@ STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --
 RELEASE := 7f59426
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
-.PHONY: help build demo playground playground-down test lint semver generate pod-schema image deploy undeploy \
+.PHONY: help build demo playground playground-down test test-new-ansible lint semver generate pod-schema image deploy undeploy \
 	bundle bundle-image catalog e2e e2e-olm e2e-upgrade control-plane-tools node-tests hooks-image e2e-hooks bench
 
 help: ## List the tasks
@@ -46,6 +46,9 @@ playground-down: build ## Stop the playground
 test: build control-plane-tools ## Run the unit, property and end-to-end tests (K8S_VERSION=1.29 picks the server)
 	@e2e/python.sh >/dev/null
 	cargo test --locked --workspace
+
+test-new-ansible: build control-plane-tools ## Run the hooks' tests on ansible-core 2.20. Needs Python 3.12, or conda
+	TEST_ANSIBLE=new-ansible cargo test --locked --workspace --test control_plane hooks
 
 lint: ## Check formatting and doc comments, and run the linters
 	cargo fmt --check

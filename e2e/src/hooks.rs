@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 
 use crate::{Api, ControlPlane, Replica, binary, free_port, repository, run, says, wait};
 
-/// The folder of the pinned Ansible's programs, which is installed if need be.
+/// The folder of the pinned Ansible's programs, which is installed if need be. `TEST_ANSIBLE` can name another that
+/// `python.sh` provides.
 pub static ANSIBLE: LazyLock<PathBuf> = LazyLock::new(|| {
-    run(&mut Command::new(repository("e2e/python.sh")), "")
+    let mut script = Command::new(repository("e2e/python.sh"));
+    run(script.args(std::env::var_os("TEST_ANSIBLE")), "")
         .ok()
         .trim()
         .into()
@@ -33,15 +35,20 @@ impl ControlPlane {
 
     /// Starts the hook server on any Python, without waiting for it.
     pub fn spawn_hooks(&self, python: &Path, watches: &Path, flags: &[&str]) -> Replica {
-        let (mut command, port) = (Command::new(binary("podusher-hooks")), free_port());
+        let (mut command, port) = (self.hooks_command(python, watches), free_port());
+        command.args(flags);
+        self.spawn(command, port, port)
+    }
+
+    pub fn hooks_command(&self, python: &Path, watches: &Path) -> Command {
+        let mut command = Command::new(binary("podusher-hooks"));
         command
             .arg("--watches")
             .arg(watches)
             .arg("--python")
             .arg(python)
-            .args(flags)
             .env("TMPDIR", self.file(""));
-        self.spawn(command, port, port)
+        command
     }
 }
 

@@ -23,19 +23,24 @@ from ansible.executor.playbook_executor import PlaybookExecutor
 from ansible.inventory.manager import InventoryManager
 from ansible.module_utils.common.collections import ImmutableDict
 from ansible.parsing.dataloader import DataLoader
+from ansible.playbook import Playbook
 from ansible.plugins import loader
+from ansible.template import trust_as_template
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.vars.manager import VariableManager
 
 MAX_OUTPUT = 16 << 10
 MAX_RESULT = 8 << 20
+LIBC = ctypes.CDLL(None, use_errno=True)
 PR_SET_CHILD_SUBREAPER = 36
+# Some builds of Python lack os.pidfd_open. The call has this number on every architecture that runs Kubernetes.
+SYS_PIDFD_OPEN = 434
 # What ansible-playbook itself exits with after an unexpected error.
 EXIT_CRASHED = 250
 WARM_UP = "[{hosts: localhost, tasks: [{assert: {that: \"'a' | upper is match('A')\"}}]}]"
 
 
-def play(playbook: str, variables: dict[str, Any], folder: Path) -> int:
+def play(playbook: str, variables: dict[str, Any], folder: Path, *, only_read: bool = False) -> int:
     """Runs a playbook, and returns Ansible's exit code."""
     os.environ["PODUSHER_RUN"] = str(folder)
     files = DataLoader()
@@ -45,6 +50,10 @@ def play(playbook: str, variables: dict[str, Any], folder: Path) -> int:
     scratch = {"ansible_remote_tmp": str(folder), "ansible_async_dir": str(folder)}
     # From 2.19, Ansible templates only text that it read from a file, so what is put here stays data.
     manager._extra_vars = local | scratch | variables
+    if only_read:
+        # This also resolves its roles, its imports and its modules, and raises if it cannot.
+        Playbook.load(playbook, variable_manager=manager, loader=files)
+        return 0
     return int(PlaybookExecutor([playbook], inventory, manager, files, {}).run())
 
 
@@ -70,17 +79,33 @@ def warm_up() -> None:
 
 
 def prepare(job: dict[str, Any], folder: Path) -> str:
-    """Returns the playbook to run, and lets it find the roles and collections beside it."""
-    home = Path(job.get("role") or job["playbook"]).parent
-    if "role" in job:
-        constants.DEFAULT_ROLES_PATH.insert(0, str(home))
-        if home.name == "roles":
-            home = home.parent
-        job["playbook"] = str(folder / "role.json")
-        Path(job["playbook"]).write_text(json.dumps([{"hosts": "localhost", "roles": [job["role"]]}]))
-    if (home / "collections").is_dir():
-        AnsibleCollectionConfig.playbook_paths = [str(home)]
-    return str(job["playbook"])
+    """Returns the playbook to run, and lets it find the roles and collections beside it and beside watches.yaml."""
+    homes = [Path(job["project"])] if job["project"] else []
+    target = Path(job["role"] or job["playbook"])
+    if job["project"]:
+        constants.DEFAULT_ROLES_PATH.insert(0, str(Path(job["project"], "roles")))
+    # A collection's role is given by its name alone.
+    if target.is_absolute():
+        homes.insert(0, target.parent.parent if job["role"] and target.parent.name == "roles" else target.parent)
+        if job["role"]:
+            constants.DEFAULT_ROLES_PATH.insert(0, str(target.parent))
+    with_collections = [str(home) for home in dict.fromkeys(homes) if (home / "collections").is_dir()]
+    if with_collections:
+        AnsibleCollectionConfig.playbook_paths = with_collections
+    if not job["role"]:
+        return str(target)
+    playbook = folder / "role.json"
+    playbook.write_text(json.dumps([{"hosts": "localhost", "roles": [job["role"]]}]))
+    return str(playbook)
+
+
+def as_templates(value: Any) -> Any:
+    """Only for what an administrator wrote, and never for a request."""
+    if isinstance(value, dict):
+        return {key: as_templates(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_templates(item) for item in value]
+    return trust_as_template(value) if isinstance(value, str) else value
 
 
 def read_job(size: int) -> bytearray:
@@ -104,7 +129,8 @@ def run_in_fork(size: int, folder: Path) -> NoReturn:
         os.dup2(output, 2)
         os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
         job = json.loads(text)
-        code = play(prepare(job, folder), job["variables"], folder)
+        variables = as_templates(job["templates"]) | job["variables"]
+        code = play(prepare(job, folder), variables, folder, only_read=job.get("only_read", False))
     except BaseException:  # noqa: BLE001 - the fork must never return to the loop
         traceback.print_exc(limit=0)
     finally:
@@ -130,7 +156,9 @@ def tail(path: Path, limit: int) -> str:
 
 def wait_for_exit(child: int, seconds: float) -> int | None:
     """Returns the child's exit code, or None if it still runs after that time."""
-    pidfd = os.pidfd_open(child)
+    pidfd = LIBC.syscall(SYS_PIDFD_OPEN, child, 0)
+    if pidfd < 0:
+        raise OSError(ctypes.get_errno(), "pidfd_open failed; it needs Linux 5.3 or later")
     exited, _, _ = select.select([pidfd], [], [], seconds)
     os.close(pidfd)
     if not exited:
@@ -184,7 +212,7 @@ def main() -> None:
     # Ansible prints to standard output, so the answers get a descriptor of their own.
     answers = os.dup(1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # Ansible would give each task a session of its own, out of reach of a signal to our group.
     os.setsid = lambda: None
     warm_up()

@@ -19,6 +19,12 @@ pub struct Settings {
     pub failure_policy: FailurePolicy,
     pub timeout_seconds: Option<u64>,
     pub vars: Map<String, Value>,
+    /// Those of its entry in `watches.yaml`. An Ansible operator evaluates the templates in them, and so do we.
+    #[serde(skip)]
+    pub entry_vars: Map<String, Value>,
+    /// The folder of that file.
+    #[serde(skip)]
+    pub project: Option<PathBuf>,
 }
 
 impl Settings {
@@ -90,7 +96,7 @@ pub struct Hook {
     pub version: String,
     pub kind: String,
     pub purpose: Purpose,
-    /// Its playbook or role is an absolute path that exists.
+    /// Its playbook or role exists. It is an absolute path, or the full name of a collection's role.
     pub settings: Settings,
 }
 

@@ -10,6 +10,8 @@ mod proof;
 mod proxy;
 mod registration;
 mod reviews;
+mod roles;
+mod syntax;
 mod verdict;
 mod version;
 mod watches;
@@ -54,7 +56,10 @@ async fn serve(flags: Flags) -> Result<()> {
     };
     let proxy_url = proxy::start(replica.client.clone(), own_secret).await?;
     let ansible = Ansible::prepare(flags.python, &proxy_url)?;
-    let pool = Pool::start(ansible, flags.workers.into(), flags.queue.into()).await?;
+    // One worker first, so that a missing Ansible is reported once.
+    let mut first = ansible.start().await?;
+    syntax::check(&mut first, &hooks).await?;
+    let pool = Pool::start(ansible, first, flags.workers.into(), flags.queue.into()).await?;
     let mut registry = Registry::with_prefix("podusher_hooks");
     let reviews = Reviews::new(hooks.clone(), pool, installation.options.webhook_timeout, &mut registry);
 

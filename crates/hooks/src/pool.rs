@@ -53,15 +53,13 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub async fn start(ansible: Ansible, workers: usize, queue: usize) -> Result<Self> {
+    pub async fn start(ansible: Ansible, first: Worker, workers: usize, queue: usize) -> Result<Self> {
         let (jobs, receiver) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
             ansible,
             jobs: receiver.into(),
             busy: Mutex::default(),
         });
-        // One first, so that a missing Ansible is reported once.
-        let first = shared.ansible.start().await?;
         let rest = futures::future::try_join_all((1..workers).map(|_| shared.ansible.start())).await?;
         for (number, worker) in rest.into_iter().chain([first]).enumerate() {
             tokio::spawn(work(shared.clone(), number, worker));

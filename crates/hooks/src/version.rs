@@ -1,15 +1,17 @@
 //! Which ansible-core may run hooks.
 //!
-//! Before 2.19, Ansible evaluates the templates in an object, so whoever can create one can run code here. Later
-//! versions change how a failed task is reported, and that is what tells a denial from an error.
+//! Before 2.19, Ansible evaluates the templates in an object, so whoever can create one can run code here. From
+//! 2.21 it changes how a failed task is reported, and that is what tells a denial from an error.
 
 use std::{path::Path, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-/// The one series that the tests run. `requirements.txt` pins a release of it.
-pub const TESTED: &str = "2.19";
+/// The series that the tests run. `requirements.txt` pins a release of the first, which needs the older Python.
+const TESTED: [&str; 2] = ["2.19", "2.20"];
+/// The same, for messages.
+pub const SUPPORTED: &str = "2.19.x or 2.20.x";
 
 /// Runs `script`, which prints the version that `python` would import, and refuses any that is not tested.
 pub async fn check(python: &Path, script: &Path) -> Result<()> {
@@ -30,7 +32,7 @@ pub async fn check(python: &Path, script: &Path) -> Result<()> {
         .context("Python printed no version of ansible-core")?;
     ensure!(
         is_tested(found),
-        "found ansible-core {found}, but only {TESTED}.x is known to run hooks safely"
+        "found ansible-core {found}, but only {SUPPORTED} is known to run hooks safely"
     );
     Ok(())
 }
@@ -38,7 +40,7 @@ pub async fn check(python: &Path, script: &Path) -> Result<()> {
 /// A pre-release, such as `2.19.0b1`, does not count.
 fn is_tested(version: &str) -> bool {
     match version.rsplit_once('.') {
-        Some((series, patch)) => series == TESTED && patch.parse::<u32>().is_ok(),
+        Some((series, patch)) => TESTED.contains(&series) && patch.parse::<u32>().is_ok(),
         None => false,
     }
 }
@@ -53,13 +55,13 @@ mod tests {
             .trim()
             .strip_prefix("ansible-core==")
             .unwrap();
-        for version in [pinned, "2.19.0"] {
+        for version in [pinned, "2.19.0", "2.20.1"] {
             assert!(is_tested(version), "{version}");
         }
         for version in [
             "2.16.14",
             "2.18.19",
-            "2.20.0",
+            "2.21.0",
             "2.190.1",
             "2.1.9",
             "2.19.0b1",

@@ -4,8 +4,12 @@ use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
-use crate::hook::{Hook, Purpose, Settings};
+use crate::{
+    hook::{Hook, Purpose, Settings},
+    roles,
+};
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_HOOKS: usize = 128;
@@ -19,7 +23,10 @@ struct Watch {
     group: String,
     version: String,
     kind: String,
+    vars: Option<Map<String, Value>>,
     webhooks: Option<Webhooks>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,6 +38,14 @@ struct Webhooks {
 }
 
 impl Watch {
+    /// A key that was surely meant for us, and that would leave its hooks out in silence.
+    fn misplaced_key(&self) -> Option<&str> {
+        let is_for_us = |key: &&String| {
+            key.to_lowercase().contains("hook") || ["validating", "mutating", "conversion"].contains(&key.as_str())
+        };
+        self.others.keys().find(is_for_us).map(String::as_str)
+    }
+
     fn into_hooks(self) -> Vec<Hook> {
         let webhooks = self.webhooks.unwrap_or_default();
         let lists = [
@@ -40,7 +55,8 @@ impl Watch {
         ];
         let mut hooks = Vec::new();
         for (purpose, list) in lists {
-            for settings in list.unwrap_or_default() {
+            for mut settings in list.unwrap_or_default() {
+                settings.entry_vars = self.vars.clone().unwrap_or_default();
                 hooks.push(Hook {
                     group: self.group.clone(),
                     version: self.version.clone(),
@@ -64,24 +80,50 @@ fn read_file(file: &Path) -> Result<Vec<Hook>> {
     ensure!(bytes.len() as u64 <= MAX_BYTES, "larger than the limit of 1 MiB");
     let text = podusher_yaml::decode(&bytes)?;
     let absolute = std::path::absolute(file)?;
-    parse(&text, absolute.parent().unwrap_or(file))
+    parse(&text, absolute.parent().unwrap_or(file), &|name| {
+        std::env::var(name).ok()
+    })
 }
 
-/// Playbooks and roles are looked for in `folder`.
-fn parse(text: &str, folder: &Path) -> Result<Vec<Hook>> {
+/// Replaces each `${NAME}` before the file is read as YAML, as an Ansible operator does. One that is not set stays.
+fn expand(text: &str, variable: &impl Fn(&str) -> Option<String>) -> String {
+    let mut pieces = text.split("${");
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let known = piece
+            .split_once('}')
+            .and_then(|(name, rest)| Some((variable(name)?, rest)));
+        match known {
+            Some((value, rest)) => expanded.extend([&value, rest]),
+            None => expanded.extend(["${", piece]),
+        }
+    }
+    expanded
+}
+
+/// Playbooks and roles are looked for in `folder`, and `variable` reads the environment.
+fn parse(text: &str, folder: &Path, variable: &impl Fn(&str) -> Option<String>) -> Result<Vec<Hook>> {
     let mut hooks = Vec::new();
-    for document in podusher_yaml::parse(text)? {
+    for document in podusher_yaml::parse(&expand(text, variable))? {
         let watches: Option<Vec<Watch>> = serde_path_to_error::deserialize(document)
             .map_err(|error| anyhow!("{}: {}", error.path(), error.inner()))?;
         for watch in watches.unwrap_or_default() {
+            if let Some(key) = watch.misplaced_key() {
+                bail!(
+                    "the entry for {} has the key {key:?}; hooks go under `webhooks`, in `validating`, `mutating` or \
+                     `conversion`",
+                    watch.kind
+                );
+            }
             for mut hook in watch.into_hooks() {
                 let place = format!("the hook {:?} of {}", hook.settings.path, hook.kind);
                 check(&hook, &hooks).context(place.clone())?;
-                locate_playbook_or_role(&mut hook.settings, folder).context(place)?;
+                locate_playbook_or_role(&mut hook.settings, folder, variable).context(place)?;
                 hooks.push(hook);
             }
         }
     }
+    ensure!(!hooks.is_empty(), "it has no hook; add one under an entry's `webhooks`");
     Ok(hooks)
 }
 
@@ -136,18 +178,19 @@ fn check_operations(operations: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Replaces the name that the file gives with a path that exists.
-fn locate_playbook_or_role(settings: &mut Settings, folder: &Path) -> Result<()> {
+/// Replaces the name that the file gives with one that exists.
+fn locate_playbook_or_role(
+    settings: &mut Settings,
+    folder: &Path,
+    variable: &impl Fn(&str) -> Option<String>,
+) -> Result<()> {
+    settings.project = Some(folder.to_owned());
     match (&mut settings.playbook, &mut settings.role) {
         (Some(playbook), None) => {
             *playbook = folder.join(&playbook);
             ensure!(playbook.is_file(), "the playbook {} does not exist", playbook.display());
         }
-        (None, Some(role)) => {
-            let candidates = [folder.join("roles").join(&role), folder.join(&role)];
-            let found = candidates.into_iter().find(|path| path.is_dir());
-            *role = found.with_context(|| format!("the role {} does not exist", role.display()))?;
-        }
+        (None, Some(role)) => *role = roles::find(role, folder, variable)?,
         _ => bail!("needs either a playbook or a role"),
     }
     Ok(())
@@ -187,7 +230,16 @@ mod tests {
 - {version: v1, kind: Pod, webhooks: {validating: [{path: /a, playbook: Cargo.toml}], mutating: [{path: /b, role: src}]}}";
 
     fn read(text: &str) -> Result<Vec<Hook>> {
-        parse(text, Path::new(env!("CARGO_MANIFEST_DIR")))
+        parse(text, Path::new(env!("CARGO_MANIFEST_DIR")), &|_| None)
+    }
+
+    #[test]
+    fn only_a_variable_that_is_set_is_expanded_and_only_once() {
+        let variable = |name: &str| (name == "A").then(|| "${A}!".to_owned());
+        assert_eq!(
+            expand("${A}b ${B} $A ${ ${A}${A", &variable),
+            "${A}!b ${B} $A ${ ${A}!${A"
+        );
     }
 
     #[test]
@@ -245,6 +297,9 @@ mod tests {
             ),
             ("mutating", "mutation", "unknown field `mutation`"),
             ("/b", "b", "expected a path"),
+            ("webhooks", "webhook", "has the key \"webhook\""),
+            ("reconcilePeriod", "validating", "has the key \"validating\""),
+            ("webhooks", "other", "it has no hook"),
         ];
         for (from, to, expected) in mistakes {
             let error = format!("{:#}", read(&WATCHES.replace(from, to)).err().unwrap());

@@ -20,15 +20,28 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Asks a worker to run a hook's playbook or role, with the fields of `input` as variables.
 pub fn job(settings: &Settings, input: Value) -> Vec<u8> {
-    let mut variables = settings.vars.clone();
-    if let Value::Object(fields) = input {
+    let mut job = describe(settings);
+    if let (Value::Object(variables), Value::Object(fields)) = (&mut job["variables"], input) {
         variables.extend(fields);
     }
-    let job = match &settings.role {
-        Some(role) => json!({"role": role, "variables": variables}),
-        None => json!({"playbook": settings.playbook, "variables": variables}),
-    };
     job.to_string().into()
+}
+
+/// Asks it only to read that, with the roles and modules that it names.
+pub fn syntax_job(settings: &Settings) -> Vec<u8> {
+    let mut job = describe(settings);
+    job["only_read"] = true.into();
+    job.to_string().into()
+}
+
+fn describe(settings: &Settings) -> Value {
+    json!({
+        "project": settings.project,
+        "playbook": settings.playbook,
+        "role": settings.role,
+        "templates": settings.entry_vars,
+        "variables": settings.vars,
+    })
 }
 
 /// What a run left behind.

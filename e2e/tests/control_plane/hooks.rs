@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 const WATCHES: &str = "e2e/tests/control_plane/playbooks/watches.yaml";
 const SUBRESOURCES: &str = "e2e/tests/control_plane/playbooks/subresources.yaml";
 
-fn submit(cluster: &Api, hook: &str, verdict: &str, text: &str) -> Reply {
+pub fn submit(cluster: &Api, hook: &str, verdict: &str, text: &str) -> Reply {
     let map =
         json!({"metadata": {"name": "map", "labels": {"hook": hook}}, "data": {"verdict": verdict, "text": text}});
     cluster.post("/api/v1/namespaces/default/configmaps?dryRun=All", &map)

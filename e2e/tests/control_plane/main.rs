@@ -14,6 +14,7 @@ mod controllers;
 mod differential;
 mod generated;
 mod hooks;
+mod hooks_project;
 mod import;
 mod kubeconfigs;
 mod networks;

@@ -1,2 +1,3 @@
+# An include is read only when it runs, so the check at the start passes.
 - hosts: localhost
-  tasks: [{no_such_module: {}}]
+  tasks: [{include_tasks: unknown-module.yml}]

@@ -1,0 +1,2 @@
+- ansible.builtin.fail:
+    msg: "collected: {{ greeting }}"

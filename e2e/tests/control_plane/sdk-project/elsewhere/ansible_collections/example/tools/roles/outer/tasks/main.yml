@@ -1,0 +1,1 @@
+- ansible.builtin.import_role: {name: inner}

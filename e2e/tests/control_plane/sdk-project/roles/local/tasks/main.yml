@@ -1,0 +1,2 @@
+- ansible.builtin.fail:
+    msg: "local, {{ level }}: {{ greeting }}"
