@@ -2,7 +2,7 @@
 
 use std::{error::Error, fs, process::Command};
 
-use podusher_e2e::{ControlPlane, pod, repository, run, wait};
+use podusher_e2e::{ControlPlane, deployment, pod, repository, run, wait};
 use serde_json::{Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -52,6 +52,13 @@ fn demo() {
     println!("# A Pod that helps itself to every GPU is refused:");
     let words = "-n team-a run train --image=pytorch/pytorch --env=NVIDIA_VISIBLE_DEVICES=all";
     print!("$ kubectl {words}\n{}", cluster.kubectl(words).failed());
+
+    println!("\n# Whoever applies a workload hears at once what will become of its Pods:");
+    let greedy = pod("{name: train, image: pytorch/pytorch, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}");
+    let words = "-n team-a apply -f -";
+    let applied = cluster.kubectl_with(words, &deployment("train", &greedy).to_string());
+    let warning = applied.stderr.clone();
+    print!("$ kubectl {words} <train.yaml\n{warning}{}", applied.ok());
 }
 
 fn up() -> Result<(), Box<dyn Error>> {
