@@ -18,14 +18,13 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ansible import constants, context
+from ansible import constants, context, template
 from ansible.executor.playbook_executor import PlaybookExecutor
 from ansible.inventory.manager import InventoryManager
 from ansible.module_utils.common.collections import ImmutableDict
 from ansible.parsing.dataloader import DataLoader
 from ansible.playbook import Playbook
 from ansible.plugins import loader
-from ansible.template import trust_as_template
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.vars.manager import VariableManager
 
@@ -105,7 +104,7 @@ def as_templates(value: Any) -> Any:
         return {key: as_templates(item) for key, item in value.items()}
     if isinstance(value, list):
         return [as_templates(item) for item in value]
-    return trust_as_template(value) if isinstance(value, str) else value
+    return template.trust_as_template(value) if isinstance(value, str) else value
 
 
 def read_job(size: int) -> bytearray:
