@@ -79,22 +79,28 @@ def warm_up() -> None:
 
 def prepare(job: dict[str, Any], folder: Path) -> str:
     """Returns the playbook to run, and lets it find the roles and collections beside it and beside watches.yaml."""
-    homes = [Path(job["project"])] if job["project"] else []
-    target = Path(job["role"] or job["playbook"])
+    # Folders that may hold `collections`. Here and among the roles' paths, the nearest comes first.
+    homes: list[Path] = []
     if job["project"]:
-        constants.DEFAULT_ROLES_PATH.insert(0, str(Path(job["project"], "roles")))
-    # A collection's role is given by its name alone.
-    if target.is_absolute():
-        homes.insert(0, target.parent.parent if job["role"] and target.parent.name == "roles" else target.parent)
-        if job["role"]:
-            constants.DEFAULT_ROLES_PATH.insert(0, str(target.parent))
+        project = Path(job["project"])
+        constants.DEFAULT_ROLES_PATH.insert(0, str(project / "roles"))
+        homes.append(project)
+
+    if job["role"]:
+        role = Path(job["role"])
+        # A collection's role is given by its name alone.
+        if role.is_absolute():
+            constants.DEFAULT_ROLES_PATH.insert(0, str(role.parent))
+            homes.insert(0, role.parent.parent if role.parent.name == "roles" else role.parent)
+        playbook = folder / "role.json"
+        playbook.write_text(json.dumps([{"hosts": "localhost", "roles": [job["role"]]}]))
+    else:
+        playbook = Path(job["playbook"])
+        homes.insert(0, playbook.parent)
+
     with_collections = [str(home) for home in dict.fromkeys(homes) if (home / "collections").is_dir()]
     if with_collections:
         AnsibleCollectionConfig.playbook_paths = with_collections
-    if not job["role"]:
-        return str(target)
-    playbook = folder / "role.json"
-    playbook.write_text(json.dumps([{"hosts": "localhost", "roles": [job["role"]]}]))
     return str(playbook)
 
 

@@ -60,7 +60,7 @@ impl Ansible {
             format!(
                 "cannot start Ansible with {}; install ansible-core {} for it, or set --python",
                 self.python.display(),
-                version::SUPPORTED
+                version::supported()
             )
         })
     }

@@ -101,6 +101,11 @@ pub struct Hook {
 }
 
 impl Hook {
+    /// What a message calls it.
+    pub fn description(&self) -> String {
+        format!("the hook {:?} of {}", self.settings.path, self.kind)
+    }
+
     pub fn api_version(&self) -> String {
         format!("{}/{}", self.group, self.version)
             .trim_start_matches('/')

@@ -16,9 +16,8 @@ pub async fn check(worker: &mut Worker, hooks: &[Hook]) -> Result<()> {
         let answer = worker.run(&worker::syntax_job(&hook.settings), TIME_LIMIT).await?;
         ensure!(
             answer.code == Some(0),
-            "Ansible cannot read the hook {:?} of {}: {}",
-            hook.settings.path,
-            hook.kind,
+            "Ansible cannot read {}: {}",
+            hook.description(),
             answer.output.trim()
         );
     }

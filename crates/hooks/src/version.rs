@@ -10,8 +10,11 @@ use tokio::process::Command;
 
 /// The series that the tests run. `requirements.txt` pins a release of the first, which needs the older Python.
 const TESTED: [&str; 2] = ["2.19", "2.20"];
-/// The same, for messages.
-pub const SUPPORTED: &str = "2.19.x or 2.20.x";
+
+/// Those series, as a message names them.
+pub fn supported() -> String {
+    TESTED.map(|series| format!("{series}.x")).join(" or ")
+}
 
 /// Runs `script`, which prints the version that `python` would import, and refuses any that is not tested.
 pub async fn check(python: &Path, script: &Path) -> Result<()> {
@@ -32,7 +35,8 @@ pub async fn check(python: &Path, script: &Path) -> Result<()> {
         .context("Python printed no version of ansible-core")?;
     ensure!(
         is_tested(found),
-        "found ansible-core {found}, but only {SUPPORTED} is known to run hooks safely"
+        "found ansible-core {found}, but only {} is known to run hooks safely",
+        supported()
     );
     Ok(())
 }

@@ -116,7 +116,7 @@ fn parse(text: &str, folder: &Path, variable: &impl Fn(&str) -> Option<String>) 
                 );
             }
             for mut hook in watch.into_hooks() {
-                let place = format!("the hook {:?} of {}", hook.settings.path, hook.kind);
+                let place = hook.description();
                 check(&hook, &hooks).context(place.clone())?;
                 locate_playbook_or_role(&mut hook.settings, folder, variable).context(place)?;
                 hooks.push(hook);
