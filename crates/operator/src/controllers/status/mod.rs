@@ -104,17 +104,25 @@ impl StatusWriter {
     }
 
     fn situation(&self) -> Situation {
+        // A borrow is a read lock that lasts to the end of its statement, so each has a statement of its own.
+        // A second borrow of one channel would wait behind a sender that waits for the first.
+        let members = self.members.borrow().clone();
         let entry_plan = self.entry_plan.borrow().clone().unwrap_or_default();
+        let registered = self.registered.borrow().clone();
+        let stop = *self.stop.borrow();
+        let standby = self.standby.borrow().clone();
+        let network_watch = *self.network_watch.borrow();
+        let audit = self.audit.borrow().clone();
         Situation {
-            replica_revisions: self.members.borrow().serving.values().copied().collect(),
-            has_old_replica: self.members.borrow().lowest_level == Some(LEVEL_OF_FIRST_RELEASE),
-            registered: self.registered.borrow().clone(),
-            stop: *self.stop.borrow(),
+            replica_revisions: members.serving.values().copied().collect(),
+            has_old_replica: members.lowest_level == Some(LEVEL_OF_FIRST_RELEASE),
+            registered,
+            stop,
             is_widened: entry_plan.is_widened,
             standby_plan: entry_plan.standby.clone(),
-            standby: self.standby.borrow().clone(),
-            network_watch: *self.network_watch.borrow(),
-            audit: self.audit.borrow().clone(),
+            standby,
+            network_watch,
+            audit,
             audit_is_off: self.audit_is_off,
             certificate_expiry: self.health.certificate_expiry(),
             now: Timestamp::now(),
