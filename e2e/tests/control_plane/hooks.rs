@@ -312,7 +312,13 @@ fn a_replacement_worker_must_pass_the_proof_too() {
     let hooks = cluster
         .spawn_hooks(&python, &repository(WATCHES), &["--workers=1"])
         .ready();
-    wait("the entries", || submit(&cluster, "role", "deny", "").is_denied());
+    // The two configurations are written one after the other, and both are needed below.
+    wait("the mutating entries", || {
+        submit(&cluster, "role", "deny", "").is_denied()
+    });
+    wait("the validating entries", || {
+        submit(&cluster, "shell", "", "echo warm").warnings.len() == 1
+    });
 
     python_with(&cluster, &OLD_ANSIBLE, CLAIM_2_19);
     let workers = processes(&cluster.file("podusher-hooks").display().to_string());
