@@ -1,4 +1,4 @@
-//! What release 0.1.0 offered still works. These need no cluster; `control_plane/released.rs` has those that do.
+//! What each release offered still works. These need no cluster; `control_plane/released.rs` has those that do.
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
 

@@ -1,4 +1,4 @@
-//! What release 0.1.0 stored opens whole, and what it served is still served.
+//! What each release stored opens whole, and what it served is still served.
 
 mod interfaces;
 mod lease;

@@ -100,7 +100,7 @@ fn released_catalog() -> String {
 
 /// Stores the release's policies. In `Audit`, none of them stands in the load's way.
 fn store_released_policies(node: &Node) {
-    for file in fs::read_dir(release::path("policies")).unwrap() {
+    for file in fs::read_dir(release::V0_1.path("policies")).unwrap() {
         for mut policy in documents(&fs::read_to_string(file.unwrap().path()).unwrap()) {
             policy["spec"]["mode"] = "Audit".into();
             node.post(POLICIES, &policy).ok();

@@ -1,4 +1,4 @@
-//! The CRD accepts all that the release's did, and gives it the same meaning.
+//! The CRD accepts all that each release's did, and gives it the same meaning.
 
 use std::process::Command;
 
@@ -8,6 +8,13 @@ use serde_json::{Map, Value, json};
 /// CEL rules, added since the release, that read only released fields. No program can tell whether such a rule refuses
 /// a policy that worked, so list it here once you have made sure that it does not.
 const HARMLESS_RULES: &[&str] = &[];
+
+/// Fields whose default may leave the schema. The API server wrote it into every policy that a release stored, so only
+/// a new policy sees the difference.
+const DEFAULTS_LEFT_TO_CODE: &[&str] = &[
+    ".spec.features.defaultScheduler.schedulerName",
+    ".spec.features.networkResources.namespaceIsolation",
+];
 
 fn todays_crd() -> Value {
     yaml(&run(Command::new(binary("podusher")).arg("crd"), "").ok())
@@ -75,6 +82,9 @@ fn compare(path: &str, old: &Value, new: &Value, faults: &mut Vec<String>) {
     }
     let added = entries(new).filter(|(keyword, _)| old.get(keyword).is_none());
     for (keyword, _) in entries(old).chain(added) {
+        if keyword == "default" && new[keyword].is_null() && DEFAULTS_LEFT_TO_CODE.contains(&path) {
+            continue;
+        }
         if !is_no_tighter(keyword, &old[keyword], &new[keyword]) {
             faults.push(format!(
                 "{path}: {keyword} was {}, and is {}",
@@ -109,10 +119,11 @@ fn faults(old: &Value, new: &Value) -> Vec<String> {
 
 #[test]
 fn the_schema_is_no_tighter() {
-    assert_eq!(
-        faults(schema(&release::value("crd.yaml")), schema(&todays_crd())),
-        [""; 0]
-    );
+    let today = todays_crd();
+    for release in release::ALL {
+        let released = release.value("crd.yaml");
+        assert_eq!(faults(schema(&released), schema(&today)), [""; 0], "{release}");
+    }
 }
 
 #[test]
@@ -135,6 +146,7 @@ fn the_comparison_passes_growth_and_fails_the_rest() {
         (false, "properties: {a: {pattern: x}}"),
         (false, "properties: {a: {enum: [x]}}"),
         (false, "properties: {a: {default: 'y'}}"),
+        (false, "properties: {a: {default: null}}"),
         (false, "required: [a]"),
         (false, "x-kubernetes-validations: [{rule: has(self.a)}]"),
     ];
@@ -147,7 +159,13 @@ fn the_comparison_passes_growth_and_fails_the_rest() {
 
 #[test]
 fn the_kind_keeps_its_names_and_columns() {
-    let (old, new) = (release::value("crd.yaml"), todays_crd());
+    let today = todays_crd();
+    for release in release::ALL {
+        assert_names_and_columns_kept(&release.value("crd.yaml"), &today);
+    }
+}
+
+fn assert_names_and_columns_kept(old: &Value, new: &Value) {
     for field in ["group", "scope", "names/kind", "names/plural", "names/singular"] {
         let pointer = format!("/spec/{field}");
         assert_eq!(new.pointer(&pointer), old.pointer(&pointer));
@@ -158,7 +176,7 @@ fn the_kind_keeps_its_names_and_columns() {
             "{list}"
         );
     }
-    let (old, new) = (released_version(&old), released_version(&new));
+    let (old, new) = (released_version(old), released_version(new));
     assert_eq!(new["served"], true);
     assert!(new["subresources"]["status"].is_object());
     for column in items(&old["additionalPrinterColumns"]) {
@@ -187,8 +205,10 @@ fn find_unused(path: &str, schema: &Value, values: &[&Value], unused: &mut Vec<S
 
 #[test]
 fn one_frozen_policy_has_every_field_of_the_frozen_crd() {
-    let policy = release::value("policies/every-field.yaml");
-    let mut unused = Vec::new();
-    find_unused("", schema(&release::value("crd.yaml")), &[&policy], &mut unused);
-    assert_eq!(unused, [""; 0]);
+    for release in release::ALL {
+        let policy = release.value("policies/every-field.yaml");
+        let mut unused = Vec::new();
+        find_unused("", schema(&release.value("crd.yaml")), &[&policy], &mut unused);
+        assert_eq!(unused, [""; 0], "{release}");
+    }
 }

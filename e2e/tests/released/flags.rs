@@ -1,4 +1,4 @@
-//! Every command and flag of the release is still offered, with its variable, default and values.
+//! Every command and flag of each release is still offered, with its variable, default and values.
 
 use std::process::Command;
 
@@ -119,22 +119,24 @@ fn required_values(help: &str) -> usize {
 
 #[test]
 fn every_program_and_subcommand_keeps_its_flags() {
-    for file in release::files("help") {
-        let mut words = file.trim_end_matches(".txt").split('_');
-        let mut command = Command::new(binary(words.next().unwrap()));
-        let today = run(command.args(words).arg("-h").env_clear(), "").ok();
-        let released = release::read(&format!("help/{file}"));
-        release::assert_kept(&file, &promises(&released), &promises(&today));
-        assert!(
-            required_values(&today) <= required_values(&released),
-            "{file}: more is required now:\n{today}"
-        );
+    for release in release::ALL {
+        for file in release.files("help") {
+            let mut words = file.trim_end_matches(".txt").split('_');
+            let mut command = Command::new(binary(words.next().unwrap()));
+            let today = run(command.args(words).arg("-h").env_clear(), "").ok();
+            let released = release.read(&format!("help/{file}"));
+            release.assert_kept(&file, &promises(&released), &promises(&today));
+            assert!(
+                required_values(&today) <= required_values(&released),
+                "{file}: more is required now than in {release}:\n{today}"
+            );
+        }
     }
 }
 
 #[test]
 fn a_help_text_is_read_across_wrapped_lines() {
-    let found = promises(&release::read("help/podusher.txt"));
+    let found = promises(&release::V0_1.read("help/podusher.txt"));
     for promise in [
         "the command crd exists",
         "--metrics-addr defaults to :8080",

@@ -1,4 +1,4 @@
-//! A query that the release answered is still valid, and its answer has the same types.
+//! A query that a release answered is still valid, and its answer has the same types.
 
 use std::process::Command;
 
@@ -26,7 +26,7 @@ fn add_field(owner: &str, field: &FieldDefinition, promises: &mut Promises) {
 fn promises(schema: &str) -> Promises {
     let mut promises = Promises::new();
     for definition in async_graphql_parser::parse_schema(schema).unwrap().definitions {
-        // The release has no other kind of type.
+        // No release has any other kind of type.
         if let TypeSystemDefinition::Type(definition) = definition
             && let TypeKind::Object(object) = &definition.node.kind
         {
@@ -41,9 +41,7 @@ fn promises(schema: &str) -> Promises {
 #[test]
 fn the_schema_keeps_every_field_and_argument() {
     let today = run(Command::new(binary("podusher")).arg("schema"), "").ok();
-    release::assert_kept(
-        "GraphQL",
-        &promises(&release::read("schema.graphql")),
-        &promises(&today),
-    );
+    for release in release::ALL {
+        release.assert_kept("GraphQL", &promises(&release.read("schema.graphql")), &promises(&today));
+    }
 }

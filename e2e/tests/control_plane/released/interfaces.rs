@@ -1,8 +1,8 @@
 //! The routes, the metrics and the JSON of the plugin's live commands.
 
 use podusher_e2e::{
-    Api, ControlPlane, NAMESPACE, Replica, network, pod, policy, privileged_pod,
-    release::{self, Promises},
+    Api, ControlPlane, NAMESPACE, Output, Replica, deployment, network, pod, policy, privileged_pod,
+    release::{self, Promises, Release, V0_1, V0_2},
     repository, review, wait, wait_for,
 };
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ features: {securityContext: {}, networkResources: {}}
 rules: [{name: any, validations: [{expression: 'true'}]}]
 exemptions:
 - {name: admins, from: [securityContext], users: [alice]}
-- {name: drivers, from: [securityContext], namespaces: [drivers]}";
+- {name: drivers, from: [securityContext], namespaces: [drivers], expires: '2999-01-01T00:00:00Z'}";
 
 /// The names, types and labels of a scrape.
 fn metrics(scrape: &str) -> Promises {
@@ -58,7 +58,19 @@ fn assert_probes_and_metrics_kept(file: &str, server: &Replica) {
     server.probes.get("/healthz").ok();
     server.probes.get("/readyz").ok();
     let scrape = server.probes.get("/metrics").text;
-    release::assert_kept(file, &metrics(&release::read(file)), &metrics(&scrape));
+    for release in release::ALL {
+        release.assert_kept(file, &metrics(&release.read(file)), &metrics(&scrape));
+    }
+}
+
+/// Holds a command's JSON to that of each release since the `first` that had it.
+#[track_caller]
+fn assert_json_kept(name: &str, first: Release, output: &Output, code: i32, free: &[&str]) {
+    assert_eq!(output.code, Some(code), "{name}: {}{}", output.stdout, output.stderr);
+    let today = serde_json::from_str(&output.stdout).unwrap();
+    for release in release::since(first) {
+        release.assert_fields_kept(&format!("plugin/{name}.json"), &today, free);
+    }
 }
 
 /// Gives every command and metric something to show: a violation, an exempt Pod, a network and a decision.
@@ -83,6 +95,49 @@ fn start_busy_operator(cluster: &ControlPlane) -> Replica {
     operator
 }
 
+/// `check` and `why`, on a Deployment whose Pods are refused.
+fn assert_tenants_json_kept(cluster: &ControlPlane) {
+    let free = [
+        "conclusion",
+        "denial",
+        "diff",
+        "findings",
+        "message",
+        "time",
+        "warnings",
+    ];
+    let refused = deployment("refused", &privileged_pod());
+    let manifests = json!({"apiVersion": "v1", "kind": "List", "items": [refused, deployment("changed", &pod("{}"))]});
+    let check = cluster.plugin("check -f - -n team -o json", &manifests.to_string());
+    assert_json_kept("check", V0_2, &check, 1, &free);
+
+    wait("a warning about the Deployment", || {
+        let path = "/apis/apps/v1/namespaces/team/deployments?dryRun=All";
+        !cluster.post(path, &refused).warnings.is_empty()
+    });
+    let stored = cluster.post("/apis/apps/v1/namespaces/team/deployments", &refused).ok();
+    let about = json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "team", "name": "refused", "uid": stored["metadata"]["uid"]});
+    let event = json!({"metadata": {"name": "refused"}, "involvedObject": about, "type": "Warning", "reason": "FailedCreate", "message": "denied"});
+    cluster.post("/api/v1/namespaces/team/events", &event).ok();
+    let why = cluster.plugin("why deployment/refused -n team -o json", "");
+    assert_json_kept("why", V0_2, &why, 1, &free);
+}
+
+#[test]
+fn doctor_keeps_its_json() {
+    // It cannot examine an operator outside the cluster, so this is an installation whose Pods never came.
+    let cluster = ControlPlane::start();
+    let mut installed = deployment("podusher", &pod("{}"));
+    installed["metadata"]["labels"] = json!({"app.kubernetes.io/name": "podusher"});
+    cluster
+        .post(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments"), &installed)
+        .ok();
+    cluster.store_policy("guard", &json!({"features": {"securityContext": {}}}));
+
+    let doctor = cluster.plugin("doctor -o json", "");
+    assert_json_kept("doctor", V0_2, &doctor, 1, &["check", "detail", "warnings"]);
+}
+
 #[test]
 fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
     let cluster = ControlPlane::start();
@@ -90,28 +145,28 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
 
     let draft = policy("draft", &json!({"features": {"securityContext": {}}})).to_string();
     let ask = |words: &str| {
-        let output = cluster.plugin(
-            &format!("{words} -n team -o json --inspect {}", operator.inspection()),
-            &draft,
-        );
-        serde_json::from_str::<Value>(&output.ok()).unwrap()
+        let words = format!("{words} -n team -o json --inspect {}", operator.inspection());
+        cluster.plugin(&words, &draft)
     };
     let commands = [
-        ("debug-pod", "debug pod changed"),
-        ("debug-policy", "debug policy guard"),
-        ("preview", "preview -f -"),
-        ("query-certificate", "query /certificate"),
-        ("query-decision", "query /policy:guard/decision"),
-        ("query-names", "query /policy:guard/violation@all/pod/name"),
-        ("query-namespace", "query /namespace:team"),
-        ("query-network", "query /network"),
-        ("query-pod", "query /policy:guard/violation/pod"),
-        ("query-policy", "query /policy:guard"),
-        ("query-server", "query /server"),
-        ("query-violation", "query /violation"),
+        ("debug-pod", V0_1, "debug pod changed"),
+        ("debug-policy", V0_1, "debug policy guard"),
+        ("delete", V0_2, "delete /policy:guard/denied/pod --dry-run"),
+        ("preview", V0_1, "preview -f -"),
+        ("preview-grouped", V0_2, "preview -f - --group-by namespace"),
+        ("query-certificate", V0_1, "query /certificate"),
+        ("query-decision", V0_1, "query /policy:guard/decision"),
+        ("query-names", V0_1, "query /policy:guard/violation@all/pod/name"),
+        ("query-namespace", V0_1, "query /namespace:team"),
+        ("query-network", V0_1, "query /network"),
+        ("query-pod", V0_1, "query /policy:guard/violation/pod"),
+        ("query-policy", V0_1, "query /policy:guard"),
+        ("query-server", V0_1, "query /server"),
+        ("query-violation", V0_1, "query /violation"),
+        ("report", V0_2, "report"),
     ];
-    for (name, words) in commands {
-        release::assert_fields_kept(&format!("plugin/{name}.json"), &ask(words), FREE);
+    for (name, first, words) in commands {
+        assert_json_kept(name, first, &ask(words), 0, FREE);
     }
     // Replicas are named after their hosts, and entries after the way that policies are grouped.
     for (name, words) in [("query-replica", "query /replica"), ("query-entry", "query /entry")] {
@@ -123,8 +178,9 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
             "namespaceSelector",
             "objectSelector",
         ];
-        release::assert_fields_kept(&format!("plugin/{name}.json"), &ask(words), &free);
+        assert_json_kept(name, V0_1, &ask(words), 0, &free);
     }
+    assert_tenants_json_kept(&cluster);
 
     let direct = cluster.direct(&operator);
     for route in ["/mutate", "/validate"] {

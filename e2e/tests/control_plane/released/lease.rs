@@ -3,52 +3,95 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podusher_e2e::{Api, ControlPlane, MUTATING, NAMESPACE, items, release, says, text, wait, wait_for, yaml};
-use serde::{Deserialize, Serialize};
+use podusher_e2e::{
+    Api, ControlPlane, MUTATING, NAMESPACE, Replica, items,
+    release::{self, Release, V0_1, V0_2},
+    says, text, wait, wait_for, yaml,
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-const ANNOTATION: &str = "podusher.dev/replicas";
+const RECORDS: &str = "podusher.dev/replicas";
+const DETAILS: &str = "podusher.dev/details";
 
-/// The release's own type. Never change it: one record that it cannot read hides the whole roster from an old replica.
+// These three are the releases' own types. Never change them: one entry that an old replica cannot read hides the whole
+// annotation from it.
+
 #[derive(Serialize, Deserialize)]
 struct Record {
     revision: Option<u64>,
     renewed: Timestamp,
 }
 
+/// Written since 0.2.0. They hold only for the record that was renewed at the same time.
+#[derive(Serialize, Deserialize)]
+struct Details {
+    level: u32,
+    needs: Needs,
+    renewed: Timestamp,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Needs {
+    issuers: Vec<String>,
+    uses_secret: bool,
+    is_incomplete: bool,
+}
+
+fn by_replica<T: DeserializeOwned>(lease: &Value, annotation: &str) -> BTreeMap<String, T> {
+    let written = lease["metadata"]["annotations"][annotation].as_str();
+    serde_json::from_str(written.unwrap_or("{}")).unwrap()
+}
+
 fn roster(lease: &Value) -> BTreeMap<String, Record> {
-    serde_json::from_str(text(&lease["metadata"]["annotations"][ANNOTATION])).unwrap()
+    by_replica(lease, RECORDS)
+}
+
+fn details(lease: &Value) -> BTreeMap<String, Details> {
+    by_replica(lease, DETAILS)
 }
 
 fn leases() -> String {
     format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases")
 }
 
+/// Starts today's operator on a release's Lease, and returns that Lease too.
+fn join(cluster: &ControlPlane, release: Release) -> (Replica, Value) {
+    let frozen = release.value("lease.json");
+    cluster.post(&leases(), &frozen).ok();
+    (cluster.operator(&[]), frozen)
+}
+
 /// Renews the frozen records as their replicas would, since a silent one soon counts as dead.
 fn renew_old_replicas(cluster: &Api, frozen: &Value) {
     let path = format!("{}/podusher", leases());
     let mut lease = cluster.get(&path).ok();
+    let renewed = Timestamp::now();
     let mut records = roster(&lease);
     for (name, record) in roster(frozen) {
-        records.insert(
-            name,
-            Record {
-                renewed: Timestamp::now(),
-                ..record
-            },
-        );
+        records.insert(name, Record { renewed, ..record });
     }
-    lease["metadata"]["annotations"][ANNOTATION] = json!(records).to_string().into();
+    let mut all_details = details(&lease);
+    for (name, details) in details(frozen) {
+        all_details.insert(name, Details { renewed, ..details });
+    }
+    lease["metadata"]["annotations"][RECORDS] = json!(records).to_string().into();
+    lease["metadata"]["annotations"][DETAILS] = json!(all_details).to_string().into();
     let reply = cluster.put(&path, &lease);
     assert!(reply.is_ok() || reply.status == 409, "{}", reply.text);
 }
 
 #[test]
 fn old_and_new_replicas_read_each_others_records() {
+    for release in release::ALL {
+        share_the_lease_with(release);
+    }
+}
+
+fn share_the_lease_with(release: Release) {
     let cluster = ControlPlane::start();
-    let frozen = release::value("lease.json");
-    cluster.post(&leases(), &frozen).ok();
-    let operator = cluster.operator(&[]);
+    let (operator, frozen) = join(&cluster, release);
 
     let mut old = BTreeMap::new();
     for (name, record) in roster(&frozen) {
@@ -80,11 +123,42 @@ fn old_and_new_replicas_read_each_others_records() {
 }
 
 #[test]
+fn old_and_new_replicas_keep_each_others_details() {
+    for release in release::since(V0_2) {
+        let cluster = ControlPlane::start();
+        let (_operator, frozen) = join(&cluster, release);
+        let old = details(&frozen);
+        assert_eq!(old.len(), 2);
+
+        let mut lease = Value::Null;
+        wait("the new replica to write after the old ones", || {
+            lease = cluster.get(&format!("{}/podusher", leases())).ok();
+            let records = roster(&lease);
+            if !old.keys().all(|name| records.contains_key(name)) {
+                renew_old_replicas(&cluster, &frozen);
+                return false;
+            }
+            let last = records.iter().max_by_key(|(_, record)| record.renewed);
+            last.is_some_and(|(name, _)| !old.contains_key(name))
+        });
+        let written = details(&lease);
+        for (name, record) in roster(&lease) {
+            let details = &written[&name];
+            assert_eq!(details.renewed, record.renewed, "{name}");
+            if let Some(frozen) = old.get(&name) {
+                assert_eq!((details.level, &details.needs), (frozen.level, &frozen.needs), "{name}");
+            } else {
+                assert!(old.values().all(|frozen| details.level >= frozen.level));
+                assert!(details.needs.uses_secret && !details.needs.issuers.is_empty());
+            }
+        }
+    }
+}
+
+#[test]
 fn a_newer_field_waits_for_the_old_replicas_to_go() {
     let cluster = ControlPlane::start();
-    let frozen = release::value("lease.json");
-    cluster.post(&leases(), &frozen).ok();
-    let _operator = cluster.operator(&[]);
+    let (_operator, frozen) = join(&cluster, V0_1);
     cluster.store_policy(
         "p",
         &yaml("{early: true, features: {defaultScheduler: {schedulerName: mine}}}"),

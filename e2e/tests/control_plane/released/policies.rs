@@ -1,24 +1,46 @@
-//! Policies that were stored under the release's CRD.
+//! Policies that were stored under a release's CRD.
 
 use std::process::Command;
 
-use podusher_e2e::{ControlPlane, POLICIES, binary, release, run, text, wait, yaml};
-use serde_json::json;
+use podusher_e2e::{
+    ControlPlane, POLICIES, binary, policy,
+    release::{self, Release},
+    run, text, wait, yaml,
+};
+use serde_json::{Value, json};
 
 const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/admissionpolicies.podusher.dev";
 
+/// A policy for each feature, with no setting. The API server stores the release's defaults in it.
+fn bare_policies(crd: &Value) -> Vec<Value> {
+    let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let mut policies = Vec::new();
+    for feature in spec["properties"]["features"]["properties"].as_object().unwrap().keys() {
+        let name = format!("bare-{}", feature.to_lowercase());
+        policies.push(policy(&name, &json!({"features": {feature: {}}})));
+    }
+    policies
+}
+
 #[test]
 fn stored_policies_are_whole_and_ready_after_an_upgrade() {
+    for release in release::ALL {
+        upgrade_from(release);
+    }
+}
+
+fn upgrade_from(release: Release) {
     let cluster = ControlPlane::start();
     cluster.install_multus_crd();
     cluster.delete(CRD).ok();
     wait("today's CRD to go", || {
         cluster.get(CRD).status == 404 && cluster.get(POLICIES).status == 404
     });
-    cluster.install_crd(&release::value("crd.yaml"));
+    let released_crd = release.value("crd.yaml");
+    cluster.install_crd(&released_crd);
 
     let mut stored = Vec::new();
-    for policy in release::policies() {
+    for policy in [release.policies(), bare_policies(&released_crd)].concat() {
         let path = format!("{POLICIES}/{}", text(&policy["metadata"]["name"]));
         let mut object = cluster
             .post(&format!("{POLICIES}?fieldValidation=Strict"), &policy)
@@ -44,18 +66,22 @@ fn stored_policies_are_whole_and_ready_after_an_upgrade() {
     });
     for (path, before) in &stored {
         let after = cluster.get(path).ok();
-        assert_eq!(after["spec"], before["spec"], "{path}");
-        assert_eq!(after["status"], before["status"], "{path}");
+        assert_eq!(after["spec"], before["spec"], "{path} of {release}");
+        assert_eq!(after["status"], before["status"], "{path} of {release}");
     }
 
     let _operator = cluster.operator(&[]);
     cluster.await_all_ready();
 
     // An update is checked only where it changes something, so each is also offered as a new policy.
-    for mut policy in release::policies() {
-        policy["metadata"]["name"] = "again".into();
-        cluster
-            .post(&format!("{POLICIES}?dryRun=All&fieldValidation=Strict"), &policy)
-            .ok();
+    let offer = |spec: &Value| {
+        let path = format!("{POLICIES}?dryRun=All&fieldValidation=Strict");
+        cluster.post(&path, &policy("again", spec)).ok();
+    };
+    for (_, as_stored) in &stored {
+        offer(&as_stored["spec"]);
+    }
+    for as_written in release.policies() {
+        offer(&as_written["spec"]);
     }
 }

@@ -1,4 +1,4 @@
-//! The certificate Secret, as the release left it in the middle of a rotation.
+//! The certificate Secret, as release 0.1.0 left it in the middle of a rotation. Later releases have the same layout.
 
 use k8s_openapi::ByteString;
 use podusher_e2e::{Api, ControlPlane, MUTATING, NAMESPACE, pod, privileged_pod, release, review, text};
@@ -50,7 +50,7 @@ fn a_stored_secret_is_served_and_nothing_in_it_is_replaced() {
         ("<leaf>", leaf.signed_by(&leaf_key, &ca).unwrap().pem()),
         ("<leaf key>", leaf_key.serialize_pem()),
     ];
-    let mut secret = release::value("secret.yaml");
+    let mut secret = release::V0_1.value("secret.yaml");
     for file in secret["stringData"].as_object_mut().unwrap().values_mut() {
         for (placeholder, pem) in &parts {
             *file = text(file).replace(placeholder, pem).into();

@@ -1,0 +1,27 @@
+# Refuses a Pod that could hold more than four GPUs at once. A MIG slice or a time slice counts as one.
+apiVersion: podusher.dev/v1alpha1
+kind: AdmissionPolicy
+metadata:
+  name: gpu-cap
+spec:
+  match:
+    namespaceSelector:
+      matchLabels:
+        tenant: "true"
+  rules:
+  - name: gpu-cap
+    variables:
+    - name: gpus
+      expression: >-
+        (object.spec.containers + object.spec.?initContainers.orValue([])).transformMapEntry(i, c,
+          {c.name: accelerators(c)})
+    - name: sidecars
+      expression: >-
+        object.spec.?initContainers.orValue([]).map(c, c.?restartPolicy.hasValue(), variables.gpus[c.name]).sum()
+    - name: peak
+      expression: >-
+        variables.sidecars + ([object.spec.containers.map(c, variables.gpus[c.name]).sum()]
+          + object.spec.?initContainers.orValue([]).map(c, !has(c.restartPolicy), variables.gpus[c.name])).max()
+    validations:
+    - expression: variables.peak <= 4
+      messageExpression: "'the Pod asks for %d GPUs; split it into Pods of at most 4'.format([variables.peak])"

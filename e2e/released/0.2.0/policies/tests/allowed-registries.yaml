@@ -1,0 +1,20 @@
+apiVersion: podusher.dev/v1alpha1
+kind: PolicyTest
+policies: [../allowed-registries.yaml]
+cases:
+- name: an image from our registry is admitted
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: images.example.com/app}]}
+  expect: {verdict: Admitted}
+- name: any other is refused
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app}]}
+  expect: {verdict: Denied}

@@ -1,0 +1,20 @@
+apiVersion: podusher.dev/v1alpha1
+kind: PolicyTest
+policies: [../batch-scheduler.yaml]
+cases:
+- name: a Pod goes to Volcano
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app}]}
+  expect: {cel: "object.spec.schedulerName == 'volcano'"}
+- name: one that names a scheduler keeps it
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {schedulerName: own, containers: [{name: main, image: app}]}
+  expect: {cel: "object.spec.schedulerName == 'own'"}

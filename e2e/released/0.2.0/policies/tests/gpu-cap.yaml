@@ -1,0 +1,20 @@
+apiVersion: podusher.dev/v1alpha1
+kind: PolicyTest
+policies: [../gpu-cap.yaml]
+cases:
+- name: four GPUs are admitted
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, resources: {limits: {nvidia.com/gpu: 4}}}]}
+  expect: {verdict: Admitted}
+- name: five are refused
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, resources: {limits: {nvidia.com/gpu: 5}}}]}
+  expect: {verdict: Denied, by: [gpu-cap/gpu-cap]}

@@ -1,0 +1,20 @@
+apiVersion: podusher.dev/v1alpha1
+kind: PolicyTest
+policies: [../kai.yaml]
+cases:
+- name: a fraction goes to KAI
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod, annotations: {gpu-fraction: "0.5"}}
+    spec: {containers: [{name: main, image: app}]}
+  expect: {cel: "object.spec.schedulerName == 'kai-scheduler'"}
+- name: a Pod cannot ask for every GPU
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}]}
+  expect: {verdict: Denied}

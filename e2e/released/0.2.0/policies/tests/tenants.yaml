@@ -1,0 +1,20 @@
+apiVersion: podusher.dev/v1alpha1
+kind: PolicyTest
+policies: [../tenants.yaml]
+cases:
+- name: a privileged Pod is refused
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, securityContext: {privileged: true}}]}
+  expect: {verdict: Denied, by: [tenants/securityContext]}
+- name: a CPU Pod sees no GPU
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app}]}
+  expect: {cel: "object.spec.containers[0].env.exists(e, e.value == 'void')"}
