@@ -102,8 +102,11 @@ deploy: kustomization ## Install the image IMG in the current cluster
 	$(KUBECTL) apply -k target/deploy
 	$(KUBECTL) -n podusher-system rollout status deployment/podusher --timeout=5m
 
-undeploy: ## Remove it again. The CRD and your policies stay
+# The Lease goes so that the next install need not wait for it to expire.
+undeploy: ## Remove it again. The namespace, the CRD and your policies stay
 	$(KUBECTL) delete --ignore-not-found -k config/default -l app.kubernetes.io/name=podusher
+	KUBECTL='$(KUBECTL)' config/mark-uninstalled.sh
+	$(KUBECTL) -n podusher-system delete --ignore-not-found lease/podusher
 
 bundle: build ## Write the OLM bundle for IMG to config/olm/bundle
 	$(DEBUG)/xtask bundle '$(IMG)' config/olm/bundle

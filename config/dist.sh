@@ -77,6 +77,7 @@ write_krew_manifest
 package_chart
 pack_bundle
 kubectl kustomize "$KUSTOMIZATION" >"$release/install.yaml"
+cp config/mark-uninstalled.sh "$release"
 
 (cd "$release" && sha256sum -- *) >"$stage/SHA256SUMS"
 mkdir -p "$dist"

@@ -45,6 +45,10 @@ rules:
   resources: [services]
   resourceNames: [podusher-hooks-webhook]
   verbs: [get, list, watch, create, patch, update, delete]
+# To see what name a replica's own Pod gives the webhook's port.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [podusher-hooks]

@@ -40,7 +40,7 @@ fn helm_installs_what_kustomize_does() {
     let kustomize = render("kubectl", "kustomize config/default");
     let helm = render(
         "helm",
-        "template podusher config/helm --namespace=podusher-system --kube-version=1.29.0",
+        "template podusher config/helm --namespace=podusher-system --kube-version=1.29.0 --no-hooks",
     );
     assert_eq!(
         json_patch::diff(&json!(kustomize), &json!(helm)).to_string(),
@@ -119,7 +119,7 @@ fn the_charts_rbac_is_current() {
 fn chart(settings: &str) -> BTreeMap<String, Value> {
     render(
         "helm",
-        &format!("template podusher config/helm --namespace=podusher-system {settings}"),
+        &format!("template podusher config/helm --namespace=podusher-system --no-hooks {settings}"),
     )
 }
 
@@ -205,17 +205,235 @@ fn the_charts_values_reach_the_pod_and_none_can_break_its_selector() {
 }
 
 #[test]
-fn the_chart_refuses_a_value_that_would_be_misread_and_names_it() {
-    for (setting, name) in [
-        ("replicas=three", "replicas"),
-        ("port=443", "port"),
-        ("hostNetwork=yes", "hostNetwork"),
-        ("image.tag=v1", "repository"),
-        ("apiServerCIDRs={10.0.0.1}", "apiServerCIDRs"),
-        ("hostNetwork=true,apiServerCIDRs={10.0.0.0/28}", "no effect"),
-    ] {
+fn no_uninstall_takes_a_namespace_or_a_crd() {
+    for (folder, name) in [("default", "podusher"), ("hooks-example", "podusher-hooks")] {
+        let mut kubectl = Command::new(tool("kubectl"));
+        kubectl.arg("kustomize").arg(repository("config").join(folder));
+        let mut kept = Vec::new();
+        for object in documents(&run(&mut kubectl, "").ok()) {
+            if object["metadata"]["labels"]["app.kubernetes.io/name"] != name {
+                kept.push(text(&object["kind"]).to_owned());
+            }
+        }
+        assert_eq!(kept, ["Namespace", "CustomResourceDefinition"], "{folder}");
+    }
+
+    let mut crds = Vec::new();
+    for file in Bundle::new(VERSION, "any").unwrap().files().into_values() {
+        crds.push(yaml(&file));
+    }
+    crds.retain(|object| object["kind"] == "CustomResourceDefinition");
+    assert!(!crds.is_empty());
+    for crd in crds {
+        assert_eq!(crd["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
+    }
+}
+
+/// The other components and values are held to these by the tests above.
+#[test]
+fn every_install_names_the_port_that_it_serves_webhook() {
+    let csv = &Bundle::new(VERSION, "any").unwrap().files()["manifests/podusher.clusterserviceversion.yaml"];
+    let mut deployments = vec![
+        yaml(csv)["spec"]["install"]["spec"]["deployments"][0].take(),
+        render("kubectl", "kustomize config/hooks")["Deployment podusher-hooks"].clone(),
+    ];
+    for setting in ["replicas=2", "port=10250", "hostNetwork=true,env.PODUSHER_PORT=8443"] {
+        deployments.push(chart(&format!("--set={setting}"))["Deployment podusher"].clone());
+    }
+    for deployment in deployments {
+        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+        let named = |list: &str, name: &str| {
+            items(&container[list])
+                .iter()
+                .find(|item| item["name"] == name)
+                .unwrap()
+        };
+        assert_eq!(
+            named("ports", "webhook")["containerPort"].to_string(),
+            text(&named("env", "PODUSHER_PORT")["value"])
+        );
+    }
+}
+
+#[test]
+fn the_pod_of_helms_uninstall_runs_where_the_replicas_can_and_takes_no_flag() {
+    let objects = render(
+        "helm",
+        "template podusher config/helm --set=tolerations[0].operator=Exists,imagePullSecrets[0].name=login \
+         --set=podLabels.team=a,env.HTTPS_PROXY=proxy,env.PODUSHER_LOG_LEVEL=loud",
+    );
+    let [replica, job] =
+        ["Deployment podusher", "Job podusher-uninstall"].map(|name| &objects[name]["spec"]["template"]);
+    assert_eq!(job["metadata"], replica["metadata"]);
+    for field in ["nodeSelector", "tolerations", "imagePullSecrets", "securityContext"] {
+        assert!(!job["spec"][field].is_null(), "{field}");
+        assert_eq!(job["spec"][field], replica["spec"][field]);
+    }
+    let env = job["spec"]["containers"][0]["env"].to_string();
+    assert!(env.contains("HTTPS_PROXY") && !env.contains("PODUSHER_"), "{env}");
+}
+
+/// The chart's schema.
+mod values {
+    use std::fs;
+
+    use podusher_e2e::Output;
+
+    use super::*;
+
+    /// Every value, and every key inside one.
+    const EVERY_VALUE: &str = "
+image: {repository: example.com:5000/a, tag: v1, digest: 'sha256:0123456789abcdef0123456789abcdef'}
+imagePullSecrets: [{name: login}]
+replicas: '3'
+resources:
+  requests: {cpu: 0.5, memory: 1e8, ephemeral-storage: 1Gi}
+  limits: {memory: null, hugepages-2Mi: 2Mi, example.com/device: 1}
+nodeSelector: {kubernetes.io/os: null, pool: ''}
+tolerations: [{key: a, operator: Equal, value: b, effect: NoExecute, tolerationSeconds: 5}]
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Gt, values: ['1']}]}]
+    preferredDuringSchedulingIgnoredDuringExecution:
+    - {weight: 1, preference: {matchFields: [{key: metadata.name, operator: In, values: [a]}]}}
+  podAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+    - {topologyKey: a, namespaces: [a], matchLabelKeys: [a], mismatchLabelKeys: [b], labelSelector: {}}
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+    - weight: 100
+      podAffinityTerm:
+        topologyKey: a
+        namespaceSelector: {matchLabels: {a: b}, matchExpressions: [{key: a, operator: Exists}]}
+podAnnotations: {example.com/note: any text}
+podLabels: {example.com/team: A_1}
+priorityClassName: system-cluster-critical
+port: 10250
+metricsPort: 9090
+hostNetwork: false
+apiServerCIDRs: [10.0.0.0/28, 0.0.0.0/0, '::/0', 'fd00::/8', '2001:db8::1/128', '1:2:3:4:5:6:7:8/128']
+env: {PODUSHER_LOG_LEVEL: debug, PODUSHER_PORT: 8443, OTEL_SDK_DISABLED: true}
+certificateSecret: podusher-tls
+installCRD: false
+networks: false
+standby: false
+serviceMonitor: true
+alerts: true
+monitoringLabels: {release: mine}
+";
+
+    fn template(chart: &std::path::Path, values: &Value) -> Output {
         let mut helm = Command::new(tool("helm"));
-        helm.args(["template", "--set", setting]).arg(repository("config/helm"));
-        says(&run(&mut helm, "").failed(), &[name]);
+        run(helm.args(["template", "--values=-"]).arg(chart), &values.to_string())
+    }
+
+    /// Gives each map a key of its own that the chart does not know, unless that map takes any key.
+    fn add_unknown_keys(value: &mut Value, added: &mut Vec<String>) {
+        const OPEN_MAPS: [&str; 6] = [
+            "env",
+            "matchLabels",
+            "monitoringLabels",
+            "nodeSelector",
+            "podAnnotations",
+            "podLabels",
+        ];
+        match value {
+            Value::Array(list) => {
+                for item in list {
+                    add_unknown_keys(item, added);
+                }
+            }
+            Value::Object(map) => {
+                for (key, inner) in &mut *map {
+                    if !OPEN_MAPS.contains(&key.as_str()) {
+                        add_unknown_keys(inner, added);
+                    }
+                }
+                let unknown = format!("unknown{:03}", added.len());
+                map.insert(unknown.clone(), "1".into());
+                added.push(unknown);
+            }
+            _ => {}
+        }
+    }
+
+    #[test]
+    fn every_value_is_taken_and_an_unknown_one_is_named_at_any_depth() {
+        let (chart, mut values) = (repository("config/helm"), yaml(EVERY_VALUE));
+        let defaults = yaml(&fs::read_to_string(chart.join("values.yaml")).unwrap());
+        for name in defaults.as_object().unwrap().keys() {
+            assert!(values.get(name).is_some(), "add {name} to EVERY_VALUE");
+        }
+        template(&chart, &values).ok();
+
+        let mut added = Vec::new();
+        add_unknown_keys(&mut values, &mut added);
+        let refusal = template(&chart, &values).failed();
+        for unknown in added {
+            says(&refusal, &[&unknown]);
+        }
+    }
+
+    #[test]
+    fn a_value_that_would_be_misread_is_refused_by_name() {
+        for (values, name) in [
+            ("apiServerCIDR: [10.0.0.0/28]", "apiServerCIDR"),
+            ("env: {PODUSHER_LOGLEVEL: debug}", "PODUSHER_LOGLEVEL"),
+            ("env: {podusher_log_level: debug}", "podusher_log_level"),
+            ("env: {PODUSHER_PORT: https}", "PODUSHER_PORT"),
+            ("replicas: three", "replicas"),
+            ("port: 443", "port"),
+            ("hostNetwork: 'yes'", "hostNetwork"),
+            ("image: {tag: v1}", "repository"),
+            ("image: {repository: a, digest: v1}", "digest"),
+            ("image: 'a: 1'", "image"),
+            ("imagePullSecrets: [login]", "imagePullSecrets"),
+            ("resources: {limits: {memory: 1GB}}", "memory"),
+            ("tolerations: [{operator: exists}]", "operator"),
+            ("podLabels: {team: a b}", "team"),
+            ("certificateSecret: other/tls", "certificateSecret"),
+            ("{hostNetwork: true, apiServerCIDRs: [10.0.0.0/28]}", "no effect"),
+            ("enabled: false", "no effect"),
+        ] {
+            says(&template(&repository("config/helm"), &yaml(values)).failed(), &[name]);
+        }
+    }
+
+    #[test]
+    fn a_cidr_that_is_none_is_refused() {
+        let wrong = [
+            "10.0.0.1",
+            "10.0.0/24",
+            "10.0.0.256/32",
+            "10.0.0.0/33",
+            "010.0.0.0/8",
+            "beef/8",
+            "fd00::/129",
+            "fd00::1::2/64",
+            "1:2:3:4:5:6:7/64",
+            "1:2:3:4::5:6:7:8/64",
+        ];
+        let refusal = template(&repository("config/helm"), &json!({"apiServerCIDRs": wrong})).failed();
+        for position in 0..wrong.len() {
+            says(&refusal.replace('/', "."), &[&format!("apiServerCIDRs.{position}")]);
+        }
+    }
+
+    #[test]
+    fn a_parent_chart_passes_its_globals_and_its_condition() {
+        let parent = tempfile::tempdir().unwrap();
+        let dependency = json!({"name": "podusher", "version": VERSION, "condition": "podusher.enabled"});
+        let chart = json!({"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [dependency]});
+        fs::write(parent.path().join("Chart.yaml"), chart.to_string()).unwrap();
+        let mut package = Command::new(tool("helm"));
+        package.arg("package").arg(repository("config/helm"));
+        run(package.arg("--destination").arg(parent.path().join("charts")), "").ok();
+
+        let with = |values: &str| template(parent.path(), &yaml(values));
+        let installed = with("{global: {any: thing}, podusher: {enabled: true, replicas: 7}}").ok();
+        says(&installed, &["replicas: 7"]);
+        assert_eq!(with("podusher: {enabled: false}").ok().trim(), "");
+        says(&with("podusher: {replica: 7}").failed(), &["replica"]);
     }
 }

@@ -26,7 +26,10 @@ impl Bundle {
             "kind": "ClusterRole",
             "metadata": {"name": csv::OWNER_ROLE},
         });
-        let mut others = vec![podusher_api::crd().clone(), owner];
+        let mut crd = podusher_api::crd().clone();
+        // An uninstall under OLM v1 would otherwise delete it, and every policy with it.
+        crd["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep".into();
+        let mut others = vec![crd, owner];
         others.extend(for_tenants);
         for object in installed {
             if COPIED_KINDS.contains(&kind(&object)) {

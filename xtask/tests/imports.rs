@@ -30,7 +30,7 @@ const ROWS: &[(&str, &[&str])] = &[
         &[
             "wiring flags",
             "admission inspect metrics otlp",
-            "controllers",
+            "controllers uninstall",
             "sources",
         ],
     ),

@@ -44,3 +44,29 @@
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{- define "podusher.podLabels" -}}
+{{ merge (dict "app.kubernetes.io/name" "podusher") (.Values.podLabels | default dict) | toJson }}
+{{- end }}
+
+{{- /* What the replicas' Pods share with that of the uninstall. */ -}}
+{{- define "podusher.podSettings" -}}
+{{- if .Values.hostNetwork }}
+hostNetwork: true
+{{- end }}
+# A Service's link could set a variable that is read as a flag.
+enableServiceLinks: false
+nodeSelector: {{ toJson .Values.nodeSelector }}
+{{- with .Values.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
+{{- with .Values.affinity }}
+affinity: {{ toJson . }}
+{{- end }}
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}

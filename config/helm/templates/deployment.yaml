@@ -1,3 +1,6 @@
+{{- if eq (toString .Values.enabled) "false" }}
+{{- fail "enabled=false has no effect, as no parent chart has it as this chart's condition" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,28 +16,14 @@ spec:
     rollingUpdate: {maxUnavailable: {{ if .Values.hostNetwork }}1{{ else }}0{{ end }}, maxSurge: 1}
   template:
     metadata:
-      labels: {{ merge (dict "app.kubernetes.io/name" "podusher") (.Values.podLabels | default dict) | toJson }}
+      labels: {{ include "podusher.podLabels" . }}
       {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
       serviceAccountName: podusher
       priorityClassName: {{ .Values.priorityClassName | default "podusher" | quote }}
-      {{- if .Values.hostNetwork }}
-      hostNetwork: true
-      {{- end }}
-      # A Service's link could set a variable that is read as a flag.
-      enableServiceLinks: false
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      {{- with .Values.tolerations }}
-      tolerations: {{ toJson . }}
-      {{- end }}
-      {{- with .Values.affinity }}
-      affinity: {{ toJson . }}
-      {{- end }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets: {{ toJson . }}
-      {{- end }}
+      {{- include "podusher.podSettings" . | trim | nindent 6 }}
       {{- with .Values.certificateSecret }}
       volumes: [{name: certificate, secret: {secretName: {{ quote . }} }}]
       {{- end }}
@@ -45,9 +34,6 @@ spec:
         matchLabelKeys: [pod-template-hash]
         labelSelector:
           matchLabels: {app.kubernetes.io/name: podusher}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: podusher
         image: {{ include "podusher.image" . | quote }}

@@ -41,6 +41,8 @@ pub enum Command {
     Crd,
     /// Print the GraphQL schema of the inspection API
     Schema,
+    /// After an uninstall, have every policy say that nothing enforces it
+    MarkUninstalled,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,5 +93,21 @@ mod tests {
             assert_eq!(flag.get_env(), Some(variable.as_ref()));
             assert!(manual.contains(&format!("`--{name}`")), "docs/flags.md lacks --{name}");
         }
+    }
+
+    #[test]
+    fn the_chart_takes_the_variable_of_each_flag_and_no_other() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../config/helm/values.schema.json");
+        let schema: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let mut variables = Vec::new();
+        for flag in Flags::command().get_arguments() {
+            variables.push(flag.get_env().unwrap().to_str().unwrap().to_owned());
+        }
+        variables.sort();
+        assert_eq!(
+            schema["definitions"]["flag"]["enum"],
+            serde_json::json!(variables),
+            "edit {path}"
+        );
     }
 }

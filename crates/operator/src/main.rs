@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `wiring`, `flags` | The only place that knows every part |
 //! | `admission`, `inspect`, `metrics`, `otlp` | What goes to the API server, the plugin, Prometheus and a trace collector |
-//! | `controllers` | What the leader writes: entries, the standby, statuses and the audit |
+//! | `controllers`, `uninstall` | What the leader writes: entries, the standby, statuses and the audit. And the last status |
 //! | `sources` | What every replica follows: policies, namespaces and networks |
 //! | `state` | What those share |
 
@@ -18,6 +18,7 @@ mod metrics;
 mod otlp;
 mod sources;
 mod state;
+mod uninstall;
 mod wiring;
 
 use std::{io::Write, mem::ManuallyDrop, process::ExitCode};
@@ -40,6 +41,7 @@ fn run(flags: Flags) -> anyhow::Result<()> {
     let text = match flags.command {
         Some(Command::Crd) => podusher_yaml::to_string(podusher_api::crd()),
         Some(Command::Schema) => inspect::schema().sdl(),
+        Some(Command::MarkUninstalled) => return podusher_webhook::runtime()?.block_on(uninstall::mark_policies()),
         None => {
             flags.serving.start_logging();
             // Tasks on threads of their own use the runtime until the process ends.

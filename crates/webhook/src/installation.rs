@@ -17,7 +17,7 @@ pub struct Installation {
     /// The flags.
     pub options: Options,
     /// The port that was bound. The flag may say 0.
-    port: u16,
+    pub(crate) port: u16,
 }
 
 impl Installation {
@@ -54,14 +54,6 @@ impl Installation {
     /// The name of the certificate Secret.
     pub fn secret(&self) -> String {
         format!("{}-webhook-cert", self.name)
-    }
-
-    /// Replicas behind one URL listen on different ports, and must still want the same Service.
-    pub(crate) fn target_port(&self) -> u16 {
-        match &self.options.webhook_url {
-            Some(url) => url.port_u16().unwrap_or(443),
-            None => self.port,
-        }
     }
 
     /// The names under which the API server may call.

@@ -21,7 +21,7 @@ const REQUEST_TIME: Duration = Duration::from_secs(7);
 pub(crate) trait Object: Watchable + Resource<DynamicType = ()> + Serialize + PartialEq + Default {}
 impl<K: Watchable + Resource<DynamicType = ()> + Serialize + PartialEq + Default> Object for K {}
 
-async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+pub(crate) async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     match tokio::time::timeout(REQUEST_TIME, request).await {
         Ok(answer) => answer,
         Err(_) => Err(kube::Error::Service("the API server is not answering".into())),

@@ -57,8 +57,10 @@ impl Node {
     pub fn emptied() -> Self {
         let node = Self::attach();
         shell("make undeploy");
-        node.kubectl("delete --ignore-not-found crd admissionpolicies.podusher.dev")
-            .ok();
+        node.kubectl(&format!(
+            "delete --ignore-not-found crd/admissionpolicies.podusher.dev namespace/{NAMESPACE}"
+        ))
+        .ok();
         node
     }
 
@@ -224,6 +226,27 @@ impl Node {
             !items(&self.get(POLICIES).ok()["items"]).is_empty(),
             "the policies should stay"
         );
+        // The replicas have ended, so this is the last word.
+        for policy in items(&self.get(POLICIES).ok()["items"]) {
+            let generation = &policy["metadata"]["generation"];
+            let ready = json!({
+                "type": "Ready",
+                "status": "False",
+                "reason": "Uninstalled",
+                "message": "Podusher was uninstalled, so nothing enforces this policy.",
+                "observedGeneration": generation,
+                "lastTransitionTime": policy["status"]["conditions"][0]["lastTransitionTime"],
+            });
+            assert_eq!(
+                policy["status"],
+                json!({"observedGeneration": generation, "conditions": [ready]})
+            );
+        }
+        let namespace = self.get(&format!("/api/v1/namespaces/{NAMESPACE}")).ok();
+        assert_eq!(namespace["status"]["phase"], "Active");
+        let ours =
+            "get clusterroles,clusterrolebindings,serviceaccounts,jobs -A -l app.kubernetes.io/component=uninstall";
+        assert_eq!(self.kubectl(ours).ok(), "");
     }
 
     pub fn leader(&self) -> String {

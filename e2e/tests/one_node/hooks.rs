@@ -51,7 +51,11 @@ fn the_example_runs_from_its_image() {
         "json",
         r#"[{"op":"replace","path":"/spec/versions/1/served","value":false}]"#,
     );
-    node.kubectl("delete -k config/hooks").ok();
+    node.kubectl(&format!("delete -k config/hooks {ours}")).ok();
+    assert_eq!(
+        node.get("/api/v1/namespaces/podusher-hooks").ok()["status"]["phase"],
+        "Active"
+    );
     patch("merge", r#"{"spec":{"conversion":{"strategy":"None","webhook":null}}}"#);
     wait_for("the webhook configurations to go", &[404, 404], configurations);
     assert_eq!(

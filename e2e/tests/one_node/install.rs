@@ -2,7 +2,8 @@
 
 use std::{fs, path::Path, process::Command};
 
-use podusher_e2e::{NAMESPACE, repository, run, says, text, wait, yaml};
+use podusher_e2e::{Load, NAMESPACE, repository, run, says, text, wait, wait_for, yaml};
+use serde_json::Value;
 
 use crate::cluster::{GUARDS, IMAGE, Node, shell};
 
@@ -10,35 +11,74 @@ use crate::cluster::{GUARDS, IMAGE, Node, shell};
 const DIST: &str = "target/e2e-dist";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-#[test]
-#[ignore = "needs the one-node cluster: make e2e"]
-fn helm_installs_guards_and_uninstalls() {
-    let node = Node::emptied();
-    node.helm(&format!("{DIST}/podusher-{VERSION}.tgz"), "--set port=10250");
-    node.assert_gpus_are_hidden();
-    node.assert_least_privilege();
-    shell(&format!("helm uninstall podusher --namespace {NAMESPACE}"));
-    node.assert_uninstalled();
+impl Node {
+    /// Leaves a Secret of the user's in our namespace, and a policy whose status claims all that it can.
+    fn settle_in(&self) {
+        self.kubectl(&format!(
+            "-n {NAMESPACE} create secret generic mine --from-literal=key=precious"
+        ))
+        .ok();
+        self.apply_policy("guards", &format!("{{standby: true, {GUARDS}}}"));
+        // Before Kubernetes 1.34 there is no standby.
+        if self.kubectl("get mutatingadmissionpolicies").code == Some(0) {
+            self.await_reason("guards", "Standby", "InForce");
+        }
+    }
+
+    /// Checks that the Secret of `settle_in` has outlived an uninstall, and takes it away.
+    fn assert_secret_stayed(&self) {
+        assert_eq!(self.secret(NAMESPACE, "mine", "key"), "precious");
+        self.kubectl(&format!("-n {NAMESPACE} delete secret mine")).ok();
+    }
+
+    fn target_port(&self) -> Value {
+        let service = self.get(&format!("/api/v1/namespaces/{NAMESPACE}/services/podusher-webhook"));
+        service.ok()["spec"]["ports"][0]["targetPort"].take()
+    }
 }
 
 #[test]
 #[ignore = "needs the one-node cluster: make e2e"]
-fn helm_installs_on_the_hosts_network() {
+fn helm_installs_changes_the_port_uninstalls_and_installs_again_on_the_hosts_network() {
     let node = Node::emptied();
+    let chart = format!("{DIST}/podusher-{VERSION}.tgz");
+    node.helm(&chart, "");
+    node.assert_gpus_are_hidden();
+    node.assert_least_privilege();
+    node.settle_in();
+
+    let load = Load::start(&node, "default");
+    node.helm(&chart, "--reuse-values --set port=10250");
+    for replica in node.replicas() {
+        assert_eq!(replica["spec"]["containers"][0]["ports"][0]["containerPort"], 10250);
+    }
+    load.assert_flawless();
+    assert_eq!(node.target_port(), "webhook");
+
+    let uninstall = format!("uninstall podusher --namespace {NAMESPACE}");
+    shell(&format!("helm {uninstall}"));
+    node.assert_uninstalled();
+    node.assert_secret_stayed();
+
     let settings = format!("image={IMAGE},hostNetwork=true,replicas=1,metricsPort=9444");
     shell(&format!(
-        "helm install podusher config/helm --namespace {NAMESPACE} --create-namespace --set {settings} --wait"
+        "helm install podusher config/helm --namespace {NAMESPACE} --set {settings} --wait"
     ));
-    node.apply_policy("guards", GUARDS);
+    node.await_all_ready();
     node.await_guarded();
-    let replicas = node.replicas();
-    assert!(
-        replicas
-            .iter()
-            .any(|replica| replica["status"]["podIP"] == replica["status"]["hostIP"])
-    );
+    let status = node.replicas()[0]["status"].take();
+    assert_eq!(status["podIP"], status["hostIP"]);
+    assert_eq!(node.target_port(), "webhook");
     wait("a clean bill of health", || node.plugin("doctor", "").code == Some(0));
-    shell(&format!("helm uninstall podusher --namespace {NAMESPACE}"));
+
+    // This image lacks the program. The release goes all the same, and the script does what the hook could not.
+    shell(&format!(
+        "helm upgrade podusher config/helm --namespace {NAMESPACE} --reuse-values --set image=localhost/workload:user"
+    ));
+    let refusal = run(Command::new("helm").args(uninstall.split(' ')), "").failed();
+    says(&refusal, &["podusher-uninstall"]);
+    assert_eq!(shell(&format!("helm list --namespace {NAMESPACE} --short")), "");
+    shell("config/mark-uninstalled.sh");
     node.assert_uninstalled();
 }
 
@@ -50,12 +90,35 @@ fn the_release_image_is_at_most_25_mb() {
 
 #[test]
 #[ignore = "needs the one-node cluster: make e2e"]
-fn kustomize_installs_guards_and_uninstalls() {
+fn kustomize_installs_and_uninstalls_and_the_releases_manifest_installs_again() {
     let node = Node::deployed("");
     node.assert_gpus_are_hidden();
     node.assert_least_privilege();
+    node.settle_in();
     shell("make undeploy");
     node.assert_uninstalled();
+    assert_eq!(node.secret(NAMESPACE, "mine", "key"), "precious");
+
+    shell(&format!("kubectl apply -f {DIST}/install.yaml"));
+    node.await_replicas();
+    node.await_all_ready();
+    node.await_guarded();
+    assert_the_releases_files_work();
+
+    // As under OLM, only the flag changes, and the Pod still names its former port.
+    node.kubectl(&format!(
+        "-n {NAMESPACE} set env deployment/podusher PODUSHER_PORT=8443"
+    ))
+    .ok();
+    wait_for("the Service to follow", &8443, || node.target_port());
+    node.await_guarded();
+
+    shell(&format!(
+        "kubectl delete -f {DIST}/install.yaml -l app.kubernetes.io/name=podusher"
+    ));
+    shell(&format!("bash {DIST}/mark-uninstalled.sh"));
+    node.assert_uninstalled();
+    node.assert_secret_stayed();
 }
 
 /// Unpacks an archive of the release into `folder`.
@@ -63,16 +126,10 @@ fn unpack(archive: &str, folder: &Path) {
     shell(&format!("tar -xzf {DIST}/{archive} -C {}", folder.display()));
 }
 
-#[test]
-#[ignore = "needs the one-node cluster: make e2e"]
-fn the_releases_manifest_installs_and_its_programs_need_no_other_file() {
-    let node = Node::emptied();
+/// The programs need no other file, and the plugin finds the running install healthy.
+fn assert_the_releases_files_work() {
     let mut verify = Command::new("sha256sum");
     run(verify.args(["--check", "SHA256SUMS"]).current_dir(repository(DIST)), "").ok();
-    shell(&format!("kubectl apply -f {DIST}/install.yaml"));
-    node.await_replicas();
-    node.apply_policy("guards", GUARDS);
-    node.await_guarded();
 
     let read = |name: &str| fs::read_to_string(repository(DIST).join(name)).unwrap();
     let platform = yaml(&read("krew.yaml"))["spec"]["platforms"][0].take();
@@ -98,8 +155,4 @@ fn the_releases_manifest_installs_and_its_programs_need_no_other_file() {
     unpack(&format!("podusher-bundle-{VERSION}.tar.gz"), folder.path());
     let csv = folder.path().join("manifests/podusher.clusterserviceversion.yaml");
     says(&fs::read_to_string(csv).unwrap(), &[IMAGE]);
-    shell(&format!(
-        "kubectl delete -f {DIST}/install.yaml -l app.kubernetes.io/name=podusher"
-    ));
-    node.assert_uninstalled();
 }

@@ -160,5 +160,6 @@ fn a_subscription_upgrades_from_the_release_with_its_policies_and_uninstalls() {
         "-n {NAMESPACE} delete subscription/podusher csv/podusher.v{VERSION}"
     ))
     .ok();
+    shell("config/mark-uninstalled.sh");
     node.assert_uninstalled();
 }

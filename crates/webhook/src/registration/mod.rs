@@ -35,7 +35,7 @@ use self::{
     owners::Owners,
     progress::Progress,
     secret::Certificates,
-    service::WebhookService,
+    service::{TargetPort, WebhookService},
 };
 use crate::{
     certificates::{
@@ -92,6 +92,7 @@ pub(crate) struct Registrar {
     /// `None` while every replica's certificate comes from files.
     certificates: Option<Certificates>,
     service: Owned<Service>,
+    target_port: TargetPort,
     /// `None` for a program that never has early entries.
     early: Option<Owned<MutatingWebhookConfiguration>>,
     mutating: Owned<MutatingWebhookConfiguration>,
@@ -111,6 +112,7 @@ impl Registrar {
             owners: Owners::new(client, &installation, tasks),
             certificates,
             service: Owned::new(services, installation.service(), tasks),
+            target_port: TargetPort::default(),
             early: None,
             mutating: Owned::new(Api::all(client.clone()), installation.name.clone(), tasks),
             validating: Owned::new(Api::all(client.clone()), installation.name.clone(), tasks),
@@ -229,7 +231,7 @@ impl Registrar {
     async fn keep_service(&mut self, round: &Round) -> Result<(), Error> {
         let wanted = WebhookService {
             app: &round.app,
-            port: self.installation.target_port(),
+            target_port: self.target_port.find(&self.client, &self.installation).await?,
         };
         let trigger = Trigger::change_if(self.progress.is_just_beginning());
         self.service.keep(round, &wanted, trigger).await?;
