@@ -75,9 +75,9 @@ pub enum Format {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show what policies do to Pods and workloads in files. Exits 0 if all are admitted, 1 if not, 2 on bad input
+    /// Show what policies do to Pods and workloads in files. Exits 0 if all are admitted, 1 if not, 2 on bad input or if it cannot tell
     Test(Test),
-    /// Run the cases in PolicyTest files. Exits 0 if all pass, 1 if not, 2 on bad input
+    /// Run the cases in PolicyTest files. Exits 0 if all pass, 1 if not, 2 on bad input or if it cannot tell
     Verify {
         /// Files or folders with PolicyTests
         #[arg(required = true, value_name = "PATH")]
@@ -186,6 +186,10 @@ impl Command {
                 "list on admissionpolicies, and the right to read Pods, Namespaces, Nodes and networks"
             }
             Self::Debug(Subject::Policy { .. }) => "get on admissionpolicies",
+            Self::Delete(_) => {
+                "the right to reach Podusher's Pods, and for Pods also list on admissionpolicies and get on Pods, \
+                 Namespaces, Nodes and networks"
+            }
             Self::Import(_) => "list on configmaps, deployments, daemonsets and mutatingwebhookconfigurations",
             _ => "get on Podusher's webhook configurations, and the right to reach its Pods",
         }
@@ -213,7 +217,7 @@ pub struct Test {
     /// Exit 2 on a skipped workload, an assumption, or a warning about the input or a policy
     #[arg(long)]
     pub strict: bool,
-    /// Show only denials, and what was skipped or assumed
+    /// Show only denials, and what was unknown, skipped or assumed
     #[arg(short, long)]
     pub quiet: bool,
 }
@@ -266,6 +270,9 @@ pub struct Delete {
     /// Only list
     #[arg(long)]
     pub dry_run: bool,
+    /// Also evict the Pods whose verdict depends on who created them, as under an exemption by user
+    #[arg(long)]
+    pub include_uncertain: bool,
 }
 
 #[derive(clap::Args)]

@@ -4,10 +4,15 @@
 
 #[path = "offline/import.rs"]
 mod import;
+#[path = "offline/missing_namespace.rs"]
+mod missing_namespace;
 #[path = "offline/verify.rs"]
 mod verify;
 
-use std::process::{Command, Stdio};
+use std::{
+    fmt::Write,
+    process::{Command, Stdio},
+};
 
 use serde_json::{Value, json};
 
@@ -32,6 +37,18 @@ fn plugin(words: &str, input: impl AsRef<[u8]>) -> (i32, String, String) {
     )
 }
 
+/// A file with the policies `p0`, `p1` and so on, from their specs in YAML.
+fn policy_file(specs: &[&str]) -> tempfile::NamedTempFile {
+    let mut text = String::new();
+    for (number, spec) in specs.iter().enumerate() {
+        let head = "apiVersion: podusher.dev/v1alpha1\nkind: AdmissionPolicy";
+        writeln!(text, "---\n{head}\nmetadata: {{name: p{number}}}\nspec: {spec}").unwrap();
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    file
+}
+
 #[test]
 fn test_shows_verdicts_reasons_and_a_diff() {
     let (code, text, _) = plugin(&format!("{TEST} tests/data"), "");
@@ -53,7 +70,7 @@ fn test_shows_verdicts_reasons_and_a_diff() {
         WORKLOADS.replacen("apiVersion: v1", "apiVersion: example.com/v1", 1),
     );
     assert!(
-        code == 0 && text.contains("Assumed that namespace \"team-a\" has no labels"),
+        code == 2 && text.contains("Assumed that namespace \"team-a\" has no labels"),
         "{text}"
     );
 }
@@ -127,6 +144,12 @@ fn bad_input_exits_2_and_names_the_place() {
             policy("spec: {features: {securityContex: {}}}"),
             "spec.features.securityContex: unknown field",
         ),
+        (
+            &policies,
+            policy("spec: {}").replace("AdmissionPolicy", "Policy"),
+            "is not one of AdmissionPolicy",
+        ),
+        (&pods, "{kind: List, Items: []}".into(), "write items in lower case"),
         (&policies, policy("spec: {mode: Off}"), "spec.mode"),
         (&policies, policy("spec: {}, features: {}"), "features: unknown field"),
         (
@@ -183,6 +206,9 @@ fn what_is_not_tested_is_named_and_fails_only_a_strict_run() {
     let patch = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {replicas: 2}}";
     let job = "{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: t}}";
     let slip = sound.replace("image", "imgae");
+    let placeholder = RAY
+        .replacen("{spec:", "{metadata: {labels: {a: '{{b}}'}}, spec:", 1)
+        .replace("true", "false");
     let cases = [
         (
             vec![
@@ -198,6 +224,10 @@ fn what_is_not_tested_is_named_and_fails_only_a_strict_run() {
         (
             vec![("c/Chart.yaml", "name: c"), ("c/files/f.yaml", "a: {{ .b }}")],
             "f.yaml: skipped",
+        ),
+        (
+            vec![("ray.yaml", &placeholder)],
+            "headGroupSpec.template.metadata.labels.a: \"{{b}}\" is not a valid",
         ),
         (vec![("job.yaml", job)], "TrainJob default/t: skipped"),
         (

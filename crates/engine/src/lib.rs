@@ -28,6 +28,7 @@ mod schema;
 mod subject;
 mod v0_1;
 
+pub use cel::NamespaceKey;
 pub use features::{
     network_resources::{DEFAULT_NETWORK, NETWORKS},
     reviewed_annotations,
@@ -37,17 +38,18 @@ pub use model::{
     finding::{Effect, Finding},
     json::{items, text},
     key_pattern::KeyPattern,
-    names::is_dns_subdomain,
+    names::{is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name},
     objects::{Namespace, Network, Node},
     problem::Problem,
     quantity::canonical_quantity,
     request::User,
     selector::Selector,
-    text::{printable, quoted},
+    text::{nearest, printable, quoted},
 };
 pub use policy::{
     Policy,
     matching::Mismatch,
+    namespace_reads::{Computation, NamespaceReads},
     outage::{LastingExemption, Obstacle},
     protected::{InvalidPattern, Protected},
     snapshot::Snapshot,

@@ -22,6 +22,8 @@ mod kubeconfigs;
 mod networks;
 mod other_webhooks;
 mod ownership;
+mod plugin_delete;
+mod plugin_input;
 mod pod_security;
 mod policies;
 mod released;

@@ -95,7 +95,10 @@ fn an_administrator_previews_explains_and_cleans_up() {
     );
     node.kubectl("delete pod older").ok();
     create(&node, "older", "{}", pod("{}"));
-    says(&node.plugin(doomed, "y\n").failed(), &["default/old: evicted", "UID"]);
+    says(
+        &node.plugin(doomed, "y\n").stderr,
+        &["default/old: evicted", "default/older: skipped"],
+    );
     wait_for(
         "one Pod to go",
         &"pod/changed\npod/exempt\npod/older\npod/unmatched\n",
@@ -106,15 +109,22 @@ fn an_administrator_previews_explains_and_cleans_up() {
         &plugin("doctor").ok(),
         &["ok   replicas: 2 ready", "trusted for podusher-webhook"],
     );
+    node.apply_policy("networks", "features: {networkResources: {namespaceIsolation: false}}");
     node.apply_policy("scheduler", "features: {defaultScheduler: {schedulerName: absent}}");
     let report = plugin("doctor");
     assert_eq!(report.code, Some(1));
-    says(&report.stdout, &["FAIL scheduler absent"]);
+    says(
+        &report.stdout,
+        &[
+            "FAIL scheduler absent",
+            "WARN network isolation: the policy networks has",
+        ],
+    );
 }
 
-/// The kubeconfig of someone who may inspect and nothing else.
+/// The kubeconfig of someone who may inspect and read, and not evict.
 fn onlooker(node: &Node) -> String {
-    node.kubectl("create clusterrole onlooker --verb=get,list,create --resource=pods,pods/portforward,validatingwebhookconfigurations").ok();
+    node.kubectl("create clusterrole onlooker --verb=get,list,create --resource=pods,pods/portforward,namespaces,admissionpolicies,validatingwebhookconfigurations").ok();
     node.kubectl("create clusterrolebinding onlooker --clusterrole=onlooker --user=onlooker")
         .ok();
     node.kubeconfig_as("onlooker")

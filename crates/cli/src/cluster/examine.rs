@@ -108,6 +108,11 @@ impl PolicyResult<'_> {
         self.0.verdict()
     }
 
+    /// The violation that it is whoever created it.
+    pub fn certain_violation(&self) -> Option<Verdict> {
+        self.0.certain_verdict()
+    }
+
     /// The exemptions without which it would be one.
     pub fn needed_exemptions(&self) -> &[&str] {
         &self.0.needed_exemptions

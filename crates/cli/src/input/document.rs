@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use podusher_engine::text;
 use serde_json::Value;
 
-use super::object::Object;
+use super::object::{Object, has_field_in_any_case, looks_like_test};
 
 /// More than three times the Pods of the largest cluster that Kubernetes supports.
 const MAX_OBJECTS: usize = 500_000;
@@ -37,12 +37,19 @@ pub fn unpack(json: Value, place: String, objects: &mut Vec<Object>) -> Result<(
             object.check_spelling()?;
             objects.push(object);
         }
-        // A values file or a chart may share the folder, but this was meant for a cluster.
-        Value::Object(_) if !json["spec"].is_null() => bail!("{place}: it has no kind"),
+        Value::Object(_) if needs_kind(&json) => bail!("{place}: it has no kind"),
         Value::Object(_) | Value::Null => {}
         _ => bail!("{place}: not a Kubernetes object"),
     }
     Ok(())
+}
+
+/// Whether a document was meant for a cluster or for `verify`. A values file or a chart may share their folder.
+pub fn needs_kind(json: &Value) -> bool {
+    let has = |field: &str| has_field_in_any_case(json, field);
+    let is_ours = text(&json["apiVersion"]).starts_with("podusher.");
+    let is_object = has("apiVersion") && (has("metadata") || has("kind"));
+    !json["spec"].is_null() || is_ours || is_object || looks_like_test(json)
 }
 
 /// Adds the items of a `List`, or of a typed list such as a `PodList`.

@@ -1,10 +1,13 @@
 //! Reads Kubernetes objects from files, folders and standard input.
 
 mod document;
+mod facts;
 mod files;
+mod labels;
 mod object;
 mod policies;
 mod remarks;
+mod shape;
 mod workloads;
 
 use std::path::PathBuf;
@@ -14,10 +17,12 @@ use anyhow::{Context, Result, bail};
 use self::files::{Files, InputFile};
 pub use self::{
     document::objects_in,
+    facts::check_fact,
     object::Object,
     policies::policies,
     remarks::Remarks,
-    workloads::{Workload, check_metadata, workloads},
+    shape::check_shape,
+    workloads::{Workload, workloads},
 };
 use crate::output;
 
@@ -65,7 +70,7 @@ fn read_file(file: &InputFile, files: &Files, objects: &mut Vec<Object>, remarks
         return Ok(());
     }
     for (json, number) in podusher_yaml::parse(&text)?.into_iter().zip(1..) {
-        if json.is_object() && json["kind"].is_null() && json["spec"].is_null() {
+        if json.is_object() && json["kind"].is_null() && !document::needs_kind(&json) {
             remarks.pass_over("without a kind");
         }
         remarks.keep_error(document::unpack(json, format!("{name}, document {number}"), objects));

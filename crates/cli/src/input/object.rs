@@ -4,6 +4,9 @@ use anyhow::{Result, bail, ensure};
 use podusher_engine::{quoted, text};
 use serde_json::Value;
 
+const OUR_GROUP: &str = "podusher.dev";
+const OUR_KINDS: &[&str] = &["AdmissionPolicy", "PolicyTest"];
+
 /// The kinds that some command reads, by group.
 const KINDS: [(&str, &[&str]); 8] = [
     (
@@ -23,7 +26,7 @@ const KINDS: [(&str, &[&str]); 8] = [
     ("node.k8s.io", &["RuntimeClass"]),
     ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
     ("batch", &["Job", "CronJob"]),
-    ("podusher.dev", &["AdmissionPolicy", "PolicyTest"]),
+    (OUR_GROUP, OUR_KINDS),
     ("k8s.cni.cncf.io", &["NetworkAttachmentDefinition"]),
     ("admissionregistration.k8s.io", &["MutatingWebhookConfiguration"]),
 ];
@@ -73,6 +76,14 @@ impl Object {
         None
     }
 
+    /// The kind of its group that is one slip of the finger away. Kubernetes has no two kinds that are so close.
+    fn nearly_known_kind(&self) -> Option<&'static str> {
+        let (_, kinds) = KINDS.iter().find(|(group, _)| *group == self.group())?;
+        let is_near =
+            |kind: &&str| kind.len().abs_diff(self.kind().len()) <= 1 && strsim::osa_distance(kind, self.kind()) == 1;
+        kinds.iter().copied().find(is_near)
+    }
+
     /// Other kinds are passed over, so a misspelt Pod would go untested without a word.
     pub(super) fn check_spelling(&self) -> Result<()> {
         let place = &self.place;
@@ -86,7 +97,25 @@ impl Object {
                 self.group() == group,
                 "{place}: apiVersion: the group of {kind} is {group:?}"
             );
+        } else if let Some(kind) = self.nearly_known_kind() {
+            bail!("{place}: kind: {} is misspelt; write {kind}", quoted(self.kind()));
+        } else if self.group() == OUR_GROUP {
+            bail!(
+                "{place}: kind: {} is not one of {}",
+                quoted(self.kind()),
+                OUR_KINDS.join(", ")
+            );
         }
+        ensure!(
+            self.kind() == "PolicyTest" || !looks_like_test(&self.json),
+            "{place}: kind: it has policies and cases, so write PolicyTest"
+        );
+        ensure!(
+            !self.kind().ends_with("List")
+                || self.json.get("items").is_some()
+                || !has_field_in_any_case(&self.json, "items"),
+            "{place}: write items in lower case"
+        );
         // So would one that was typed in full-width letters.
         if self.json["apiVersion"].is_string() && !self.kind().is_ascii() {
             bail!(
@@ -96,4 +125,14 @@ impl Object {
         }
         Ok(())
     }
+}
+
+pub fn has_field_in_any_case(json: &Value, field: &str) -> bool {
+    let mut fields = json.as_object().into_iter().flatten();
+    fields.any(|(key, _)| key.eq_ignore_ascii_case(field))
+}
+
+/// A test that is passed over can never fail, so one is known by its fields too.
+pub fn looks_like_test(json: &Value) -> bool {
+    has_field_in_any_case(json, "cases") && has_field_in_any_case(json, "policies")
 }

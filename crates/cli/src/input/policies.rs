@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use anyhow::{Result, ensure};
-use podusher_engine::{Policy, Problem, unknown_fields};
+use anyhow::{Context, Result, ensure};
+use podusher_engine::{Policy, Problem, is_dns_subdomain, unknown_fields};
 
-use super::object::Object;
+use super::{object::Object, shape::check_shape};
 use crate::{options::Mode, output};
 
 const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
@@ -52,6 +52,11 @@ fn compile(object: &Object, mode: Option<Mode>) -> Result<Policy> {
             "{place}: {key}: unknown field; is it meant to be under spec?"
         );
     }
+    check_shape(object).context(place.clone())?;
+    ensure!(
+        is_dns_subdomain(object.name()),
+        "{place}: metadata.name: is missing, or not a valid name"
+    );
     let mut spec = json["spec"].clone();
     if let Some(mode) = mode
         && spec.is_object()

@@ -1,10 +1,11 @@
 //! Picks out the objects that make Pods, and checks that the API server could read their templates.
 
 use anyhow::{Context, Result, bail, ensure};
-use podusher_engine::{Flaws, Problem, Template, Templates, is_built_in_workload, is_dns_subdomain, printable, text};
-use serde_json::Value;
+use podusher_engine::{
+    Flaws, Problem, Template, Templates, is_built_in_workload, is_dns_label, is_dns_subdomain, printable, text,
+};
 
-use super::{object::Object, remarks::Remarks};
+use super::{labels, object::Object, remarks::Remarks, shape::check_shape};
 
 /// Has room for any valid kind, namespace and name.
 const MAX_TITLE_LENGTH: usize = 600;
@@ -56,7 +57,8 @@ impl<'a> Workload<'a> {
         default_namespace: &str,
         remarks: &mut Remarks,
     ) -> Result<Self> {
-        let mut flaws = Flaws::in_metadata(&object.json);
+        let warnings = check_shape(object)?;
+        let mut flaws = Flaws::default();
         for template in &templates.found {
             let own = template.flaws();
             flaws.wrong_values.extend(own.wrong_values);
@@ -73,15 +75,30 @@ impl<'a> Workload<'a> {
             bail!("{path}.containers: is required, as a list of containers");
         }
         let namespace = object.namespace_or(default_namespace);
-        ensure!(is_dns_subdomain(namespace), "metadata.namespace: is not a valid name");
+        ensure!(is_dns_label(namespace), "metadata.namespace: is not a valid name");
+        ensure!(
+            object.name().is_empty() || is_dns_subdomain(object.name()),
+            "metadata.name: is not a valid name"
+        );
 
         let name = match object.name() {
             "" => text(&object.json["metadata"]["generateName"]),
             name => name,
         };
         let title = printable(&format!("{} {namespace}/{name}", object.kind()), MAX_TITLE_LENGTH);
-        for field in &flaws.unknown_fields {
-            remarks.warnings.push(format!("{}: {field}", object.place));
+        remarks.warnings.extend(warnings);
+        let mut doubtful = flaws.unknown_fields;
+        // A custom controller may fill in placeholders first, so its labels need not be valid yet.
+        for template in templates
+            .found
+            .iter()
+            .filter(|template| !template.has_known_controller())
+        {
+            let path = format!("{}.metadata", template.path());
+            doubtful.extend(labels::check(&template.to_pod(namespace)["metadata"], &path));
+        }
+        for problem in doubtful {
+            remarks.warnings.push(format!("{}: {problem}", object.place));
         }
         if templates.is_incomplete {
             let reason = format!("only its first {} are searched", Templates::LIMITS);
@@ -97,10 +114,4 @@ impl<'a> Workload<'a> {
             templates: templates.found,
         })
     }
-}
-
-pub fn check_metadata(object: &Value) -> Result<()> {
-    let wrong = Flaws::in_metadata(object).wrong_values;
-    ensure!(wrong.is_empty(), "{}", Problem::summary(&wrong));
-    Ok(())
 }

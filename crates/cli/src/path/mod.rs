@@ -90,6 +90,16 @@ impl Path {
         self.steps.iter().any(|step| step.field == field)
     }
 
+    /// The one policy whose violations it goes through, as in `/policy:tenants/denied/pod`.
+    pub fn violated_policy(&self) -> Option<&str> {
+        for pair in self.steps.windows(2) {
+            if pair[0].field == "policy" && matches!(pair[1].field, "violation" | "denied") {
+                return pair[0].name.as_deref();
+            }
+        }
+        None
+    }
+
     /// Nests the steps from the last one outwards. Each object is asked for its `id`, by which duplicates are found.
     pub fn request(&self) -> Request {
         let mut selection = self.plain_fields().join(" ");

@@ -13,7 +13,7 @@ fn imports_t9k_with_its_defaults_and_selector() {
         "features": {
             "securityContext": {"privileged": "Mutate"},
             "nvidiaGpuEnv": {"resourceRegex": ["^example.com/gpu$"], "preventPodCreation": false, "gpuContainerEnvFrom": "Ignore"},
-            "defaultScheduler": {"enabled": false},
+            "defaultScheduler": {"enabled": false, "schedulerName": "t9k-scheduler"},
         },
     });
     assert_eq!(serde_json::from_str::<Value>(&policy).unwrap()["spec"], expected);
@@ -58,7 +58,7 @@ fn imports_the_injectors_flags_under_its_config_map() {
     let words = "import -f - -o json -- -honor-resources --injectHugepageDownApi=1 -network-resource-name-keys a/b,c/d -port=1 -novel";
     let (_, policy, notes) = plugin(words, map.to_string());
     let expected = json!({"honorExistingResources": false, "hugepagesDownwardApi": true, "resourceNameKeys": ["a/b", "c/d"],
-        "injections": [{"label": "fast", "annotations": {"a": "b"}}]});
+        "namespaceIsolation": false, "injections": [{"label": "fast", "annotations": {"a": "b"}}]});
     assert_eq!(
         serde_json::from_str::<Value>(&policy).unwrap()["spec"]["features"]["networkResources"],
         expected
@@ -81,9 +81,21 @@ fn finds_the_injectors_flags_behind_a_sidecar_and_a_shell() {
     let (_, policy, notes) = plugin("import -f - -o json", server.to_string());
     assert_eq!(
         serde_json::from_str::<Value>(&policy).unwrap()["spec"]["features"]["networkResources"],
-        json!({"honorExistingResources": true, "resourceNameKeys": ["a/b", "c/d"]})
+        json!({"honorExistingResources": true, "namespaceIsolation": false, "resourceNameKeys": ["a/b", "c/d"]})
     );
-    assert!(!notes.contains("not carried over"), "{notes}");
+    assert!(
+        !notes.contains("not carried over") && notes.contains("namespaceIsolation is false"),
+        "{notes}"
+    );
+}
+
+#[test]
+fn a_misspelt_field_does_not_give_the_defaults() {
+    let (code, _, error) = plugin(
+        "import -f -",
+        include_str!("../data/t9k.yaml").replace("\ndata:", "\nData:"),
+    );
+    assert!(code == 2 && error.contains("did you mean data?"), "{error}");
 }
 
 /// The manifest and the notes.

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use serde_json::{Value, json};
 
-use super::plugin;
+use super::{plugin, policy_file};
 
 const SAMPLES: &str = "../../config/samples";
 
@@ -60,7 +60,7 @@ fn a_case_passes_fails_or_is_bad_input() {
             2,
             "did you mean nodeName?",
         ),
-        (json!({}), 2, "needs verdict, by or cel"),
+        (json!({}), 2, "needs verdict, by, errors or cel"),
         (
             json!({"verdcit": "Denied"}),
             2,
@@ -75,6 +75,62 @@ fn a_case_passes_fails_or_is_bad_input() {
         );
     }
     assert_eq!(plugin("verify tests/data", "").0, 2);
+}
+
+#[test]
+fn a_test_whose_type_is_missing_or_misspelt_is_not_left_out() {
+    let policies = policy_file(&["{}"]);
+    let case = "{name: c, object: {kind: Pod, spec: {containers: [{name: a}]}}, expect: {verdict: Admitted}}";
+    let body = format!("policies: [{}]\ncases: [{case}]\n", policies.path().display());
+    let sound = format!("apiVersion: podusher.dev/v1alpha1\nkind: PolicyTest\n{body}");
+    assert_eq!(plugin("verify -", &sound).0, 0);
+    for (head, words) in [
+        ("apiVersion: podusher.dev/v1alpha1", "it has no kind"),
+        ("apiVersion: podusher.dev/v1alpha1\nKind: PolicyTest", "it has no kind"),
+        ("", "it has no kind"),
+        (
+            "apiVersion: podusher.dev/v1alpha1\nkind: PolicyTests",
+            "write PolicyTest",
+        ),
+        ("apiVersion: podusher.dev/v1alpha1\nkind: Test", "is not one of"),
+        ("apiVersion: podusher.io/v1alpha1\nkind: Test", "write PolicyTest"),
+        (
+            "apiVersion: podusher.io/v1alpha1\nkind: PolicyTest",
+            "apiVersion: must be",
+        ),
+        ("apiversion: podusher.dev/v1alpha1\nkind: PolicyTest", "apiVersion"),
+    ] {
+        let (code, _, errors) = plugin("verify -", format!("{sound}---\n{head}\n{body}"));
+        assert!(code == 2 && errors.contains(words), "{head}: {errors}");
+    }
+}
+
+#[test]
+fn a_rule_that_errs_passes_only_a_case_that_expects_the_error() {
+    let erring = "{name: errs, validations: [{expression: \"object.spec.nodeName == 'a'\"}]}";
+    let denying = "{name: denies, validations: [{expression: has(object.spec.nodeName)}]}";
+    let closed = format!("{{rules: [{erring}]}}");
+    let open = format!("{{failurePolicy: Ignore, rules: [{erring}]}}");
+    let both = format!("{{rules: [{erring}, {denying}]}}");
+    let only_denying = format!("{{rules: [{denying}]}}");
+    for (spec, expect, code) in [
+        (&closed, "{verdict: Denied}", 1),
+        (&closed, "{by: [p0]}", 1),
+        (&closed, "{verdict: Denied, errors: [p0/errs]}", 0),
+        (&open, "{verdict: Admitted}", 1),
+        (&open, "{verdict: Admitted, errors: [p0]}", 0),
+        (&both, "{verdict: Denied, by: [p0/denies]}", 0),
+        (&both, "{verdict: Denied, by: [p0/errs]}", 1),
+        (&only_denying, "{errors: [p0]}", 1),
+    ] {
+        let policies = policy_file(&[spec]);
+        let case = format!("{{name: c, object: {{kind: Pod, spec: {{containers: [{{name: a}}]}}}}, expect: {expect}}}");
+        let path = policies.path().display();
+        let test =
+            format!("{{apiVersion: podusher.dev/v1alpha1, kind: PolicyTest, policies: [{path}], cases: [{case}]}}");
+        let (actual, text, errors) = plugin("verify -", test);
+        assert_eq!(actual, code, "{spec} {expect}: {text}{errors}");
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@
 //! Imports point down these rows, or along one, and never form a circle:
 //!
 //! ```text
-//! check
+//! check, namespace_reads
 //! eval, lower
 //! library/*
 //! ast, value, types, budget, pattern, re2, error
@@ -28,11 +28,13 @@ mod error;
 mod eval;
 mod library;
 mod lower;
+mod namespace_reads;
 mod pattern;
 mod re2;
 mod types;
 mod value;
 
+pub use self::namespace_reads::NamespaceKey;
 pub(crate) use self::{
     ast::Program,
     budget::{Budget, Steps},
@@ -40,6 +42,7 @@ pub(crate) use self::{
     error::Error,
     eval::{Context, Globals},
     library::overload::DeviceCounter,
+    namespace_reads::{Comparisons, Computes, NamespaceReader},
     pattern::PatternSizes,
     value::Val,
 };

@@ -17,6 +17,7 @@
 mod admit;
 mod attempt;
 mod authored;
+mod certainty;
 mod cost;
 mod decision;
 mod evaluator;

@@ -19,7 +19,8 @@ fn is_dns_word(text: &str) -> bool {
     is_word(text, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-")
 }
 
-pub(crate) fn is_dns_label(text: &str) -> bool {
+/// Whether a namespace could have this name.
+pub fn is_dns_label(text: &str) -> bool {
     text.len() <= MAX_LABEL && is_dns_word(text)
 }
 
@@ -28,7 +29,8 @@ pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= MAX_SUBDOMAIN && text.split('.').all(is_dns_word)
 }
 
-pub(crate) fn is_label_value(text: &str) -> bool {
+/// Whether a label could have this value.
+pub fn is_label_value(text: &str) -> bool {
     text.is_empty() || is_name_part(text)
 }
 
@@ -37,7 +39,7 @@ fn is_name_part(text: &str) -> bool {
 }
 
 /// The form of label keys and resource names: `[prefix/]name`.
-pub(crate) fn is_qualified_name(text: &str) -> bool {
+pub fn is_qualified_name(text: &str) -> bool {
     match text.split_once('/') {
         Some((prefix, name)) => is_dns_subdomain(prefix) && is_name_part(name),
         None => is_name_part(text),

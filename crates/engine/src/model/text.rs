@@ -25,7 +25,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// The one of `known` that a word is most likely a misspelling of.
-pub(crate) fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_NAME: usize = 64;
     if word.len() > LONGEST_NAME {
         return None;

@@ -4,6 +4,7 @@ mod compile;
 pub(crate) mod exemption;
 mod in_tree;
 pub(crate) mod matching;
+pub(crate) mod namespace_reads;
 pub(crate) mod outage;
 pub(crate) mod protected;
 mod shortlist;

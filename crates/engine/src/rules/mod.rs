@@ -9,6 +9,7 @@ mod debug;
 mod error;
 mod merge;
 mod mutation;
+mod namespace_reads;
 mod operations;
 mod validation;
 mod written;

@@ -25,13 +25,6 @@ pub struct Flaws {
 }
 
 impl Flaws {
-    /// Those in the metadata of an object of any kind.
-    pub fn in_metadata(object: &Value) -> Self {
-        let mut flaws = Self::default();
-        flaws.find(&object["metadata"], Schema::POD.field("metadata"), "metadata");
-        flaws
-    }
-
     pub(crate) fn find(&mut self, value: &Value, schema: Schema, path: &str) {
         let expected = schema.kind();
         // Go reads null as the zero value of any type.

@@ -78,6 +78,13 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
         ),
         Row::new("policies", policies::check_statuses(&stored)),
     ];
+    let without_isolation = policies::warn_of_shared_networks(&stored);
+    if !without_isolation.is_empty() {
+        rows.push(Row {
+            warnings: without_isolation,
+            ..Row::new("network isolation", Ok("turned off by a policy".into()))
+        });
+    }
     for replica in &replicas {
         let outcome = certificate::check(cluster, replica, validating.as_ref()).await;
         rows.push(Row::new(&format!("certificate of {}", replica.name()), outcome));

@@ -102,6 +102,22 @@ pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
     ))
 }
 
+/// Releases up to 0.2.0 stored `false` for an author who wrote nothing, so it may be nobody's choice.
+pub fn warn_of_shared_networks(policies: &[StoredPolicy]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for policy in policies {
+        let networks = &policy.spec["features"]["networkResources"];
+        if networks["enabled"] != false && networks["namespaceIsolation"] == false {
+            warnings.push(format!(
+                "the policy {} has namespaceIsolation: false, so it lets a Pod use the networks of any namespace. \
+                 Set it to true, unless that is meant",
+                policy.name()
+            ));
+        }
+    }
+    warnings
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -138,6 +154,23 @@ mod tests {
         ];
         for (status, expected) in cases {
             assert_eq!(detail(check_statuses(&policies(&status))), expected);
+        }
+    }
+
+    #[test]
+    fn a_policy_is_named_if_its_network_feature_is_on_and_isolation_is_off() {
+        for (networks, is_named) in [
+            (json!({"enabled": true, "namespaceIsolation": false}), true),
+            (json!({"namespaceIsolation": false}), true),
+            (json!({"enabled": false, "namespaceIsolation": false}), false),
+            (json!({"namespaceIsolation": true}), false),
+            (json!({}), false),
+            (Value::Null, false),
+        ] {
+            let mut stored = policies(&Value::Null);
+            stored[0].spec["features"]["networkResources"] = networks.clone();
+            let warnings = warn_of_shared_networks(&stored).concat();
+            assert_eq!(warnings.contains("the policy p has"), is_named, "{networks}");
         }
     }
 

@@ -67,6 +67,12 @@ pub fn spec(objects: &[Object], extra_flags: &[String], notes: &mut Vec<String>)
          as Multus does"
             .into(),
     );
+    feature["namespaceIsolation"] = false.into();
+    notes.push(
+        "namespaceIsolation is false, since the injector lets a Pod use the networks of any namespace; \
+         take that line out to keep Pods to their own"
+            .into(),
+    );
     Ok(Some(json!({"features": {"networkResources": feature}})))
 }
 

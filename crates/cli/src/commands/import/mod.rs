@@ -6,13 +6,15 @@ mod injector;
 mod lookup;
 mod t9k;
 
-use anyhow::{Result, bail, ensure};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
 use podusher_engine::{Policy, Problem};
 use serde_json::{Value, json};
 
 use super::{block_on, print_data};
 use crate::{
-    input,
+    input::{self, Object},
     options::{Format, Global, Import, Mode},
     output::{self, Exit},
 };
@@ -22,7 +24,7 @@ pub fn run(global: &Global, options: &Import) -> Result<Exit> {
     let objects = if options.filename.is_empty() {
         block_on(gather::from_cluster(global, &mut notes))?
     } else {
-        input::read(&options.filename)?
+        read_files(&options.filename, &mut notes)?
     };
 
     let t9k_spec = t9k::spec(&objects, &mut notes)?;
@@ -52,6 +54,15 @@ pub fn run(global: &Global, options: &Import) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+/// A field that is misspelt would be read as absent, and a default would take its place.
+fn read_files(paths: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<Object>> {
+    let objects = input::read(paths)?;
+    for object in &objects {
+        notes.extend(input::check_shape(object).context(object.place.clone())?);
+    }
+    Ok(objects)
+}
+
 /// The spec is not typed, so that the manifest holds only what the other tool sets and none of our defaults.
 fn from_settings(name: &str, mut spec: Value, mode: Mode) -> Result<Value> {
     spec["mode"] = format!("{mode:?}").into();
@@ -75,7 +86,6 @@ mod tests {
     use proptest::{collection::vec, prelude::*, sample::select};
 
     use super::*;
-    use crate::input::Object;
 
     proptest! {
         #[test]

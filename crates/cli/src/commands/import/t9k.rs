@@ -10,6 +10,7 @@ use crate::input::Object;
 pub const FEATURES: &str = "admission-features";
 pub const ARGUMENTS: &str = "admission-arguments";
 pub const WEBHOOK: &str = "admission.tensorstack.dev";
+const DEFAULT_SCHEDULER: &str = "t9k-scheduler";
 
 /// Our name for one of its features.
 fn feature(key: &str) -> Option<&'static str> {
@@ -35,8 +36,11 @@ pub fn spec(objects: &[Object], notes: &mut Vec<String>) -> Result<Option<Value>
     }
 
     // Podusher's other defaults are T9k's.
-    let mut features =
-        json!({"securityContext": {}, "nvidiaGpuEnv": {"gpuContainerEnvFrom": "Ignore"}, "defaultScheduler": {}});
+    let mut features = json!({
+        "securityContext": {},
+        "nvidiaGpuEnv": {"gpuContainerEnvFrom": "Ignore"},
+        "defaultScheduler": {"schedulerName": DEFAULT_SCHEDULER},
+    });
     if let Some(map) = switches {
         apply_switches(map, &mut features, notes)?;
     }
@@ -104,6 +108,8 @@ fn apply_arguments(map: &Object, features: &mut Value, notes: &mut Vec<String>) 
                 }
                 ("nvidiaGpuEnv", "resource-regex") => settings["resourceRegex"] = value,
                 ("nvidiaGpuEnv", "prevent-pod-creation") => settings["preventPodCreation"] = value,
+                // Go leaves a default in place of null.
+                ("defaultScheduler", "scheduler-name") if value.is_null() => {}
                 ("defaultScheduler", "scheduler-name") => settings["schedulerName"] = value,
                 _ => notes.push(unknown(map, &name)),
             }

@@ -41,7 +41,8 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
             let pod = admission.prepare(workload, template);
             let user = requester(global.user.as_deref(), &global.groups, template);
             let admitted = admission.admit(&pod, &workload.namespace, &user);
-            let mut outcome = Outcome::new(workload, template, admitted);
+            let doubt = admission.doubt(&pod, &workload.namespace, &user, &admitted);
+            let mut outcome = Outcome::new(workload, template, admitted, doubt);
             if global.output.is_none() {
                 outcome.replace_pod_with_diff((!options.quiet).then_some(&pod));
             }
@@ -56,6 +57,7 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
             .push("there is no Pod or workload to test in the files".into());
     }
 
+    remarks.warnings.append(&mut admission.warnings);
     let report = Report {
         outcomes,
         assumptions: admission.assumptions,
@@ -64,10 +66,17 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
     let is_doubtful = has_doubtful_policy || admission.has_unsettled_policy || report.has_caveats();
     let fails_strictly = options.strict && is_doubtful;
     let exit = if fails_strictly { Exit::Error } else { report.exit() };
+    let has_unknown = report.count(None) > 0;
     report.remarks.print_problems();
     match global.output {
         Some(format) => print_data(format, &report.into_data()),
         None => report.print(options.quiet),
+    }
+    if has_unknown {
+        output::note(
+            "error: cannot tell what becomes of a Pod without its Namespace; add that to the files, for instance from \
+             `kubectl get namespace NAME -o yaml`",
+        );
     }
     if fails_strictly {
         output::note("error: something was skipped, assumed or warned of, and --strict allows none of that");

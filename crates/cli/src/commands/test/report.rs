@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use json_patch::PatchOperation;
 use podusher_engine::{Finding, Template, evaluate::Admitted};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::{
-    commands::admission::Verdict,
+    commands::admission::{Doubt, Verdict},
     input::{Remarks, Workload},
     output::{self, Colour, Diff, Exit},
 };
@@ -29,7 +29,11 @@ pub struct Outcome {
     /// The template's path. Empty for a Pod.
     template: String,
     source: String,
-    verdict: Verdict,
+    /// `None` if a Namespace that is not in the input could have the Pod denied.
+    #[serde(serialize_with = "serialize_verdict")]
+    verdict: Option<Verdict>,
+    /// How such a Namespace could change the verdict.
+    doubt: Option<String>,
     denial: Option<String>,
     warnings: Vec<String>,
     findings: Vec<String>,
@@ -60,9 +64,9 @@ struct Detail {
 
 impl Report {
     pub fn exit(&self) -> Exit {
-        if !self.remarks.errors.is_empty() {
+        if !self.remarks.errors.is_empty() || self.count(None) > 0 {
             Exit::Error
-        } else if self.count(Verdict::Denied) > 0 {
+        } else if self.count(Some(Verdict::Denied)) > 0 {
             Exit::Failure
         } else {
             Exit::Success
@@ -84,7 +88,7 @@ impl Report {
 
     pub fn print(&self, only_denials: bool) {
         for outcome in &self.outcomes {
-            if !only_denials || outcome.verdict == Verdict::Denied {
+            if !only_denials || matches!(outcome.verdict, Some(Verdict::Denied) | None) {
                 outcome.print();
             }
         }
@@ -93,17 +97,21 @@ impl Report {
         }
         self.remarks.print_omissions();
         if !self.outcomes.is_empty() {
+            let unknown = match self.count(None) {
+                0 => String::new(),
+                count => format!(", {count} unknown"),
+            };
             output::line(&format!(
-                "{} admitted as written, {} changed, {} denied{}",
-                self.count(Verdict::Admitted),
-                self.count(Verdict::Changed),
-                self.count(Verdict::Denied),
+                "{} admitted as written, {} changed, {} denied{unknown}{}",
+                self.count(Some(Verdict::Admitted)),
+                self.count(Some(Verdict::Changed)),
+                self.count(Some(Verdict::Denied)),
                 self.remarks.tally()
             ));
         }
     }
 
-    fn count(&self, verdict: Verdict) -> usize {
+    pub fn count(&self, verdict: Option<Verdict>) -> usize {
         self.outcomes
             .iter()
             .filter(|outcome| outcome.verdict == verdict)
@@ -124,22 +132,27 @@ impl Detail {
 }
 
 impl Outcome {
-    pub fn new(workload: &Workload<'_>, template: &Template<'_>, admitted: Admitted) -> Self {
+    pub fn new(workload: &Workload<'_>, template: &Template<'_>, admitted: Admitted, doubt: Option<Doubt>) -> Self {
         let Admitted { decision, pod, .. } = admitted;
         let denial = decision.denial();
-        let verdict = Verdict::of(&decision);
+        let (verdict, doubt) = match doubt {
+            Some(Doubt::MayBeDenied(reason)) => (None, Some(reason)),
+            Some(Doubt::MayBeAdmitted(reason)) => (Some(Verdict::Denied), Some(reason)),
+            None => (Some(Verdict::of(&decision)), None),
+        };
         let findings = decision.findings.iter().take(MAX_DETAILS);
         Self {
             object: workload.title.clone(),
             template: template.path().to_owned(),
             source: workload.object.place.clone(),
             verdict,
+            doubt,
             denial,
             warnings: decision.warnings(),
             findings: decision.listed(|_| true),
             details: findings.map(|finding| Detail::new(finding, template)).collect(),
-            pod: (verdict != Verdict::Denied).then_some(pod),
-            patch: if verdict == Verdict::Changed {
+            pod: matches!(verdict, Some(Verdict::Admitted | Verdict::Changed)).then_some(pod),
+            patch: if verdict == Some(Verdict::Changed) {
                 decision.patch
             } else {
                 Vec::new()
@@ -158,21 +171,30 @@ impl Outcome {
     }
 
     fn print(&self) {
-        let colour = if self.verdict == Verdict::Denied {
-            Colour::Red
-        } else {
-            Colour::Green
+        let (colour, verdict) = match self.verdict {
+            None => (Colour::Yellow, "cannot tell"),
+            Some(denied @ Verdict::Denied) => (Colour::Red, denied.name()),
+            Some(verdict) => (Colour::Green, verdict.name()),
         };
-        output::coloured(
-            colour,
-            &format!("{}: {} ({})", self.heading, self.verdict.name(), self.source),
-        );
+        output::coloured(colour, &format!("{}: {verdict} ({})", self.heading, self.source));
         for finding in &self.findings {
             output::line(&format!("  {finding}"));
         }
         for exemption in &self.exempted {
             output::line(&format!("  it needs the exemption {exemption}"));
         }
+        if let Some(doubt) = &self.doubt {
+            output::line(&format!("  {}", output::single_line(doubt)));
+        }
         self.diff.print();
     }
+}
+
+#[expect(
+    clippy::ref_option,
+    clippy::trivially_copy_pass_by_ref,
+    reason = "serde passes the field so"
+)]
+fn serialize_verdict<S: Serializer>(verdict: &Option<Verdict>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(verdict.map_or("unknown", Verdict::name))
 }

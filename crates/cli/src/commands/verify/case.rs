@@ -11,7 +11,7 @@ use super::{
     format::{Case, Expectation},
 };
 use crate::{
-    commands::admission::{Admission, Verdict, requester},
+    commands::admission::{Admission, Doubt, Verdict, requester},
     input::{self, Object, Remarks},
 };
 
@@ -30,6 +30,8 @@ struct Tried {
     namespace: String,
     user: User,
     admitted: Admitted,
+    /// The labels that would have it admitted, if it is denied and its Namespace is not given.
+    doubt: Option<String>,
 }
 
 impl Subject<'_> {
@@ -54,6 +56,7 @@ impl Subject<'_> {
         for assumption in &admission.assumptions {
             notes.push(format!("assumed that {assumption}"));
         }
+        notes.extend(results.iter().filter_map(|result| result.doubt.clone()));
         let errors = findings(&results).filter(|finding| finding.effect.is_error());
         notes.extend(errors.map(Finding::to_string));
         Ok(Outcome {
@@ -83,6 +86,7 @@ impl Subject<'_> {
         }
         ensure!(!workloads.is_empty(), "there is no Pod or workload to test");
         remarks.warnings.append(&mut own.warnings);
+        remarks.warnings.append(&mut admission.warnings);
 
         let mut results = Vec::new();
         for workload in &workloads {
@@ -96,8 +100,17 @@ impl Subject<'_> {
             for template in &workload.templates {
                 let pod = admission.prepare(workload, template);
                 let user = requester(case.user.as_deref(), &case.groups, template);
+                let admitted = admission.admit(&pod, &workload.namespace, &user);
+                let doubt = match admission.doubt(&pod, &workload.namespace, &user, &admitted) {
+                    Some(Doubt::MayBeDenied(reason)) => {
+                        bail!("cannot tell without namespaceLabels, which may be {{}}, or a Namespace: {reason}")
+                    }
+                    Some(Doubt::MayBeAdmitted(reason)) => Some(reason),
+                    None => None,
+                };
                 results.push(Tried {
-                    admitted: admission.admit(&pod, &workload.namespace, &user),
+                    admitted,
+                    doubt,
                     namespace: workload.namespace.clone(),
                     user,
                 });
@@ -155,22 +168,48 @@ fn compare(expected: &Expectation, results: &[Tried]) -> Vec<String> {
         Verdict::Denied => finding.denies(),
         Verdict::Admitted | Verdict::Changed => finding.effect.is_change(),
     };
-    let causes: Vec<_> = findings(results).filter(is_cause).collect();
+    let mut causes: Vec<_> = findings(results).filter(is_cause).collect();
 
     if let Some(expected) = expected.verdict.filter(|expected| *expected != verdict) {
         let mut failures = vec![format!("expected {expected:?}, but it is {verdict:?}")];
         failures.extend(causes.iter().map(ToString::to_string));
         return failures;
     }
-    let parts: BTreeSet<_> = causes
-        .iter()
-        .map(|finding| format!("{}/{}", finding.policy, finding.feature))
-        .collect();
+
+    // A rule that errs has not judged the Pod, whatever its failure policy then makes of that.
+    let is_stray_error =
+        |finding: &Finding| finding.effect.is_error() && !expected.errors.iter().any(|name| is_of(finding, name));
+    causes.retain(|finding| !is_stray_error(finding));
+    let is_soundly_denied = verdict == Verdict::Denied && !causes.is_empty();
     let mut failures = Vec::new();
+    if !is_soundly_denied && let Some(error) = findings(results).find(|finding| is_stray_error(finding)) {
+        failures.push(format!(
+            "it is {verdict:?}, but {} could not be evaluated; if that is meant, list it in expect.errors",
+            part_of(error)
+        ));
+    }
+    for name in &expected.errors {
+        if !findings(results).any(|finding| finding.effect.is_error() && is_of(finding, name)) {
+            failures.push(format!("expected an error in {name}, but it has none"));
+        }
+    }
     for name in &expected.by {
-        if !parts.contains(name) && !causes.iter().any(|finding| *finding.policy == **name) {
+        if !causes.iter().any(|finding| is_of(finding, name)) {
+            let parts: BTreeSet<_> = causes.iter().map(|finding| part_of(finding)).collect();
             failures.push(format!("expected {name} to act, but it is {verdict:?} by {parts:?}"));
         }
     }
     failures
+}
+
+/// `policy/part`, or the policy alone if the finding is about all of it.
+fn part_of(finding: &Finding) -> String {
+    match &*finding.feature {
+        "" => finding.policy.to_string(),
+        part => format!("{}/{part}", finding.policy),
+    }
+}
+
+fn is_of(finding: &Finding, name: &str) -> bool {
+    *finding.policy == *name || part_of(finding) == name
 }

@@ -43,6 +43,9 @@ pub struct Expectation {
     /// Each is `policy` or `policy/part`.
     #[serde(default)]
     pub by: Vec<String>,
+    /// Those that must fail to be evaluated, named in the same way.
+    #[serde(default)]
+    pub errors: Vec<String>,
     pub cel: Option<String>,
 }
 
@@ -64,10 +67,15 @@ impl PolicyTest {
 
 impl Case {
     pub fn check(&self) -> Result<()> {
-        let Expectation { verdict, by, cel } = &self.expect;
+        let Expectation {
+            verdict,
+            by,
+            errors,
+            cel,
+        } = &self.expect;
         ensure!(
-            verdict.is_some() || cel.is_some() || !by.is_empty(),
-            "expect: needs verdict, by or cel"
+            verdict.is_some() || cel.is_some() || !by.is_empty() || !errors.is_empty(),
+            "expect: needs verdict, by, errors or cel"
         );
         ensure!(
             *verdict != Some(Verdict::Admitted) || by.is_empty(),

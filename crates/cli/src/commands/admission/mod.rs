@@ -1,18 +1,24 @@
 //! Has the engine admit a Pod as the API server would, with the input in place of the cluster.
 
+mod missing_namespace;
+mod variants;
+
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures::FutureExt;
 use podusher_engine::{
     Effect, FactKey, Missing, Policy, Presets, Snapshot, Template, User,
-    evaluate::{Admitted, Decision, Effort, FactSource, Facts, Operation, Origin, Purpose, Request, admit, decide},
-    is_dns_subdomain,
+    evaluate::{
+        Admitted, Decision, Effort, Examination, FactSource, Facts, Operation, Origin, Purpose, Request, admit, decide,
+        examine,
+    },
 };
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::input::{Object, Workload, check_metadata};
+pub use self::missing_namespace::Doubt;
+use crate::input::{Object, Workload, check_fact};
 
 pub struct Admission {
     pub snapshot: Snapshot,
@@ -20,6 +26,8 @@ pub struct Admission {
     presets: Presets,
     /// What the input left open, and a policy depends on.
     pub assumptions: BTreeSet<String>,
+    /// About the objects that stand for the cluster's.
+    pub warnings: Vec<String>,
     /// Whether some rule changes a Pod only when the API server calls a second time.
     pub has_unsettled_policy: bool,
 }
@@ -31,6 +39,7 @@ impl Admission {
             facts: Facts::default(),
             presets: Presets::default(),
             assumptions: BTreeSet::new(),
+            warnings: Vec::new(),
             has_unsettled_policy: false,
         }
     }
@@ -42,12 +51,8 @@ impl Admission {
         if object.known_kind().is_none() || (key.is_none() && !Presets::KINDS.contains(&object.kind())) {
             return Ok(false);
         }
-        check_metadata(&object.json).context(object.place.clone())?;
-        ensure!(
-            is_dns_subdomain(object.name()),
-            "{}: metadata.name: is missing, or not a valid name",
-            object.place
-        );
+        let warnings = check_fact(object, default_namespace).context(object.place.clone())?;
+        self.warnings.extend(warnings);
         let namespace = object.namespace_or(default_namespace);
         if let Some(FactKey::Network(own, _)) = &mut key {
             namespace.clone_into(own);
@@ -83,12 +88,7 @@ impl Admission {
                               say who with --as";
             self.assumptions.insert(assumption.to_owned());
         }
-        let request = Request::new(
-            namespace,
-            Operation::Create,
-            Origin::Requested(user),
-            jiff::Timestamp::now(),
-        );
+        let request = creation(namespace, user);
         let mut admitted = self.call(request, pod);
         for scheme in &admitted.imitated {
             self.assumptions.insert(format!(
@@ -127,9 +127,30 @@ impl Admission {
         answer.unwrap_or_else(|| unreachable!("with the input for a cluster, nothing is waited for"))
     }
 
+    /// What each policy on its own makes of a Pod.
+    fn examine(&mut self, request: Request<'_>, pod: &Value) -> Vec<Examination<'_>> {
+        let snapshot = &self.snapshot;
+        let mut source = NotInInput {
+            snapshot,
+            assumptions: &mut self.assumptions,
+        };
+        let evaluation = |facts: &Facts, _| examine(snapshot, request, pod, facts);
+        let answer = decide(evaluation, Effort::Full, &mut source, &mut self.facts).now_or_never();
+        answer.unwrap_or_else(|| unreachable!("with the input for a cluster, nothing is waited for"))
+    }
+
     fn any_policy(&self, test: fn(&Policy) -> bool) -> bool {
         self.snapshot.policies().iter().any(|policy| test(policy))
     }
+}
+
+fn creation<'a>(namespace: &'a str, user: &'a User) -> Request<'a> {
+    Request::new(
+        namespace,
+        Operation::Create,
+        Origin::Requested(user),
+        jiff::Timestamp::now(),
+    )
 }
 
 /// The user who is named, or else the workload's controller. Where that is not known, the requester has an empty name.

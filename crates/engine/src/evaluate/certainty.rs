@@ -1,0 +1,31 @@
+//! What an examination shows, whoever created the Pod. Nothing records who that was.
+
+use super::examine::{Coverage, Examination, Verdict};
+use crate::model::finding::{Effect, Finding};
+
+impl Examination<'_> {
+    /// The verdict by those findings alone that would stand for any creator. `None` if there are none.
+    pub fn certain_verdict(&self) -> Option<Verdict> {
+        let mut verdict = None;
+        for finding in &self.findings {
+            if !finding.is_violation() || self.depends_on_creator(finding) {
+                continue;
+            }
+            if finding.effect == Effect::Deny {
+                return Some(Verdict::Denied);
+            }
+            verdict = Some(Verdict::Changed);
+        }
+        verdict
+    }
+
+    fn depends_on_creator(&self, finding: &Finding) -> bool {
+        let parts = &self.policy.parts;
+        for (exemption, (_, coverage)) in parts.exemptions.iter().zip(&self.exemptions) {
+            if *coverage == Coverage::DependsOnCreator && exemption.lifts_source_of(finding) {
+                return true;
+            }
+        }
+        parts.reads_requester_for(&finding.feature)
+    }
+}
