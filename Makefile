@@ -26,7 +26,7 @@ STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --
 RELEASE := 7f59426
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
-.PHONY: help build demo playground playground-down test test-new-ansible lint semver generate pod-schema image deploy undeploy \
+.PHONY: help build demo playground playground-down test test-new-ansible lint generate pod-schema image deploy undeploy \
 	bundle bundle-image catalog e2e e2e-olm e2e-upgrade control-plane-tools node-tests hooks-image e2e-hooks bench \
 	dist kustomization released-image
 
@@ -62,12 +62,6 @@ lint: ## Check formatting and doc comments, and run the linters
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	luacheck --quiet config/argocd
 	bin=$$(e2e/python.sh) && $$bin/ruff check && $$bin/ruff format --check crates && $$bin/mypy
-
-semver: ## Check the libraries' public items against release 0.1.0. Needs cargo-semver-checks
-	@cargo semver-checks --version >/dev/null 2>&1 || \
-		{ echo 'cargo-semver-checks is missing; run: cargo install --locked cargo-semver-checks' >&2; exit 2; }
-	cargo semver-checks --baseline-rev $(RELEASE) --release-type minor \
-		-p podusher-api -p podusher-client -p podusher-engine -p podusher-webhook -p podusher-yaml
 
 generate: bundle catalog ## Rewrite the generated files
 	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml

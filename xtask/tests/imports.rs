@@ -15,7 +15,6 @@ const ROWS: &[(&str, &[&str])] = &[
     (
         "engine",
         &[
-            "v0_1",
             "evaluate",
             "policy",
             "features rules",
@@ -36,12 +35,7 @@ const ROWS: &[(&str, &[&str])] = &[
     ),
     (
         "webhook",
-        &[
-            "v0_1",
-            "host",
-            "registration lease server probes",
-            "health installation plain",
-        ],
+        &["host", "registration lease server probes", "health installation plain"],
     ),
     ("cli", &["commands", "cluster input path"]),
 ];

@@ -13,7 +13,6 @@ use crate::{
 /// Settings of the accelerator guard.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Accelerators {
     /// Set to false to turn the feature off and keep its settings.
     pub enabled: bool,
@@ -64,7 +63,6 @@ impl Default for Accelerators {
 /// A maker of accelerators whose container runtime is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum Vendor {
     /// NVIDIA's GPUs.
     Nvidia,
@@ -80,7 +78,6 @@ pub enum Vendor {
 
 /// What to do about a request for devices that goes round the scheduler. Later variants are stricter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum RequestAction {
     /// Take it out, with a warning.
     Remove,
@@ -91,7 +88,6 @@ pub enum RequestAction {
 /// A sharing scheme that the cluster runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Sharing {
     /// Which one. Its vendor must be among vendors.
     pub scheme: Scheme,
@@ -109,7 +105,6 @@ pub struct Sharing {
 /// A way of sharing accelerators between Pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum Scheme {
     /// KAI's fractions of a GPU.
     Kai,
@@ -130,7 +125,6 @@ pub enum Scheme {
 /// A vendor whose runtime works as NVIDIA's does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CustomVendor {
     /// Names the vendor in messages.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]

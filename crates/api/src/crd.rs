@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::v1alpha1::AdmissionPolicy;
+use crate::policy::AdmissionPolicy;
 
 static CRD: LazyLock<Value> = LazyLock::new(|| {
     let mut crd = json!(AdmissionPolicy::crd());

@@ -12,20 +12,20 @@ mod policy;
 mod rule;
 mod selector;
 mod status;
-mod v0_1;
-pub mod v1alpha1;
 mod workloads;
 
+pub use accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor};
 pub use crd::{crd, spec_schema};
 pub use exemption::Exemption;
 pub use features::{
     Action, DefaultScheduler, EnvFromAction, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
 };
-pub use policy::{FailurePolicy, Match, Mode};
-pub use rule::{Mutation, NamedExpression, Patch, PatchType, Validation};
+pub use pod_security::{Allowances, HostPathAllowance, PodSecurity, SecurityLevel, StandardsVersion};
+pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Features, Match, Mode};
+pub use rule::{Mutation, NamedExpression, Patch, PatchType, Rule, RuleOperation, Validation};
 pub use selector::{LabelSelector, Operator, Requirement};
-pub use status::{Condition, ExemptionStatus};
-pub use v0_1::{AdmissionPolicy, AdmissionPolicySpec, AdmissionPolicyStatus, AuditStatus, Features, Rule};
+pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};
+pub use workloads::{WorkloadAction, WorkloadResource, Workloads};
 
 /// On a changed Pod: the sorted, comma-separated `policy/feature` pairs that changed it.
 pub const APPLIED_ANNOTATION: &str = "podusher.dev/applied";

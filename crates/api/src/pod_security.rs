@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 /// Settings of the guard for the Pod Security Standards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct PodSecurity {
     /// Set to false to turn the feature off and keep its settings.
     pub enabled: bool,
@@ -35,7 +34,6 @@ impl Default for PodSecurity {
 
 /// A level of the Pod Security Standards. Later variants are stricter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum SecurityLevel {
     /// Stops the known ways to gain privileges.
     Baseline,
@@ -45,7 +43,6 @@ pub enum SecurityLevel {
 
 /// A version of the Pod Security Standards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum StandardsVersion {
     /// Those of Kubernetes 1.34.
     #[serde(rename = "v1.34")]
@@ -55,7 +52,6 @@ pub enum StandardsVersion {
 /// Narrow exceptions to a level.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Allowances {
     /// Capabilities that a container may add, spelt as in a Pod, such as IPC_LOCK.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -95,7 +91,6 @@ const CHECKS: [&str; 18] = [
 /// A folder of the node, and all that is under it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct HostPathAllowance {
     /// An absolute and clean path, such as /datasets. It matches whole segments, so not /datasets-private.
     #[schemars(length(min = 1, max = 1024))]

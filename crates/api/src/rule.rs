@@ -8,7 +8,6 @@ use crate::patterns::DNS_LABEL;
 /// A rule of your own. Its expressions read object, oldObject, request, namespaceObject, params and variables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Rule {
     /// Names the rule in messages, and under an exemption's from.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
@@ -38,7 +37,6 @@ pub struct Rule {
 
 /// A kind of request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum RuleOperation {
     /// A new Pod.
     Create,

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 /// What the operator has made of the policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct AdmissionPolicyStatus {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,7 +78,6 @@ pub struct ExemptionStatus {
 
 /// What the audit of existing Pods found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct AuditStatus {
     /// How many unfinished Pods the policy matches.
     pub pods: i64,

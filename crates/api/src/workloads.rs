@@ -8,7 +8,6 @@ use crate::patterns::DNS_SUBDOMAIN;
 /// What happens when a workload is applied whose Pods the policy would refuse or overrule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Workloads {
     /// Warn tells the client. Deny refuses the workload, if the policy is enforced and the denial of its Pods is
     /// certain. Ignore does neither. A workload is never changed.
@@ -22,7 +21,6 @@ pub struct Workloads {
 
 /// What to do about a workload. Later variants are stricter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum WorkloadAction {
     /// Say nothing.
     Ignore,
@@ -35,7 +33,6 @@ pub enum WorkloadAction {
 
 /// A kind of object that holds templates of Pods.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct WorkloadResource {
     /// Its API group, such as example.com.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]

@@ -6,7 +6,6 @@ mod error;
 mod get;
 mod list;
 mod trust;
-mod v0_1;
 
 pub use self::{
     connect::{connect, with_retries},
@@ -14,7 +13,6 @@ pub use self::{
     error::describe,
     get::get,
     list::List,
-    v0_1::Pages,
 };
 
 /// A field selector for the Pods that have not finished.

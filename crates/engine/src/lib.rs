@@ -26,7 +26,6 @@ mod review;
 mod rules;
 mod schema;
 mod subject;
-mod v0_1;
 
 pub use cel::NamespaceKey;
 pub use features::{
@@ -66,4 +65,3 @@ pub use subject::{
     presets::{PresetLookup, Presets, fill_defaults},
     template::{Template, Templates},
 };
-pub use v0_1::{Calls, Decision, Examination, Facts, Operation, Request, Standing, list_keys};

@@ -58,7 +58,8 @@ fn internal_error(message: String) -> Refusal {
 }
 
 impl Handler for Reviews {
-    async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
+    async fn handle(&self, head: &http::request::Parts, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let path = head.uri.path();
         let Some(hook) = self.hooks.iter().find(|hook| hook.settings.path == path) else {
             return Err(Refusal::not_found());
         };

@@ -6,7 +6,6 @@ use crate::options::{Address, Options};
 
 /// What never changes while a replica runs.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Installation {
     /// Names the webhook configurations and the Lease, and prefixes the Service and the Secret.
     pub name: String,

@@ -31,7 +31,6 @@ pub mod review;
 mod server;
 mod sockets;
 mod tasks;
-mod v0_1;
 pub mod watch;
 
 pub use error::Error;
@@ -47,4 +46,3 @@ pub use reply::{Refusal, Reply, reply};
 pub use server::{Handler, read_body};
 pub use sockets::listen;
 pub use tasks::{Tasks, runtime};
-pub use v0_1::{Crew, Entries, Host};

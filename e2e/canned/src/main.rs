@@ -19,7 +19,8 @@ struct Flags {
 struct Canned(Vec<Value>);
 
 impl Handler for Canned {
-    async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
+    async fn handle(&self, head: &http::request::Parts, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let path = head.uri.path();
         let request = Request::parse(&body)?;
         let mut response = Response::new(&request, None);
         let count = if path == "/annotated" {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use podusher_e2e::{ControlPlane, Reply, items, text, wait, yaml};
+use podusher_e2e::{ControlPlane, Reply, wait, yaml};
 use serde_json::{Value, json};
 
 const POD: &str = "{metadata: {name: pod, labels: {app: web, example.com/tier: gold}}, spec: {automountServiceAccountToken: false, containers: [
@@ -103,50 +103,6 @@ fn expressions_and_mutations_agree_with_kubernetes() {
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
     assert!(outcomes.len() > 20 && outcomes.contains("\"false\"") && outcomes.contains("\"error\""));
-}
-
-/// Collects each list under a schema, with its keys. An atomic value hides what is inside it.
-fn lists(schemas: &Value, field: &str, schema: &Value, found: &mut BTreeSet<(String, Option<Vec<String>>)>) {
-    if let Some(reference) = schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str()) {
-        return lists(schemas, field, &schemas[reference.rsplit('/').next().unwrap()], found);
-    }
-    if schema["type"] == "array" {
-        let keyed = matches!(text(&schema["x-kubernetes-list-type"]), "map" | "set");
-        found.insert((
-            field.into(),
-            keyed.then(|| {
-                items(&schema["x-kubernetes-list-map-keys"])
-                    .iter()
-                    .map(|key| text(key).to_owned())
-                    .collect()
-            }),
-        ));
-        if keyed {
-            lists(schemas, field, &schema["items"], found);
-        }
-    }
-    let fields = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| *name != "status");
-    fields.for_each(|(name, schema)| lists(schemas, name, schema, found));
-}
-
-#[test]
-#[cfg_attr(not(mutating_admission_policy), ignore = "older servers do not publish list types")]
-fn our_list_keys_are_those_of_the_api_server() {
-    let schemas = ControlPlane::start().get("/openapi/v3/api/v1").ok()["components"]["schemas"].take();
-    let mut found = BTreeSet::new();
-    lists(&schemas, "", &schemas["io.k8s.api.core.v1.Pod"], &mut found);
-    assert!(found.len() > 30);
-    for (field, keys) in found {
-        assert_eq!(
-            podusher_engine::list_keys(&field).map(|keys| keys.iter().map(|&key| key.to_owned()).collect()),
-            keys,
-            "{field}"
-        );
-    }
 }
 
 #[test]

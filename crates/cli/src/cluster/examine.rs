@@ -154,7 +154,7 @@ impl PolicyResult<'_> {
                 Coverage::Covers => "covers it",
                 Coverage::DependsOnCreator => "may cover it, depending on who created it",
                 Coverage::Expired => "has expired",
-                _ => "does not cover it",
+                Coverage::Unrelated => "does not cover it",
             };
             lines.push(format!("exemption {name} {state}"));
         }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use kube::{Resource, api::ListParams, core::ObjectMeta};
-use podusher_api::v1alpha1::{AdmissionPolicy, AdmissionPolicyStatus};
+use podusher_api::{AdmissionPolicy, AdmissionPolicyStatus};
 use podusher_engine::Policy;
 use serde::Deserialize;
 use serde_json::Value;

@@ -20,7 +20,6 @@ use crate::{
 
 /// What becomes of a new Pod.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Admitted {
     /// Of all the webhooks together.
     pub decision: Decision,

@@ -7,7 +7,6 @@ use crate::model::finding::Finding;
 
 /// What the policies make of a request.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Decision {
     /// Everything that was found, in the order of evaluation.
     pub findings: Vec<Finding>,

@@ -33,7 +33,6 @@ const MAX_KEPT: usize = 10_000;
 
 /// What one policy makes of one Pod, as if it were enforced and the Pod were new.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Examination<'a> {
     /// The policy.
     pub policy: &'a Policy,
@@ -49,7 +48,6 @@ pub struct Examination<'a> {
 
 /// What kind of violation a Pod is. The graver one comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Verdict {
     /// It would be refused.
     Denied,
@@ -69,7 +67,6 @@ impl Verdict {
 
 /// Whether an exemption covers a Pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Coverage {
     /// It covers the Pod, or some of its containers.
     Covers,
@@ -107,29 +104,17 @@ impl<'a> Examination<'a> {
 
     /// An exemption that would lift every finding, if it were known who made the Pod.
     pub fn unless_exemption(&self) -> Option<&'a str> {
-        let undecided = self
-            .exemptions
-            .iter()
-            .map(|(_, coverage)| *coverage == Coverage::DependsOnCreator);
-        exemption_that_may_cover(self.policy, undecided, &self.findings)
-    }
-}
-
-/// `undecided` says of each of the policy's exemptions whether it depends on the Pod's creator.
-pub(crate) fn exemption_that_may_cover<'a>(
-    policy: &'a Policy,
-    undecided: impl Iterator<Item = bool>,
-    findings: &[Finding],
-) -> Option<&'a str> {
-    if findings.is_empty() {
-        return None;
-    }
-    for (exemption, is_undecided) in policy.parts.exemptions.iter().zip(undecided) {
-        if is_undecided && findings.iter().all(|finding| exemption.lifts_source_of(finding)) {
-            return Some(&exemption.source.name);
+        if self.findings.is_empty() {
+            return None;
         }
+        for (exemption, (name, coverage)) in self.policy.parts.exemptions.iter().zip(&self.exemptions) {
+            let lifts_all = || self.findings.iter().all(|finding| exemption.lifts_source_of(finding));
+            if *coverage == Coverage::DependsOnCreator && lifts_all() {
+                return Some(name);
+            }
+        }
+        None
     }
-    None
 }
 
 /// Examines a Pod under each policy on its own. Each has the full budget, so this never needs more time.

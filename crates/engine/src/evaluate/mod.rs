@@ -23,7 +23,7 @@ mod decision;
 mod evaluator;
 mod examine;
 mod exemptions;
-pub(crate) mod lines;
+mod lines;
 mod mutate;
 mod operations;
 mod trial;
@@ -31,7 +31,6 @@ mod update;
 mod validate;
 mod workloads;
 
-pub(crate) use self::examine::exemption_that_may_cover;
 pub use self::{
     admit::{Admitted, admit},
     attempt::{Attempt, Effort, Evaluation, FactSource, Purpose, decide},

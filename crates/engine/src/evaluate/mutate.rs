@@ -71,7 +71,7 @@ fn mutate_in_turn(
     if schedule(request.operation).changes.is_empty() || snapshot.passes_over(&request, PodView::new(pod)).is_some() {
         return Attempt::Decided(Decision::default());
     }
-    let mut subject = Subject::new(Cow::Owned(pod.take()), Path::ROOT);
+    let mut subject = Subject::new(Cow::Owned(pod.take()));
     let outcome = change(turn, snapshot, request, &mut subject, facts, effort);
     let (changed, patch) = subject.finish();
     *pod = changed;
@@ -198,7 +198,7 @@ fn record_changes(snapshot: &Snapshot, subject: &mut Subject<'_>, findings: &[Fi
     // The annotation only informs, so it must not be what makes a Pod invalid.
     let fits = APPLIED_ANNOTATION.len() + value.len() <= pod.annotation_room();
     if value != earlier && fits {
-        subject.edit(Edit::Set(pod.annotation_path(APPLIED_ANNOTATION), value.into()));
+        subject.edit(Edit::Set(Path::annotation(APPLIED_ANNOTATION), value.into()));
     }
 }
 

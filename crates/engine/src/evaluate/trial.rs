@@ -19,7 +19,7 @@ use crate::{
         matching::{Matched, Mismatch},
     },
     review::attributes::Attributes,
-    subject::{Subject, path::Path, pod::PodView},
+    subject::{Subject, pod::PodView},
 };
 
 const STEPS_FOR_ONE: u64 = 50_000;
@@ -112,7 +112,7 @@ pub(super) fn try_out<'p>(
 pub(super) fn run_alone(evaluator: &mut Evaluator<'_>, matched: &Matched<'_>, peers: &[Matched<'_>], pod: PodView<'_>) {
     let alone = std::slice::from_ref(matched);
     // Its changes are made to a copy, which its own validations then see.
-    let mut copy = Subject::new(Cow::Borrowed(pod.json()), Path::ROOT);
+    let mut copy = Subject::new(Cow::Borrowed(pod.json()));
     match evaluator.attributes.request.operation {
         Operation::Create => {
             evaluator.apply_rules(matched, &mut copy);

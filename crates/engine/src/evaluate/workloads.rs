@@ -9,7 +9,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use podusher_api::{Mode, v1alpha1::WorkloadAction};
+use podusher_api::{Mode, WorkloadAction};
 use serde_json::Value;
 
 use super::{
@@ -38,7 +38,6 @@ const MAX_NOTICES: usize = 100;
 
 /// The circumstances of a workload's admission.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct WorkloadRequest<'a> {
     /// The workload's namespace.
     pub namespace: &'a str,
@@ -50,21 +49,8 @@ pub struct WorkloadRequest<'a> {
     pub now: Timestamp,
 }
 
-impl<'a> WorkloadRequest<'a> {
-    /// See the fields.
-    pub fn new(namespace: &'a str, group: &'a str, resource: &'a str, now: Timestamp) -> Self {
-        Self {
-            namespace,
-            group,
-            resource,
-            now,
-        }
-    }
-}
-
 /// What is done about a notice. Later variants are stronger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Reaction {
     /// The client hears nothing, as the policy's mode is `Audit`.
     Record,
@@ -76,7 +62,6 @@ pub enum Reaction {
 
 /// Something that one policy would do to the Pods of one template.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Notice {
     /// The template's path.
     pub template: String,

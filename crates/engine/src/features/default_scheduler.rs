@@ -12,7 +12,7 @@ use crate::{
         scope::Scope,
         settled::{Clause, Settled},
     },
-    subject::{edit::Edit, pod::PodView},
+    subject::{edit::Edit, path::Path, pod::PodView},
 };
 
 /// The API server has filled this in by the time that we are called.
@@ -92,7 +92,7 @@ impl Feature for DefaultScheduler {
         report.fill(
             first,
             issue,
-            Edit::Set(pod.spec_path(&["schedulerName"]), first.name.as_str().into()),
+            Edit::Set(Path::spec(&["schedulerName"]), first.name.as_str().into()),
         );
     }
 }

@@ -107,7 +107,6 @@ pub struct Missing(pub BTreeSet<FactKey>);
 
 /// The objects that have been looked up.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Facts {
     /// Namespaces by name.
     pub namespaces: BTreeMap<String, Fact<Namespace>>,

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 /// The circumstances of a Pod's admission.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Request<'a> {
     /// The request's namespace. The Pod's own field may be empty.
     pub namespace: &'a str,
@@ -22,7 +21,6 @@ pub struct Request<'a> {
 
 /// What is being done to a Pod.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Operation<'a> {
     /// It is being created.
     Create,
@@ -53,7 +51,6 @@ impl<'a> Operation<'a> {
 
 /// Where a Pod comes from.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Origin<'a> {
     /// This user is sending it to the API server.
     Requested(&'a User),

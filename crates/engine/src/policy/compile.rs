@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use podusher_api::{
-    Match, Mode,
-    v1alpha1::{AdmissionPolicySpec, WorkloadAction, Workloads},
-};
+use podusher_api::{AdmissionPolicySpec, Match, Mode, WorkloadAction, Workloads};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -152,11 +149,12 @@ fn salvage(spec: &mut Value) -> AdmissionPolicySpec {
     if let Some(features) = spec.get_mut("features") {
         features.take();
     }
-    let mut typed = AdmissionPolicySpec::default();
-    typed.mode = read(&spec["mode"]);
-    typed.failure_policy = read(&spec["failurePolicy"]);
-    typed.matches = read(&spec["match"]);
-    typed
+    AdmissionPolicySpec {
+        mode: read(&spec["mode"]),
+        failure_policy: read(&spec["failurePolicy"]),
+        matches: read(&spec["match"]),
+        ..AdmissionPolicySpec::default()
+    }
 }
 
 /// `None` if `spec.match` cannot be read, which must not pass for matching everything.

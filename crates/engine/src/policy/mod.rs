@@ -15,7 +15,7 @@ pub(crate) mod workloads;
 
 use std::sync::Arc;
 
-use podusher_api::{self as api, Mode, v1alpha1::Workloads};
+use podusher_api::{self as api, Mode, Workloads};
 use serde_json::Value;
 
 use self::{exemption::Exemption, outage::Obstacle};

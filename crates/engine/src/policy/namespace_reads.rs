@@ -10,7 +10,6 @@ use crate::{
 
 /// All that can make a policy treat two namespaces of one name differently.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct NamespaceReads<'a> {
     /// Its own `namespaceSelector`, and those of its exemptions.
     pub selectors: Vec<&'a Selector>,
@@ -22,7 +21,6 @@ pub struct NamespaceReads<'a> {
 
 /// A condition or a validation that does more with a namespace than compare it with constants.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Computation<'a> {
     /// `None` for the policy's own `matchConditions`.
     pub rule: Option<&'a str>,

@@ -20,7 +20,6 @@ use crate::{
 
 /// Why the API server cannot stand in for the webhook, for one policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Obstacle {
     /// An outage refuses none of its Pods anyway.
     FailsOpen,
@@ -31,7 +30,6 @@ pub enum Obstacle {
 /// An exemption that the API server can apply by itself: it never expires, lifts all that its policy does, and tests
 /// nothing that a Pod's author chooses freely.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LastingExemption {
     /// Where it holds.
     pub namespaces: Selector,

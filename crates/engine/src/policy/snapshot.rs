@@ -9,7 +9,7 @@ use crate::{
     features::accelerators,
     model::request::{Operation, Origin, Request},
     review::{attributes::Attributes, enabled::Enabled},
-    subject::{Subject, defaults::MIRROR_ANNOTATION, path::Path, pod::PodView},
+    subject::{Subject, defaults::MIRROR_ANNOTATION, pod::PodView},
 };
 
 /// An immutable set of policies, in the order in which they apply.
@@ -58,7 +58,7 @@ impl Snapshot {
     /// Changes a manifest's Pod as the webhooks of the sharing schemes that policies list would have by now, and
     /// names the schemes that changed it.
     pub(crate) fn imitate_sharing_webhooks(&self, pod: &mut Value) -> Vec<&'static str> {
-        let mut subject = Subject::new(Cow::Owned(pod.take()), Path::ROOT);
+        let mut subject = Subject::new(Cow::Owned(pod.take()));
         let mut schemes = Vec::new();
         let features = self.policies.iter().flat_map(|policy| &policy.parts.features);
         for settings in features.filter_map(Enabled::settings_of) {

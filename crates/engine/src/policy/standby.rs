@@ -29,7 +29,6 @@ const POD_LABELS: &str = "variables.podLabels";
 
 /// The parts of a MutatingAdmissionPolicy for the creation of Pods.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Standby {
     /// The policies that it serves: those that ask and can be served, while there is room.
     pub policies: BTreeSet<String>,

@@ -1,6 +1,6 @@
 //! The kinds of workload whose templates a policy judges.
 
-use podusher_api::v1alpha1::WorkloadAction;
+use podusher_api::WorkloadAction;
 
 use super::Policy;
 

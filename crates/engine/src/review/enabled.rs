@@ -1,16 +1,11 @@
 //! A feature that one policy has on, in the form in which it is held without knowing its type.
 
-use std::{
-    any::Any,
-    fmt::Debug,
-    panic::{RefUnwindSafe, UnwindSafe},
-};
+use std::{any::Any, fmt::Debug};
 
 use super::{fill::Fill, needs::Needs, settled::Settled};
 
-/// What a `Policy` can hold without losing a trait that it was released with.
-pub(crate) trait Settings: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe {}
-impl<T: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe> Settings for T {}
+pub(crate) trait Settings: Any + Debug + Send + Sync {}
+impl<T: Any + Debug + Send + Sync> Settings for T {}
 
 #[derive(Debug)]
 pub(crate) struct Enabled {

@@ -6,7 +6,6 @@ use crate::{model::key_pattern::KeyPattern, subject::pod::PodView};
 
 /// When the API server must call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 #[expect(
     clippy::struct_excessive_bools,
     reason = "each call is needed or not, apart from the others"
@@ -34,7 +33,6 @@ pub struct Needs {
 
 /// What marks a Pod as one that a feature acts on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct Marks {
     /// Annotations, with any value.
     pub annotations: BTreeSet<&'static str>,

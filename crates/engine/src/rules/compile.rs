@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use podusher_api::{self as api, PatchType, v1alpha1};
+use podusher_api::{self as api, PatchType};
 use serde_json::Value;
 
 use super::{
@@ -92,7 +92,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// A rule that has problems lacks the parts that have them. Its policy is never evaluated.
-    pub(crate) fn rule(&mut self, source: &'a v1alpha1::Rule, path: &str) -> Rule {
+    pub(crate) fn rule(&mut self, source: &'a api::Rule, path: &str) -> Rule {
         self.rule = Some(&source.name);
         let known = self.problems.count();
         if source.mutations.is_empty() && source.validations.is_empty() {
@@ -188,7 +188,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Every part of the rule must have compiled, so that it lines up with its source.
-    fn check_rule(&mut self, rule: &Rule, source: &v1alpha1::Rule, path: &str) {
+    fn check_rule(&mut self, rule: &Rule, source: &api::Rule, path: &str) {
         let constants = Constants { params: self.params };
         let budget = Budget::new(self.steps);
         let mut checker = Checker::new(&rule.variables, &constants, &budget);

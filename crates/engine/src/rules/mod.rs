@@ -15,7 +15,7 @@ mod validation;
 mod written;
 
 use json_patch::PatchOperation;
-use podusher_api::{PatchType, v1alpha1::RuleOperation};
+use podusher_api::{PatchType, RuleOperation};
 use serde_json::Value;
 
 use self::{conditions::Conditions, error::Error, validation::Validation};
@@ -130,7 +130,7 @@ impl Rule {
         }
         defaults::forget_old_classes(&mut changed, pod);
 
-        let difference = subject.difference_to(&changed);
+        let difference = json_patch::diff(pod, &changed).0;
         let all_operations = subject.patch().iter().chain(&difference);
         if all_operations.clone().count() > MAX_OPERATIONS {
             return Err(Error::over_limit("5,000 changes to a Pod"));

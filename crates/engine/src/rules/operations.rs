@@ -1,6 +1,6 @@
 //! Which requests a rule sees.
 
-use podusher_api::v1alpha1::RuleOperation;
+use podusher_api::RuleOperation;
 
 use super::Rule;
 use crate::{

@@ -16,7 +16,6 @@ const MAX_VALUE_SHOWN: usize = 40;
 
 /// What is wrong with a manifest, each by its path.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Flaws {
     /// Values that the API server cannot read.
     pub wrong_values: Vec<Problem>,

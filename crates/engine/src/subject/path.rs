@@ -1,4 +1,4 @@
-//! A place in an object.
+//! A place in a Pod.
 
 use json_patch::jsonptr::PointerBuf;
 use serde_json::Value;
@@ -14,7 +14,14 @@ enum Step {
 }
 
 impl Path {
-    pub(crate) const ROOT: Self = Self(Vec::new());
+    /// A field under `spec`.
+    pub(crate) fn spec(fields: &[&str]) -> Self {
+        Self(Vec::new()).join(&["spec"]).join(fields)
+    }
+
+    pub(crate) fn annotation(key: &str) -> Self {
+        Self(Vec::new()).join(&["metadata", "annotations", key])
+    }
 
     pub(crate) fn join(mut self, keys: &[&str]) -> Self {
         for key in keys {
@@ -34,17 +41,6 @@ impl Path {
             Step::Key(key) => Some(key),
             Step::Index(_) => None,
         }
-    }
-
-    /// What stands there, or null.
-    pub(super) fn find<'a>(&self, mut value: &'a Value) -> &'a Value {
-        for step in &self.0 {
-            value = match step {
-                Step::Key(key) => &value[key],
-                Step::Index(index) => &value[index],
-            };
-        }
-        value
     }
 
     pub(super) fn find_mut<'a>(&self, mut value: &'a mut Value) -> Option<&'a mut Value> {

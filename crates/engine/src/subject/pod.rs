@@ -11,26 +11,14 @@ use crate::{
 /// What the API server accepts of a Pod's annotations, keys and values together.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-static ROOT: Path = Path::ROOT;
-
-/// A Pod or a template, wherever it stands in an object.
 #[derive(Clone, Copy)]
 pub(crate) struct PodView<'a> {
     json: &'a Value,
-    place: &'a Path,
 }
 
 impl<'a> PodView<'a> {
-    /// A Pod that is an object of its own.
-    pub(crate) fn new(pod: &'a Value) -> Self {
-        Self::at(pod, &ROOT)
-    }
-
-    pub(crate) fn at(object: &'a Value, place: &'a Path) -> Self {
-        Self {
-            json: place.find(object),
-            place,
-        }
+    pub(crate) fn new(json: &'a Value) -> Self {
+        Self { json }
     }
 
     pub(crate) fn json(self) -> &'a Value {
@@ -43,11 +31,6 @@ impl<'a> PodView<'a> {
 
     pub(crate) fn spec(self) -> &'a Value {
         &self.json["spec"]
-    }
-
-    /// The path of a field under `spec`.
-    pub(crate) fn spec_path(self, fields: &[&str]) -> Path {
-        self.place.clone().join(&["spec"]).join(fields)
     }
 
     pub(crate) fn labels(self) -> impl Iterator<Item = (&'a str, &'a str)> {
@@ -85,10 +68,6 @@ impl<'a> PodView<'a> {
             }
         }
         keys
-    }
-
-    pub(crate) fn annotation_path(self, key: &str) -> Path {
-        self.place.clone().join(&["metadata", "annotations", key])
     }
 
     /// How many more bytes of annotations the API server would accept.
@@ -196,7 +175,7 @@ impl<'a> Container<'a> {
     }
 
     pub(crate) fn path(self, fields: &[&str]) -> Path {
-        self.pod.spec_path(&[self.list]).index(self.index).join(fields)
+        Path::spec(&[self.list]).index(self.index).join(fields)
     }
 }
 

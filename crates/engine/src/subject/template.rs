@@ -31,7 +31,6 @@ const COPIED_METADATA: [&str; 3] = ["labels", "annotations", "finalizers"];
 
 /// The templates of one object, in the order of their paths.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Templates<'a> {
     /// Those that were found.
     pub found: Vec<Template<'a>>,

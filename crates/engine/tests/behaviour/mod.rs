@@ -4,7 +4,6 @@ mod failures;
 mod generators;
 mod limits;
 mod properties;
-mod released;
 mod settings;
 mod skew;
 mod workloads;

@@ -21,7 +21,12 @@ fn deployment(template: &Value) -> Value {
 }
 
 fn judge(snapshot: &Snapshot, workload: &Value, presets: &Presets) -> Vec<Notice> {
-    let request = WorkloadRequest::new("ns", "apps", "deployments", creation("ns", None).now);
+    let request = WorkloadRequest {
+        namespace: "ns",
+        group: "apps",
+        resource: "deployments",
+        now: creation("ns", None).now,
+    };
     let template = &Templates::of(workload).found[0];
     attempt_with_facts(&objects(), |facts| {
         judge_template(snapshot, request, template, presets, facts, Effort::Full)

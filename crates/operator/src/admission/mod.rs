@@ -10,7 +10,7 @@ mod workload;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, request::Parts};
+use http::request::Parts;
 use jiff::Timestamp;
 use podusher_engine::{
     FactKey,
@@ -79,19 +79,9 @@ fn deadline_for_facts(started: Instant, timeout: Duration) -> Instant {
 }
 
 impl Handler for Admission {
-    async fn handle(&self, path: &str, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        self.answer(path, &HeaderMap::new(), body).await
-    }
-
-    async fn handle_with_head(&self, head: &Parts, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        self.answer(head.uri.path(), &head.headers, body).await
-    }
-}
-
-impl Admission {
-    async fn answer(&self, path: &str, headers: &HeaderMap, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        let (webhook, revision) = self.route(path)?;
-        let mut span = self.traces.start(webhook, headers);
+    async fn handle(&self, head: &Parts, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let (webhook, revision) = self.route(head.uri.path())?;
+        let mut span = self.traces.start(webhook, &head.headers);
         let started = Instant::now();
         let answer = match webhook {
             Webhook::Policy => self.review_policy(&body).await,
@@ -105,7 +95,9 @@ impl Admission {
         span.end(verdict);
         Ok(answer?.body)
     }
+}
 
+impl Admission {
     fn route(&self, path: &str) -> Result<(Webhook, Revision), Refusal> {
         // The flag's own value may end as if it had a revision.
         if path == self.mutator_path {
@@ -185,7 +177,6 @@ impl Admission {
         let user = pod::requester(&request)?;
         let review = WorkloadReview {
             request: &request,
-            resource: workload::resource_of(body)?,
             bytes: body.len(),
             effort: effort_for(body),
             loaded: &loaded,

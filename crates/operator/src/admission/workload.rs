@@ -14,9 +14,8 @@ use podusher_engine::{
 };
 use podusher_webhook::{
     Refusal,
-    review::{self, Request, Response},
+    review::{Request, Response},
 };
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
@@ -30,21 +29,6 @@ const UNREAD_FIELD: &[&str] = &["metadata", "managedFields"];
 /// The most that are said of one workload. Denials come first.
 const MAX_NOTICES: usize = 100;
 
-#[derive(Deserialize)]
-pub(super) struct Resource {
-    group: String,
-    resource: String,
-}
-
-pub(super) fn resource_of(body: &[u8]) -> Result<Resource, Refusal> {
-    #[derive(Deserialize)]
-    struct OfResource {
-        resource: Resource,
-    }
-    let request: OfResource = review::open(body, review::API_VERSION, review::KIND)?;
-    Ok(request.resource)
-}
-
 pub(super) fn title(request: &Request<'_>) -> String {
     format!(
         "{} {}",
@@ -55,7 +39,6 @@ pub(super) fn title(request: &Request<'_>) -> String {
 
 pub(super) struct WorkloadReview<'a> {
     pub(super) request: &'a Request<'a>,
-    pub(super) resource: Resource,
     /// The size of the call.
     pub(super) bytes: usize,
     pub(super) effort: Effort,
@@ -167,18 +150,13 @@ struct TemplateReview<'a> {
 
 impl TemplateReview<'_> {
     fn evaluate(&self, template: &Template<'_>, facts: &Facts, effort: Effort) -> Attempt<Vec<Notice>> {
-        let WorkloadReview {
-            request,
-            resource,
-            loaded,
-            ..
-        } = self.workload;
-        let request = WorkloadRequest::new(
-            &request.namespace,
-            &resource.group,
-            &resource.resource,
-            Timestamp::now(),
-        );
+        let WorkloadReview { request, loaded, .. } = self.workload;
+        let request = WorkloadRequest {
+            namespace: &request.namespace,
+            group: &request.resource.group,
+            resource: &request.resource.resource,
+            now: Timestamp::now(),
+        };
         judge_template(&loaded.snapshot, request, template, self.presets, facts, effort)
     }
 }

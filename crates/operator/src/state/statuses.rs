@@ -6,10 +6,7 @@ use std::{
 };
 
 use kube::{Resource, ResourceExt, core::ObjectMeta};
-use podusher_api::{
-    Condition,
-    v1alpha1::{AdmissionPolicy, AdmissionPolicyStatus},
-};
+use podusher_api::{AdmissionPolicy, AdmissionPolicyStatus, Condition};
 use serde::Deserialize;
 use serde_json::Value;
 

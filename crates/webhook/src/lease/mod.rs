@@ -52,7 +52,6 @@ const MAX_CONFLICTS: u32 = 5;
 
 /// The live replicas, as this one sees them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Members {
     /// The replica that holds the Lease.
     pub leader: Option<String>,

@@ -9,7 +9,6 @@ use tokio::sync::watch::{Receiver, Sender};
 
 /// The entries that a program wants in its webhook configurations.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct EntrySet {
     /// Comes back in [`Registered`] once the API server has had time to load these entries.
     pub version: u64,
@@ -91,11 +90,6 @@ impl DesiredEntries {
 
     pub(crate) fn subscribe(&self) -> Receiver<Option<Arc<EntrySet>>> {
         self.entries.subscribe()
-    }
-
-    /// The entries that were last asked for.
-    pub fn get(&self) -> Option<Arc<EntrySet>> {
-        self.entries.borrow().clone()
     }
 
     /// Asks for entries. `None` leaves the configurations as they are.

@@ -50,6 +50,18 @@ pub struct Kind<'a> {
     pub kind: Cow<'a, str>,
 }
 
+/// The group and plural name under which the object is served.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Resource<'a> {
+    /// Its API group, empty for the core group.
+    #[serde(borrow)]
+    pub group: Cow<'a, str>,
+    /// Such as `deployments`.
+    #[serde(borrow)]
+    pub resource: Cow<'a, str>,
+}
+
 /// What the API server asks.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,6 +72,9 @@ pub struct Request<'a> {
     /// What is being reviewed.
     #[serde(borrow)]
     pub kind: Kind<'a>,
+    /// Where it is served.
+    #[serde(borrow, default)]
+    pub resource: Resource<'a>,
     /// The subresource, if any.
     #[serde(borrow, default)]
     pub sub_resource: Cow<'a, str>,
@@ -117,7 +132,7 @@ impl<'a> Request<'a> {
         required(self.object, "request.object", omit)
     }
 
-    /// Parses `oldObject`, likewise.
+    /// Parses `oldObject`, which must be there, less the field at the path `omit`.
     pub fn old_object(&self, omit: &[&str]) -> Result<Value, Refusal> {
         required(self.old_object, "request.oldObject", omit)
     }

@@ -33,12 +33,7 @@ const MAX_HEADER_BYTES: usize = 32 << 10;
 /// Answers the calls of the API server.
 pub trait Handler: Send + Sync + 'static {
     /// Answers a POST with a JSON body.
-    fn handle(&self, path: &str, body: Bytes) -> impl Future<Output = Result<Vec<u8>, Refusal>> + Send;
-
-    /// What the server calls. A handler that needs the headers replaces it.
-    fn handle_with_head(&self, head: &Parts, body: Bytes) -> impl Future<Output = Result<Vec<u8>, Refusal>> + Send {
-        self.handle(head.uri.path(), body)
-    }
+    fn handle(&self, head: &Parts, body: Bytes) -> impl Future<Output = Result<Vec<u8>, Refusal>> + Send;
 }
 
 pub(crate) struct Server<H> {
@@ -131,7 +126,7 @@ impl<H: Handler> Server<H> {
             slot.enter(Phase::Body);
             let (body, _room) = bodies.read(body).await?;
             slot.enter(Phase::Working);
-            self.handler.handle_with_head(&head, body).await
+            self.handler.handle(&head, body).await
         };
         let mut reply = match answer.await {
             Ok(body) => reply(StatusCode::OK, "application/json", body),

@@ -1,10 +1,7 @@
 //! `debug policy`: a policy's status, and what the replicas know of it.
 
 use anyhow::{Context, Result};
-use podusher_api::{
-    Condition, ExemptionStatus,
-    v1alpha1::{AdmissionPolicyStatus, AuditStatus},
-};
+use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};
 use podusher_engine::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};

@@ -11,7 +11,7 @@ use crate::{
         text::quoted,
     },
     review::report::{Issue, Report},
-    subject::{edit::Edit, pod::PodView},
+    subject::{edit::Edit, path::Path, pod::PodView},
 };
 
 pub(super) fn guard(pod: PodView<'_>, request: Request<'_>, guards: &[Guard<'_>], report: &mut Report) {
@@ -59,7 +59,7 @@ fn guard_new_pod(pod: PodView<'_>, guards: &[Guard<'_>], report: &mut Report) {
             instead: Some("remove it, as only the scheduler may write it".to_owned()),
             hint: None,
         };
-        guard.stop_request(request, Some(Edit::Unset(pod.annotation_path(key))), report);
+        guard.stop_request(request, Some(Edit::Unset(Path::annotation(key))), report);
     }
 }
 

@@ -14,6 +14,7 @@ use crate::{
     review::report::{Issue, Report},
     subject::{
         edit::Edit,
+        path::Path,
         pod::{Container, PodView},
     },
 };
@@ -108,8 +109,8 @@ impl Annotation<'_> {
         }
     }
 
-    fn removal(&self, pod: PodView<'_>, vendors: &[&Vendor]) -> Edit {
-        let path = pod.annotation_path(self.key);
+    fn removal(&self, vendors: &[&Vendor]) -> Edit {
+        let path = Path::annotation(self.key);
         let mut kept = Vec::new();
         if matches!(self.form, Form::CdiNames) {
             kept.extend(self.value.split(','));
@@ -171,7 +172,7 @@ pub(super) fn guard(pod: PodView<'_>, guards: &[Guard<'_>], report: &mut Report)
             instead: None,
             hint: annotation.hint(guard),
         };
-        guard.stop_request(request, Some(annotation.removal(pod, &vendors)), report);
+        guard.stop_request(request, Some(annotation.removal(&vendors)), report);
     }
 }
 

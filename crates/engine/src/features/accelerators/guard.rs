@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podusher_api::v1alpha1::RequestAction;
+use podusher_api::RequestAction;
 
 use super::{
     settings::{Accelerators, Row},

@@ -15,7 +15,7 @@ use crate::{
         json::{entries, text},
         key_pattern::matches_any,
     },
-    subject::{Subject, edit::Edit, pod::PodView},
+    subject::{Subject, edit::Edit, path::Path, pod::PodView},
 };
 
 /// Changes a Pod as the webhooks of a policy's schemes would, and names the schemes that changed it.
@@ -50,7 +50,7 @@ fn point_at_config_map(pod: PodView<'_>, sharing: &Sharing) -> Vec<Edit> {
     let reference = json!({"name": kai::config_map(prefix, container), "key": NVIDIA.variable});
     let entry = json!({"name": NVIDIA.variable, "valueFrom": {"configMapKeyRef": reference}});
     vec![
-        Edit::Set(pod.annotation_path(kai::PREFIX), prefix.into()),
+        Edit::Set(Path::annotation(kai::PREFIX), prefix.into()),
         Edit::Push(container.path(&["env"]), entry),
     ]
 }

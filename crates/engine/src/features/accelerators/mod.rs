@@ -27,7 +27,7 @@ mod settings;
 mod variables;
 mod vendors;
 
-use podusher_api::v1alpha1;
+use podusher_api as api;
 
 pub(crate) use self::{
     allocations::is_allocation, imitation::imitate_webhooks, resources::count_devices, settings::Accelerators,
@@ -57,7 +57,7 @@ impl Feature for Accelerators {
     const STAGE: Stage = Stage::Guard;
     const ANNOTATIONS: &'static [&'static str] = annotations::DOMAINS;
 
-    type Spec = v1alpha1::Accelerators;
+    type Spec = api::Accelerators;
 
     fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self> {
         let settings = Self::from_spec(&spec, problems);

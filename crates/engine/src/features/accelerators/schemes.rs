@@ -2,7 +2,7 @@
 //!
 //! Names of annotations and resources are [`KeyPattern`](crate::KeyPattern)s.
 
-use podusher_api::v1alpha1 as api;
+use podusher_api as api;
 
 use super::{
     variables::{Acts, Variable},

@@ -1,9 +1,6 @@
 //! One policy's settings, from either spelling of the feature.
 
-use podusher_api::{
-    EnvFromAction, NvidiaGpuEnv,
-    v1alpha1::{self as api, RequestAction},
-};
+use podusher_api::{self as api, EnvFromAction, NvidiaGpuEnv, RequestAction};
 
 use super::{
     schemes::{self, Scheme, Writes},

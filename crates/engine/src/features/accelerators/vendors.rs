@@ -1,6 +1,6 @@
 //! What each vendor's container runtime reads, as rows of data. `docs/accelerators.md` has the same table.
 
-use podusher_api::v1alpha1 as api;
+use podusher_api as api;
 
 use super::variables::{Acts, Variable};
 

@@ -12,6 +12,7 @@ use crate::{
     schema::CONTAINERS,
     subject::{
         edit::Edit,
+        path::Path,
         pod::{Container, PodView, mount_path},
     },
 };
@@ -47,7 +48,7 @@ pub(super) fn provide(pod: PodView<'_>, by: NetworkSetting<'_>, report: &mut Rep
     let Some(position) = existing else {
         let all_files = [vec![metadata_file("labels"), metadata_file("annotations")], files].concat();
         let volume = json!({"name": VOLUME, "downwardAPI": {"items": all_files}});
-        return report.edit(Edit::Push(pod.spec_path(&["volumes"]), volume));
+        return report.edit(Edit::Push(Path::spec(&["volumes"]), volume));
     };
     let present = items(&volumes[position]["downwardAPI"]["items"]);
     for file in files {
@@ -56,10 +57,7 @@ pub(super) fn provide(pod: PodView<'_>, by: NetworkSetting<'_>, report: &mut Rep
         }
         let issue =
             Issue::in_pod("hugepage file", "volume podnetinfo lacks a hugepage file").about(text(&file["path"]));
-        let list = pod
-            .spec_path(&["volumes"])
-            .index(position)
-            .join(&["downwardAPI", "items"]);
+        let list = Path::spec(&["volumes"]).index(position).join(&["downwardAPI", "items"]);
         report.fill(by, issue.remedy("add it"), Edit::Push(list, file));
     }
 }

@@ -24,7 +24,7 @@ use crate::{
         scope::{Scope, Setting},
         settled::{ANNOTATIONS, Clause, Settled},
     },
-    subject::{edit::Edit, pod::PodView},
+    subject::{edit::Edit, path::Path, pod::PodView},
 };
 
 /// The settings need no compiling.
@@ -122,7 +122,6 @@ fn provide(request: &NetworkRequest<'_>, settings: &[NetworkSetting<'_>], report
     let pod = request.pod;
 
     let mut annotator = Annotator {
-        pod,
         room: pod.annotation_room(),
     };
     for (key, injected) in &request.injected {
@@ -159,12 +158,11 @@ fn add_denials_of_later_policies(request: &NetworkRequest<'_>, settings: &[Netwo
 }
 
 /// Adds annotations for as long as the API server would accept them.
-struct Annotator<'a> {
-    pod: PodView<'a>,
+struct Annotator {
     room: usize,
 }
 
-impl Annotator<'_> {
+impl Annotator {
     fn add(&mut self, by: NetworkSetting<'_>, key: &str, value: &str, report: &mut Report) {
         let issue = Issue::in_pod("annotation", format!("annotation {} is needed", quoted(key))).about(key);
         let Some(left) = self.room.checked_sub(key.len() + value.len()) else {
@@ -174,7 +172,7 @@ impl Annotator<'_> {
         report.fill(
             by,
             issue.remedy("add it"),
-            Edit::Set(self.pod.annotation_path(key), value.into()),
+            Edit::Set(Path::annotation(key), value.into()),
         );
     }
 }

@@ -6,7 +6,7 @@ use super::{NetworkSetting, request::Attached};
 use crate::{
     model::{json::items, names, objects::Network, text::quoted},
     review::report::{Issue, Report},
-    subject::{edit::Edit, pod::PodView},
+    subject::{edit::Edit, path::Path, pod::PodView},
 };
 
 pub(super) fn provide(pod: PodView<'_>, networks: &[Attached<'_>], by: NetworkSetting<'_>, report: &mut Report) {
@@ -33,7 +33,7 @@ pub(super) fn provide(pod: PodView<'_>, networks: &[Attached<'_>], by: NetworkSe
     for (key, (attachment, value)) in wanted {
         let issue = Issue::in_pod("node label", format!("network {attachment} is only on some nodes")).about(key);
         let issue = issue.remedy(format!("set nodeSelector {} to {}", quoted(key), quoted(value)));
-        let edit = Edit::Set(pod.spec_path(&["nodeSelector", key]), value.into());
+        let edit = Edit::Set(Path::spec(&["nodeSelector", key]), value.into());
         match pod.spec()["nodeSelector"][key].as_str() {
             None => report.fill(by, issue, edit),
             Some(own) if own != value => report.overrule(by, issue, edit),

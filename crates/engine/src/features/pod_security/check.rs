@@ -1,6 +1,6 @@
 //! The form of a check, what it reads, and what it reports.
 
-use podusher_api::v1alpha1::SecurityLevel;
+use podusher_api::SecurityLevel;
 use serde_json::Value;
 
 use super::settings::Allowed;

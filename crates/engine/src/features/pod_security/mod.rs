@@ -12,7 +12,7 @@ mod settings;
 mod users;
 mod volumes;
 
-use podusher_api::v1alpha1::{self as api, SecurityLevel};
+use podusher_api::{self as api, SecurityLevel};
 
 use self::{
     check::{Breach, Check, Inspection},

@@ -1,6 +1,6 @@
 //! One policy's allowances.
 
-use podusher_api::v1alpha1::Allowances;
+use podusher_api::Allowances;
 
 use crate::{
     model::{problem::Problems, text::quoted},

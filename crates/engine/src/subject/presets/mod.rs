@@ -53,7 +53,6 @@ struct RuntimeClass {
 
 /// One request to the API server for presets. It gives an object, or a list of them.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct PresetLookup {
     /// The kind, which the items of a list lack.
     pub kind: &'static str,

@@ -121,10 +121,9 @@ mod tests {
 
     /// An exemption's test is here just the name of a label.
     fn demand(exempt: Exempt, labels: Option<BTreeSet<String>>) -> Demand {
-        let marks = |labels| {
-            let mut marks = Marks::default();
-            marks.labels = labels;
-            marks
+        let marks = |labels| Marks {
+            labels,
+            ..Marks::default()
         };
         let filter = Filter {
             only_pods_with: labels.map(marks),

@@ -33,9 +33,11 @@ pub(super) fn was_released(entry: &Entry) -> bool {
 
 /// No entry for Pods. Its version, zero, is below every policy's revision, so none counts as registered.
 pub(super) fn paused() -> EntryPlan {
-    let mut entries = EntrySet::default();
-    entries.urgent = true;
-    entries.validating.push(entry_for_policies());
+    let entries = EntrySet {
+        urgent: true,
+        validating: vec![entry_for_policies()],
+        ..EntrySet::default()
+    };
     EntryPlan {
         entries,
         ..EntryPlan::default()

@@ -167,9 +167,11 @@ mod tests {
             path: path.into(),
             ..Entry::default()
         };
-        let mut entries = EntrySet::default();
-        entries.early = vec![entry("/early")];
-        entries.validating = vec![entry(path), entry(POLICY_PATH)];
+        let entries = EntrySet {
+            early: vec![entry("/early")],
+            validating: vec![entry(path), entry(POLICY_PATH)],
+            ..EntrySet::default()
+        };
         let plan = Arc::new(EntryPlan {
             entries,
             ..EntryPlan::default()

@@ -1,7 +1,7 @@
 //! Which changes of a status deserve an Event.
 
 use kube::runtime::events::EventType;
-use podusher_api::{Condition, v1alpha1::AdmissionPolicyStatus};
+use podusher_api::{AdmissionPolicyStatus, Condition};
 
 use super::plan::{ACCEPTED, AUDIT_INCOMPLETE, READY, STANDBY, TYPE_CHECKED, WIDENED};
 use crate::state::statuses::condition;

@@ -18,7 +18,7 @@ use kube::{
     api::{Patch, PatchParams},
     runtime::events::{Event, Recorder, Reporter},
 };
-use podusher_api::v1alpha1::AdmissionPolicyStatus;
+use podusher_api::AdmissionPolicyStatus;
 use podusher_client::describe;
 use podusher_webhook::{Health, Members, Registered};
 use serde_json::{Value, json};

@@ -7,10 +7,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use podusher_api::{
-    Condition, ExemptionStatus, PAUSED_ANNOTATION,
-    v1alpha1::{AdmissionPolicyStatus, AuditStatus},
-};
+use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
 use podusher_engine::{Problem, printable};
 use podusher_webhook::Registered;
 
@@ -65,22 +62,23 @@ pub(super) fn status(
         stored,
         situation,
     };
-    let mut status = AdmissionPolicyStatus::default();
-    status.observed_generation = Some(loaded.generation);
-    status.conditions = vec![plan.accepted(), plan.ready()];
-    status.conditions.extend(plan.type_checked());
-    status.conditions.extend(plan.networks_available());
-    status.conditions.extend(plan.standby());
-    status.conditions.extend(plan.widened());
-    status.conditions.extend(plan.audit_incomplete());
-    status.features = plan.features();
-    status.matched_namespaces = matched_namespaces.or(stored.matched_namespaces);
+    let mut conditions = vec![plan.accepted(), plan.ready()];
+    conditions.extend(plan.type_checked());
+    conditions.extend(plan.networks_available());
+    conditions.extend(plan.standby());
+    conditions.extend(plan.widened());
+    conditions.extend(plan.audit_incomplete());
     let serving = situation.replica_revisions.len();
-    status.replicas = Some(format!("{}/{serving}", plan.replicas_that_have_it()));
-    status.certificate_expiry = situation.certificate_expiry.or(stored.certificate_expiry);
-    status.audit = plan.audit();
-    status.exemptions = plan.exemptions();
-    status
+    AdmissionPolicyStatus {
+        observed_generation: Some(loaded.generation),
+        conditions,
+        features: plan.features(),
+        matched_namespaces: matched_namespaces.or(stored.matched_namespaces),
+        replicas: Some(format!("{}/{serving}", plan.replicas_that_have_it())),
+        certificate_expiry: situation.certificate_expiry.or(stored.certificate_expiry),
+        audit: plan.audit(),
+        exemptions: plan.exemptions(),
+    }
 }
 
 struct Plan<'a> {
@@ -285,15 +283,13 @@ impl Plan<'_> {
         let Some((audit, counts)) = self.own_audit() else {
             return before;
         };
-        let status_at = |time| {
-            let mut status = AuditStatus::default();
-            status.pods = counts.pods;
-            status.violations = counts.violations;
-            status.denied = Some(counts.denied);
-            status.changed = Some(counts.violations - counts.denied);
-            status.uncertain = counts.uncertain;
-            status.time = time;
-            status
+        let status_at = |time| AuditStatus {
+            pods: counts.pods,
+            violations: counts.violations,
+            denied: Some(counts.denied),
+            changed: Some(counts.violations - counts.denied),
+            uncertain: counts.uncertain,
+            time,
         };
         match before {
             // The same counts keep their time, so that an audit that finds nothing new writes nothing.
