@@ -72,6 +72,7 @@ spec:
                       description: From this time on, such as 2030-01-01T00:00:00Z, the exemption lifts nothing.
                       format: date-time
                       maxLength: 64
+                      nullable: true
                       type: string
                     from:
                       description: "What is lifted: names of features or rules, or \"*\" for the whole policy."
@@ -91,6 +92,7 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                     images:
                       description: Narrows the exemption to images that match one of these globs, where * is any text and ? one character. Guards are lifted for the containers that match; anything else only if all of the Pod's containers do.
@@ -100,6 +102,7 @@ spec:
                         type: string
                       maxItems: 64
                       minItems: 1
+                      nullable: true
                       type: array
                     name:
                       description: Names the exemption in status and explanations.
@@ -108,6 +111,7 @@ spec:
                       type: string
                     namespaceSelector:
                       description: The Pod's namespace has these labels.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: Requirements on labels.
@@ -144,14 +148,17 @@ spec:
                               message: In and NotIn need values; Exists and DoesNotExist take none
                               rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                           maxItems: 32
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
+                            nullable: true
                             type: string
                           description: Labels that must have exactly these values.
                           maxProperties: 32
+                          nullable: true
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
@@ -163,9 +170,11 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                     podSelector:
                       description: Narrows the exemption to Pods with these labels.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: Requirements on labels.
@@ -202,14 +211,17 @@ spec:
                               message: In and NotIn need values; Exists and DoesNotExist take none
                               rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                           maxItems: 32
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
+                            nullable: true
                             type: string
                           description: Labels that must have exactly these values.
                           maxProperties: 32
+                          nullable: true
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
@@ -225,6 +237,7 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                     users:
                       description: The request comes from one of these users. A workload's Pods are requested by its controller.
@@ -234,6 +247,7 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                   required:
                   - from
@@ -352,7 +366,7 @@ spec:
                           description: A sharing scheme that the cluster runs.
                           properties:
                             schedulerName:
-                              description: "For kai and ascendVolcano: the name of its scheduler, if that is not kai-scheduler or volcano."
+                              description: "For kai, koordinator and ascendVolcano: the name of its scheduler, if that is not kai-scheduler, koord-scheduler or volcano."
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
@@ -409,12 +423,15 @@ spec:
                         description: Set to false to turn the feature off and keep its settings.
                         type: boolean
                       schedulerName:
-                        default: t9k-scheduler
-                        description: Replaces a schedulerName that is default-scheduler or empty. Pods stay Pending unless this scheduler runs.
+                        description: Replaces a schedulerName that is default-scheduler or empty. Pods stay Pending unless this scheduler runs. It is required.
                         maxLength: 253
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: ".schedulerName"
+                      message: is required; name the scheduler that the cluster runs, such as volcano
+                      rule: has(self.schedulerName) || !self.enabled
                   networkResources:
                     description: Gives Pods the device resources of the Multus networks that they name.
                     nullable: true
@@ -479,8 +496,8 @@ spec:
                         - label
                         x-kubernetes-list-type: map
                       namespaceIsolation:
-                        default: false
-                        description: If true, a Pod may use only the networks of its own namespace and of globalNamespaces.
+                        default: true
+                        description: If true, a Pod may use only the networks of its own namespace, of globalNamespaces, and of the injections that it asks for.
                         type: boolean
                       resourceNameKeys:
                         default:
@@ -583,7 +600,7 @@ spec:
                                   type: string
                                 readOnly:
                                   default: false
-                                  description: "If true, every mount of such a volume must have readOnly: true."
+                                  description: "If true, every mount of such a volume must have readOnly: true, and is made read-only all the way down. The volume may not create its path."
                                   type: boolean
                               required:
                               - pathPrefix
@@ -619,7 +636,7 @@ spec:
                     properties:
                       allowPrivilegeEscalation:
                         default: Deny
-                        description: "What to do about allowPrivilegeEscalation: true. Deny refuses the Pod; Mutate sets it to false, with a warning. Both set it to false where it is unset."
+                        description: "What to do about allowPrivilegeEscalation: true. Deny refuses the Pod; Mutate sets it to false, with a warning. Both set it to false where it is unset. The capability SYS_ADMIN counts as escalation, unless podSecurity.allow.capabilities lists it."
                         enum:
                         - Ignore
                         - Mutate
@@ -645,6 +662,7 @@ spec:
                 type: string
               match:
                 description: The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
+                nullable: true
                 properties:
                   matchConditions:
                     description: CEL expressions that must all be true. They read object, oldObject, request and namespaceObject.
@@ -666,12 +684,14 @@ spec:
                       - name
                       type: object
                     maxItems: 16
+                    nullable: true
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
                   namespaceSelector:
                     description: Selects namespaces by their labels.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: Requirements on labels.
@@ -708,19 +728,23 @@ spec:
                             message: In and NotIn need values; Exists and DoesNotExist take none
                             rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                         maxItems: 32
+                        nullable: true
                         type: array
                         x-kubernetes-list-type: atomic
                       matchLabels:
                         additionalProperties:
                           maxLength: 63
+                          nullable: true
                           type: string
                         description: Labels that must have exactly these values.
                         maxProperties: 32
+                        nullable: true
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
                   podSelector:
                     description: Selects Pods by their labels. A Pod's author chooses those, so this is no boundary for a guard.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: Requirements on labels.
@@ -757,14 +781,17 @@ spec:
                             message: In and NotIn need values; Exists and DoesNotExist take none
                             rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                         maxItems: 32
+                        nullable: true
                         type: array
                         x-kubernetes-list-type: atomic
                       matchLabels:
                         additionalProperties:
                           maxLength: 63
+                          nullable: true
                           type: string
                         description: Labels that must have exactly these values.
                         maxProperties: 32
+                        nullable: true
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic

@@ -11,6 +11,8 @@ spec:
       matchLabels:
         tenant: "true"
   features:
+    securityContext: {}
+    podSecurity: {}
     defaultScheduler:
       schedulerName: volcano
     accelerators:

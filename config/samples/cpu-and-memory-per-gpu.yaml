@@ -17,7 +17,7 @@ spec:
     # requests of its own.
     - name: groups
       expression: >-
-        [object.spec.containers + variables.init.filter(c, has(c.restartPolicy))]
+        [object.spec.containers + variables.init.filter(c, c.?restartPolicy.orValue('') == 'Always')]
           + variables.init.map(c, [c]) + [[dyn(object.spec)]]
     - name: gpus
       expression: variables.groups.map(group, group.map(c, accelerators(c)).sum()).max()

@@ -17,11 +17,13 @@ spec:
           {c.name: accelerators(c)})
     - name: sidecars
       expression: >-
-        object.spec.?initContainers.orValue([]).map(c, c.?restartPolicy.hasValue(), variables.gpus[c.name]).sum()
+        object.spec.?initContainers.orValue([])
+          .map(c, c.?restartPolicy.orValue('') == 'Always', variables.gpus[c.name]).sum()
     - name: peak
       expression: >-
         variables.sidecars + ([object.spec.containers.map(c, variables.gpus[c.name]).sum()]
-          + object.spec.?initContainers.orValue([]).map(c, !has(c.restartPolicy), variables.gpus[c.name])).max()
+          + object.spec.?initContainers.orValue([])
+            .map(c, c.?restartPolicy.orValue('') != 'Always', variables.gpus[c.name])).max()
     validations:
     - expression: variables.peak <= 4
       messageExpression: "'the Pod asks for %d GPUs; split it into Pods of at most 4'.format([variables.peak])"

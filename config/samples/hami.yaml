@@ -10,6 +10,7 @@ spec:
         tenant: "true"
   features:
     securityContext: {}
+    podSecurity: {}
     accelerators:
       envFrom: Deny
       sharing:

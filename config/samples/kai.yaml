@@ -12,6 +12,7 @@ spec:
         tenant: "true"
   features:
     securityContext: {}
+    podSecurity: {}
     defaultScheduler:
       schedulerName: kai-scheduler
     accelerators:

@@ -1,5 +1,5 @@
-# A start for shared GPU clusters: in namespaces labelled tenant=true, containers cannot gain
-# privileges and see only the GPUs that they were allocated.
+# A start for shared GPU clusters: in namespaces labelled tenant=true, a Pod cannot reach its node or gain
+# privileges, and its containers see only the GPUs that they were allocated.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -11,4 +11,5 @@ spec:
         tenant: "true"
   features:
     securityContext: {}
-    nvidiaGpuEnv: {}
+    podSecurity: {}
+    accelerators: {}

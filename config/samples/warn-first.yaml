@@ -7,4 +7,5 @@ spec:
   mode: Warn
   features:
     securityContext: {}
-    nvidiaGpuEnv: {}
+    podSecurity: {}
+    accelerators: {}

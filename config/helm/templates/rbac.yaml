@@ -41,6 +41,10 @@ rules:
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
   verbs: [get]
+# To tell the cluster's own controllers from its tenants.
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 - apiGroups: [openreports.io]
   resources: [reports]
   resourceNames: [podusher]

@@ -18,3 +18,14 @@ cases:
     metadata: {name: pod}
     spec: {schedulerName: own, containers: [{name: main, image: app}]}
   expect: {cel: "object.spec.schedulerName == 'own'"}
+- name: the node's files and processes are out of reach
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec:
+      hostPID: true
+      volumes: [{name: root, hostPath: {path: /}}]
+      containers: [{name: main, image: app, volumeMounts: [{name: root, mountPath: /host}]}]
+  expect: {verdict: Denied, by: [batch-scheduler/podSecurity]}

@@ -18,3 +18,13 @@ cases:
     metadata: {name: pod}
     spec: {containers: [{name: main, image: app, resources: {limits: {nvidia.com/gpu: 1, cpu: 24}}}]}
   expect: {verdict: Denied}
+- name: an init container that is no sidecar lends its GPU to nobody
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec:
+      initContainers: [{name: warm, image: app, restartPolicy: Never, resources: {limits: {nvidia.com/gpu: 1}}}]
+      containers: [{name: main, image: app, resources: {requests: {cpu: 20}, limits: {nvidia.com/gpu: 1}}}]
+  expect: {verdict: Denied}

@@ -15,7 +15,7 @@ cases:
         image: app
         securityContext: {capabilities: {add: [IPC_LOCK]}}
         volumeMounts: [{name: data, mountPath: /data, readOnly: true}]
-  expect: {verdict: Admitted}
+  expect: {cel: "object.spec.containers[0].volumeMounts[0].recursiveReadOnly == 'IfPossible'"}
 - name: it may not write there
   namespaceLabels: {tenant: "true"}
   object:

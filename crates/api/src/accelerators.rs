@@ -91,7 +91,8 @@ pub enum RequestAction {
 pub struct Sharing {
     /// Which one. Its vendor must be among vendors.
     pub scheme: Scheme,
-    /// For kai and ascendVolcano: the name of its scheduler, if that is not kai-scheduler or volcano.
+    /// For kai, koordinator and ascendVolcano: the name of its scheduler, if that is not kai-scheduler,
+    /// koord-scheduler or volcano.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub scheduler_name: Option<String>,
@@ -108,7 +109,7 @@ pub struct Sharing {
 pub enum Scheme {
     /// KAI's fractions of a GPU.
     Kai,
-    /// HAMi's virtual GPUs.
+    /// HAMi's shares of an NVIDIA, Ascend or Iluvatar device.
     Hami,
     /// Volcano's virtual GPUs.
     Volcano,

@@ -10,7 +10,8 @@ use crate::policy::AdmissionPolicy;
 static CRD: LazyLock<Value> = LazyLock::new(|| {
     let mut crd = json!(AdmissionPolicy::crd());
     let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    normalize(schema, Nulls::Drop);
+    normalize(schema);
+    keep_telling_nulls(&mut schema["properties"]["spec"]["properties"]);
     crd
 });
 
@@ -24,20 +25,49 @@ pub fn spec_schema() -> &'static Value {
     &CRD["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
 }
 
-/// What the API server does with a field that is set to null.
-#[derive(Clone, Copy, PartialEq)]
-enum Nulls {
-    Drop,
-    Keep,
+/// The API server drops a null unless its field is nullable. These stay, so that they can be refused: the author of an
+/// empty `securityContext:` meant to turn that on, and the author of an empty `users:` meant to name somebody.
+fn keep_telling_nulls(spec: &mut Value) {
+    for block in fields_of(&mut spec["features"]) {
+        block["nullable"] = true.into();
+    }
+    keep_nulls_within(&mut spec["match"]);
+    let exemption = &mut spec["exemptions"]["items"]["properties"];
+    let conditions = [
+        "expires",
+        "groups",
+        "images",
+        "namespaceSelector",
+        "namespaces",
+        "podSelector",
+        "serviceAccounts",
+        "users",
+    ];
+    for condition in conditions {
+        keep_nulls_within(&mut exemption[condition]);
+    }
+}
+
+fn keep_nulls_within(schema: &mut Value) {
+    schema["nullable"] = true.into();
+    if let Some(values) = schema.get_mut("additionalProperties") {
+        values["nullable"] = true.into();
+    }
+    for field in fields_of(schema) {
+        keep_nulls_within(field);
+    }
+}
+
+fn fields_of(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    fields.into_iter().flat_map(|fields| fields.values_mut())
 }
 
 /// Turns what schemars derives into the schema that is published.
-fn normalize(schema: &mut Value, nulls: Nulls) {
+fn normalize(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("title");
-    if nulls == Nulls::Drop {
-        schema.remove("nullable");
-    }
+    schema.remove("nullable");
     if let Some(Value::String(description)) = schema.get_mut("description") {
         // kubectl wraps the lines itself.
         *description = description.replace('\n', " ");
@@ -46,14 +76,11 @@ fn normalize(schema: &mut Value, nulls: Nulls) {
         values.retain(|value| !value.is_null());
     }
     if let Some(items) = schema.get_mut("items") {
-        normalize(items, Nulls::Drop);
+        normalize(items);
     }
     if let Some(Value::Object(fields)) = schema.get_mut("properties") {
-        // A null feature block stays, so that it can be refused: its author meant to turn the feature on.
-        let holds_features = fields.contains_key("nvidiaGpuEnv");
-        let nulls = if holds_features { Nulls::Keep } else { Nulls::Drop };
         for field in fields.values_mut() {
-            normalize(field, nulls);
+            normalize(field);
         }
     }
 }

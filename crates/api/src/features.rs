@@ -25,7 +25,8 @@ pub struct SecurityContext {
     /// What to do about privileged: true. Deny refuses the Pod; Mutate sets it to false, with a warning.
     pub privileged: Action,
     /// What to do about allowPrivilegeEscalation: true. Deny refuses the Pod; Mutate sets it to false, with a
-    /// warning. Both set it to false where it is unset.
+    /// warning. Both set it to false where it is unset. The capability SYS_ADMIN counts as escalation, unless
+    /// podSecurity.allow.capabilities lists it.
     pub allow_privilege_escalation: Action,
 }
 
@@ -85,19 +86,26 @@ impl Default for NvidiaGpuEnv {
 /// Settings of the scheduler default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.schedulerName) || !self.enabled",
+    "message": "is required; name the scheduler that the cluster runs, such as volcano",
+    "fieldPath": ".schedulerName",
+}]))]
 pub struct DefaultScheduler {
     /// Set to false to turn the feature off and keep its settings.
     pub enabled: bool,
     /// Replaces a schedulerName that is default-scheduler or empty. Pods stay Pending unless this scheduler runs.
+    /// It is required.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
-    pub scheduler_name: String,
+    pub scheduler_name: Option<String>,
 }
 
 impl Default for DefaultScheduler {
     fn default() -> Self {
         Self {
             enabled: true,
-            scheduler_name: "t9k-scheduler".into(),
+            scheduler_name: None,
         }
     }
 }
@@ -122,7 +130,8 @@ pub struct NetworkResources {
     /// Where Multus looks for a default network that names no namespace.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub default_network_namespace: String,
-    /// If true, a Pod may use only the networks of its own namespace and of globalNamespaces.
+    /// If true, a Pod may use only the networks of its own namespace, of globalNamespaces, and of the injections that
+    /// it asks for.
     pub namespace_isolation: bool,
     /// The namespaces whose networks every Pod may use under namespaceIsolation.
     #[schemars(length(max = 64), inner(length(max = 63), pattern(DNS_LABEL)))]
@@ -142,7 +151,7 @@ impl Default for NetworkResources {
             downward_api: true,
             hugepages_downward_api: false,
             default_network_namespace: "kube-system".into(),
-            namespace_isolation: false,
+            namespace_isolation: true,
             global_namespaces: vec!["default".into()],
             injections: Vec::new(),
         }

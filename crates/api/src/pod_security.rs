@@ -95,7 +95,8 @@ pub struct HostPathAllowance {
     /// An absolute and clean path, such as /datasets. It matches whole segments, so not /datasets-private.
     #[schemars(length(min = 1, max = 1024))]
     pub path_prefix: String,
-    /// If true, every mount of such a volume must have readOnly: true.
+    /// If true, every mount of such a volume must have readOnly: true, and is made read-only all the way down.
+    /// The volume may not create its path.
     #[serde(default)]
     pub read_only: bool,
 }

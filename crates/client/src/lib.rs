@@ -11,7 +11,7 @@ pub use self::{
     connect::{connect, with_retries},
     crypto::crypto_provider,
     error::describe,
-    get::get,
+    get::{get, post},
     list::List,
 };
 

@@ -12,7 +12,7 @@ use serde_json::json;
 fn main() {
     let container = |name: &str| json!({"name": name, "image": "example/app:1", "env": [{"name": "A", "value": "b"}]});
     let pod = json!({"metadata": {"name": "pod"}, "spec": {"containers": (["a", "b", "c"].map(container))}});
-    let guards = json!({"features": {"securityContext": {}, "nvidiaGpuEnv": {}, "defaultScheduler": {}}});
+    let guards = json!({"features": {"securityContext": {}, "nvidiaGpuEnv": {}, "defaultScheduler": {"schedulerName": "batch"}}});
     let elsewhere =
         json!({"match": {"namespaceSelector": {"matchLabels": {"team": "other"}}}, "features": guards["features"]});
     let expression = "Object{spec: Object.spec{containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, tty: true})}}";

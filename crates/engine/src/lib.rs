@@ -28,12 +28,9 @@ mod schema;
 mod subject;
 
 pub use cel::NamespaceKey;
-pub use features::{
-    network_resources::{DEFAULT_NETWORK, NETWORKS},
-    reviewed_annotations,
-};
+pub use features::reviewed_annotations;
 pub use model::{
-    facts::{Fact, FactKey, Missing},
+    facts::{Fact, FactKey, Missing, Right},
     finding::{Effect, Finding},
     json::{items, text},
     key_pattern::KeyPattern,
@@ -52,16 +49,17 @@ pub use policy::{
     outage::{LastingExemption, Obstacle},
     protected::{InvalidPattern, Protected},
     snapshot::Snapshot,
-    spec::unknown_fields,
+    spec::{refused_nulls, unknown_fields},
     standby::Standby,
     workloads::is_built_in_workload,
 };
 pub use review::{
     needs::{Marks, Needs},
-    settled::Settled,
+    settled::{Settled, is_among},
 };
 pub use schema::{AUTHORED_CONTAINERS, Flaws};
 pub use subject::{
+    networks::{DEFAULT_NETWORK, NETWORKS},
     presets::{PresetLookup, Presets, fill_defaults},
     template::{Template, Templates},
 };

@@ -49,9 +49,42 @@ impl Discovery {
         None
     }
 
+    /// Why no wait will bring the hook's kind, if that is so.
+    pub fn mistake_in(&self, hook: &Hook) -> Option<String> {
+        if self.plural_of(&hook.kind).is_some() {
+            return None;
+        }
+        let not_served = format!("{} has no kind {:?}", hook.api_version(), hook.kind);
+        let mut kinds = self.resources().iter().filter(|resource| !resource.name.contains('/'));
+        let is_meant = |resource: &&Resource| {
+            [&resource.kind, &resource.name]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(&hook.kind))
+        };
+        if let Some(meant) = kinds.find(is_meant) {
+            return Some(format!("{not_served}; did you mean {}?", meant.kind));
+        }
+        // The group of a CRD must have a dot.
+        let is_built_in = !hook.group.contains('.');
+        let is_of_subresource = self.resources().iter().any(|resource| resource.kind == hook.kind);
+        (is_built_in && !is_of_subresource).then_some(not_served)
+    }
+
     pub fn get(&self, name: &str) -> Option<&Resource> {
         self.resources().iter().find(|resource| resource.name == name)
     }
+}
+
+/// Refuses a hook that would never be registered. Where the API server cannot say, the registration goes on asking.
+pub async fn check_kinds(client: &Client, hooks: &[Hook]) -> anyhow::Result<()> {
+    for hook in hooks {
+        if let Ok(discovery) = Discovery::fetch(client, hook).await
+            && let Some(mistake) = discovery.mistake_in(hook)
+        {
+            anyhow::bail!("{}: {mistake}", hook.description());
+        }
+    }
+    Ok(())
 }
 
 /// The name that discovery and webhook rules use. An empty `subresource` means the resource itself.

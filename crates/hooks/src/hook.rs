@@ -14,7 +14,8 @@ pub struct Settings {
     pub role: Option<PathBuf>,
     pub operations: Option<Vec<String>>,
     pub subresources: Option<Vec<String>>,
-    pub namespace_selector: Selector,
+    /// Without one, the hook leaves out the protected namespaces.
+    pub namespace_selector: Option<Selector>,
     pub object_selector: Selector,
     pub failure_policy: FailurePolicy,
     pub timeout_seconds: Option<u64>,

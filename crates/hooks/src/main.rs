@@ -47,6 +47,7 @@ async fn serve(flags: Flags) -> Result<()> {
     flags.serving.start_logging();
     let (replica, listeners) = Replica::start(&flags.name, flags.serving).await?;
     let installation: &Installation = &replica.installation;
+    discovery::check_kinds(&replica.client, &hooks).await?;
     gaps::warn_from_file(&hooks);
     tokio::spawn(gaps::warn_from_discovery(replica.client.clone(), hooks.clone()));
 

@@ -29,7 +29,7 @@ pub struct Tasks {
 
 /// At the highest level, so that it shows whichever level is logged.
 pub(crate) fn span(name: &'static str) -> Span {
-    tracing::error_span!("task", name)
+    tracing::error_span!("task", id = name)
 }
 
 impl Tasks {

@@ -49,7 +49,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
     let patch = containers
         .chain([
-            add("/spec/schedulerName".into(), "t9k-scheduler".into()),
+            add("/spec/schedulerName".into(), "batch".into()),
             add(
                 "/metadata/annotations/podusher.dev~1applied".into(),
                 "one/defaultScheduler,one/nvidiaGpuEnv,one/securityContext".into(),

@@ -98,9 +98,9 @@ fn a_replica_that_has_lost_the_api_server_for_a_minute_stops_answering_until_it_
     assert!(operator.probes.get("/healthz").is_ok());
 
     cluster.restart_apiserver();
-    cluster.apply_policy("p", "features: {defaultScheduler: {}}");
+    cluster.apply_policy("p", "features: {defaultScheduler: {schedulerName: batch}}");
     assert_eq!(
         cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"],
-        "t9k-scheduler"
+        "batch"
     );
 }

@@ -82,7 +82,10 @@ fn throttled_watches_keep_their_cache_and_resume_and_a_new_list_starts_no_audit(
     wait("an attempt to resume", || {
         !relay.times_of("watch", "/admissionpolicies").is_empty()
     });
-    cluster.store_policy("new", &json!({"features": {"defaultScheduler": {}}}));
+    cluster.store_policy(
+        "new",
+        &json!({"features": {"defaultScheduler": {"schedulerName": "batch"}}}),
+    );
     assert_eq!(lists("/admissionpolicies"), 0);
     relay.treat(|_| Treatment::Pass);
     cluster.await_reason("new", "Ready", "InForce");
@@ -124,14 +127,14 @@ fn a_replica_that_cannot_write_serves_and_one_that_is_cut_off_admits_nothing_tha
             Treatment::Forbid
         }
     });
-    cluster.apply_policy("first", "features: {defaultScheduler: {}}");
+    cluster.apply_policy("first", "features: {defaultScheduler: {schedulerName: batch}}");
     wait_for("it to drop out of the Lease", &"1/1", || {
         cluster.status("first")["replicas"].take()
     });
     for _ in 0..4 {
         assert_eq!(
             cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"],
-            "t9k-scheduler"
+            "batch"
         );
     }
 

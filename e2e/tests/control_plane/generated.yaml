@@ -25,7 +25,7 @@ features:
   - {level: Restricted, allow: {checks: [runAsNonRoot, hostNamespaces], capabilities: [IPC_LOCK]}}
   - {allow: {hostPaths: [{pathPrefix: /data, readOnly: true}, {pathPrefix: /data/scratch}]}}
   defaultScheduler: [null, null, {schedulerName: batch}, {schedulerName: other}, {schedulerName: default-scheduler}]
-  networkResources: [null, null, null, null, null, null, null, null, {}, {namespaceIsolation: true}]
+  networkResources: [null, null, null, null, null, null, null, null, {}, {namespaceIsolation: false}]
 
 # NAMESPACE stands for the policy's own.
 exemptions:
@@ -81,7 +81,19 @@ changes:
 - container: {resources: {limits: {nvidia.com/gpu: 0}}}
 - container: {resources: {limits: {nvidia.com/gpu: 0Ki, nvidia.com/gpumem: 1}}}
 - container: {resources: {limits: {nvidia.com/gpu: '0.0', example.com/vf: 1}}}
+- container: {resources: {limits: {nvidia.com/gpu: 10E}}}
+- container: {resources: {limits: {nvidia.com/gpu: '+01', amd.com/gpu: '18446744073709551624'}}}
+- container: {resources: {limits: {nvidia.com/gpu: '1e4294967296'}}}
+- container: {resources: {limits: {nvidia.com/gpu: 1001k}}}
+- container: {resources: {limits: {nvidia.com/gpu: 1, nvidia.com/gpumem: 1000}}}
 - container: {resources: {limits: {nvidia.com/mig-1g.5gb: 1}}}
+- container: {securityContext: {capabilities: {add: [sys_admin]}}}
+- container: {securityContext: {capabilities: {add: [SYS_ADMIN]}}}
+- env: {name: NVIDIA_GPU_MEMORY_LIMIT, value: 9Gi}
+  pod: {metadata: {annotations: {nvidia.com/container.main.gpu-memory.request: 1Gi}}}
+- pod: {metadata: {annotations: {nvidia.com/container.main.gpus.devices: all}}}
+- pod: {spec: {volumes: [{name: v, hostPath: {path: /data/new, type: DirectoryOrCreate}}]}}
+  container: {volumeMounts: [{name: v, mountPath: /a, readOnly: true}]}
 - container: {resources: {limits: {koordinator.sh/gpu-core: 1}}}
 - container: {resources: {limits: {volcano.sh/vgpu-number: 1, aliyun.com/gpu-mem: 1}}}
 - container: {resources: {limits: {huawei.com/Ascend910: 1, amd.com/gpu: 1}}}

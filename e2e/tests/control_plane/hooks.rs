@@ -240,6 +240,48 @@ fn the_example_waits_for_its_kind_and_converts_through_a_rotation() {
     cluster.kubectl("get caches.v2.example.com").ok();
 }
 
+fn watches_with(cluster: &ControlPlane, entries: &Value) -> PathBuf {
+    fs::write(
+        cluster.file("never.yml"),
+        "[{hosts: localhost, tasks: [{fail: {msg: never}}]}]",
+    )
+    .unwrap();
+    fs::write(cluster.file("watches.yaml"), entries.to_string()).unwrap();
+    cluster.file("watches.yaml")
+}
+
+#[test]
+fn a_kind_that_can_never_come_stops_the_start_and_protected_namespaces_are_spared() {
+    let cluster = ControlPlane::start();
+    let hook_on = |kind: &str, mut settings: Value| {
+        settings["playbook"] = "never.yml".into();
+        settings["path"] = format!("/{}", kind.to_lowercase()).into();
+        json!({"version": "v1", "kind": kind, "webhooks": {"validating": [settings]}})
+    };
+    for (kind, cause) in [
+        ("Configmap", "did you mean ConfigMap?"),
+        ("Deployment", "v1 has no kind"),
+    ] {
+        let watches = watches_with(&cluster, &json!([hook_on(kind, json!({}))]));
+        let mut hooks = cluster.spawn_hooks(&ANSIBLE.join("python3"), &watches, &[]);
+        assert_eq!(hooks.process.finish(), Some(1));
+        says(&hooks.log(), &[kind, cause]);
+    }
+
+    let entries = json!([
+        hook_on("ConfigMap", json!({})),
+        hook_on("ServiceAccount", json!({"namespaceSelector": {}}))
+    ]);
+    let _hooks = cluster.hooks(&watches_with(&cluster, &entries), &["--workers=1"]);
+    let create = |namespace: &str, resource: &str| {
+        let path = format!("/api/v1/namespaces/{namespace}/{resource}?dryRun=All");
+        cluster.post(&path, &json!({"metadata": {"name": "a"}}))
+    };
+    wait("the entries", || create("default", "configmaps").is_denied());
+    create("kube-system", "configmaps").ok();
+    says(&create("kube-system", "serviceaccounts").denial(), &["never"]);
+}
+
 #[test]
 fn a_missing_ansible_stops_the_start() {
     let cluster = ControlPlane::start();

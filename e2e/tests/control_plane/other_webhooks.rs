@@ -1,7 +1,13 @@
 //! Podusher among other mutating webhooks, which run before or after it by their names.
 
+use std::{
+    sync::{Mutex, mpsc},
+    thread,
+};
+
 use podusher_e2e::{
-    ControlPlane, Identity, MUTATING, NAMESPACE, Server, free_port, items, network, pod, says, wait, wait_for, yaml,
+    ControlPlane, Identity, MUTATING, NAMESPACE, POLICIES, Server, free_port, items, network, pod, says, text, wait,
+    wait_for, yaml,
 };
 use podusher_webhook::review::{Request, Response};
 use serde_json::{Value, json};
@@ -111,7 +117,7 @@ fn an_injected_sidecar_is_guarded_and_an_undone_guard_is_denied() {
     });
     cluster.apply_policy(
         "p",
-        "features: {securityContext: {}, nvidiaGpuEnv: {}, defaultScheduler: {}}",
+        "features: {securityContext: {}, nvidiaGpuEnv: {}, defaultScheduler: {schedulerName: batch}}",
     );
 
     let admitted = cluster.try_pod("default", &pod("{}")).ok();
@@ -233,4 +239,88 @@ fn the_early_configuration_exists_only_while_it_is_needed_and_is_kept_like_the_o
     await_ownership();
     cluster.apply_policy("p", &format!("early: true\nmode: Warn\n{scheduler}"));
     await_absence();
+}
+
+#[test]
+fn what_a_later_webhook_adds_is_served_or_refused_with_the_cause() {
+    let cluster = ControlPlane::start();
+    cluster.install_multus_crd();
+    cluster
+        .create_network(&network("default", "sriov", "example.com/vf"))
+        .ok();
+    let profile = json!({"type": "Localhost", "localhostProfile": "tight.json"});
+    let added = json!({
+        "network": {"metadata": {"annotations": {NETWORKS: "sriov"}}},
+        "profile": {"spec": {"securityContext": {"seccompProfile": profile}}},
+    });
+    let _later = neighbour(&cluster, "zz-later", &json!({}), move |pod| {
+        match added.get(text(&pod["metadata"]["name"])) {
+            Some(changes) => merging(pod, changes),
+            None => json!([]),
+        }
+    });
+    let _operator = cluster.operator(&[]);
+    let create = |name: &str| {
+        let mut sent = pod("{}");
+        sent["metadata"]["name"] = name.into();
+        cluster.try_pod("default", &sent)
+    };
+
+    // The first call is spared, so the API server makes no second.
+    cluster.apply_policy("p", "features: {networkResources: {}}");
+    says(
+        &create("network").denial(),
+        &["lacks example.com/vf", "run before Podusher's"],
+    );
+
+    cluster.apply_policy(
+        "p",
+        "features: {networkResources: {}, podSecurity: {level: Restricted}}",
+    );
+    assert_eq!(
+        create("network").ok()["spec"]["containers"][0]["resources"]["limits"]["example.com/vf"],
+        "1"
+    );
+    let spec = &create("profile").ok()["spec"];
+    assert_eq!(spec["securityContext"]["seccompProfile"], profile);
+    assert_eq!(spec["containers"][0]["securityContext"]["seccompProfile"], Value::Null);
+}
+
+#[test]
+fn an_edit_between_the_two_calls_denies_no_pod_for_a_new_fix_and_admits_none_that_both_refuse() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&[]);
+    let rules = "[{name: r, validations: [{expression: '!has(object.spec.hostname)'}]}]";
+    let (arrived, has_arrived) = mpsc::channel();
+    let (release, is_released) = mpsc::channel::<()>();
+    let is_released = Mutex::new(is_released);
+    let _slow = neighbour(&cluster, "zz-slow", &json!({}), move |pod| {
+        if pod["metadata"]["name"] == "held" {
+            arrived.send(()).unwrap();
+            is_released.lock().unwrap().recv().unwrap();
+        }
+        json!([])
+    });
+
+    for (hostname, generation) in [(Value::Null, 2), (json!("a"), 4)] {
+        cluster.apply_policy("p", &format!("{{features: {{securityContext: {{}}}}, rules: {rules}}}"));
+        let mut held = pod("{}");
+        (held["metadata"]["name"], held["spec"]["hostname"]) = ("held".into(), hostname.clone());
+        let reply = thread::scope(|scope| {
+            let creation = scope.spawn(|| cluster.try_pod("default", &held));
+            has_arrived.recv().unwrap();
+            cluster
+                .patch(
+                    &format!("{POLICIES}/p"),
+                    &json!({"spec": {"features": {"accelerators": {}}}}),
+                )
+                .ok();
+            wait("the edit to be loaded", || {
+                operator.log().contains(&format!("generation={generation}"))
+            });
+            release.send(()).unwrap();
+            creation.join().unwrap()
+        });
+        assert_eq!(reply.is_ok(), hostname.is_null(), "{}", reply.text);
+    }
 }

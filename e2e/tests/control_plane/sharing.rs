@@ -1,6 +1,6 @@
 //! What a sharing scheme needs of the cluster around its Pods.
 
-use podusher_e2e::{Api, ControlPlane, pod, policy, says, wait, yaml};
+use podusher_e2e::{Api, ControlPlane, pod, says, wait};
 use serde_json::{Value, json};
 
 #[test]
@@ -39,7 +39,7 @@ fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
 }
 
 #[test]
-fn allocations_are_reviewed_only_where_their_scheme_is_on() {
+fn allocations_are_left_to_the_writers_or_else_to_the_clusters_controllers() {
     let cluster = ControlPlane::start();
     for namespace in ["shared", "whole"] {
         cluster.namespace(namespace, &json!({"gpus": namespace}));
@@ -51,10 +51,28 @@ fn allocations_are_reviewed_only_where_their_scheme_is_on() {
         "shared",
         "match: {namespaceSelector: {matchLabels: {gpus: shared}}}\nfeatures: {accelerators: {sharing: [{scheme: hami}]}}",
     );
-    let annotate = |namespace: &str, key: &str| {
+    let [tenant, scheduler] = [
+        "system:serviceaccount:whole:default",
+        "system:serviceaccount:hami:scheduler",
+    ];
+    cluster.grant("scheduler", &json!({"kind": "User", "name": scheduler}));
+    cluster
+        .kubectl(&format!(
+            "-n whole create rolebinding tenant --clusterrole=cluster-admin --user={tenant}"
+        ))
+        .ok();
+    let [tenant, scheduler] = [tenant, scheduler].map(|user| cluster.as_user(user, &[]));
+    let annotate_as = |user: &Api, namespace: &str, key: &str| {
         let path = format!("/api/v1/namespaces/{namespace}/pods/pod?dryRun=All");
-        cluster.patch(&path, &json!({"metadata": {"annotations": {key: "a"}}}))
+        user.patch(&path, &json!({"metadata": {"annotations": {key: "a"}}}))
     };
+    let annotate = |namespace: &str, key: &str| annotate_as(&cluster, namespace, key);
+    wait("the tenant's role", || annotate_as(&tenant, "whole", "a").is_ok());
+    says(
+        &annotate_as(&tenant, "whole", "hami.io/vgpu-node").denial(),
+        &["lacks the cluster-wide right to patch Pods"],
+    );
+    annotate("whole", "hami.io/vgpu-node").ok();
     says(
         &annotate("shared", "hami.io/vgpu-node").denial(),
         &["\"admin\"", "writers"],
@@ -66,23 +84,10 @@ fn allocations_are_reviewed_only_where_their_scheme_is_on() {
         &["failed calling webhook"],
     );
     annotate("shared", "hami.io/gpu-scheduler-policy").ok();
-    annotate("shared", "volcano.sh/vgpu-node").ok();
-    annotate("whole", "hami.io/vgpu-node").ok();
-}
-
-#[test]
-fn a_scheduler_name_that_was_left_at_its_default_is_pointed_out() {
-    let cluster = ControlPlane::start();
-    let _operator = cluster.operator(&[]);
-    cluster.apply_policy("first", "features: {accelerators: {}}");
-    let warnings = |spec: &str| {
-        let output = cluster.kubectl_with("apply -f -", &policy("p", &yaml(spec)).to_string());
-        assert_eq!(output.code, Some(0), "{}", output.stderr);
-        output.stderr
-    };
+    annotate_as(&scheduler, "shared", "volcano.sh/vgpu-node").ok();
+    annotate_as(&scheduler, "whole", "hami.io/vgpu-node").ok();
     says(
-        &warnings("features: {defaultScheduler: {}}"),
-        &["Warning", "schedulerName", "t9k-scheduler", "Pending"],
+        &annotate_as(&tenant, "whole", "hami.io/vgpu-node").text,
+        &["failed calling webhook"],
     );
-    assert_eq!(warnings("features: {defaultScheduler: {schedulerName: volcano}}"), "");
 }

@@ -54,7 +54,7 @@ fn policies_with_distinct_selectors_converge_with_bounded_writes() {
 fn a_cut_watch_and_an_expired_resource_version_lose_no_change() {
     let mut cluster = ControlPlane::start();
     let operator = cluster.operator(&[]);
-    cluster.apply_policy("gone", "features: {defaultScheduler: {}}");
+    cluster.apply_policy("gone", "features: {defaultScheduler: {schedulerName: batch}}");
     cluster.apply_policy("kept", GUARD);
     // The new API server's history starts after the version that the frozen replica last saw.
     operator.signal("STOP");

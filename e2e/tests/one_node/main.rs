@@ -17,6 +17,7 @@ mod olm;
 mod outage;
 mod plugin;
 mod pod_security;
+mod quantities;
 mod resilience;
 mod tenants;
 mod upgrade;

@@ -6,12 +6,15 @@ use podusher_e2e::{binary, items, release, run, text, yaml};
 use serde_json::{Map, Value, json};
 
 /// CEL rules, added since the release, that read only released fields. No program can tell whether such a rule refuses
-/// a policy that worked, so list it here once you have made sure that it does not.
-const HARMLESS_RULES: &[&str] = &[];
+/// a stored policy, so list it here once you have made sure that it does not.
+const HARMLESS_RULES: &[&str] = &[
+    // The API server wrote the former default into each.
+    "has(self.schedulerName) || !self.enabled",
+];
 
-/// Fields whose default may leave the schema. The API server wrote it into every policy that a release stored, so only
+/// Fields whose default was unsafe, and has changed. The API server wrote it into every policy that a release stored, so only
 /// a new policy sees the difference.
-const DEFAULTS_LEFT_TO_CODE: &[&str] = &[
+const CHANGED_DEFAULTS: &[&str] = &[
     ".spec.features.defaultScheduler.schedulerName",
     ".spec.features.networkResources.namespaceIsolation",
 ];
@@ -82,7 +85,7 @@ fn compare(path: &str, old: &Value, new: &Value, faults: &mut Vec<String>) {
     }
     let added = entries(new).filter(|(keyword, _)| old.get(keyword).is_none());
     for (keyword, _) in entries(old).chain(added) {
-        if keyword == "default" && new[keyword].is_null() && DEFAULTS_LEFT_TO_CODE.contains(&path) {
+        if keyword == "default" && CHANGED_DEFAULTS.contains(&path) {
             continue;
         }
         if !is_no_tighter(keyword, &old[keyword], &new[keyword]) {

@@ -2,7 +2,7 @@ apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
   annotations:
-    alm-examples: "[{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"warn-first\"},\"spec\":{\"features\":{\"nvidiaGpuEnv\":{},\"securityContext\":{}},\"mode\":\"Warn\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"tenants\"},\"spec\":{\"features\":{\"nvidiaGpuEnv\":{},\"securityContext\":{}},\"match\":{\"namespaceSelector\":{\"matchLabels\":{\"tenant\":\"true\"}}}}}]"
+    alm-examples: "[{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"warn-first\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"mode\":\"Warn\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"tenants\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"match\":{\"namespaceSelector\":{\"matchLabels\":{\"tenant\":\"true\"}}}}}]"
     capabilities: Seamless Upgrades
     categories: Security, AI/Machine Learning, Networking
     containerImage: podusher:0.2.0
@@ -182,6 +182,12 @@ spec:
           - runtimeclasses
           verbs:
           - get
+        - apiGroups:
+          - authorization.k8s.io
+          resources:
+          - subjectaccessreviews
+          verbs:
+          - create
         - apiGroups:
           - openreports.io
           resourceNames:

@@ -74,6 +74,7 @@ spec:
                       description: From this time on, such as 2030-01-01T00:00:00Z, the exemption lifts nothing.
                       format: date-time
                       maxLength: 64
+                      nullable: true
                       type: string
                     from:
                       description: "What is lifted: names of features or rules, or \"*\" for the whole policy."
@@ -93,6 +94,7 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                     images:
                       description: Narrows the exemption to images that match one of these globs, where * is any text and ? one character. Guards are lifted for the containers that match; anything else only if all of the Pod's containers do.
@@ -102,6 +104,7 @@ spec:
                         type: string
                       maxItems: 64
                       minItems: 1
+                      nullable: true
                       type: array
                     name:
                       description: Names the exemption in status and explanations.
@@ -110,6 +113,7 @@ spec:
                       type: string
                     namespaceSelector:
                       description: The Pod's namespace has these labels.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: Requirements on labels.
@@ -146,14 +150,17 @@ spec:
                               message: In and NotIn need values; Exists and DoesNotExist take none
                               rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                           maxItems: 32
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
+                            nullable: true
                             type: string
                           description: Labels that must have exactly these values.
                           maxProperties: 32
+                          nullable: true
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
@@ -165,9 +172,11 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                     podSelector:
                       description: Narrows the exemption to Pods with these labels.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: Requirements on labels.
@@ -204,14 +213,17 @@ spec:
                               message: In and NotIn need values; Exists and DoesNotExist take none
                               rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                           maxItems: 32
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
+                            nullable: true
                             type: string
                           description: Labels that must have exactly these values.
                           maxProperties: 32
+                          nullable: true
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
@@ -227,6 +239,7 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                     users:
                       description: The request comes from one of these users. A workload's Pods are requested by its controller.
@@ -236,6 +249,7 @@ spec:
                         type: string
                       maxItems: 256
                       minItems: 1
+                      nullable: true
                       type: array
                   required:
                   - from
@@ -354,7 +368,7 @@ spec:
                           description: A sharing scheme that the cluster runs.
                           properties:
                             schedulerName:
-                              description: "For kai and ascendVolcano: the name of its scheduler, if that is not kai-scheduler or volcano."
+                              description: "For kai, koordinator and ascendVolcano: the name of its scheduler, if that is not kai-scheduler, koord-scheduler or volcano."
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
@@ -411,12 +425,15 @@ spec:
                         description: Set to false to turn the feature off and keep its settings.
                         type: boolean
                       schedulerName:
-                        default: t9k-scheduler
-                        description: Replaces a schedulerName that is default-scheduler or empty. Pods stay Pending unless this scheduler runs.
+                        description: Replaces a schedulerName that is default-scheduler or empty. Pods stay Pending unless this scheduler runs. It is required.
                         maxLength: 253
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: ".schedulerName"
+                      message: is required; name the scheduler that the cluster runs, such as volcano
+                      rule: has(self.schedulerName) || !self.enabled
                   networkResources:
                     description: Gives Pods the device resources of the Multus networks that they name.
                     nullable: true
@@ -481,8 +498,8 @@ spec:
                         - label
                         x-kubernetes-list-type: map
                       namespaceIsolation:
-                        default: false
-                        description: If true, a Pod may use only the networks of its own namespace and of globalNamespaces.
+                        default: true
+                        description: If true, a Pod may use only the networks of its own namespace, of globalNamespaces, and of the injections that it asks for.
                         type: boolean
                       resourceNameKeys:
                         default:
@@ -585,7 +602,7 @@ spec:
                                   type: string
                                 readOnly:
                                   default: false
-                                  description: "If true, every mount of such a volume must have readOnly: true."
+                                  description: "If true, every mount of such a volume must have readOnly: true, and is made read-only all the way down. The volume may not create its path."
                                   type: boolean
                               required:
                               - pathPrefix
@@ -621,7 +638,7 @@ spec:
                     properties:
                       allowPrivilegeEscalation:
                         default: Deny
-                        description: "What to do about allowPrivilegeEscalation: true. Deny refuses the Pod; Mutate sets it to false, with a warning. Both set it to false where it is unset."
+                        description: "What to do about allowPrivilegeEscalation: true. Deny refuses the Pod; Mutate sets it to false, with a warning. Both set it to false where it is unset. The capability SYS_ADMIN counts as escalation, unless podSecurity.allow.capabilities lists it."
                         enum:
                         - Ignore
                         - Mutate
@@ -647,6 +664,7 @@ spec:
                 type: string
               match:
                 description: The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
+                nullable: true
                 properties:
                   matchConditions:
                     description: CEL expressions that must all be true. They read object, oldObject, request and namespaceObject.
@@ -668,12 +686,14 @@ spec:
                       - name
                       type: object
                     maxItems: 16
+                    nullable: true
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
                   namespaceSelector:
                     description: Selects namespaces by their labels.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: Requirements on labels.
@@ -710,19 +730,23 @@ spec:
                             message: In and NotIn need values; Exists and DoesNotExist take none
                             rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                         maxItems: 32
+                        nullable: true
                         type: array
                         x-kubernetes-list-type: atomic
                       matchLabels:
                         additionalProperties:
                           maxLength: 63
+                          nullable: true
                           type: string
                         description: Labels that must have exactly these values.
                         maxProperties: 32
+                        nullable: true
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
                   podSelector:
                     description: Selects Pods by their labels. A Pod's author chooses those, so this is no boundary for a guard.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: Requirements on labels.
@@ -759,14 +783,17 @@ spec:
                             message: In and NotIn need values; Exists and DoesNotExist take none
                             rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
                         maxItems: 32
+                        nullable: true
                         type: array
                         x-kubernetes-list-type: atomic
                       matchLabels:
                         additionalProperties:
                           maxLength: 63
+                          nullable: true
                           type: string
                         description: Labels that must have exactly these values.
                         maxProperties: 32
+                        nullable: true
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic

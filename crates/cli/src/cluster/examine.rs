@@ -89,7 +89,7 @@ impl FactSource for &Cluster {
         for key in missing.0 {
             match podusher_client::get(&self.client, &key.path()).await {
                 Ok(object) => facts.assume(key, object.as_ref()),
-                Err(error) => facts.insert(key, Err(explain(&error.into()))),
+                Err(error) => facts.record(key, Err(explain(&error.into()))),
             }
         }
     }

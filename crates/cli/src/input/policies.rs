@@ -33,7 +33,7 @@ pub fn policies(objects: &[Object], mode: Option<Mode>) -> Result<Vec<Arc<Policy
     ensure!(!compiled.is_empty(), "there is no AdmissionPolicy in the policy files");
     // Only now, so that an error is never buried under them.
     for (name, policy) in &compiled {
-        for warning in policy.warnings() {
+        for warning in [policy.warnings(), policy.expired_exemptions(jiff::Timestamp::now())].concat() {
             output::note(&format!("warning: {}: {warning}", sources[name].place));
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::types::RuntimeType;
+use crate::model::device_count::NotACount;
 
 /// An error of evaluation. None repeats a value from the Pod, which might be a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,6 +48,11 @@ pub(crate) enum Error {
     NotQuantity,
     #[error("the quantity is not an integer")]
     QuantityNotInteger,
+    #[error("the limit on {quoted_resource} {reason}")]
+    NotACount {
+        quoted_resource: Box<str>,
+        reason: NotACount,
+    },
 
     #[error("the index is out of range")]
     IndexOutOfRange,

@@ -101,7 +101,7 @@ impl<T, F: FnMut(&Facts, Effort) -> Attempt<T>> Evaluation for F {
 
 /// Where facts come from: watches and lookups in the operator, or files in the plugin.
 pub trait FactSource {
-    /// Must [insert](Facts::insert) every one of `missing`, if only as a lookup that failed.
+    /// Must [record](Facts::record) every one of `missing`, if only as a lookup that failed.
     fn supply(&mut self, missing: Missing, purpose: Purpose, facts: &mut Facts) -> impl Future<Output = ()>;
 }
 

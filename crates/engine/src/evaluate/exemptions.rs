@@ -108,11 +108,7 @@ pub(super) fn explain_denials(
         finding.help.clone_from(&policy.help);
         if let Some(exemption) = expired.iter().find(|expired| expired.lifts_finding(finding, &images)) {
             let (name, expiry) = (&exemption.source.name, exemption.source.expires.unwrap_or_default());
-            let note = format!("the exemption {} expired at {expiry}", quoted(name));
-            finding.remedy = match &*finding.remedy {
-                "" => note.into(),
-                remedy => format!("{remedy}; {note}").into(),
-            };
+            finding.add_to_remedy(&format!("the exemption {} expired at {expiry}", quoted(name)));
         }
     }
 }

@@ -8,7 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::evaluator::Evaluator;
 use crate::{
     features::reviewed_annotations,
-    model::finding::{Check, Finding},
+    model::{
+        finding::{Check, Finding},
+        text::quoted,
+    },
     policy::{Policy, matching::Matched},
     subject::pod::{Container, PodView},
 };
@@ -22,12 +25,11 @@ pub(super) fn is_reviewed(stored: PodView<'_>, pod: PodView<'_>) -> bool {
     !same_images || annotations_under_review(stored).ne(annotations_under_review(pod))
 }
 
-/// Whether an update changes an annotation in which one of the policy's sharing schemes records an allocation.
+/// Whether an update changes an annotation in which a sharing scheme records an allocation, and the policy guards it.
 pub(super) fn changes_allocations(policy: &Policy, changed_keys: &[&str]) -> bool {
-    let patterns = &policy.needs().allocation_annotations;
-    patterns
-        .iter()
-        .any(|pattern| changed_keys.iter().any(|key| pattern.matches(key)))
+    let needs = policy.needs();
+    let mut patterns = needs.allocation_annotations.union(&needs.tenant_annotations);
+    patterns.any(|pattern| changed_keys.iter().any(|key| pattern.matches(key)))
 }
 
 /// Whether a policy cannot be evaluated even for the stored Pod, which must not keep it from losing its finalizers.
@@ -79,12 +81,14 @@ pub(super) fn check_features(
         let before = before.report.into_findings(&mut evaluator.report.missing);
         let known: BTreeSet<_> = before.iter().map(Finding::identity).collect();
 
-        for finding in findings {
+        for mut finding in findings {
             let identity = finding.identity();
             // An error or a limit says nothing of the Pod, so the same one before excuses nothing.
             let was_already_so = matches!(finding.check, Check::Feature(_)) && known.contains(&identity);
-            if was_already_so && !loses_exemption(matched.policy, &finding, &swaps) {
-                continue;
+            match lost_exemption(matched.policy, &finding, &swaps) {
+                Some(name) => finding.add_to_remedy(&format!("the new image leaves the exemption {}", quoted(name))),
+                None if was_already_so => continue,
+                None => {}
             }
             // Several policies that find the same say it once.
             if !evaluator.report.is_full() && reported.insert((finding.effect, identity)) {
@@ -116,9 +120,9 @@ fn swapped_images<'a>(stored: PodView<'a>, pod: PodView<'a>) -> BTreeMap<&'a str
     swaps
 }
 
-/// Whether the finding may have been exempt for the sake of an image that the update replaces. The exemption's other
+/// An exemption that may have lifted the finding for the sake of an image that the update replaces. Its other
 /// conditions do not count: whoever created the Pod may have met those that this requester does not.
-fn loses_exemption(policy: &Policy, finding: &Finding, swaps: &BTreeMap<&str, Swap<'_>>) -> bool {
+fn lost_exemption<'p>(policy: &'p Policy, finding: &Finding, swaps: &BTreeMap<&str, Swap<'_>>) -> Option<&'p str> {
     for exemption in &policy.parts.exemptions {
         if !exemption.lifts_source_of(finding) {
             continue;
@@ -129,8 +133,8 @@ fn loses_exemption(policy: &Policy, finding: &Finding, swaps: &BTreeMap<&str, Sw
             None => swaps.values().any(leaves_it),
         };
         if is_lost {
-            return true;
+            return Some(&exemption.source.name);
         }
     }
-    false
+    None
 }

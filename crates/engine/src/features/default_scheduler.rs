@@ -46,20 +46,17 @@ impl Feature for DefaultScheduler {
     const NAME: &'static str = "defaultScheduler";
     const STAGE: Stage = Stage::Provide;
 
-    type Spec = api::DefaultScheduler;
-
-    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self> {
-        // The API server has filled the default in, so one that was written out cannot be told from it.
-        if spec.enabled && spec.scheduler_name == Self::Spec::default().scheduler_name {
-            let message = format!(
-                "is the default, {}. Pods stay Pending unless a scheduler of that name runs",
-                spec.scheduler_name
+    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+        let spec = features.default_scheduler.as_ref().filter(|spec| spec.enabled)?;
+        let Some(name) = spec.scheduler_name.clone() else {
+            let field = "spec.features.defaultScheduler.schedulerName";
+            problems.add(
+                field,
+                "is required; name the scheduler that the cluster runs, such as volcano",
             );
-            problems.warn("spec.features.defaultScheduler.schedulerName", message);
-        }
-        spec.enabled.then_some(Self {
-            name: spec.scheduler_name,
-        })
+            return None;
+        };
+        Some(Self { name })
     }
 
     fn needs(&self) -> Needs {

@@ -1,7 +1,6 @@
 //! What a feature declares, and the form in which the rest of the engine holds one without knowing its type.
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use podusher_api::Features;
 
 use crate::{
     model::problem::Problems,
@@ -34,11 +33,10 @@ pub(crate) trait Feature: Settings + Sized {
     /// The annotations that it checks, so that updates of them are reviewed. A domain stands for all of its keys.
     const ANNOTATIONS: &'static [&'static str] = &[];
 
-    /// What stands under that key.
-    type Spec: DeserializeOwned;
-
     /// `None` if the policy leaves the feature off. Its problems count either way.
-    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self>;
+    ///
+    /// It is given all of `spec.features`, since a default can depend on what else the policy has on.
+    fn compile(features: &Features, problems: &mut Problems) -> Option<Self>;
 
     /// Which requests the API server must send us.
     fn needs(&self) -> Needs;
@@ -76,9 +74,8 @@ pub(crate) trait Spelling {
     const NAME: &'static str;
 
     type Feature: Feature;
-    type Spec: DeserializeOwned;
 
-    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self::Feature>;
+    fn compile(features: &Features, problems: &mut Problems) -> Option<Self::Feature>;
 }
 
 type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Report);
@@ -90,8 +87,7 @@ pub(crate) struct Registration {
     pub(crate) spelling_of: Option<&'static str>,
     pub(crate) stage: Stage,
     pub(crate) annotations: &'static [&'static str],
-    /// Takes the whole of `spec.features`.
-    pub(crate) compile: fn(&Value, &mut Problems) -> Option<Enabled>,
+    pub(crate) compile: fn(&Features, &mut Problems) -> Option<Enabled>,
     pub(crate) review: Pass,
     pub(crate) check: Pass,
 }
@@ -103,7 +99,7 @@ impl Registration {
             spelling_of: None,
             stage: F::STAGE,
             annotations: F::ANNOTATIONS,
-            compile: |features, problems| compile(F::NAME, F::compile, features, problems),
+            compile: |features, problems| Some(enabled(F::NAME, F::compile(features, problems)?)),
             review: review::<F>,
             check: check::<F>,
         }
@@ -114,34 +110,21 @@ impl Registration {
             name: S::NAME,
             spelling_of: Some(S::Feature::NAME),
             annotations: &[],
-            compile: |features, problems| compile(S::NAME, S::compile, features, problems),
+            compile: |features, problems| Some(enabled(S::NAME, S::compile(features, problems)?)),
             ..Self::of::<S::Feature>()
         }
     }
 }
 
-fn compile<Spec: DeserializeOwned, F: Feature>(
-    name: &'static str,
-    compile_spec: fn(Spec, &mut Problems) -> Option<F>,
-    features: &Value,
-    problems: &mut Problems,
-) -> Option<Enabled> {
-    let spec = match Spec::deserialize(features.get(name)?) {
-        Ok(spec) => spec,
-        Err(error) => {
-            problems.add(&format!("spec.features.{name}"), error);
-            return None;
-        }
-    };
-    let feature = compile_spec(spec, problems)?;
-    Some(Enabled {
+fn enabled<F: Feature>(name: &'static str, feature: F) -> Enabled {
+    Enabled {
         name,
         needs: feature.needs(),
         pattern_bytes: feature.pattern_bytes(),
         settings: Box::new(feature),
         settled: |enabled| enabled.settings_of::<F>()?.settled(),
         fills: |enabled| enabled.settings_of::<F>()?.fills(),
-    })
+    }
 }
 
 fn review<'a, F: Feature>(

@@ -1,11 +1,14 @@
 //! `securityContext`: keeps containers from running privileged or gaining privileges.
 
 use podusher_api::{self as api, Action};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::feature::{Feature, Stage};
 use crate::{
-    model::{json::positions, problem::Problems},
+    model::{
+        json::{items, text},
+        problem::Problems,
+    },
     review::{
         fill::Fill,
         needs::Needs,
@@ -20,8 +23,10 @@ use crate::{
 };
 
 const ESCALATION: &str = "allowPrivilegeEscalation";
-/// The API server refuses this spelling beside escalation false, and accepts `SYS_ADMIN`.
-const SYS_ADMIN: &str = "CAP_SYS_ADMIN";
+/// Runtimes read these in any case of letters. containerd grants the first, CRI-O the second too, and both the last.
+const GIVE_SYS_ADMIN: [&str; 3] = ["SYS_ADMIN", REFUSED_BY_API_SERVER, "ALL"];
+/// The one spelling that the API server refuses beside escalation false.
+const REFUSED_BY_API_SERVER: &str = "CAP_SYS_ADMIN";
 /// In the API server's CEL, of the container `c`.
 const IS_PRIVILEGED: &str = "c.?securityContext.?privileged.orValue(false)";
 
@@ -29,18 +34,45 @@ const IS_PRIVILEGED: &str = "c.?securityContext.?privileged.orValue(false)";
 pub(super) struct SecurityContext {
     privileged: Action,
     escalation: Action,
+    /// Those that the policy's `podSecurity` allows.
+    allowed_capabilities: Vec<String>,
+}
+
+impl SecurityContext {
+    fn refuses_capability(&self, name: &str) -> bool {
+        // Go's upper case is Unicode's too, so that a long s counts as an S.
+        let gives_sys_admin = GIVE_SYS_ADMIN.contains(&name.to_uppercase().as_str());
+        let is_allowed = name != REFUSED_BY_API_SERVER && self.allowed_capabilities.iter().any(|own| own == name);
+        gives_sys_admin && !is_allowed
+    }
+
+    fn plainly_adds_no_sys_admin(&self) -> Clause {
+        const MAX_NAME: usize = 32;
+        let mut refused = GIVE_SYS_ADMIN.to_vec();
+        refused.retain(|name| self.refuses_capability(name));
+        let mut test = format!(
+            r#"size(x) <= {MAX_NAME} && x.matches("^[A-Z_]+$") && !(x in {})"#,
+            json!(refused)
+        );
+        if self.privileged == Action::Ignore {
+            test = format!("{IS_PRIVILEGED} || {test}");
+        }
+        Clause::each_item(List::AddedCapabilities, &test)
+    }
 }
 
 impl Feature for SecurityContext {
     const NAME: &'static str = "securityContext";
     const STAGE: Stage = Stage::Guard;
 
-    type Spec = api::SecurityContext;
-
-    fn compile(spec: Self::Spec, _: &mut Problems) -> Option<Self> {
-        spec.enabled.then_some(Self {
+    fn compile(features: &api::Features, _: &mut Problems) -> Option<Self> {
+        let spec = features.security_context.as_ref().filter(|spec| spec.enabled)?;
+        let pod_security = features.pod_security.as_ref().filter(|spec| spec.enabled);
+        let allowances = pod_security.and_then(|spec| spec.allow.clone()).unwrap_or_default();
+        Some(Self {
             privileged: spec.privileged,
             escalation: spec.allow_privilege_escalation,
+            allowed_capabilities: allowances.capabilities,
         })
     }
 
@@ -54,7 +86,10 @@ impl Feature for SecurityContext {
             settled.require(Clause::pod(is_no_host_process("object.spec")));
             settled.require(Clause::each_container(is_no_host_process("c")));
         }
-        // No valid container is privileged, or adds CAP_SYS_ADMIN, beside this.
+        if self.escalation != Action::Ignore {
+            settled.require(self.plainly_adds_no_sys_admin());
+        }
+        // No valid container is privileged beside this.
         let cannot_escalate = format!("!c.?securityContext.?{ESCALATION}.orValue(true)");
         let test = match (self.privileged, self.escalation) {
             (Action::Ignore, Action::Ignore) => return Some(settled),
@@ -72,7 +107,7 @@ impl Feature for SecurityContext {
         }
         let tests = [
             format!("!c.?securityContext.?{ESCALATION}.hasValue() && !{IS_PRIVILEGED}"),
-            format!(r#"!("{SYS_ADMIN}" in {})"#, List::AddedCapabilities.cel()),
+            format!(r#"!("{REFUSED_BY_API_SERVER}" in {})"#, List::AddedCapabilities.cel()),
             is_no_host_process("c"),
             is_no_host_process("object.spec"),
             IS_NOT_WINDOWS.to_owned(),
@@ -118,7 +153,7 @@ fn guard(container: Container<'_>, spec: &Value, settings: &[Setting<'_, Securit
     // A container that stays privileged escalates by definition, and the API server refuses the pair.
     let stays_privileged = ignores_privilege && (is_privileged || is_host_process);
     if !stays_privileged {
-        guard_sys_admin(container, on_escalation, report);
+        guard_sys_admin(container, settings, report);
         guard_escalation(container, on_escalation, report);
     }
 }
@@ -128,7 +163,7 @@ fn host_process(owner: &Value) -> Option<bool> {
     owner["securityContext"]["windowsOptions"]["hostProcess"].as_bool()
 }
 
-/// The same in CEL.
+/// In the API server's CEL, of a container or a Pod's spec.
 fn is_no_host_process(owner: &str) -> String {
     format!("!{owner}.?securityContext.?windowsOptions.?hostProcess.orValue(false)")
 }
@@ -150,22 +185,35 @@ fn guard_privilege(container: Container<'_>, by: Setting<'_, SecurityContext>, r
     }
 }
 
-fn guard_sys_admin(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
-    let entries = positions(&container.json["securityContext"]["capabilities"]["add"], |name| {
-        name == SYS_ADMIN
-    });
-    if entries.is_empty() {
-        return;
-    }
-    let problem = "adds the capability CAP_SYS_ADMIN, which needs escalation";
-    let issue = Issue::in_container("capability", container, problem).remedy("remove it");
-    match by.escalation {
-        Action::Ignore => {}
-        Action::Deny => report.deny(by, issue),
-        Action::Mutate => {
-            let list = container.path(&["securityContext", "capabilities", "add"]);
-            report.overrule(by, issue, Edit::Drop(list, entries));
+/// `SYS_ADMIN` lets a container mount the node's devices, and to NVIDIA's runtime it is what privileged means.
+fn guard_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityContext>], report: &mut Report) {
+    let mut unwanted = Vec::new();
+    for (position, name) in items(&container.json["securityContext"]["capabilities"]["add"])
+        .iter()
+        .map(text)
+        .enumerate()
+    {
+        let mut refusing = settings.to_vec();
+        refusing.retain(|setting| setting.escalation != Action::Ignore && setting.refuses_capability(name));
+        let Some(by) = strictest(&refusing, |setting| setting.escalation) else {
+            continue;
+        };
+        let problem = format!("adds the capability {name}, which is an escalation");
+        let issue = Issue::in_container("capability", container, problem)
+            .about(name)
+            .remedy("remove it");
+        if by.escalation == Action::Deny {
+            report.deny(by, issue);
+        } else {
+            report.note_override(by, issue);
+            unwanted.push(position);
         }
+    }
+    if !unwanted.is_empty() {
+        report.edit(Edit::Drop(
+            container.path(&["securityContext", "capabilities", "add"]),
+            unwanted,
+        ));
     }
 }
 

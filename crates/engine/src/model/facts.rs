@@ -1,4 +1,7 @@
 //! What the engine is told about the cluster, and how it asks for more.
+//!
+//! Each question is a [`FactKey`], and its answer a [`Fact`]. An evaluation that meets a key with no answer notes it as
+//! [`Missing`], and is run again once its caller has asked the cluster.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,47 +9,17 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     json::{strings, text},
     names,
     objects::{Namespace, Network, Node},
+    request::User,
     text::quoted,
 };
 
-/// The outcome of looking an object up.
-#[derive(Debug)]
-pub enum Fact<T> {
-    /// It exists.
-    Found(Arc<T>),
-    /// It does not exist.
-    Absent,
-    /// The lookup failed, for this reason.
-    Failed(String),
-}
-
-impl<T> Clone for Fact<T> {
-    fn clone(&self) -> Self {
-        match self {
-            Self::Found(object) => Self::Found(object.clone()),
-            Self::Absent => Self::Absent,
-            Self::Failed(reason) => Self::Failed(reason.clone()),
-        }
-    }
-}
-
-impl<T> Fact<T> {
-    fn read(lookup: Result<Option<&Value>, impl fmt::Display>, keep: fn(&Value) -> T) -> Self {
-        match lookup {
-            Ok(Some(object)) => Self::Found(Arc::new(keep(object))),
-            Ok(None) => Self::Absent,
-            Err(reason) => Self::Failed(reason.to_string()),
-        }
-    }
-}
-
-/// Names an object that the engine needs. The engine asks only for names that are safe in a URL.
+/// A question about the cluster. The engine asks only for names that are safe in a URL.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FactKey {
     /// A Namespace.
@@ -55,6 +28,48 @@ pub enum FactKey {
     Node(String),
     /// A NetworkAttachmentDefinition, by namespace and name.
     Network(String, String),
+    /// Whether a user has a right in every namespace.
+    Right(Box<User>, Right),
+}
+
+/// A right that tells the cluster's own controllers and administrators from its tenants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Right {
+    /// To patch Pods.
+    PatchPods,
+}
+
+impl Right {
+    fn attributes(self) -> Value {
+        match self {
+            Self::PatchPods => json!({"verb": "patch", "group": "", "resource": "pods"}),
+        }
+    }
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::PatchPods => "the cluster-wide right to patch Pods",
+        })
+    }
+}
+
+/// The answer to a [`FactKey`].
+#[derive(Clone, Debug)]
+pub enum Fact {
+    /// The Namespace.
+    Namespace(Arc<Namespace>),
+    /// The Node.
+    Node(Arc<Node>),
+    /// The network.
+    Network(Arc<Network>),
+    /// The user has the right.
+    Granted,
+    /// There is no such object, or the user lacks the right.
+    Absent,
+    /// The lookup failed, for this reason.
+    Failed(String),
 }
 
 impl FactKey {
@@ -76,10 +91,11 @@ impl FactKey {
             Self::Namespace(name) => names::is_dns_label(name),
             Self::Node(name) => names::is_dns_subdomain(name),
             Self::Network(namespace, name) => names::is_dns_label(namespace) && names::is_dns_subdomain(name),
+            Self::Right(..) => true,
         }
     }
 
-    /// The object's path on the API server.
+    /// Where the API server answers it.
     pub fn path(&self) -> String {
         match self {
             Self::Namespace(name) => format!("/api/v1/namespaces/{name}"),
@@ -87,6 +103,33 @@ impl FactKey {
             Self::Network(namespace, name) => {
                 format!("/apis/k8s.cni.cncf.io/v1/namespaces/{namespace}/network-attachment-definitions/{name}")
             }
+            Self::Right(..) => "/apis/authorization.k8s.io/v1/subjectaccessreviews".into(),
+        }
+    }
+
+    /// What to post to its [path](Self::path). `None` for an object, which is simply read.
+    pub fn question(&self) -> Option<Value> {
+        let Self::Right(user, right) = self else {
+            return None;
+        };
+        let spec = json!({
+            "user": user.username,
+            "groups": user.groups,
+            "uid": user.uid,
+            "extra": user.extra,
+            "resourceAttributes": right.attributes(),
+        });
+        Some(json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}))
+    }
+
+    /// Keeps what is needed of the API server's answer.
+    fn read(&self, answer: &Value) -> Fact {
+        match self {
+            Self::Namespace(_) => Fact::Namespace(Namespace::new(answer).into()),
+            Self::Node(_) => Fact::Node(Node::new(answer).into()),
+            Self::Network(..) => Fact::Network(Network::new(strings(&answer["metadata"]["annotations"])).into()),
+            Self::Right(..) if answer["status"]["allowed"] == true => Fact::Granted,
+            Self::Right(..) => Fact::Absent,
         }
     }
 }
@@ -97,64 +140,99 @@ impl fmt::Display for FactKey {
             Self::Namespace(name) => write!(out, "namespace {}", quoted(name)),
             Self::Node(name) => write!(out, "node {}", quoted(name)),
             Self::Network(namespace, name) => write!(out, "network {}", quoted(&format!("{namespace}/{name}"))),
+            Self::Right(user, right) => write!(out, "whether {} has {right}", quoted(&user.username)),
         }
     }
 }
 
-/// The objects that an evaluation needs and was not given.
+/// The questions that an evaluation has, and that were not answered.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Missing(pub BTreeSet<FactKey>);
 
-/// The objects that have been looked up.
+/// The questions that have been answered.
 #[derive(Debug, Default)]
-pub struct Facts {
-    /// Namespaces by name.
-    pub namespaces: BTreeMap<String, Fact<Namespace>>,
-    /// Nodes by name.
-    pub nodes: BTreeMap<String, Fact<Node>>,
-    /// Networks by namespace and name.
-    pub networks: BTreeMap<(String, String), Fact<Network>>,
-}
+pub struct Facts(BTreeMap<FactKey, Fact>);
 
 impl Facts {
-    /// Records a lookup: the object as the API server gave it, `None` if there is none, or why it failed.
-    pub fn insert(&mut self, key: FactKey, lookup: Result<Option<&Value>, impl fmt::Display>) {
-        match key {
-            FactKey::Namespace(name) => {
-                self.namespaces.insert(name, Fact::read(lookup, Namespace::new));
-            }
-            FactKey::Node(name) => {
-                self.nodes.insert(name, Fact::read(lookup, Node::new));
-            }
-            FactKey::Network(namespace, name) => {
-                let keep = |object: &Value| Network::new(strings(&object["metadata"]["annotations"]));
-                self.networks.insert((namespace, name), Fact::read(lookup, keep));
-            }
+    /// Records an answer.
+    pub fn insert(&mut self, key: FactKey, fact: Fact) {
+        self.0.insert(key, fact);
+    }
+
+    /// Records a lookup: what the API server gave, `None` if it has no such object, or why it failed.
+    pub fn record(&mut self, key: FactKey, lookup: Result<Option<&Value>, impl fmt::Display>) {
+        match lookup {
+            Ok(answer) => self.assume(key, answer),
+            Err(reason) => self.insert(key, Fact::Failed(reason.to_string())),
         }
     }
 
     /// Records what is known without a lookup: the object, or that there is none.
     pub fn assume(&mut self, key: FactKey, object: Option<&Value>) {
-        self.insert(key, Ok::<_, std::convert::Infallible>(object));
+        let fact = object.map_or(Fact::Absent, |object| key.read(object));
+        self.insert(key, fact);
     }
 
-    pub(crate) fn namespace(&self, name: &str, missing: &mut Missing) -> Lookup<'_, Namespace> {
-        Lookup::new(self.namespaces.get(name), || FactKey::Namespace(name.into()), missing)
+    /// The answer to a question, if it has been recorded.
+    pub fn get(&self, key: &FactKey) -> Option<&Fact> {
+        self.0.get(key)
     }
 
-    pub(crate) fn node(&self, name: &str, missing: &mut Missing) -> Lookup<'_, Node> {
-        Lookup::new(self.nodes.get(name), || FactKey::Node(name.into()), missing)
+    /// Forgets the answers to all but some questions.
+    pub fn retain(&mut self, keep: impl Fn(&FactKey) -> bool) {
+        self.0.retain(|key, _| keep(key));
     }
 
-    pub(crate) fn network(&self, namespace: &str, name: &str, missing: &mut Missing) -> Lookup<'_, Network> {
-        let key = (namespace.to_owned(), name.to_owned());
-        Lookup::new(self.networks.get(&key), || FactKey::Network(key.0, key.1), missing)
+    pub(crate) fn namespace(&self, name: &str, missing: &mut Missing) -> Lookup<&Namespace> {
+        self.look_up(FactKey::Namespace(name.into()), missing, |fact| match fact {
+            Fact::Namespace(namespace) => Some(&**namespace),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn node(&self, name: &str, missing: &mut Missing) -> Lookup<&Node> {
+        self.look_up(FactKey::Node(name.into()), missing, |fact| match fact {
+            Fact::Node(node) => Some(&**node),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn network(&self, namespace: &str, name: &str, missing: &mut Missing) -> Lookup<&Network> {
+        self.look_up(
+            FactKey::Network(namespace.into(), name.into()),
+            missing,
+            |fact| match fact {
+                Fact::Network(network) => Some(&**network),
+                _ => None,
+            },
+        )
+    }
+
+    /// It is found if the user has it.
+    pub(crate) fn right(&self, user: &User, right: Right, missing: &mut Missing) -> Lookup<()> {
+        let key = FactKey::Right(user.clone().into(), right);
+        self.look_up(key, missing, |fact| matches!(fact, Fact::Granted).then_some(()))
+    }
+
+    fn look_up<'a, T>(&'a self, key: FactKey, missing: &mut Missing, found: fn(&'a Fact) -> Option<T>) -> Lookup<T> {
+        match self.0.get(&key) {
+            Some(Fact::Failed(reason)) => Lookup::Failed(LookupError {
+                key,
+                reason: reason.clone(),
+            }),
+            Some(fact) => found(fact).map_or(Lookup::Absent, Lookup::Found),
+            None if key.is_valid() => {
+                missing.0.insert(key);
+                Lookup::Pending
+            }
+            None => Lookup::Absent,
+        }
     }
 }
 
 /// A fact as an evaluation sees it.
-pub(crate) enum Lookup<'a, T> {
-    Found(&'a T),
+pub(crate) enum Lookup<T> {
+    Found(T),
     Absent,
     Failed(LookupError),
     /// Now noted as missing. The evaluation goes on only to name what else it needs.
@@ -166,25 +244,4 @@ pub(crate) enum Lookup<'a, T> {
 pub(crate) struct LookupError {
     pub(crate) key: FactKey,
     reason: String,
-}
-
-impl<'a, T> Lookup<'a, T> {
-    fn new(known: Option<&'a Fact<T>>, key: impl FnOnce() -> FactKey, missing: &mut Missing) -> Self {
-        match known {
-            Some(Fact::Found(object)) => Self::Found(object),
-            Some(Fact::Absent) => Self::Absent,
-            Some(Fact::Failed(reason)) => Self::Failed(LookupError {
-                key: key(),
-                reason: reason.clone(),
-            }),
-            None => {
-                let key = key();
-                if !key.is_valid() {
-                    return Self::Absent;
-                }
-                missing.0.insert(key);
-                Self::Pending
-            }
-        }
-    }
 }

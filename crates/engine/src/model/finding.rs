@@ -220,6 +220,13 @@ impl Finding {
         }
     }
 
+    pub(crate) fn add_to_remedy(&mut self, note: &str) {
+        self.remedy = match &*self.remedy {
+            "" => note.to_owned().into(),
+            remedy => format!("{remedy}; {note}").into(),
+        };
+    }
+
     pub(crate) fn identity(&self) -> Identity {
         Identity {
             feature: self.feature.clone(),

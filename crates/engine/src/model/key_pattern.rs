@@ -1,23 +1,27 @@
 //! Names of annotations, variables and resources, as the built-in features list them.
 
-/// A whole name or, if it ends in `*`, every name that starts with the rest.
+/// A whole name, or one with a single `*` that stands for any text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KeyPattern(pub(crate) &'static str);
 
 impl KeyPattern {
-    /// The name, or what the names start with.
-    pub fn stem(self) -> &'static str {
-        self.0.trim_end_matches('*')
+    /// What each name starts with. Without a `*`, that is the name.
+    pub(crate) fn stem(self) -> &'static str {
+        self.0.split_once('*').map_or(self.0, |(stem, _)| stem)
     }
 
-    /// Whether anything may follow the [stem](Self::stem).
-    pub fn is_prefix(self) -> bool {
-        self.0.ends_with('*')
+    /// What follows the `*`, if there is one.
+    pub(crate) fn ending(self) -> Option<&'static str> {
+        Some(self.0.split_once('*')?.1)
+    }
+
+    pub(crate) fn has_wildcard(self) -> bool {
+        self.ending().is_some()
     }
 
     pub(crate) fn matches(self, name: &str) -> bool {
-        match self.0.strip_suffix('*') {
-            Some(prefix) => name.starts_with(prefix),
+        match self.0.split_once('*') {
+            Some((stem, ending)) => name.starts_with(stem) && name.ends_with(ending),
             None => name == self.0,
         }
     }

@@ -1,5 +1,6 @@
 //! What every other part speaks of: requests, facts, findings, and Kubernetes' own small types.
 
+pub(crate) mod device_count;
 pub(crate) mod facts;
 pub(crate) mod finding;
 pub(crate) mod image;

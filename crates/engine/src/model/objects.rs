@@ -103,6 +103,8 @@ impl Node {
 pub struct Network(Pairs);
 
 impl Network {
+    /// The annotation in which Multus looks for a network's resource.
+    pub const RESOURCE_NAME: &str = "k8s.v1.cni.cncf.io/resourceName";
     /// The annotation that limits a network to some nodes.
     pub const NODE_SELECTOR: &str = "k8s.v1.cni.cncf.io/nodeSelector";
 
@@ -113,6 +115,11 @@ impl Network {
             kept.push((key.into(), printable(value.trim(), 400).into()));
         }
         Self(kept.into())
+    }
+
+    /// Whether an annotation names this resource. Policies choose which annotations those are.
+    pub(crate) fn names_resource(&self, resource: &str) -> bool {
+        self.0.iter().any(|(_, value)| **value == *resource)
     }
 
     /// The value of an annotation, unless it is blank.

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-const MAX_LENGTH: usize = 128;
 const NANOS: i128 = 1_000_000_000;
 const MILLIS: i128 = 1000;
 const NANOS_PER_MILLI: i128 = NANOS / MILLIS;
@@ -27,11 +26,6 @@ impl Quantity {
         }
     }
 
-    /// The whole part, which saturates.
-    pub(crate) fn whole(self) -> i64 {
-        i64::try_from(self.0 / NANOS).unwrap_or(if self.0 < 0 { i64::MIN } else { i64::MAX })
-    }
-
     /// Its canonical form. The API server keeps the kind of suffix that the author has `written`, where it can.
     pub(crate) fn written_like(self, written: &str) -> String {
         // A Pod's resources are rounded up to thousandths.
@@ -42,26 +36,33 @@ impl Quantity {
         let is_binary = written.ends_with('i');
         // A fraction, or less than 1Ki, is written in decimal whatever its suffix was.
         if is_binary && millis % MILLIS == 0 && millis.abs() >= KIBI * MILLIS {
-            return with_largest_suffix(millis / MILLIS, KIBI, &BINARY_SUFFIXES);
+            let (count, steps) = divide_out(millis / MILLIS, KIBI);
+            return format!("{count}{}", BINARY_SUFFIXES.get(steps).unwrap_or(&""));
         }
+        let (count, steps) = divide_out(millis, 1000);
         let has_exponent = !is_binary && written.trim_end_matches('E').contains(['e', 'E']);
-        let from_thousandths = if has_exponent {
-            &EXPONENTS
-        } else {
-            &DECIMAL_SUFFIXES[2..]
-        };
-        with_largest_suffix(millis, 1000, from_thousandths)
+        match (has_exponent, steps) {
+            (true, 0) => format!("{count}e-3"),
+            (true, 1) => count.to_string(),
+            (true, _) => format!("{count}e{}", 3 * (steps - 1)),
+            // Past the largest suffix Kubernetes writes none, so that `1000E` is stored as `1`.
+            (false, _) => format!("{count}{}", DECIMAL_SUFFIXES[2..].get(steps).unwrap_or(&"")),
+        }
+    }
+
+    /// Its value, if that is a whole number that 64 bits hold.
+    pub(crate) fn as_integer(self) -> Option<i64> {
+        if self.0 % NANOS != 0 {
+            return None;
+        }
+        i64::try_from(self.0 / NANOS).ok()
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        if text.is_empty() || text.len() > MAX_LENGTH {
+        if text.is_empty() {
             return None;
         }
-        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let end = unsigned
-            .find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(unsigned.len());
-        let (number, suffix) = unsigned.split_at(end);
+        let (number, suffix) = split(text);
         let nanos = magnitude(number, Scale::of(suffix)?)?;
         Some(Self(if text.starts_with('-') { -nanos } else { nanos }))
     }
@@ -70,8 +71,6 @@ impl Quantity {
 const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 /// From a billionth up, by thousands.
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-/// From a thousandth up, by thousands.
-const EXPONENTS: [&str; 8] = ["e-3", "", "e3", "e6", "e9", "e12", "e15", "e18"];
 
 /// What a suffix multiplies by, as powers of two and of ten.
 #[derive(Clone, Copy)]
@@ -98,7 +97,9 @@ impl Scale {
                 });
             }
         }
-        let tens = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+        let exponent: i64 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+        #[expect(clippy::cast_possible_truncation, reason = "Kubernetes keeps the low 32 bits too")]
+        let tens = exponent as i32;
         Some(Self { twos: 0, tens })
     }
 }
@@ -138,17 +139,52 @@ fn magnitude(number: &str, scale: Scale) -> Option<i128> {
 
 /// A quantity as the API server writes it in a Pod: `1000m` as `1`, and `1024Mi` as `1Gi`.
 pub fn canonical_quantity(value: &Value) -> Option<String> {
-    Some(Quantity::from_json(value)?.written_like(value.as_str().unwrap_or_default().trim()))
+    let quantity = Quantity::from_json(value)?;
+    let written = value
+        .as_str()
+        .map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    let is_saturated = quantity.0.unsigned_abs() >= i128::MAX.unsigned_abs();
+    if is_saturated || passes_for_canonical(&written) {
+        return Some(written);
+    }
+    Some(quantity.written_like(&written))
 }
 
-/// `count` is in the unit of the first suffix, and each is `base` times the one before.
-fn with_largest_suffix(mut count: i128, base: i128, suffixes: &[&str]) -> String {
-    let mut step = 0;
-    while count % base == 0 && step + 1 < suffixes.len() {
-        count /= base;
-        step += 1;
+/// The digits, without their sign, and the suffix.
+fn split(text: &str) -> (&str, &str) {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.');
+    unsigned.split_at(end.unwrap_or(unsigned.len()))
+}
+
+/// Whether Kubernetes keeps a spelling. Its test looks only at the digits that count, so `+1` and `01` stay as they are.
+fn passes_for_canonical(written: &str) -> bool {
+    const MAX_DECIMAL_DIGITS: usize = 18;
+    const MAX_BINARY_DIGITS: usize = 14;
+    let (number, suffix) = split(written);
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let whole = whole.trim_start_matches('0');
+    let Some(scale) = Scale::of(suffix).filter(|_| !whole.is_empty()) else {
+        return false;
+    };
+    if scale.twos > 0 {
+        let digits_of_suffix = scale.twos as usize * 3 / 10;
+        let is_short = fraction.is_empty() && whole.len() + digits_of_suffix <= MAX_BINARY_DIGITS;
+        return is_short && whole.parse::<u64>().is_ok_and(|count| count % 8 != 0);
     }
-    format!("{count}{}", suffixes[step])
+    let digits = format!("{whole}{fraction}");
+    let exponent = i64::from(scale.tens) - i64::try_from(fraction.len()).unwrap_or(0);
+    digits.len() <= MAX_DECIMAL_DIGITS && exponent % 3 == 0 && exponent >= -3 && !digits.ends_with("000")
+}
+
+/// What is left of `count`, which is not zero, and how often `base` went into it.
+fn divide_out(mut count: i128, base: i128) -> (i128, usize) {
+    let mut steps = 0;
+    while count % base == 0 {
+        count /= base;
+        steps += 1;
+    }
+    (count, steps)
 }
 
 /// Whether a value is a quantity above zero.
@@ -176,6 +212,8 @@ mod tests {
             ("1E", NANOS.pow(3)),
             ("1e-99999", 1),
             ("1e99999", i128::MAX),
+            ("1e4294967296", NANOS),
+            (&format!("{}1", "0".repeat(200)), NANOS),
             ("9Ei", i128::from(i64::MAX) * NANOS),
         ];
         for (text, nanos) in cases {

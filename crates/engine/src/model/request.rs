@@ -61,7 +61,7 @@ pub enum Origin<'a> {
 }
 
 /// The requester, as the API server authenticated them.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(default)]
 pub struct User {
     /// Their name.

@@ -45,10 +45,10 @@ impl Policy {
                 "must be a DNS subdomain: lower-case letters, digits, - and .",
             );
         }
-        let mut json = spec::check(spec, &mut problems);
+        let json = spec::check(spec, &mut problems);
         let typed = match decode(&json, &mut problems) {
             Some(typed) => typed,
-            None => salvage(&mut json),
+            None => salvage(&json),
         };
         let selectors = compile_selectors(&json["match"], &mut problems);
         let parts = compile_parts(&typed, &json, &mut problems);
@@ -142,12 +142,9 @@ fn decode(spec: &Value, problems: &mut Problems) -> Option<AdmissionPolicySpec> 
 }
 
 /// As much of a malformed spec as tells which Pods it matches and what should become of them.
-fn salvage(spec: &mut Value) -> AdmissionPolicySpec {
+fn salvage(spec: &Value) -> AdmissionPolicySpec {
     fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
         T::deserialize(value).unwrap_or_default()
-    }
-    if let Some(features) = spec.get_mut("features") {
-        features.take();
     }
     AdmissionPolicySpec {
         mode: read(&spec["mode"]),
@@ -175,8 +172,10 @@ fn compile_selectors(source: &Value, problems: &mut Problems) -> Option<Selector
 fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Problems) -> Parts {
     let not_understood = NotUnderstood::find(json);
     let mut parts = Parts::default();
-    for feature in features::ALL {
-        parts.features.extend((feature.compile)(&json["features"], problems));
+    if let Some(blocks) = &spec.features {
+        for feature in features::ALL {
+            parts.features.extend((feature.compile)(blocks, problems));
+        }
     }
 
     warn_of_two_spellings(&parts, problems);

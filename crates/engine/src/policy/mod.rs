@@ -15,6 +15,7 @@ pub(crate) mod workloads;
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use podusher_api::{self as api, Mode, Workloads};
 use serde_json::Value;
 
@@ -22,7 +23,7 @@ use self::{exemption::Exemption, outage::Obstacle};
 use crate::{
     cel::{self, Budget, DeviceCounter},
     features::{accelerators, default_scheduler::DefaultScheduler},
-    model::{finding::PolicyInfo, problem::Problem, selector::Selector},
+    model::{finding::PolicyInfo, problem::Problem, quantity::Quantity, selector::Selector, text::quoted},
     review::{enabled::Enabled, needs::Needs},
     rules::{Rule, compile::Totals, conditions::Conditions},
 };
@@ -79,7 +80,7 @@ impl Parts {
 }
 
 impl DeviceCounter for Parts {
-    fn count_devices(&self, resource: &str, limit: i64, budget: &Budget<'_>) -> Result<i64, cel::Error> {
+    fn count_devices(&self, resource: &str, limit: Option<Quantity>, budget: &Budget<'_>) -> Result<i64, cel::Error> {
         let own = self.features.iter().filter_map(Enabled::settings_of);
         accelerators::count_devices(resource, limit, own, budget)
     }
@@ -113,6 +114,24 @@ impl Policy {
     /// What is valid, but probably not what its author meant. This includes the [`type_warnings`](Self::type_warnings).
     pub fn warnings(&self) -> Vec<Problem> {
         [&self.warnings, self.type_warnings()].concat()
+    }
+
+    /// A warning for each exemption that has expired by `now`.
+    pub fn expired_exemptions(&self, now: Timestamp) -> Vec<Problem> {
+        let mut warnings = Vec::new();
+        for exemption in self
+            .parts
+            .exemptions
+            .iter()
+            .filter(|exemption| exemption.has_expired(now))
+        {
+            let (name, expiry) = (&exemption.source.name, exemption.source.expires.unwrap_or_default());
+            warnings.push(Problem {
+                field: "spec.exemptions".into(),
+                message: format!("{} expired at {expiry}, so it lifts nothing", quoted(name)),
+            });
+        }
+        warnings
     }
 
     /// The expressions that can never give the type that they must. Such a policy is refused when it is applied. One

@@ -48,6 +48,40 @@ fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Proble
     }
 }
 
+/// The nulls of a spec that must not pass for absent. `kubectl apply` drops them before the API server sees them.
+pub fn refused_nulls(spec: &Value) -> Vec<Problem> {
+    let mut problems = Problems::default();
+    find_nulls(spec, podusher_api::spec_schema(), "spec", &mut problems);
+    problems.into_vec()
+}
+
+fn find_nulls(value: &Value, schema: &Value, path: &str, problems: &mut Problems) {
+    if schema.is_null() {
+        return;
+    }
+    if value.is_null() && schema["nullable"] == true {
+        problems.add(path, advice_on_null(path));
+    }
+    for (index, item) in items(value).iter().enumerate() {
+        find_nulls(item, &schema["items"], &format!("{path}[{index}]"), problems);
+    }
+    for (key, value) in entries(value) {
+        find_nulls(value, field_of(schema, key), &format!("{path}.{key}"), problems);
+    }
+}
+
+fn advice_on_null(path: &str) -> &'static str {
+    if path.starts_with("spec.features.") {
+        "is null; write {} to turn the feature on with its defaults, or leave it out"
+    } else {
+        "is null, which would drop the condition; give it a value, or leave it out"
+    }
+}
+
+fn field_of<'a>(schema: &'a Value, key: &str) -> &'a Value {
+    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"])
+}
+
 /// The fields that release 0.1.0 lacks. A test holds this list to that release's CRD.
 const NEWER_KEYS: [&str; 8] = [
     "spec.early",
@@ -126,12 +160,7 @@ fn check_value(value: &mut Value, schema: &'static Value, path: &str, problems: 
                 problems.add(path, format!("must be between {least} and {most}"));
             }
         }
-        ("object", Value::Null) if schema["nullable"] == true => {
-            problems.add(
-                path,
-                "is null; write {} to turn the feature on with its defaults, or leave it out",
-            );
-        }
+        (_, Value::Null) if schema["nullable"] == true => problems.add(path, advice_on_null(path)),
         (expected, _) => problems.add(path, format!("must be of type {expected}")),
     }
 }
@@ -178,7 +207,7 @@ impl Bounds {
 }
 
 fn check_object(fields: &mut Map<String, Value>, schema: &'static Value, path: &str, problems: &mut Problems) {
-    fields.retain(|key, value| !value.is_null() || schema["properties"][key]["nullable"] == true);
+    fields.retain(|key, value| !value.is_null() || field_of(schema, key)["nullable"] == true);
     ENTRIES.check(fields.len(), schema, path, problems);
     for key in items(&schema["required"]).iter().map(text) {
         if !fields.contains_key(key) {
@@ -186,8 +215,7 @@ fn check_object(fields: &mut Map<String, Value>, schema: &'static Value, path: &
         }
     }
     for (key, value) in fields {
-        let field = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
-        check_value(value, field, &format!("{path}.{key}"), problems);
+        check_value(value, field_of(schema, key), &format!("{path}.{key}"), problems);
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Attributes<'a> {
     /// For an update of no image and no reviewed annotation: the annotations that it does change. Only a sharing scheme
     /// that writes one of those sees it, and a rule that asks for every update.
     pub(crate) routine_update: Option<Vec<&'a str>>,
+    /// The scheduler that the Pod named when it was sent, before any change of this pass.
+    pub(crate) sent_scheduler: String,
     pod_name: String,
     /// Most requests meet no rule, so these two are built only when one reads them.
     request_json: OnceCell<Value>,
@@ -46,6 +48,7 @@ impl<'a> Attributes<'a> {
             namespace,
             namespace_error,
             routine_update: None,
+            sent_scheduler: text(&pod.spec()["schedulerName"]).to_owned(),
             pod_name: text(&pod.metadata()["name"]).to_owned(),
             request_json: OnceCell::new(),
             namespace_json: OnceCell::new(),

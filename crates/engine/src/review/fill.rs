@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::settled::List;
 use crate::schema::AUTHORED_CONTAINERS;
 
 /// Sets what a new Pod leaves unset. It must give just what the feature would, and may pass over Pods that it could fix.
@@ -9,10 +10,10 @@ use crate::schema::AUTHORED_CONTAINERS;
 /// Fills run in their own order, which puts the entries of `env` in the order of their names, as the engine does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Fill {
-    fields: &'static [&'static str],
-    /// As JSON, which is CEL too.
-    value: String,
     place: Place,
+    fields: &'static [&'static str],
+    /// In CEL.
+    value: String,
     when: String,
     /// Whether the webhook makes it only if every policy that has such a fill would.
     needs_consent: bool,
@@ -20,8 +21,11 @@ pub(crate) struct Fill {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
+    /// This comes first, so that it can note what the others are about to do.
+    Annotation,
     Spec,
     Container,
+    Mount,
     /// The end of a list in the container.
     List,
 }
@@ -47,7 +51,20 @@ impl Fill {
         Self::new(Place::Container, fields, value, when)
     }
 
-    /// Likewise, adds to a list.
+    /// Sets a field of each mount `m` of a container `c`, where `when` holds.
+    pub(crate) fn set_in_mounts(fields: &'static [&'static str], value: &Value, when: String) -> Self {
+        Self::new(Place::Mount, fields, value, when)
+    }
+
+    /// Sets an annotation to what an expression gives.
+    pub(crate) fn annotation(key: &'static [&'static str; 1], expression: String, when: String) -> Self {
+        Self {
+            value: expression,
+            ..Self::new(Place::Annotation, key, &Value::Null, when)
+        }
+    }
+
+    /// Adds to a list of each container `c` of which `when` holds.
     pub(crate) fn push(fields: &'static [&'static str], value: &Value, when: String) -> Self {
         Self::new(Place::List, fields, value, when)
     }
@@ -76,14 +93,37 @@ impl Fill {
     /// Gives a list of `JSONPatch`.
     pub(crate) fn expression(&self) -> String {
         let when = &self.when;
-        if self.place == Place::Spec {
-            return format!("({when}) ? [{}] : []", self.operation("object.spec", r#""/spec""#));
+        match self.place {
+            Place::Annotation => format!("({when}) ? [{}] : []", self.annotation_operation()),
+            Place::Spec => format!("({when}) ? [{}] : []", self.operation("object.spec", r#""/spec""#)),
+            Place::Container | Place::Mount | Place::List => AUTHORED_CONTAINERS
+                .map(|list| self.for_each_container(list))
+                .join(" + "),
         }
-        let patches = AUTHORED_CONTAINERS.map(|list| {
-            let operation = self.operation("c", &format!(r#""/spec/{list}/" + string(i)"#));
-            format!("object.spec.?{list}.orValue([]).transformList(i, c, {when}, {operation})")
-        });
-        patches.join(" + ")
+    }
+
+    fn for_each_container(&self, list: &str) -> String {
+        let when = &self.when;
+        let containers = format!("object.spec.?{list}.orValue([])");
+        let path = format!(r#""/spec/{list}/" + string(i)"#);
+        if self.place != Place::Mount {
+            return format!(
+                "{containers}.transformList(i, c, {when}, {})",
+                self.operation("c", &path)
+            );
+        }
+        let operation = self.operation("m", &format!(r#"{path} + "/volumeMounts/" + string(j)"#));
+        let mounts = List::Mounts.cel();
+        format!("{containers}.transformList(i, c, {mounts}.transformList(j, m, {when}, {operation})).flatten()")
+    }
+
+    fn annotation_operation(&self) -> String {
+        let (key, value) = (self.fields[0], &self.value);
+        let path = json!(format!("/metadata/annotations/{}", key.replace('/', "~1")));
+        format!(
+            r#"has(object.metadata.annotations) ? JSONPatch{{op: "add", path: {path}, value: {value}}} : JSONPatch{{op: "add", path: "/metadata/annotations", value: {{{}: {value}}}}}"#,
+            json!(key)
+        )
     }
 
     /// A patch cannot reach through a field that is absent, so it adds the first such, with the rest inside.

@@ -27,6 +27,8 @@ pub struct Needs {
     pub workloads: bool,
     /// Updates of these are reviewed too, but only by the features: it is a scheduler that must make them.
     pub allocation_annotations: BTreeSet<KeyPattern>,
+    /// Updates of these are reviewed unless one of the cluster's controllers makes them.
+    pub tenant_annotations: BTreeSet<KeyPattern>,
     /// If set, a call is needed only for the creation of a Pod that has one of these. Updates are not narrowed.
     pub only_pods_with: Option<Marks>,
 }
@@ -80,6 +82,7 @@ impl Needs {
         Self {
             early: self.early || other.early,
             allocation_annotations: &self.allocation_annotations | &other.allocation_annotations,
+            tenant_annotations: &self.tenant_annotations | &other.tenant_annotations,
             mutation: self.mutation || other.mutation,
             validation: self.validation || other.validation,
             updates: self.updates || other.updates,

@@ -10,11 +10,12 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::model::key_pattern::KeyPattern;
+use crate::model::{key_pattern::KeyPattern, names::MAX_QUALIFIED_NAME};
 
 /// A Pod's regular and init containers. A new one has no others.
 pub(crate) const CONTAINERS: &str = "(object.spec.containers + object.spec.?initContainers.orValue([]))";
 pub(crate) const ANNOTATIONS: &str = "object.metadata.?annotations.orValue({})";
+pub(crate) const LABELS: &str = "object.metadata.?labels.orValue({})";
 pub(crate) const VOLUMES: &str = "object.spec.?volumes.orValue([])";
 /// The API server refuses Linux's settings in a Pod for Windows.
 pub(crate) const IS_NOT_WINDOWS: &str = r#"object.spec.?os.?name.orValue("") != "windows""#;
@@ -122,7 +123,9 @@ impl Clause {
 /// Bounds the cost of a test that has no loop and searches no text. Every operation takes a few characters to write.
 pub(crate) fn cost_of(test: &str) -> usize {
     const LOOP_STEP: usize = 5;
-    LOOP_STEP + test.len() / 3
+    /// The one search that is counted: it reads a key, which the API server has found valid.
+    const ENDS_WITH: usize = MAX_QUALIFIED_NAME.div_ceil(10);
+    LOOP_STEP + test.len() / 3 + ENDS_WITH * test.matches(".endsWith(").count()
 }
 
 /// Unlike `startsWith`, this costs the same however long the text is. `prefix` is ASCII, and not empty.
@@ -134,15 +137,19 @@ pub(crate) fn starts_with(text: &str, prefix: &str) -> String {
     format!("({text} >= {} && {text} < {})", json!(prefix), json!(above))
 }
 
-/// Holds if `text` is one of `names`, or matches one of `patterns`.
-pub(crate) fn is_among(text: &str, names: &[&str], patterns: impl IntoIterator<Item = KeyPattern>) -> String {
+/// CEL that holds if `text` is one of `names`, or matches one of `patterns`.
+pub fn is_among(text: &str, names: &[&str], patterns: impl IntoIterator<Item = KeyPattern>) -> String {
     let mut names = names.to_vec();
     let mut tests = Vec::new();
     for pattern in patterns {
-        if pattern.is_prefix() {
-            tests.push(starts_with(text, pattern.stem()));
-        } else {
-            names.push(pattern.stem());
+        match pattern.ending() {
+            None => names.push(pattern.stem()),
+            Some("") => tests.push(starts_with(text, pattern.stem())),
+            Some(ending) => tests.push(format!(
+                "{} && {text}.endsWith({})",
+                starts_with(text, pattern.stem()),
+                json!(ending)
+            )),
         }
     }
     if !names.is_empty() || tests.is_empty() {

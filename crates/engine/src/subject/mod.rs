@@ -11,6 +11,7 @@ mod controllers;
 mod decode;
 pub(crate) mod defaults;
 pub(crate) mod edit;
+pub(crate) mod networks;
 pub(crate) mod path;
 pub(crate) mod pod;
 pub(crate) mod presets;

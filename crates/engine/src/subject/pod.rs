@@ -4,7 +4,10 @@ use serde_json::Value;
 
 use super::path::Path;
 use crate::{
-    model::json::{items, strings, text},
+    model::{
+        json::{entries, items, strings, text},
+        quantity::Quantity,
+    },
     schema::{ALL_CONTAINERS, CONTAINERS, EPHEMERAL_CONTAINERS, INIT_CONTAINERS},
 };
 
@@ -162,6 +165,14 @@ impl<'a> Container<'a> {
     /// Null if it has none on that resource.
     pub(crate) fn limit(self, resource: &str) -> &'a Value {
         &self.json["resources"]["limits"][resource]
+    }
+
+    /// Its limits on resources that have a domain, but for those of zero, which the kubelet passes over.
+    pub(crate) fn extended_limits(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        let limits = entries(&self.json["resources"]["limits"]);
+        limits.filter(|(name, amount)| {
+            name.contains('/') && !amount.is_null() && Quantity::from_json(amount) != Some(Quantity::default())
+        })
     }
 
     /// One of its lists, such as `env`.

@@ -104,8 +104,8 @@ fn decide(spec: &Value, namespace: &str, facts: &Facts) -> Option<Decision> {
 
 fn unreadable() -> Facts {
     let mut facts = Facts::default();
-    facts.insert(FactKey::Namespace("ns".into()), Err("refused"));
-    facts.insert(FactKey::Node("n".into()), Err("refused"));
+    facts.record(FactKey::Namespace("ns".into()), Err("refused"));
+    facts.record(FactKey::Node("n".into()), Err("refused"));
     facts
 }
 

@@ -33,6 +33,27 @@ fn unknown() -> (&'static str, BoxedStrategy<Value>) {
     ("future", one_of(json!([null, {"a/b~c": [1.5, null, u64::MAX]}])))
 }
 
+/// Extreme or oddly spelt. Kubernetes accepts each, and reads many as another number than they say.
+pub fn odd_quantity() -> impl Strategy<Value = String> {
+    let known = select(&[
+        "10E",
+        "18446744073709551624",
+        "1e4294967296",
+        "1e99999",
+        "8Ei",
+        "+1",
+        "01",
+        "1000m",
+        "0e3",
+        "1M",
+    ]);
+    prop_oneof![
+        known.prop_map(str::to_owned),
+        "\\+?0{0,2}[0-9]{1,3}(\\.0{0,3})?([kMGTPE]|[KMGTPE]i|[eE]\\+?[0-9]{1,2})?",
+        "[1-9][0-9]{18,140}",
+    ]
+}
+
 fn container() -> BoxedStrategy<Value> {
     let names = json!([
         "NVIDIA_VISIBLE_DEVICES",
@@ -68,24 +89,31 @@ fn container() -> BoxedStrategy<Value> {
         {"limits": {"volcano.sh/vgpu-number": "1", "habana.ai/gaudi": "1", "iluvatar.com/gpu": "1"}},
         {"limits": {"aliyun.com/gpu-mem": "1", "koordinator.sh/gpu-core": "1"}},
     ]);
+    let odd_limits = (
+        select(&["nvidia.com/gpu", "amd.com/gpu", "nvidia.com/gpumem", "example.com/vf"]),
+        odd_quantity(),
+    )
+        .prop_map(|(resource, amount)| json!({"limits": {resource: amount}}));
     let sources = json!([null, null, null, null, [{"configMapRef": {"name": "a-shared-gpu-0-evar"}}]]);
     let context = object([
         ("privileged", one_of(json!([null, null, false, true]))),
         ("allowPrivilegeEscalation", one_of(json!([null, null, false, true]))),
         (
             "capabilities",
-            one_of(json!([null, null, {"add": ["CAP_SYS_ADMIN", "NET_RAW"]}, {"drop": ["MKNOD"]}])),
+            one_of(
+                json!([null, null, {"add": ["CAP_SYS_ADMIN", "NET_RAW"]}, {"add": ["sys_admin"]}, {"drop": ["MKNOD"]}]),
+            ),
         ),
         ("runAsUser", one_of(json!([null, null, null, 0, 1000]))),
         unknown(),
     ]);
-    let mounts = json!([null, null, null, [{"mountPath": "/var/run/nvidia-container-devices/0"}], [{"name": "data", "mountPath": "/a", "mountPropagation": "Bidirectional"}]]);
+    let mounts = json!([null, null, null, [{"mountPath": "/var/run/nvidia-container-devices/0"}], [{"name": "data", "mountPath": "/a", "mountPropagation": "Bidirectional"}], [{"name": "data", "mountPath": "/a", "readOnly": true}]]);
     object([
         ("image", one_of(json!(["trusted/a", "b"]))),
         ("env", list(variable, 3)),
         ("securityContext", prop_oneof![Just(Value::Null), context].boxed()),
         ("volumeMounts", one_of(mounts)),
-        ("resources", one_of(limits)),
+        ("resources", prop_oneof![7 => one_of(limits), 1 => odd_limits].boxed()),
         ("envFrom", one_of(sources)),
         unknown(),
     ])
@@ -123,6 +151,7 @@ fn annotations() -> BoxedStrategy<Value> {
         {NETWORKS: "vf", "podusher.dev/network-claims": "example.com/vf"}, {"cdi.k8s.io/a": "amd.com/gpu=0,intel.com/gaudi=0"},
         fraction, fraction, fraction, {"devices.gke.io/container.containers0": "- path: /dev/nvidia0"},
         {"hami.io/vgpu-node": "a", "volcano.sh/vgpu-node": "a"}, {"huawei.com/Ascend910": "Ascend910-0"},
+        {"nvidia.com/container.containers0.gpus.devices": "all"}, {"nvidia.com/container.containers0.gpu-memory.request": "1Gi"},
         {"ALIYUN_COM_GPU_MEM_IDX": "0", "scheduling.koordinator.sh/device-allocated": "{}"},
     ]))
 }
@@ -273,7 +302,7 @@ fn features(networks: Value) -> BoxedStrategy<Value> {
         ("networkResources", one_of(networks)),
         (
             "defaultScheduler",
-            one_of(json!([null, {}, {"schedulerName": "kai-scheduler"}])),
+            one_of(json!([null, {"schedulerName": "batch"}, {"schedulerName": "kai-scheduler"}])),
         ),
     ])
 }
@@ -364,7 +393,7 @@ pub fn policies_without_rules() -> impl Strategy<Value = Policies> {
 /// One policy, in one of these modes.
 pub fn policy(modes: Value) -> BoxedStrategy<Value> {
     let networks = json!([
-        null, null, {}, {"honorExistingResources": true, "hugepagesDownwardApi": true}, {"namespaceIsolation": true},
+        null, null, {}, {"honorExistingResources": true, "hugepagesDownwardApi": true}, {"namespaceIsolation": false},
         {"defaultNetworkNamespace": "other"}, {"resourceNameKeys": ["example.com/resource"]},
     ]);
     let condition = json!({"name": "c", "expression": "object.spec.containers[0].image != 'b'"});

@@ -249,7 +249,7 @@ fn an_update_that_is_too_large_to_judge_by_each_policy_is_refused() {
 fn the_call_for_an_audit_policy_brings_in_no_enforcing_one() {
     // Its condition cannot be evaluated. That counts at the mutating webhook, the only one that it needs.
     let condition = json!({"name": "c", "expression": "object.spec.absent"});
-    let mutating = json!({"match": {"matchConditions": [condition]}, "features": {"defaultScheduler": {}}});
+    let mutating = json!({"match": {"matchConditions": [condition]}, "features": {"defaultScheduler": {"schedulerName": "batch"}}});
     let snapshot = named([mutating, guards("Audit")]);
     let pod = pod_of(1, &json!({}));
     assert!(create(&snapshot, &pod).is_denied());

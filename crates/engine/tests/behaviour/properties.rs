@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use podusher_engine::{
-    Effect, Policy, Snapshot, User,
+    Effect, Finding, Policy, Snapshot, User,
     evaluate::{self, Decision, Effort, Facts, Operation, Request},
 };
 use proptest::{prelude::*, sample::select, strategy::ValueTree, test_runner::TestRunner};
 use serde_json::{Value, json};
 
 use super::generators::{
-    Change, Submission, any_json, is_valid, objects, pods, policies, policies_without_rules, policy, submissions,
-    unenforced_policy,
+    Change, Submission, any_json, is_valid, objects, odd_quantity, pods, policies, policies_without_rules, policy,
+    submissions, unenforced_policy,
 };
 use crate::support::{attempt_with_facts, creation, every_feature, mutate, snapshot, validate};
 
@@ -56,6 +56,21 @@ impl Submission {
 
 fn create(snapshot: &Snapshot, pod: &Value) -> (Decision, Value) {
     mutate(snapshot, creation("ns", None), pod, &objects())
+}
+
+/// Reads a quantity without the engine's help.
+fn approximate(amount: &str) -> f64 {
+    for (power, letter) in (1..).zip("kMGTPE".chars()) {
+        for (suffix, base) in [
+            (format!("{}i", letter.to_ascii_uppercase()), 1024_f64),
+            (letter.to_string(), 1000.0),
+        ] {
+            if let Some(number) = amount.strip_suffix(&suffix) {
+                return approximate(number) * base.powi(power);
+            }
+        }
+    }
+    amount.replace("1000m", "1").parse().unwrap()
 }
 
 /// Every unknown field, by its path.
@@ -103,11 +118,12 @@ proptest! {
     fn the_backstop_passes_exactly_what_the_guards_leave_alone(pod in pods(), policies in policies_without_rules()) {
         let snapshot = snapshot(&policies);
         let (decision, _) = create(&snapshot, &pod);
-        // A denial does not list what the guards would have filled in.
-        prop_assume!(!decision.findings.iter().any(|finding| finding.denies() && finding.feature == "networkResources"));
-        let guarded = decision.findings.iter().any(|finding| {
-            finding.effect != Effect::Warn && matches!(&*finding.feature, "securityContext" | "nvidiaGpuEnv" | "accelerators" | "podSecurity")
-        });
+        // A network works without `/etc/podnetinfo`, and a host path on an older server without a recursive mount.
+        let is_optional = |finding: &&Finding| {
+            ["podnetinfo", "CONTAINER_NAME", "recursiveReadOnly"].iter().any(|word| finding.describe().contains(word))
+        };
+        let mut findings = decision.findings.iter().filter(|finding| !is_optional(finding));
+        let guarded = findings.any(|finding| finding.effect != Effect::Warn && finding.feature != "defaultScheduler");
         let backstop = validate(&snapshot, creation("ns", None), &pod, &objects());
         prop_assert_eq!(backstop.is_denied(), guarded);
     }
@@ -121,8 +137,11 @@ proptest! {
     ) {
         let before = snapshot(&policies);
         policies.insert(name.into(), second);
-        if let Ok(pod) = submission.admit(&snapshot(&policies)) {
-            prop_assert_eq!(Submission { pod, ..submission }.admit(&before).err(), None);
+        if let Ok(pod) = submission.admit(&snapshot(&policies))
+            && let Err(denial) = (Submission { pod, ..submission }).admit(&before)
+        {
+            // The manual's exception: a resource that one policy counts as a device is one to all.
+            prop_assert!(denial.contains("whose scheme no policy names"), "{denial}");
         }
     }
 
@@ -166,6 +185,18 @@ proptest! {
     }
 
     #[test]
+    fn a_container_keeps_its_images_variable_only_beside_a_count_that_kubernetes_reads(amount in odd_quantity()) {
+        let policy = json!({"features": {"accelerators": {}}});
+        let pod = json!({"spec": {"containers": [{"name": "main", "resources": {"limits": {"nvidia.com/gpu": amount}}}]}});
+        let (decision, result) = create(&snapshot([(&"p".to_owned(), &policy)]), &pod);
+        if !decision.is_denied() && result["spec"]["containers"][0]["env"].is_null() {
+            // Within this range a float is exact. Kubernetes keeps only 32 bits of an exponent.
+            let count = approximate(&amount.replace("e4294967296", ""));
+            prop_assert!((1.0..=1e6).contains(&count), "{amount}");
+        }
+    }
+
+    #[test]
     fn warn_foretells_what_enforce_does(pod in pods(), policies in policies_without_rules()) {
         let in_mode = |mode: &str| {
             let (name, mut spec) = policies.clone().pop_first().unwrap();
@@ -175,7 +206,7 @@ proptest! {
         let (enforced, _) = create(&in_mode("Enforce"), &pod);
         let mut warned = validate(&in_mode("Warn"), creation("ns", None), &pod, &objects());
         warned.findings.retain(|finding| !(enforced.is_denied() && finding.effect.is_change()));
-        let outline = |findings: &[podusher_engine::Finding]| findings.iter().map(|f| (f.effect, f.describe())).collect::<Vec<_>>();
+        let outline = |findings: &[Finding]| findings.iter().map(|f| (f.effect, f.describe())).collect::<Vec<_>>();
         prop_assert_eq!(outline(&warned.findings), outline(&enforced.findings));
     }
 

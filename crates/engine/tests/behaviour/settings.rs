@@ -1,6 +1,6 @@
 //! What a policy's author is told about settings that cannot work, or probably do not do what was meant.
 
-use podusher_engine::{Policy, Problem};
+use podusher_engine::{Policy, Problem, refused_nulls};
 use serde_json::{Value, json};
 
 fn with_accelerators(settings: &Value) -> Value {
@@ -66,10 +66,52 @@ fn a_rule_can_have_the_name_of_a_feature_only_while_that_is_off() {
 }
 
 #[test]
+fn a_default_scheduler_must_be_named() {
+    let policy = Policy::compile("p", &json!({"features": {"defaultScheduler": {}}}));
+    assert!(Problem::summary(policy.problems()).contains("schedulerName: is required"));
+}
+
+#[test]
+fn a_null_that_would_drop_a_condition_is_refused() {
+    let exemption = |key: &str| json!({"exemptions": [{"name": "e", "from": ["*"], "namespaces": ["a"], key: null}]});
+    let cases = [
+        (exemption("users"), "spec.exemptions[0].users"),
+        (exemption("expires"), "spec.exemptions[0].expires"),
+        (
+            json!({"match": {"namespaceSelector": null}}),
+            "spec.match.namespaceSelector",
+        ),
+        (
+            json!({"match": {"podSelector": {"matchLabels": {"a": null}}}}),
+            "spec.match.podSelector.matchLabels.a",
+        ),
+        (
+            json!({"features": {"securityContext": null}}),
+            "spec.features.securityContext",
+        ),
+    ];
+    for (spec, field) in cases {
+        let problems = refused_nulls(&spec);
+        assert_eq!(problems[0].field, field);
+        assert_eq!(Policy::compile("p", &spec).problems(), problems);
+    }
+    assert_eq!(refused_nulls(&exemption("reason")), []);
+    assert_eq!(refused_nulls(&json!({"params": {"users": null}})), []);
+}
+
+#[test]
+fn an_exemption_is_warned_of_once_it_has_expired() {
+    let exemption = json!({"name": "e", "from": ["*"], "namespaces": ["a"], "expires": "2030-01-01T00:00:00Z"});
+    let policy = Policy::compile("p", &json!({"exemptions": [exemption]}));
+    let warnings_at = |time: &str| Problem::summary(&policy.expired_exemptions(time.parse().unwrap()));
+    assert_eq!(warnings_at("2029-12-31T23:59:59Z"), "");
+    assert!(warnings_at("2030-01-01T00:00:00Z").contains("\"e\" expired at 2030"));
+}
+
+#[test]
 fn what_is_probably_a_slip_is_accepted_with_a_warning() {
     let scheduler = |settings| json!({"features": {"defaultScheduler": settings}});
     let cases = [
-        (scheduler(json!({})), "schedulerName: is the default, t9k-scheduler"),
         (scheduler(json!({"schedulerName": "volcano"})), ""),
         (scheduler(json!({"enabled": false})), ""),
         (

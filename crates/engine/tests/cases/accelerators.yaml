@@ -83,6 +83,7 @@
       - {name: b, resources: {limits: {huawei.com/Ascend310P-4c.3cpu: 1}}}
       - {name: c, resources: {limits: {huawei.com/npu-core: 4}}}
       - {name: d, resources: {limits: {huawei.com/Ascend910B-memory: 2000}}}
+  warned: ["scheme: hami"]
   changed: {~c/3/env: [&no-ascend {name: ASCEND_VISIBLE_DEVICES, value: void}]}
 - {name: a list of chips is denied, policy: *ascend, container: {resources: *npu, env: [{name: ASCEND_VISIBLE_DEVICES, value: 0-7}]}, denied: &chips [sets ASCEND_VISIBLE_DEVICES]}
 - {name: none would fail the container, policy: *ascend, container: {env: [{name: ASCEND_VISIBLE_DEVICES, value: none}]}, denied: *chips}
@@ -186,3 +187,20 @@
       rules: [{name: count, validations: [{expression: "accelerators(object.spec.containers[0]) == 2"}]}]
     b: {rules: [{name: count, validations: [{expression: "accelerators(object.spec.containers[0]) == 0"}]}]}
   container: {resources: {limits: {acme.example/xpu: 2}}}
+
+# Privilege.
+- name: a privileged container sees every device
+  policy: {features: {accelerators: {requests: Remove}}}
+  container: &seesAll {securityContext: {privileged: true}, resources: {limits: {nvidia.com/gpu: 1}}}
+  denied: [privileged=true, every device]
+- {name: unless securityContext is there to decide, policy: {features: {accelerators: {}, securityContext: {privileged: Ignore}}}, container: *seesAll}
+- {name: or podSecurity, policy: {features: {accelerators: {}, podSecurity: {allow: {checks: [privileged]}}}}, container: *seesAll}
+- {name: one that is off decides nothing, policy: {features: {accelerators: {}, securityContext: {enabled: false}}}, container: *seesAll, denied: [privileged=true]}
+- {name: nvidiaGpuEnv leaves privilege alone, policy: {features: {nvidiaGpuEnv: {}}}, container: *seesAll}
+
+- name: a resource that the Pod's network names is a NIC, and gets no advice
+  policy: {features: {accelerators: {}}}
+  networks: {rail: {resourceName: nvidia.com/mlnxnics}}
+  pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: rail}}}
+  container: {resources: {limits: {nvidia.com/mlnxnics: 1}}}
+  changed: {~c/0/env: [{name: NVIDIA_VISIBLE_DEVICES, value: void}]}

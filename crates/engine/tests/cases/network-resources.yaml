@@ -37,7 +37,7 @@
 
 # 2. Reading the annotations
 - name: both annotations, across namespaces, add up
-  policy: {features: {networkResources: {downwardApi: false, defaultNetworkNamespace: NS-multus}}}
+  policy: {features: {networkResources: {downwardApi: false, defaultNetworkNamespace: NS-multus, namespaceIsolation: false}}}
   networks: {fast: &vf {resourceName: example.com/vf}, NS-multus/primary: *vf, NS-infra/shared: *vf}
   pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: "fast@a, fast@b, NS-infra/shared", v1.multus-cni.io/default-network: primary}}}
   changed: {~c/0/resources: {limits: {example.com/vf: "4"}, requests: {example.com/vf: "4"}}}
@@ -50,7 +50,7 @@
   pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: '[{"name":"../../secrets/x"}]'}}}
   denied: [k8s.v1.cni.cncf.io/networks is malformed]
 - name: isolation holds if any policy asks for it, whatever the spelling
-  policies: {a: {<<: *full, priority: 1}, b: &isolated {features: {networkResources: {namespaceIsolation: true}}}}
+  policies: {a: {priority: 1, features: {networkResources: {namespaceIsolation: false}}}, b: &isolated {features: {networkResources: {namespaceIsolation: true}}}}
   pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: '[{"name":"x","namespace":"NS","NAMESPACE":"other"}]'}}}
   denied: ['policy "NS-b"', other/x]
 - name: isolation admits global and default networks
@@ -197,3 +197,18 @@
   warned: [stay Pending, in the DaemonSet]
   changed: {/spec/nodeSelector/nic: fast}
 - {name: unless its template selects them, policy: *bare, networks: *some-nodes, pod: {metadata: *of-daemon-set, spec: {nodeSelector: {nic: fast}}}}
+
+- name: another namespace's network is refused by default
+  policy: {features: {networkResources: {}}}
+  pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: NS-infra/rail}}}
+  denied: [in another namespace]
+- name: a policy's own injection passes its isolation
+  policy: &offersRail {features: {networkResources: {injections: [{label: rdma, annotations: {k8s.v1.cni.cncf.io/networks: NS-infra/rail}}]}}}
+  networks: {NS-infra/rail: {}}
+  pod: {metadata: {labels: {rdma: "true"}}}
+  changed: {/metadata/annotations/k8s.v1.cni.cncf.io~1networks: NS-infra/rail}
+- name: and opens no other network there
+  policy: *offersRail
+  pod: {metadata: {labels: {rdma: "true"}, annotations: {k8s.v1.cni.cncf.io/networks: "NS-infra/rail,NS-infra/storage"}}}
+  denied: [NS-infra/storage]
+- {name: a trailing comma is an empty item, policy: *offersRail, pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: "a,"}}}, denied: [empty item]}

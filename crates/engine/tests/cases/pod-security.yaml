@@ -12,12 +12,14 @@
   policy: {features: {podSecurity: {allow: {checks: [hostPorts]}}}}
   container: {ports: [{containerPort: 80, hostPort: 8080}]}
 - name: a path under a prefix can be read
+  needsRecentServer: true
   policy: &data
     features:
       podSecurity:
         allow: {hostPaths: [{pathPrefix: /datasets, readOnly: true}, {pathPrefix: /datasets/scratch}]}
   pod: &images {spec: {volumes: [{name: d, hostPath: {path: //datasets/./images/}}]}}
   container: &reads {volumeMounts: [{name: d, mountPath: /d, readOnly: true}]}
+  changed: {~c/0/volumeMounts/0/recursiveReadOnly: IfPossible}
 - name: every mount of it must be read-only
   policy: *data
   pod: *images
@@ -35,6 +37,7 @@
   pod: *images
   container: {securityContext: {capabilities: {add: [IPC_LOCK], drop: [MKNOD]}}}
   changed:
+    /metadata/annotations/podusher.dev~1default-seccomp: main
     ~c/0/securityContext:
       {allowPrivilegeEscalation: false, capabilities: {add: [IPC_LOCK], drop: [MKNOD, ALL]}, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
 - name: it leaves what the Pod sets for all its containers
@@ -70,4 +73,40 @@
     <<: *restricted
     exemptions: [{name: mesh, from: [podSecurity], namespaces: [NS], images: [mesh/*]}]
   pod: {spec: {initContainers: [{name: mesh, image: mesh/init, securityContext: {runAsUser: 0}}]}}
-  changed: {~c/0/securityContext: {<<: *dropped, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}}
+  changed:
+    /metadata/annotations/podusher.dev~1default-seccomp: main
+    ~c/0/securityContext: {<<: *dropped, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+
+# What readOnly in an allowance takes.
+- name: the file systems under the path are read-only too, even without fixes
+  needsRecentServer: true
+  policy: &readsData {features: {podSecurity: {fix: false, allow: {hostPaths: [{pathPrefix: /data, readOnly: true}]}}}}
+  pod: &withData {spec: {volumes: [{name: d, hostPath: {path: /data, type: Directory}}]}}
+  container: *reads
+  changed: {~c/0/volumeMounts/0/recursiveReadOnly: IfPossible}
+- name: a mount cannot opt out
+  needsRecentServer: true
+  policy: *readsData
+  pod: *withData
+  container: {volumeMounts: [{name: d, mountPath: /d, readOnly: true, recursiveReadOnly: Disabled}]}
+  denied: ["recursiveReadOnly: Disabled"]
+- name: nor receive later mounts
+  policy: *readsData
+  pod: *withData
+  container: {volumeMounts: [{name: d, mountPath: /d, readOnly: true, mountPropagation: HostToContainer}]}
+  denied: [mountPropagation]
+- name: and the volume cannot create its path
+  policy: *readsData
+  pod: {spec: {volumes: [{name: d, hostPath: {path: /data/.done, type: FileOrCreate}}]}}
+  denied: [FileOrCreate, use the type File]
+
+- name: the default seccomp profile gives way to the Pod's, and an author's own does not
+  policy: {features: {podSecurity: {level: Restricted, allow: {checks: [runAsNonRoot, allowPrivilegeEscalation, capabilities_restricted]}}}}
+  pod:
+    metadata: {annotations: {podusher.dev/default-seccomp: filled}}
+    spec:
+      securityContext: {seccompProfile: {type: Localhost, localhostProfile: tight.json}}
+      containers:
+      - {name: filled, securityContext: &usualProfile {seccompProfile: {type: RuntimeDefault}}}
+      - {name: own, securityContext: *usualProfile}
+  changed: {~c/0/securityContext/seccompProfile: null}

@@ -1,8 +1,8 @@
 # defaultScheduler
 - name: the default scheduler is replaced
-  policy: &scheduler {features: {defaultScheduler: {}}}
+  policy: &scheduler {features: {defaultScheduler: {schedulerName: batch}}}
   pod: {spec: {schedulerName: default-scheduler}}
-  changed: {/spec/schedulerName: t9k-scheduler}
+  changed: {/spec/schedulerName: batch}
 - {name: another scheduler is kept, policy: *scheduler, pod: {spec: {schedulerName: mine}}}
 
 # Order
@@ -42,9 +42,9 @@
 
 # Modes
 - name: Warn says what it would do
-  policy: {mode: Warn, features: {securityContext: {}, defaultScheduler: {}}}
+  policy: {mode: Warn, features: {securityContext: {}, defaultScheduler: {schedulerName: batch}}}
   container: *privileged
-  warned: ['policy "NS-p" would deny the Pod', would change the Pod, t9k-scheduler]
+  warned: ['policy "NS-p" would deny the Pod', would change the Pod, batch]
 - {name: Audit says nothing, policy: {<<: *guard, mode: Audit}, container: *privileged}
 - name: Warn does not loosen an enforcing policy
   policies:
@@ -91,15 +91,15 @@
   changed: {~c/0/env: [*void]}
 - name: images lift guards container by container, and nothing else
   policy: &images
-    features: {securityContext: {}, defaultScheduler: {}}
+    features: {securityContext: {}, defaultScheduler: {schedulerName: batch}}
     exemptions: [{name: e, from: ["*"], users: [admin], images: [trusted/*]}]
   pod: {spec: {containers: [&trusted {name: a, image: trusted/deep/agent:1, <<: *privileged}, {name: b, image: untrusted/agent:1}]}}
-  changed: {~c/1/securityContext: *safe, /spec/schedulerName: t9k-scheduler}
+  changed: {~c/1/securityContext: *safe, /spec/schedulerName: batch}
 - {name: unless every container matches, policy: *images, container: *trusted}
 
 # Ephemeral containers
 - name: only the new container is guarded
-  policy: &guards {features: {securityContext: {}, nvidiaGpuEnv: {}, defaultScheduler: {}}}
+  policy: &guards {features: {securityContext: {}, nvidiaGpuEnv: {}, defaultScheduler: {schedulerName: batch}}}
   container: *privileged
   debug: {name: shell}
   changed: {/spec/ephemeralContainers/0/securityContext: *safe, /spec/ephemeralContainers/0/env: [*void]}
@@ -150,4 +150,10 @@
   sample: batch-scheduler
   namespaceLabels: {tenant: "true"}
   container: {resources: {limits: {volcano.sh/vgpu-number: 1}}}
-  changed: {/spec/schedulerName: volcano}
+  changed: {/spec/schedulerName: volcano, ~c/0/securityContext: *safe}
+
+- name: a refused change of image names the exemption that it leaves
+  policy: {features: {securityContext: {}}, exemptions: [{name: builders, from: [securityContext], namespaces: [NS], images: ["example/engine:*"]}]}
+  container: {image: "example/engine:1", securityContext: {privileged: true}}
+  update: {~c/0/image: "example/nop:1"}
+  denied: [leaves the exemption "builders"]

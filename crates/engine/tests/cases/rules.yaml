@@ -10,8 +10,8 @@
   changed: {/metadata/labels: {by: admin.vision}}
   applied: NS-p/label
 - name: features match the Pod as the rules left it
-  policies: {a: {match: {podSelector: {matchLabels: {by: admin.none}}}, features: {defaultScheduler: {}}}, b: *label}
-  changed: {/metadata/labels: {by: admin.none}, /spec/schedulerName: t9k-scheduler}
+  policies: {a: {match: {podSelector: {matchLabels: {by: admin.none}}}, features: {defaultScheduler: {schedulerName: batch}}}, b: *label}
+  changed: {/metadata/labels: {by: admin.none}, /spec/schedulerName: batch}
 - name: a rule cannot get a Pod past the guards
   policy:
     features: {securityContext: {}}
@@ -59,11 +59,11 @@
 - name: matchConditions leave out DaemonSets
   policy: &conditional
     match: {matchConditions: [{name: no-daemons, expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')"}]}
-    features: {defaultScheduler: {}}
+    features: {defaultScheduler: {schedulerName: batch}}
   pod: {metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, uid: u}]}}
-- {name: and keep the rest, policy: *conditional, changed: {/spec/schedulerName: t9k-scheduler}}
+- {name: and keep the rest, policy: *conditional, changed: {/spec/schedulerName: batch}}
 - name: an error in one follows the failure policy
-  policy: {match: {matchConditions: [{name: c, expression: object.absent}]}, features: {defaultScheduler: {}}}
+  policy: {match: {matchConditions: [{name: c, expression: object.absent}]}, features: {defaultScheduler: {schedulerName: batch}}}
   denied: ['matchCondition "c"', no such key]
 - name: a validation sees the old Pod
   policy: {rules: [{name: r, validations: [{expression: "oldObject == null || object.spec.containers == oldObject.spec.containers", message: Frozen.}]}]}

@@ -44,13 +44,13 @@
   denied: ['"a" sets securityContext.privileged', '"a" sets securityContext.allowPriv', '"b" sets securityContext.privileged']
 - name: CAP_SYS_ADMIN, Deny
   policy: *deny
-  container: &admin {securityContext: {capabilities: {add: [CAP_SYS_ADMIN, SYS_ADMIN, CAP_SYS_ADMIN]}}}
+  container: &admin {securityContext: {capabilities: {add: [CAP_SYS_ADMIN, SYS_ADMIN, IPC_LOCK, CAP_SYS_ADMIN]}}}
   denied: [CAP_SYS_ADMIN]
-- name: CAP_SYS_ADMIN, Mutate keeps the other spelling
+- name: CAP_SYS_ADMIN, Mutate takes both spellings out
   policy: *mutate
   container: *admin
   warned: [CAP_SYS_ADMIN]
-  changed: {~c/0/securityContext: {allowPrivilegeEscalation: false, capabilities: {add: [SYS_ADMIN]}}}
+  changed: {~c/0/securityContext: {allowPrivilegeEscalation: false, capabilities: {add: [IPC_LOCK]}}}
 - name: CAP_SYS_ADMIN, Ignore
   policy: *ignore
   container: *admin
@@ -72,3 +72,12 @@
 - name: the feature is off
   policy: {features: {securityContext: {enabled: false}}}
   container: *privileged
+
+# SYS_ADMIN, as runtimes read it.
+- {name: the spelling that containerd grants, policy: &byDefault {features: {securityContext: {}}}, container: {securityContext: {capabilities: {add: [SYS_ADMIN]}}}, denied: [SYS_ADMIN]}
+- {name: in any case of letters, policy: *byDefault, container: {securityContext: {capabilities: {add: [ſys_admin]}}}, denied: [ſys_admin]}
+- {name: or among all, policy: *byDefault, container: {securityContext: {capabilities: {add: [all]}}}, denied: [capability all]}
+- name: the same policy's podSecurity can allow it
+  policy: &allowsSysAdmin {features: {securityContext: {}, podSecurity: {allow: {capabilities: [SYS_ADMIN]}}}}
+  container: &mounts {securityContext: {allowPrivilegeEscalation: false, capabilities: {add: [SYS_ADMIN]}}}
+- {name: but not for another policy, policies: {a: *allowsSysAdmin, b: *byDefault}, container: *mounts, denied: ['"NS-b"']}

@@ -128,8 +128,8 @@
     - {name: CUDA_REDIRECT, value: /tmp/a}
     - {name: ACTIVE_OOM_KILLER, value: "false"}
   denied: &limits [CUDA_DISABLE_CONTROL, CUDA_DEVICE_MEMORY_LIMIT;, LIMIT_0, SM_LIMIT_1, SHARED_CACHE, CUDA_OVERSUBSCRIBE, CUDA_REDIRECT, ACTIVE_OOM_KILLER]
-- {name: without the scheme they mean nothing, policy: *plain, container: *unlimited}
-- {name: what one policy's scheme refuses is refused, policies: {a: *plain, b: *hami}, container: *unlimited, denied: ['policy "NS-b"']}
+- {name: without the scheme they are refused beside its share, policy: *plain, container: *unlimited, denied: [CUDA_OVERSUBSCRIBE]}
+- {name: what one policy's scheme refuses is refused, policies: {a: *plain, b: *hami}, container: {env: [{name: CUDA_REDIRECT, value: a}]}, denied: ['policy "NS-b"']}
 - name: a new Pod cannot bring an allocation, whoever sends it
   policy: *hami
   user: &hami-scheduler system:serviceaccount:kube-system:hami-scheduler
@@ -173,7 +173,7 @@
   policy: &volcano {features: {accelerators: {sharing: [{scheme: volcano}]}}}
   pod: {metadata: {annotations: {volcano.sh/vgpu-mode: hami-core}}}
   container: &virtual {resources: {limits: {volcano.sh/vgpu-number: 1, volcano.sh/vgpu-memory: 3000}}}
-- {name: "without the scheme it gets void, and is told", policy: *plain, container: *virtual, warned: ["scheme: volcano"], changed: {~c/0/env: [*void]}}
+- {name: without the scheme it is refused, policy: *plain, container: *virtual, denied: ["scheme: volcano"]}
 - name: its memory alone is not
   policy: *volcano
   container: {resources: {limits: {volcano.sh/vgpu-memory: 3000}}}
@@ -203,7 +203,7 @@
 - name: gpushare's memory is a GPU
   policy: &gpushare {features: {accelerators: {sharing: [{scheme: gpushare}]}}}
   container: &gigabytes {resources: {limits: {aliyun.com/gpu-mem: 3}}}
-- {name: only under its scheme, policy: *plain, container: *gigabytes, warned: ["scheme: gpushare"], changed: {~c/0/env: [*void]}}
+- {name: only under its scheme, policy: *plain, container: *gigabytes, denied: ["scheme: gpushare"]}
 - {name: a new Pod cannot choose its GPU, policy: *gpushare, pod: {metadata: {annotations: {ALIYUN_COM_GPU_MEM_IDX: "0"}}}, denied: [ALIYUN_COM_GPU_MEM_IDX]}
 - {name: the extender can, policy: *gpushare, user: "system:serviceaccount:kube-system:gpushare-schd-extender", update: &index {/metadata/annotations/ALIYUN_COM_GPU_MEM_IDX: "1"}}
 - {name: an update cannot, policy: *gpushare, update: *index, denied: *not-a-writer}
@@ -288,3 +288,76 @@
   policy: {features: {accelerators: {sharing: [{scheme: volcano}]}}}
   pod: {metadata: {annotations: {volcano.sh/gpu-index: "3"}}}
   denied: [volcano.sh/gpu-index, allocation]
+
+# Schemes that the policy does not name.
+- {name: HAMi's allocation is refused all the same, policy: *plain, pod: {metadata: {annotations: {hami.io/vgpu-node: a}}}, denied: [scheme hami]}
+- {name: and that of a vendor which is not on, policy: *plain, pod: {metadata: {annotations: {huawei.com/Ascend910: a}}}, denied: [is an allocation]}
+- name: and under nvidiaGpuEnv
+  policy: {features: {nvidiaGpuEnv: {}}}
+  pod: {metadata: {annotations: {scheduling.koordinator.sh/device-allocated: "{}"}}}
+  denied: [scheme koordinator]
+- {name: whoever may patch every Pod can write one later, policy: *plain, update: {/metadata/annotations/hami.io~1vgpu-node: a}}
+- name: a limit variable is refused beside a share
+  policy: *plain
+  container: {env: [&uncapped {name: CUDA_DISABLE_CONTROL, value: "true"}], resources: &hamiShare {limits: {nvidia.com/gpu: 1, nvidia.com/gpumem: 1000}}}
+  denied: [CUDA_DISABLE_CONTROL]
+- {name: and nowhere else, policy: *plain, container: {env: [*uncapped], resources: {limits: {nvidia.com/gpu: 1}}}}
+- name: a scheme's GPU is not taken away, whoever wrote void
+  policy: *plain
+  container: {env: [*void], resources: {limits: {aliyun.com/gpu-mem: 4}}}
+  denied: ["{scheme: gpushare}"]
+- name: unless a pattern counts it
+  policy: {features: {accelerators: {resourceRegex: {nvidia: [^aliyun]}}}}
+  container: {resources: {limits: {aliyun.com/gpu-mem: 4}}}
+
+# KAI's NvFractions.
+- name: its annotation would override void
+  policy: *plain
+  pod: {metadata: {annotations: {nvidia.com/container.main.gpus.devices: all}}}
+  denied: [gpus.devices, scheme kai]
+- name: a sound Pod needs no entry
+  policy: *kai
+  pod: &nvFraction {metadata: {annotations: {nvidia.com/container.main.gpu-memory.request: 1Gi}}, spec: {schedulerName: kai-scheduler}}
+  changed: {~c/0/env: [*void]}
+- {name: it cannot raise its cap by a variable, policy: *plain, pod: *nvFraction, container: {env: [&cap {name: NVIDIA_GPU_MEMORY_LIMIT, value: 80Gi}]}, denied: [NVIDIA_GPU_MEMORY_LIMIT]}
+- {name: which a whole GPU may set, policy: *kai, container: {env: [*cap], resources: {limits: {nvidia.com/gpu: 1}}}}
+- {name: nor by an update, policy: *kai, pod: *nvFraction, update: {/metadata/annotations/nvidia.com~1container.main.gpu-memory.request: 80Gi}, denied: [writers]}
+- name: the binder writes its GPU
+  policy: *kai
+  pod: *nvFraction
+  user: system:serviceaccount:kai-scheduler:binder
+  update: {/metadata/annotations/nvidia.com~1container.main.gpus.devices: GPU-1}
+
+# HAMi's settings, and its other vendors.
+- name: the limit on cores cannot be disabled, in any case of letters
+  policy: &withHami {features: {accelerators: {sharing: [{scheme: hami}]}}}
+  container: {env: [{name: GPU_CORE_UTILIZATION_POLICY, value: DisAble}], resources: *hamiShare}
+  denied: [GPU_CORE_UTILIZATION_POLICY]
+- name: settings that lift nothing pass
+  policy: *withHami
+  container: {env: [{name: GPU_CORE_UTILIZATION_POLICY, value: force}, {name: ACTIVE_OOM_KILLER, value: "true"}], resources: *hamiShare}
+- name: on Ascend its webhook writes an empty variable
+  policy: &hamiElsewhere {features: {accelerators: {vendors: [ascend, iluvatar], sharing: [{scheme: hami}]}}}
+  container: {env: [{name: ASCEND_VISIBLE_DEVICES}, &noIluvatar {name: IX_VISIBLE_DEVICES, value: void}]}
+- name: a share of an Ascend keeps its device
+  policy: *hamiElsewhere
+  container: {env: [*noIluvatar], resources: {limits: {huawei.com/Ascend910B: 1, huawei.com/Ascend910B-memory: 2000}}}
+- name: its scheduler writes the allocations of both
+  policy: *hamiElsewhere
+  user: system:serviceaccount:kube-system:hami-scheduler
+  update: {/metadata/annotations/huawei.com~1Ascend910B: a, /metadata/annotations/hami.io~1MR-V100-devices-allocated: a}
+- {name: and nobody else, policy: *hamiElsewhere, update: {/metadata/annotations/hami.io~1MR-V100-devices-allocated: a}, denied: [writers of the scheme hami]}
+
+# Koordinator's variable.
+- name: it may read the scheduler's annotation
+  policy: &withKoordinator {features: {accelerators: {sharing: [{scheme: koordinator}]}}}
+  pod: &koordinated {spec: {schedulerName: koord-scheduler}}
+  container: &minors
+    env: [&readsMinors {name: NVIDIA_VISIBLE_DEVICES, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['scheduling.koordinator.sh/gpu-minors']"}}}]
+    resources: {limits: {koordinator.sh/gpu-core: 50}}
+- {name: but not under another scheduler, policy: *withKoordinator, container: *minors, denied: [scheduler is not "koord-scheduler"]}
+- {name: nor without a GPU, policy: *withKoordinator, pod: *koordinated, container: {env: [*readsMinors]}, denied: [no limit on a GPU]}
+- name: and a Pod cannot write that annotation
+  policy: *withKoordinator
+  pod: {metadata: {annotations: {scheduling.koordinator.sh/gpu-minors: "0,1"}}}
+  denied: [gpu-minors, is an allocation]

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use podusher_engine::{
-    FactKey, Policy, Protected, Snapshot, User,
+    Fact, FactKey, Policy, Protected, Snapshot, User,
     evaluate::{self, Attempt, Decision, Effort, Facts, Operation, Origin, Request},
 };
 use serde_json::Value;
@@ -33,6 +33,8 @@ pub fn creation<'a>(namespace: &'a str, user: Option<&'a User>) -> Request<'a> {
 }
 
 /// Makes attempts until one needs no more facts, which come from `objects`. `None` if that one needs more time.
+///
+/// Every user but `tenant` has every right.
 pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Attempt<T>) -> Option<T> {
     let mut facts = Facts::default();
     loop {
@@ -42,6 +44,15 @@ pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Att
             Attempt::NeedsFacts(missing, _) => missing,
         };
         for key in missing.0 {
+            if let FactKey::Right(user, _) = &key {
+                let fact = if user.username == "tenant" {
+                    Fact::Absent
+                } else {
+                    Fact::Granted
+                };
+                facts.insert(key, fact);
+                continue;
+            }
             let found = objects.iter().find(|object| FactKey::of(object).as_ref() == Some(&key));
             facts.assume(key, found);
         }

@@ -3,28 +3,35 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
-    api::admissionregistration::v1::RuleWithOperations, apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement,
+    api::admissionregistration::v1::RuleWithOperations,
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 use podusher_webhook::{Entry, EntrySet};
 use serde_json::Value;
 
 use crate::{
     discovery::resource_name,
-    hook::{FailurePolicy, Hook, Purpose},
+    hook::{FailurePolicy, Hook, Purpose, Selector},
 };
 
 /// The plural of each hook's kind, by the hook's path. A kind that goes away keeps its entry, so that it is
 /// guarded from the moment that it is back.
 pub type Plurals<'a> = BTreeMap<&'a str, String>;
 
+/// A cluster cannot recover without these, so the operator's policies spare them too.
+const PROTECTED: [&str; 2] = ["kube-node-lease", "kube-system"];
+/// A selector cannot match by a prefix.
+const NOT_OF_OPENSHIFT: &str = "!request.?namespace.orValue('').startsWith('openshift-')";
+
+/// Where the entries are to be registered.
+pub struct Site<'a> {
+    pub server_name: &'a str,
+    pub own_namespace: &'a str,
+    pub is_openshift: bool,
+}
+
 /// An entry for each admission hook whose plural is known.
-pub fn build(server_name: &str, own_namespace: &str, hooks: &[Hook], plurals: &Plurals<'_>) -> EntrySet {
-    // A hook that covered this namespace could keep its own server from starting.
-    let not_ours = LabelSelectorRequirement {
-        key: "kubernetes.io/metadata.name".into(),
-        operator: "NotIn".into(),
-        values: Some(vec![own_namespace.to_owned()]),
-    };
+pub fn build(site: &Site<'_>, hooks: &[Hook], plurals: &Plurals<'_>) -> EntrySet {
     let mut entries = EntrySet::default();
     for (index, hook) in hooks.iter().enumerate() {
         let settings = &hook.settings;
@@ -36,18 +43,36 @@ pub fn build(server_name: &str, own_namespace: &str, hooks: &[Hook], plurals: &P
         let Some(plural) = plurals.get(settings.path.as_str()) else {
             continue;
         };
+        let mut conditions = Vec::new();
+        if site.is_openshift && settings.namespace_selector.is_none() {
+            conditions.push(("not-protected", NOT_OF_OPENSHIFT.to_owned()));
+        }
         list.push(Entry {
-            name: format!("{}{}.{server_name}.podusher.dev", entry_prefix(hook), index + 1),
+            name: format!("{}{}.{}.podusher.dev", entry_prefix(hook), index + 1, site.server_name),
             path: settings.path.clone(),
             rules: rules(hook, plural),
-            namespace_selector: settings.namespace_selector.with(Some(not_ours.clone())),
+            namespace_selector: namespaces(settings.namespace_selector.as_ref(), site),
             object_selector: settings.object_selector.with(None),
-            conditions: Vec::new(),
+            conditions,
             fails_closed: settings.failure_policy == FailurePolicy::Fail,
             timeout_seconds: settings.timeout_seconds,
         });
     }
     entries
+}
+
+fn namespaces(own: Option<&Selector>, site: &Site<'_>) -> LabelSelector {
+    // A hook that covered this namespace could keep its own server from starting.
+    let mut spared = vec![site.own_namespace.to_owned()];
+    if own.is_none() {
+        spared.extend(PROTECTED.map(str::to_owned));
+    }
+    let not_spared = LabelSelectorRequirement {
+        key: "kubernetes.io/metadata.name".into(),
+        operator: "NotIn".into(),
+        values: Some(spared),
+    };
+    own.unwrap_or(&Selector::default()).with(Some(not_spared))
 }
 
 fn rules(hook: &Hook, plural: &str) -> Vec<RuleWithOperations> {

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use kube::Client;
 use podusher_webhook::{DesiredEntries, Health, Installation};
 
-use self::entries::Plurals;
+use self::entries::{Plurals, Site};
 use crate::{
     discovery::Discovery,
     hook::{Hook, Purpose},
@@ -45,13 +45,13 @@ impl State {
 
 impl Registration {
     pub async fn run(self) {
-        let Installation {
-            name,
-            namespace,
-            options,
-            ..
-        } = &*self.installation;
-        let interval = (options.ca_lifetime / PASSES_PER_CA_LIFETIME).min(MAX_INTERVAL);
+        let installation = &*self.installation;
+        let interval = (installation.options.ca_lifetime / PASSES_PER_CA_LIFETIME).min(MAX_INTERVAL);
+        let site = Site {
+            server_name: &installation.name,
+            own_namespace: &installation.namespace,
+            is_openshift: self.is_openshift(interval).await,
+        };
         let mut plurals = Plurals::new();
         let mut states = BTreeMap::new();
         // Plurals are only ever added, so their number shows whether the entries have changed.
@@ -76,10 +76,22 @@ impl Registration {
             // An error must not pass for a missing kind, or a restart would drop an entry.
             if is_complete && registered_count != Some(plurals.len()) {
                 registered_count = Some(plurals.len());
-                self.entries
-                    .set(Some(entries::build(name, namespace, &self.hooks, &plurals)));
+                self.entries.set(Some(entries::build(&site, &self.hooks, &plurals)));
             }
             tokio::time::sleep(interval).await;
+        }
+    }
+
+    async fn is_openshift(&self, retry_interval: Duration) -> bool {
+        loop {
+            match self.client.list_api_groups().await {
+                Ok(list) => return list.groups.iter().any(|group| group.name == "security.openshift.io"),
+                Err(error) => tracing::debug!(
+                    cause = podusher_client::describe(&error),
+                    "cannot list API groups; retrying"
+                ),
+            }
+            tokio::time::sleep(retry_interval).await;
         }
     }
 
@@ -89,6 +101,8 @@ impl Registration {
             let discovery = Discovery::fetch(&self.client, hook).await?;
             if let Some(plural) = discovery.plural_of(&hook.kind) {
                 plurals.insert(path, plural.to_owned());
+            } else if let Some(cause) = discovery.mistake_in(hook) {
+                return Ok(State::Failing { cause });
             }
         }
         let Some(plural) = plurals.get(path) else {

@@ -79,8 +79,8 @@ impl PodReview<'_> {
         Ok(attempt.map(|decision| Decided { decision, pod_name }))
     }
 
-    /// A policy that has just become enforcing must not deny a Pod for a fix that nobody was called to make. It is not
-    /// `Ready` until the entries ask for its revision, so until then it denies nothing here.
+    /// A new generation of a policy must not deny a Pod for a fix that nobody was called to make. It is not `Ready` until
+    /// the entries ask for its revision, so until then a Pod passes if the generation of those entries admits it.
     fn validate(
         &self,
         request: evaluate::Request<'_>,
@@ -89,11 +89,14 @@ impl PodReview<'_> {
         effort: Effort,
     ) -> Attempt<Decision> {
         let attempt = evaluate::validate(&self.loaded.snapshot, request, pod, facts, effort);
-        if matches!(&attempt, Attempt::Decided(decision) if decision.is_denied())
+        let is_denied = matches!(&attempt, Attempt::Decided(decision) if decision.is_denied());
+        let may_lack_fix = matches!(request.operation, Operation::Create | Operation::Debug(_));
+        if is_denied
+            && may_lack_fix
             && self.revision != Revision::default()
-            && let Some(registered) = self.loaded.registered_at(self.revision)
+            && let Some(earlier) = self.loaded.as_of(self.revision)
         {
-            return evaluate::validate(&registered, request, pod, facts, effort);
+            return evaluate::validate(&earlier, request, pod, facts, effort);
         }
         attempt
     }
@@ -127,13 +130,13 @@ pub(super) fn requester(request: &Request<'_>) -> Result<User, Refusal> {
 
 /// Log lines carry the UID as a field. A span would cost every review, and most log nothing.
 pub(super) fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> Result<Answer, Refusal> {
-    let Request { uid, namespace, .. } = request;
+    let (uid, namespace) = (&*request.uid, &*request.namespace);
     let denial = decision.denial();
     let verdict = if let Some(reason) = &denial {
         tracing::info!(
-            ?uid,
-            ?namespace,
-            ?pod,
+            uid,
+            namespace,
+            pod,
             reason = printable(reason, MAX_LOGGED_REASON),
             "denied"
         );
@@ -141,7 +144,7 @@ pub(super) fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> 
     } else if decision.patch.is_empty() {
         Verdict::Allowed
     } else {
-        tracing::debug!(?uid, ?namespace, ?pod, operations = decision.patch.len(), "changed");
+        tracing::debug!(uid, namespace, pod, operations = decision.patch.len(), "changed");
         Verdict::Changed
     };
     let mut response = Response::new(request, denial);
@@ -150,12 +153,12 @@ pub(super) fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> 
     let not_enforced = decision.listed(is_not_enforced);
     if !not_enforced.is_empty() {
         let findings = printable(&not_enforced.join(" | "), MAX_AUDIT_ANNOTATION);
-        tracing::info!(?uid, ?namespace, ?pod, findings, "not enforced");
+        tracing::info!(uid, namespace, pod, findings, "not enforced");
         response.audit_annotations.insert("not-enforced", findings);
     }
     if !decision.exempted.is_empty() {
         let exempted = printable(&decision.exempted.join(","), MAX_AUDIT_ANNOTATION);
-        tracing::info!(?uid, ?namespace, ?pod, exempted, "exempted");
+        tracing::info!(uid, namespace, pod, exempted, "exempted");
         response.audit_annotations.insert("exempted", exempted);
     }
     Ok(Answer {

@@ -1,10 +1,12 @@
 //! Refuses a policy that does not compile or could never work, before it is stored.
 
-use podusher_engine::{Policy, Problem, text};
+use jiff::Timestamp;
+use podusher_engine::{Policy, Problem, refused_nulls, text};
 use podusher_webhook::{
     Refusal,
     review::{Request, Response},
 };
+use serde_json::Value;
 
 use super::Answer;
 use crate::state::{
@@ -21,10 +23,13 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded) -> Result<Answer, R
     if !room.has_space_for(&policy, &loaded.by_name) {
         policy = room.turn_away(&policy);
     }
+    let stored = request.old_object(&[]).unwrap_or_default();
+    let mut problems = nulls_dropped_by_kubectl(&object, &stored);
     // The labels and finalizers of a policy that is already broken can still be edited.
-    let is_spec_untouched = request.old_object(&[]).is_ok_and(|old| old["spec"] == object["spec"]);
-    let problems = [policy.problems(), policy.type_errors()].concat();
-    let (verdict, denial) = if problems.is_empty() || is_spec_untouched {
+    if stored["spec"] != object["spec"] && problems.is_empty() {
+        problems = [policy.problems(), policy.type_errors()].concat();
+    }
+    let (verdict, denial) = if problems.is_empty() {
         (Verdict::Allowed, None)
     } else {
         (Verdict::Denied, Some(Problem::summary(&problems)))
@@ -37,11 +42,22 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded) -> Result<Answer, R
             .warnings
             .push("the policy turns nothing on, so it has no effect".into());
     }
-    response
-        .warnings
-        .extend(policy.warnings().iter().map(Problem::to_string));
+    for warning in [policy.warnings(), policy.expired_exemptions(Timestamp::now())].concat() {
+        response.warnings.push(warning.to_string());
+    }
     Ok(Answer {
         verdict,
         body: response.encode()?,
     })
+}
+
+/// `kubectl apply` sends a manifest without its nulls, but keeps them in its annotation.
+fn nulls_dropped_by_kubectl(object: &Value, stored: &Value) -> Vec<Problem> {
+    const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+    let applied = &object["metadata"]["annotations"][LAST_APPLIED];
+    if *applied == stored["metadata"]["annotations"][LAST_APPLIED] {
+        return Vec::new();
+    }
+    let manifest: Value = serde_json::from_str(text(applied)).unwrap_or_default();
+    refused_nulls(&manifest["spec"])
 }

@@ -196,15 +196,15 @@ impl Judged {
     }
 
     pub(super) fn respond(&self, request: &Request<'_>) -> Result<Answer, Refusal> {
-        let Request { uid, namespace, .. } = request;
+        let (uid, namespace) = (&*request.uid, &*request.namespace);
         let workload = title(request);
         let denial = Notice::denial(&self.notices);
         let mut verdict = Verdict::Allowed;
         if let Some(reason) = &denial {
             tracing::info!(
-                ?uid,
-                ?namespace,
-                ?workload,
+                uid,
+                namespace,
+                workload,
                 reason = printable(reason, MAX_LOGGED_REASON),
                 "denied"
             );
@@ -218,7 +218,7 @@ impl Judged {
         let recorded: Vec<_> = self.with(Reaction::Record).map(Notice::to_string).collect();
         if !recorded.is_empty() {
             let findings = printable(&recorded.join(" | "), MAX_AUDIT_ANNOTATION);
-            tracing::info!(?uid, ?namespace, ?workload, findings, "not enforced");
+            tracing::info!(uid, namespace, workload, findings, "not enforced");
             response.audit_annotations.insert("not-enforced", findings);
         }
         Ok(Answer {

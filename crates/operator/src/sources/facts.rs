@@ -1,4 +1,4 @@
-//! Supplies the engine with facts: from a watch where there is one, and on any miss by a live GET.
+//! Supplies the engine with facts: from a watch where there is one, and on any miss from the API server.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use kube::Client;
 use podusher_client::describe;
 use podusher_engine::{
-    Fact, FactKey, Missing, PresetLookup, Presets,
+    Fact, FactKey, Missing, Network, PresetLookup, Presets,
     evaluate::{FactSource, Facts, Purpose},
     items, text,
 };
@@ -71,47 +71,51 @@ impl FactSupplier {
         }
     }
 
-    async fn get(&self, path: &str, purpose: Purpose) -> Result<Option<Value>, LookupError> {
+    /// Reads an object, or else posts a question.
+    async fn ask(&self, path: &str, question: Option<&Value>, purpose: Purpose) -> Result<Option<Value>, LookupError> {
         let turns = match purpose {
             Purpose::Answer => &self.lookups,
             Purpose::Advice => &self.advice_lookups,
         };
         let _turn = turns.acquire().await;
-        podusher_client::get(&self.client, path).await.map_err(LookupError::Api)
+        let answer = match question {
+            Some(question) => podusher_client::post(&self.client, path, question).await.map(Some),
+            None => podusher_client::get(&self.client, path).await,
+        };
+        answer.map_err(LookupError::Api)
     }
 }
 
 impl Supply<'_> {
     /// Adds a fact if a watch has it, and says whether it did.
     pub fn add_cached(&self, key: &FactKey, facts: &mut Facts) -> bool {
+        let Some(fact) = self.cached(key) else {
+            return false;
+        };
+        facts.insert(key.clone(), fact);
+        true
+    }
+
+    fn cached(&self, key: &FactKey) -> Option<Fact> {
         let FactSupplier {
             namespaces, networks, ..
         } = self.supplier;
         let now = std::time::Instant::now();
         match key {
-            FactKey::Namespace(name) => {
-                let Some(namespace) = namespaces.read().get(name, now) else {
-                    return false;
-                };
-                facts.namespaces.insert(name.clone(), Fact::Found(namespace));
-            }
+            FactKey::Namespace(name) => namespaces.read().get(name, now).map(Fact::Namespace),
             FactKey::Network(namespace, name) => {
                 if !self
                     .loaded
                     .network_annotations
                     .is_subset(&networks.annotations.borrow())
                 {
-                    return false;
+                    return None;
                 }
-                let key = (namespace.clone(), name.clone());
-                let Some(network) = networks.objects.read().get(&key, now) else {
-                    return false;
-                };
-                facts.networks.insert(key, Fact::Found(network));
+                let network = networks.objects.read().get(&(namespace.clone(), name.clone()), now);
+                network.map(Fact::Network)
             }
-            FactKey::Node(_) => return false,
+            FactKey::Node(_) | FactKey::Right(..) => None,
         }
-        true
     }
 
     /// The presets for a workload's Pods. They are read live, since workloads are few and no answer waits long for them.
@@ -124,7 +128,7 @@ impl Supply<'_> {
         let mut requests = Vec::new();
         for PresetLookup { kind, path, .. } in lookups.into_iter().take(MAX_PRESET_LOOKUPS) {
             requests.push(async move {
-                let answer = timeout_at(deadline, self.supplier.get(&path, Purpose::Advice)).await;
+                let answer = timeout_at(deadline, self.supplier.ask(&path, None, Purpose::Advice)).await;
                 (kind, answer.unwrap_or(Err(LookupError::TimedOut)))
             });
         }
@@ -156,13 +160,17 @@ impl Supply<'_> {
         purpose: Purpose,
         deadline: Instant,
     ) -> (FactKey, Result<Option<Value>, LookupError>) {
-        let answer = timeout_at(deadline, self.supplier.get(&key.path(), purpose)).await;
+        let answer = timeout_at(
+            deadline,
+            self.supplier.ask(&key.path(), key.question().as_ref(), purpose),
+        )
+        .await;
         let mut found = answer.unwrap_or(Err(LookupError::TimedOut));
         // One Pod can name over a hundred networks, each with many annotations.
         if let (FactKey::Network(..), Ok(Some(network))) = (&key, &mut found)
             && let Some(annotations) = network["metadata"]["annotations"].as_object_mut()
         {
-            annotations.retain(|key, _| self.loaded.network_annotations.contains(key));
+            annotations.retain(|key, _| key == Network::RESOURCE_NAME || self.loaded.network_annotations.contains(key));
         }
         (key, found)
     }
@@ -182,7 +190,7 @@ impl FactSource for Supply<'_> {
         }
         let mut answers = stream::iter(lookups).buffer_unordered(MAX_LOOKUPS_PER_POD);
         while let Some((key, found)) = answers.next().await {
-            facts.insert(key, found.as_ref().map(Option::as_ref));
+            facts.record(key, found.as_ref().map(Option::as_ref));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
 use jiff::Timestamp;
@@ -62,12 +62,40 @@ pub struct LoadedPolicy {
     pub generation: i64,
     /// A replica whose watch has reached this has this generation.
     pub revision: Revision,
-    /// Its revision, if this replica saw it begin to enforce with this generation, and it changes Pods. Otherwise zero.
-    pub mutates_since: Revision,
+    /// The revision that began this generation. Zero if it came by a list, which does not tell.
+    pub began: Revision,
+    /// What went before it, the latest last.
+    pub earlier: Vec<Generation>,
     /// The first snapshot that held it.
     pub since: SnapshotNumber,
     /// Shared by all its generations.
     pub findings: Arc<FindingCounts>,
+}
+
+/// A generation of a policy that has been superseded.
+#[derive(Clone)]
+pub struct Generation {
+    pub began: Revision,
+    /// `None` for the time before the policy was created. The source of policies keeps only the most recent alive.
+    pub policy: Option<Weak<Policy>>,
+}
+
+impl LoadedPolicy {
+    /// What to judge a Pod by, if the mutating webhook was called by the entries of `revision`. `None` if the policy did
+    /// not exist then.
+    fn as_of(&self, revision: Revision) -> Option<Arc<Policy>> {
+        let mut earlier = self.earlier.iter();
+        match earlier.rfind(|generation| generation.began <= revision) {
+            Some(generation) if self.began > revision && self.policy.needs().mutation => Some(
+                generation
+                    .policy
+                    .as_ref()?
+                    .upgrade()
+                    .unwrap_or_else(|| self.policy.clone()),
+            ),
+            _ => Some(self.policy.clone()),
+        }
+    }
 }
 
 pub type PoliciesByName = BTreeMap<String, Arc<LoadedPolicy>>;
@@ -97,7 +125,7 @@ impl Loaded {
         for policy in snapshot.policies() {
             if let Some(networks) = policy.networks() {
                 network_annotations.extend(networks.resource_name_keys.iter().cloned());
-                network_annotations.insert(Network::NODE_SELECTOR.to_owned());
+                network_annotations.extend([Network::NODE_SELECTOR, Network::RESOURCE_NAME].map(str::to_owned));
             }
         }
         Self {
@@ -108,19 +136,14 @@ impl Loaded {
         }
     }
 
-    /// The snapshot less the policies that began to change Pods after the entries of `revision` were planned, if there
-    /// are any. The API server may not have called the mutating webhook for those.
-    pub fn registered_at(&self, revision: Revision) -> Option<Snapshot> {
-        let mut registered = Vec::new();
-        for loaded in self.by_name.values() {
-            if loaded.mutates_since <= revision {
-                registered.push(loaded.policy.clone());
-            }
-        }
-        if registered.len() == self.by_name.len() {
+    /// The policies as they were when the entries of `revision` were planned, if any that changes Pods is newer.
+    pub fn as_of(&self, revision: Revision) -> Option<Snapshot> {
+        let is_newer = |loaded: &Arc<LoadedPolicy>| loaded.began > revision && loaded.policy.needs().mutation;
+        if !self.by_name.values().any(is_newer) {
             return None;
         }
-        Some(Snapshot::new(registered, self.snapshot.protected().clone()))
+        let policies = self.by_name.values().filter_map(|loaded| loaded.as_of(revision));
+        Some(Snapshot::new(policies, self.snapshot.protected().clone()))
     }
 
     /// Counts what was found in one review of a Pod.
@@ -174,7 +197,8 @@ impl LoadedPolicy {
             created: Timestamp::UNIX_EPOCH,
             generation: 2,
             revision: Revision(revision),
-            mutates_since: Revision::default(),
+            began: Revision::default(),
+            earlier: Vec::new(),
             since: SnapshotNumber::default(),
             findings: Arc::default(),
         }

@@ -54,7 +54,8 @@ const MIN_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a readiness probe and the endpoints may take to lead the Service to a new replica.
 const ROUTING: Duration = Duration::from_secs(4);
-/// How long the API server is given to load new mutating entries, before the validating ones count on them.
+/// How long the API server is given to load new mutating entries, and to finish with the Pods that passed the old ones,
+/// before the validating entries count on them.
 const HEAD_START: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
@@ -278,7 +279,7 @@ impl Registrar {
         if mutating.is_err() && !entries.mutating.is_empty() {
             return mutating.map(drop);
         }
-        if may_have_written(&mutating) && self.progress.has_new_calls(&entries.mutating) {
+        if may_have_written(&mutating) && !entries.mutating.is_empty() {
             sleep(HEAD_START).await;
         }
         let wanted = configuration(&entries.validating, Reinvocation::Never);

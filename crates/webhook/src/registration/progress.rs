@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Error,
-    entry::{Entry, EntrySet, Registered},
+    entry::{EntrySet, Registered},
 };
 
 /// How long the API server is given to load a written entry. It offers no way to ask.
@@ -55,17 +55,6 @@ impl Progress {
 
     pub(super) fn has_published(&self, entries: &Arc<EntrySet>, bundle: &str) -> bool {
         self.has_entries(entries) && self.has_bundle(bundle)
-    }
-
-    /// Whether any of these mutating entries differs from those that were published, in more than its path.
-    pub(super) fn has_new_calls(&self, mutating: &[Entry]) -> bool {
-        let without_path = |entry: &Entry| Entry {
-            path: String::new(),
-            ..entry.clone()
-        };
-        let published = self.entries.iter().flat_map(|entries| &entries.mutating);
-        let published: Vec<_> = published.map(without_path).collect();
-        mutating.iter().any(|entry| !published.contains(&without_path(entry)))
     }
 
     fn has_entries(&self, entries: &Arc<EntrySet>) -> bool {

@@ -133,7 +133,7 @@ impl<H: Handler> Server<H> {
             Err(refusal) => {
                 let status = refusal.status.as_u16();
                 let cause = &refusal.message[..refusal.message.floor_char_boundary(200)];
-                tracing::debug!(status, ?cause, "refused a call");
+                tracing::debug!(status, cause, "refused a call");
                 self.refusals.get_or_create(&[("code", status)]).inc();
                 refusal.into_reply()
             }

@@ -17,11 +17,11 @@ object.spec.containers.transformList(i, c, has(c.securityContext)
 + object.spec.containers.transformList(i, c, !('nvidia.com/gpu' in c.?resources.?limits.orValue({})), has(c.env)
   ? JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/env/-', value: {'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}}
   : JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/env', value: [{'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}]})
-+ (object.spec.schedulerName == 'default-scheduler' ? [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 't9k-scheduler'}] : [])";
++ (object.spec.schedulerName == 'default-scheduler' ? [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'batch'}] : [])";
 
 /// Unlike the patch above, this can run twice.
 const AS_APPLY_CONFIGURATION: &str = "
-Object{spec: Object.spec{schedulerName: 't9k-scheduler', containers: object.spec.containers.map(c,
+Object{spec: Object.spec{schedulerName: 'batch', containers: object.spec.containers.map(c,
   Object.spec.containers{name: c.name, securityContext: Object.spec.containers.securityContext{allowPrivilegeEscalation: false},
     env: [Object.spec.containers.env{name: 'NVIDIA_VISIBLE_DEVICES', value: 'void'}]})}}";
 

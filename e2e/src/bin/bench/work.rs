@@ -25,7 +25,7 @@ pub fn side(cluster: &ControlPlane, name: &str) -> Value {
 }
 
 pub fn policy(selector: &Value) -> Value {
-    json!({"match": {"namespaceSelector": selector}, "features": {"securityContext": {}, "nvidiaGpuEnv": {}, "defaultScheduler": {}}})
+    json!({"match": {"namespaceSelector": selector}, "features": {"securityContext": {}, "nvidiaGpuEnv": {}, "defaultScheduler": {"schedulerName": "batch"}}})
 }
 
 /// Runs `each` for every number below `count`, on a few threads.

@@ -27,7 +27,10 @@ pub enum Doubt {
 impl Admission {
     /// `admitted` is what became of `pod` in a namespace without labels.
     pub fn doubt(&mut self, pod: &Value, namespace: &str, user: &User, admitted: &Admitted) -> Option<Doubt> {
-        if !matches!(self.facts.namespaces.get(namespace), Some(Fact::Absent)) {
+        if !matches!(
+            self.facts.get(&FactKey::Namespace(namespace.to_owned())),
+            Some(Fact::Absent)
+        ) {
             return None;
         }
         let request = creation(namespace, user);

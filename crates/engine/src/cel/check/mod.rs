@@ -29,7 +29,7 @@ use super::{
     types::RuntimeType,
     value::Val,
 };
-use crate::schema::Schema;
+use crate::{model::quantity::Quantity, schema::Schema};
 
 /// Of one expression. Its author has enough to go on by then.
 const MAX_MISTAKES: usize = 8;
@@ -138,7 +138,7 @@ impl Globals for Constants<'_> {
 
 impl DeviceCounter for Constants<'_> {
     /// No call of `accelerators` is taken for a constant.
-    fn count_devices(&self, _: &str, _: i64, _: &Budget<'_>) -> Result<i64, Error> {
+    fn count_devices(&self, _: &str, _: Option<Quantity>, _: &Budget<'_>) -> Result<i64, Error> {
         Ok(0)
     }
 }

@@ -23,19 +23,22 @@ fn accelerators<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     for (resource, limit) in limits.iter() {
         let resource = resource.as_str().unwrap_or_default();
         call.budget.read(resource.len())?;
-        let limit = whole_amount(&limit);
-        if limit > 0 {
-            total = total.saturating_add(call.devices.count_devices(resource, limit, call.budget)?);
+        call.budget.read(limit.as_str().map_or(0, str::len))?;
+        let amount = amount_of(&limit);
+        if amount != Some(Quantity::default()) {
+            total = total.saturating_add(call.devices.count_devices(resource, amount, call.budget)?);
         }
     }
     Ok(Val::Int(total))
 }
 
 /// The API server writes quantities as strings, but an earlier rule may have written a number.
-fn whole_amount(limit: &Val<'_>) -> i64 {
+fn amount_of(limit: &Val<'_>) -> Option<Quantity> {
     match limit {
-        Val::Int(number) => *number,
-        Val::String(text) => Quantity::parse(text).unwrap_or_default().whole(),
-        _ => 0,
+        Val::Int(number) => Some((*number).into()),
+        Val::Uint(number) => Quantity::parse(&number.to_string()),
+        Val::Double(number) => Quantity::parse(&number.to_string()),
+        Val::String(text) => Quantity::parse(text.trim()),
+        _ => None,
     }
 }

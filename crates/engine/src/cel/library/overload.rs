@@ -15,8 +15,8 @@ pub(super) type Implementation = for<'a> fn(&Call<'_, 'a>) -> Result<Val<'a>, Er
 
 /// Knows which resources are accelerators. That depends on the policy, which the language knows nothing of.
 pub(crate) trait DeviceCounter {
-    /// How many devices a positive limit on a resource stands for.
-    fn count_devices(&self, resource: &str, limit: i64, budget: &Budget<'_>) -> Result<i64, Error>;
+    /// How many devices a limit on a resource stands for. `limit` is `None` if it is no quantity.
+    fn count_devices(&self, resource: &str, limit: Option<Quantity>, budget: &Budget<'_>) -> Result<i64, Error>;
 }
 
 /// One signature of a function or an operator.

@@ -46,18 +46,12 @@ fn sign<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     Ok(Val::Int(call.quantity(0)?.0.cmp(&0) as i64))
 }
 
-/// `None` if it has a fraction, or is too large for an `int`.
-fn exact_integer(quantity: Quantity) -> Option<i64> {
-    let whole = quantity.whole();
-    (Quantity::from(whole) == quantity).then_some(whole)
-}
-
 fn is_integer<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Bool(exact_integer(call.quantity(0)?).is_some()))
+    Ok(Val::Bool(call.quantity(0)?.as_integer().is_some()))
 }
 
 fn as_integer<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let whole = exact_integer(call.quantity(0)?).ok_or(Error::QuantityNotInteger)?;
+    let whole = call.quantity(0)?.as_integer().ok_or(Error::QuantityNotInteger)?;
     Ok(Val::Int(whole))
 }
 

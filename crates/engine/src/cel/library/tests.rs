@@ -20,8 +20,15 @@ const CALLS_PER_OVERLOAD: usize = 300;
 struct EveryResource;
 
 impl DeviceCounter for EveryResource {
-    fn count_devices(&self, _: &str, limit: i64, _: &Budget<'_>) -> Result<i64, Error> {
-        Ok(limit)
+    fn count_devices(
+        &self,
+        _: &str,
+        limit: Option<crate::model::quantity::Quantity>,
+        _: &Budget<'_>,
+    ) -> Result<i64, Error> {
+        Ok(limit
+            .and_then(crate::model::quantity::Quantity::as_integer)
+            .unwrap_or(0))
     }
 }
 

@@ -1,86 +1,133 @@
 //! The annotations in which a sharing scheme's scheduler tells its device plugin what a Pod gets.
+//!
+//! A plugin believes them whether or not a policy names its scheme. So no new Pod may have any scheme's. On a Pod that
+//! exists, a named scheme's are left to its writers, and any other's to whoever may patch every Pod.
 
 use super::{
     guard::{DeviceRequest, Guard, refuser},
-    schemes,
+    schemes::{self, Scheme},
 };
 use crate::{
     model::{
+        facts::{Lookup, Right},
         key_pattern::{KeyPattern, matches_any},
-        request::{Operation, Origin, Request},
+        request::{Operation, Origin, User},
         text::quoted,
     },
-    review::report::{Issue, Report},
+    review::{
+        attributes::Attributes,
+        report::{Issue, Report},
+    },
     subject::{edit::Edit, path::Path, pod::PodView},
 };
 
-pub(super) fn guard(pod: PodView<'_>, request: Request<'_>, guards: &[Guard<'_>], report: &mut Report) {
+/// Those of every scheme.
+pub(super) fn all() -> impl Iterator<Item = KeyPattern> {
+    schemes::ALL
+        .iter()
+        .flat_map(|scheme| scheme.allocations)
+        .copied()
+        .map(KeyPattern)
+}
+
+/// Whether some scheme's scheduler writes this annotation.
+pub(crate) fn is_allocation(key: &str) -> bool {
+    all().any(|pattern| pattern.matches(key))
+}
+
+pub(super) fn guard(pod: PodView<'_>, attributes: &Attributes<'_>, guards: &[Guard<'_>], report: &mut Report) {
     // A Pod that exists has them from its scheduler.
-    let (Origin::Requested(user) | Origin::Expected(user)) = request.origin else {
+    let (Origin::Requested(user) | Origin::Expected(user)) = attributes.request.origin else {
         return;
     };
-    if guards.iter().all(|guard| guard.row.sharing.is_empty()) {
-        return;
-    }
-    match request.operation {
-        Operation::Create => guard_new_pod(pod, guards, report),
+    match attributes.request.operation {
+        Operation::Create => {
+            for (key, _) in pod.annotations() {
+                refuse_on_new_pod(key, guards, report);
+            }
+        }
         Operation::Update(stored) => {
             for key in pod.annotations_changed_since(PodView::new(stored)) {
-                guard_change(key, &user.username, guards, report);
+                check_change(key, user, attributes, guards, report);
             }
         }
         Operation::Debug(_) | Operation::Resize(_) => {}
     }
 }
 
-/// Whether some scheme's scheduler writes this annotation.
-pub(crate) fn is_allocation(key: &str) -> bool {
-    schemes::ALL.iter().any(|scheme| matches_any(scheme.allocations, key))
+/// The schemes whose scheduler writes an annotation.
+fn owners_of(key: &str) -> Vec<&'static Scheme> {
+    let all = schemes::ALL.into_iter();
+    all.filter(|scheme| matches_any(scheme.allocations, key)).collect()
 }
 
-fn guard_new_pod(pod: PodView<'_>, guards: &[Guard<'_>], report: &mut Report) {
-    for (key, _) in pod.annotations() {
-        let mut schemes = schemes::ALL.into_iter();
-        let Some(scheme) = schemes.find(|scheme| matches_any(scheme.allocations, key)) else {
-            continue;
-        };
-        let mut of_vendor = guards.to_vec();
-        of_vendor.retain(|guard| guard.row.vendor.key == scheme.vendor);
-        let Some(guard) = refuser(&of_vendor, |guard| guard.row.sharing_by(scheme).is_some()) else {
+/// A policy answers by its row for the scheme's vendor, so that an exemption of that row counts. Lacking one, any will do.
+fn answers_for(guard: Guard<'_>, scheme: &Scheme) -> bool {
+    guard.row.vendor.key == scheme.vendor || !guard.by.has_vendor(scheme.vendor)
+}
+
+fn refuse_on_new_pod(key: &str, guards: &[Guard<'_>], report: &mut Report) {
+    let owners = owners_of(key);
+    let Some(first) = owners.first() else { return };
+    let mut answering = guards.to_vec();
+    answering.retain(|guard| answers_for(*guard, first));
+    let Some(guard) = refuser(&answering, |_| true) else {
+        return;
+    };
+    let scheme = owners
+        .iter()
+        .find(|scheme| guard.row.sharing_by(scheme).is_some())
+        .unwrap_or(first);
+    let problem = format!(
+        "annotation {} is an allocation of the scheme {}",
+        quoted(key),
+        scheme.key
+    );
+    let request = DeviceRequest {
+        issue: Issue::in_pod("allocation", problem).about(key),
+        instead: Some("remove it, as only the scheduler may write it".to_owned()),
+        hint: None,
+    };
+    guard.stop_request(request, Some(Edit::Unset(Path::annotation(key))), report);
+}
+
+fn check_change(key: &str, user: &User, attributes: &Attributes<'_>, guards: &[Guard<'_>], report: &mut Report) {
+    let owner = owners_of(key).first().copied();
+    for &guard in guards {
+        let mut named: Vec<_> = guard.by.all_sharing().collect();
+        named.retain(|sharing| {
+            sharing
+                .scheme
+                .guarded_annotations()
+                .any(|own| KeyPattern(own).matches(key))
+        });
+        let fault = if let Some(sharing) = named.first() {
+            let is_writer = named.iter().any(|sharing| sharing.writers.contains(&user.username));
+            if is_writer || !answers_for(guard, sharing.scheme) {
+                continue;
+            }
+            format!("is not among the writers of the scheme {}", sharing.scheme.key)
+        } else if let Some(scheme) = owner.filter(|scheme| answers_for(guard, scheme)) {
+            match attributes.facts.right(user, Right::PatchPods, &mut report.missing) {
+                Lookup::Found(()) | Lookup::Pending => continue,
+                Lookup::Failed(error) => return report.fail(&[guard.by], &error),
+                Lookup::Absent => format!(
+                    "lacks {}, and it is an allocation of the scheme {}",
+                    Right::PatchPods,
+                    scheme.key
+                ),
+            }
+        } else {
             continue;
         };
         let problem = format!(
-            "annotation {} is an allocation of the scheme {}",
+            "annotation {} is changed by {}, who {fault}",
             quoted(key),
-            scheme.key
+            quoted(&user.username)
         );
-        let request = DeviceRequest {
-            issue: Issue::in_pod("allocation", problem).about(key),
-            instead: Some("remove it, as only the scheduler may write it".to_owned()),
-            hint: None,
-        };
-        guard.stop_request(request, Some(Edit::Unset(Path::annotation(key))), report);
-    }
-}
-
-fn guard_change(key: &str, user: &str, guards: &[Guard<'_>], report: &mut Report) {
-    let mut schemes = schemes::ALL.into_iter();
-    let guarding = schemes.find(|scheme| scheme.guarded_annotations().any(|own| KeyPattern(own).matches(key)));
-    let Some(scheme) = guarding else { return };
-    for guard in guards {
-        let Some(sharing) = guard.row.sharing_by(scheme) else {
-            continue;
-        };
-        if sharing.writers.iter().any(|writer| writer == user) {
-            continue;
-        }
-        let problem = format!(
-            "annotation {} is changed by {}, who is not among the writers of the scheme {}",
-            quoted(key),
-            quoted(user),
-            scheme.key
+        return report.deny(
+            guard.by,
+            Issue::in_pod("writer", problem).about(key).remedy("leave it as it is"),
         );
-        let issue = Issue::in_pod("writer", problem).about(key);
-        return report.deny(guard.by, issue.remedy("leave it as it is"));
     }
 }

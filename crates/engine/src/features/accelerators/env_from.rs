@@ -35,7 +35,7 @@ pub(super) fn guard<'a>(
                 continue;
             }
             let sources = untrusted_sources(container, guard, request);
-            if let Some(name) = variable_at_risk(&sources, guard, guarded.has_device, main) {
+            if let Some(name) = variable_at_risk(&sources, guarded, guard, main) {
                 worst = Some((guard, name));
             }
         }
@@ -63,7 +63,13 @@ fn untrusted_sources<'c>(container: Container<'c>, guard: Guard<'_>, request: Re
     sources
 }
 
-fn variable_at_risk<'a>(sources: &[&Value], guard: Guard<'a>, has_device: bool, main: MainVariable) -> Option<&'a str> {
+fn variable_at_risk<'a>(
+    sources: &[&Value],
+    guarded: &Guarded<'a>,
+    guard: Guard<'a>,
+    main: MainVariable,
+) -> Option<&'a str> {
+    let has_device = guarded.has_device;
     let prefixes = || sources.iter().map(|source| text(&source["prefix"]));
     // Every other container has an entry for the main variable, or is about to.
     let is_left_to_plugin = has_device && main == MainVariable::Unset;
@@ -72,8 +78,8 @@ fn variable_at_risk<'a>(sources: &[&Value], guard: Guard<'a>, has_device: bool, 
     }
 
     let is_runtime_on = has_device || matches!(main, MainVariable::DriverOnly | MainVariable::Allocated);
-    for variable in guard.row.refused() {
-        let is_allowed = !variable.name.is_prefix() && guard.by.allows(variable.name.stem());
+    for variable in guarded.refused_by(guard) {
+        let is_allowed = !variable.name.has_wildcard() && guard.by.allows(variable.name.stem());
         let acts = is_runtime_on || variable.acts == Acts::Always;
         if acts && !is_allowed && prefixes().any(|prefix| leads_to(prefix, variable.name)) {
             return Some(variable.name.0);
@@ -88,5 +94,5 @@ fn leads_to_name(prefix: &str, name: &str) -> bool {
 }
 
 fn leads_to(prefix: &str, pattern: KeyPattern) -> bool {
-    leads_to_name(prefix, pattern.stem()) || (pattern.is_prefix() && pattern.matches(prefix))
+    leads_to_name(prefix, pattern.stem()) || (pattern.has_wildcard() && pattern.matches(prefix))
 }

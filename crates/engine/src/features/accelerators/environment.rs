@@ -18,7 +18,10 @@ use super::{
 };
 use crate::{
     model::{json::text, request::Request, text::printable},
-    review::report::{Issue, Report},
+    review::{
+        attributes::Attributes,
+        report::{Issue, Report},
+    },
     subject::{edit::Edit, pod::Container},
 };
 
@@ -40,7 +43,13 @@ struct Reading {
     hid_device: bool,
 }
 
-pub(super) fn guard(container: Container<'_>, all_guarded: &[Guarded<'_>], request: Request<'_>, report: &mut Report) {
+pub(super) fn guard(
+    container: Container<'_>,
+    all_guarded: &[Guarded<'_>],
+    attributes: &Attributes<'_>,
+    report: &mut Report,
+) {
+    let request = attributes.request;
     let mut environment = Environment {
         container,
         request,
@@ -73,6 +82,7 @@ pub(super) fn guard(container: Container<'_>, all_guarded: &[Guarded<'_>], reque
         }
         if reading.main == MainVariable::Unset && !guarded.has_device {
             ask_for_no_devices(container, guarded, report);
+            lost_devices::warn_of_fraction(container, guarded, attributes, report);
         }
     }
     let main_variables = readings.iter().map(|reading| reading.main);
@@ -126,14 +136,20 @@ impl<'a> Environment<'a> {
     }
 
     fn read_other_variables(&mut self, guarded: &Guarded<'a>) {
-        for variable in &guarded.runtime.refused {
+        for variable in guarded
+            .runtime
+            .refused
+            .iter()
+            .copied()
+            .chain(guarded.limits_of_shares())
+        {
             for position in 0..self.names.len() {
                 let name = self.names[position];
                 if !variable.name.matches(name) || name == guarded.runtime.variable {
                     continue;
                 }
                 let entry = self.entry(position);
-                if let Some(guard) = refuser(&guarded.guards, |guard| refuses_other_variable(guard, entry)) {
+                if let Some(guard) = refuser(&guarded.guards, |guard| refuses_other_variable(guarded, guard, entry)) {
                     self.refuse(position, guard, variable.instead, None);
                 }
             }
@@ -167,8 +183,10 @@ fn admits_main_variable(guard: Guard<'_>, entry: Entry<'_>) -> bool {
     sharing.any(|sharing| entry.resembles(sharing.scheme) && entry.check(sharing).is_ok())
 }
 
-fn refuses_other_variable(guard: Guard<'_>, entry: Entry<'_>) -> bool {
-    if guard.by.allows(text(&entry.json["name"])) || !guard.row.refused().any(|refused| refused.is_set_by(entry.json)) {
+fn refuses_other_variable<'a>(guarded: &Guarded<'a>, guard: Guard<'a>, entry: Entry<'_>) -> bool {
+    if guard.by.allows(text(&entry.json["name"]))
+        || !guarded.refused_by(guard).any(|refused| refused.is_set_by(entry.json))
+    {
         return false;
     }
     // KAI can have HAMi's library hold a fraction to its memory, by a variable from the same ConfigMap.
@@ -178,8 +196,7 @@ fn refuses_other_variable(guard: Guard<'_>, entry: Entry<'_>) -> bool {
 
 /// For a refused entry that looks like a scheme's: the setting that a guard lacks, or else what is wrong with it.
 fn hint_at_scheme(guarded: &Guarded<'_>, entry: Entry<'_>) -> Option<String> {
-    let mut schemes = schemes::ALL.into_iter();
-    let scheme = schemes.find(|scheme| scheme.vendor == guarded.runtime.vendor.key && entry.resembles(scheme))?;
+    let scheme = schemes::serving(guarded.runtime.vendor).find(|scheme| entry.resembles(scheme))?;
     let refusing = guarded
         .guards
         .iter()
@@ -222,5 +239,4 @@ fn ask_for_no_devices(container: Container<'_>, guarded: &Guarded<'_>, report: &
         .remedy(format!("set {variable}={}", row.no_devices));
     let entry = json!({"name": variable, "value": row.no_devices});
     report.fill(by, issue, Edit::Push(container.path(&["env"]), entry));
-    lost_devices::warn_of_fraction(container, guarded, report);
 }

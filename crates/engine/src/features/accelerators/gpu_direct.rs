@@ -1,7 +1,7 @@
 //! GKE's GPUDirect gives a sidecar every GPU of the node by an annotation. That takes nothing from another Pod if
 //! this one holds them all.
 
-use crate::{model::quantity::Quantity, subject::pod::PodView};
+use crate::{model::device_count::device_count, subject::pod::PodView};
 
 const DOMAIN: &str = "devices.gke.io";
 const RESOURCE: &str = "nvidia.com/gpu";
@@ -37,8 +37,7 @@ pub(super) fn is_its_domain(domain: &str) -> bool {
 pub(super) fn holds_whole_node(pod: PodView<'_>) -> bool {
     let mut gpus = 0_i64;
     for container in pod.lasting_containers() {
-        let limit = Quantity::from_json(container.limit(RESOURCE)).unwrap_or_default();
-        gpus = gpus.saturating_add(limit.whole());
+        gpus += device_count(RESOURCE, container.limit(RESOURCE)).unwrap_or(0);
     }
     gpus >= GPUS_OF_A_NODE
 }

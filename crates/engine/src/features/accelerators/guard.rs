@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use podusher_api::RequestAction;
 
 use super::{
+    kai,
+    schemes::{self, Scheme, Writes},
     settings::{Accelerators, Row},
     variables::Variable,
     vendors::Vendor,
@@ -141,7 +143,7 @@ fn guards_of<'a>(settings: &[Setting<'a, Accelerators>]) -> Vec<Guard<'a>> {
 }
 
 /// Those of `guards` that no exemption lifts from a container.
-pub(super) fn covering<'a>(guards: &[Guard<'a>], container: Container<'_>) -> Vec<Guard<'a>> {
+fn covering<'a>(guards: &[Guard<'a>], container: Container<'_>) -> Vec<Guard<'a>> {
     let mut covering = guards.to_vec();
     covering.retain(|guard| guard.by.covers_container(container));
     covering
@@ -156,6 +158,8 @@ pub(super) struct Guarded<'a> {
     pub(super) strictest: Guard<'a>,
     /// Whether a device plugin will set the variable for it.
     pub(super) has_device: bool,
+    /// The schemes of which it has a share, whether or not a policy names them.
+    pub(super) shared_by: Vec<&'static Scheme>,
 }
 
 impl<'a> Guarded<'a> {
@@ -167,6 +171,28 @@ impl<'a> Guarded<'a> {
             strictest: strictest(&guards, |guard| guard.denies_requests())?,
             guards,
             has_device: false,
+            shared_by: schemes::serving(runtime.vendor)
+                .filter(|scheme| has_share(container, scheme))
+                .collect(),
         })
     }
+
+    /// The variables that would lift the limits of the container's shares.
+    pub(super) fn limits_of_shares(&self) -> impl Iterator<Item = &'static Variable> {
+        self.shared_by.iter().flat_map(|scheme| scheme.limits)
+    }
+
+    /// The variables that one guard refuses in this container.
+    pub(super) fn refused_by(&self, guard: Guard<'a>) -> impl Iterator<Item = &'static Variable> {
+        guard.row.refused().chain(self.limits_of_shares())
+    }
+}
+
+fn has_share(container: Container<'_>, scheme: &Scheme) -> bool {
+    if scheme.writes == Writes::VariableFromConfigMap {
+        return kai::gets_fraction(container) || kai::has_nv_fraction(container);
+    }
+    container
+        .extended_limits()
+        .any(|(resource, _)| scheme.has_resource(resource))
 }

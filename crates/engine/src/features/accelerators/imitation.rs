@@ -24,7 +24,9 @@ pub(crate) fn imitate_webhooks(settings: &Accelerators, subject: &mut Subject<'_
     for sharing in settings.all_sharing() {
         let edits = match sharing.scheme.writes {
             Writes::VariableFromConfigMap => point_at_config_map(subject.pod(), sharing),
-            _ if sharing.scheme.key == HAMI.key => add_device_beside_shares(subject.pod(), sharing.scheme),
+            _ if (sharing.scheme.key, sharing.scheme.vendor) == (HAMI.key, HAMI.vendor) => {
+                add_device_beside_shares(subject.pod(), sharing.scheme)
+            }
             _ => Vec::new(),
         };
         if !edits.is_empty() {
@@ -42,7 +44,10 @@ fn point_at_config_map(pod: PodView<'_>, sharing: &Sharing) -> Vec<Edit> {
     let Some(container) = pod.containers().find(|container| kai::gets_fraction(*container)) else {
         return Vec::new();
     };
-    if container.has_variable(NVIDIA.variable) || text(&pod.spec()["schedulerName"]) != sharing.scheduler {
+    if container.has_variable(NVIDIA.variable)
+        || kai::has_nv_fraction(container)
+        || text(&pod.spec()["schedulerName"]) != sharing.scheduler
+    {
         return Vec::new();
     }
     let generated = format!("generated{}", kai::PROTECTED_ENDING);

@@ -1,11 +1,14 @@
 //! The guard's plainest cases, for the API server to tell by itself: a container either has a device and none of the
 //! runtime's variables, or has no device and asks for none. Whatever a sharing scheme writes is left to the engine.
 
+use std::collections::BTreeSet;
+
 use podusher_api::EnvFromAction;
 use serde_json::json;
 
 use super::{
     annotations::DOMAINS,
+    kai,
     resources::DRA_CLASSES,
     schemes,
     settings::{Accelerators, Row},
@@ -35,13 +38,20 @@ pub(super) fn settled(settings: &Accelerators) -> Option<Settled> {
         r#"!(k.split("/")[0] in {})"#,
         json!(DOMAINS)
     )));
-    for sharing in settings.all_sharing() {
-        let allocations = sharing.scheme.allocations.iter().copied().map(KeyPattern);
-        settled.require(Clause::each_annotation(format!("!{}", is_among("k", &[], allocations))));
+    let of_schemes: BTreeSet<_> = schemes::ALL
+        .iter()
+        .flat_map(|scheme| scheme.allocations)
+        .chain(kai::ASKS_FOR_FRACTION)
+        .collect();
+    let is_of_scheme = is_among("k", &[], of_schemes.into_iter().copied().map(KeyPattern));
+    settled.require(Clause::each_annotation(format!("!{is_of_scheme}")));
+    if settings.refuses_privileged {
+        settled.require(Clause::each_container("!c.?securityContext.?privileged.orValue(false)"));
     }
 
     for row in &settings.rows {
         settled.require(environment(settings, row)?);
+        settled.require(no_share(row));
         if let Some(prefix) = row.vendor.device_mounts {
             settled.require(no_mount_under(prefix));
         }
@@ -53,6 +63,7 @@ pub(super) fn fills(settings: &Accelerators) -> Vec<Fill> {
     let mut fills = Vec::new();
     for row in &settings.rows {
         let may_have_device = match DeviceTest::of(row) {
+            _ if row.vendor.delivery != Delivery::Variable => "false".to_owned(),
             Some(DeviceTest::Never) => "false".to_owned(),
             Some(DeviceTest::ByLimits { may_have_device, .. }) => may_have_device,
             // Such a policy has no standby of its own, but the others must heed it.
@@ -66,7 +77,7 @@ pub(super) fn fills(settings: &Accelerators) -> Vec<Fill> {
     fills
 }
 
-/// Whether a device plugin will set the variable for the container `c`.
+/// Whether the container `c` has a limit on one of a row's devices.
 enum DeviceTest {
     Never,
     ByLimits {
@@ -79,9 +90,6 @@ enum DeviceTest {
 impl DeviceTest {
     /// `None` if the API server might read one of the row's patterns in another way.
     fn of(row: &Row) -> Option<Self> {
-        if row.vendor.delivery != Delivery::Variable {
-            return Some(Self::Never);
-        }
         let mut tests = Vec::new();
         for sharing in row.sharing.iter().filter(|sharing| !sharing.scheme.devices.is_empty()) {
             tests.push(is_among(
@@ -117,7 +125,7 @@ fn cost_to_read(characters: usize) -> usize {
 
 fn environment(settings: &Accelerators, row: &Row) -> Option<Clause> {
     let refused = row.refused().map(|variable| variable.name);
-    let refused = refused.filter(|name| name.is_prefix() || !settings.allows(name.stem()));
+    let refused = refused.filter(|name| name.has_wildcard() || !settings.allows(name.stem()));
     let is_read = is_among("x.name", &[&row.variable], refused);
     let asks_for_none = format!(
         r#"x.name == {} && x.?value.orValue("") == {} && !has(x.valueFrom)"#,
@@ -130,7 +138,10 @@ fn environment(settings: &Accelerators, row: &Row) -> Option<Clause> {
 
     let mut without_device = format!("{entries} == [true]");
     // A Pod that names its node skips the scheduler, so only that Node tells whether the device is real.
-    let mut with_device = format!("{entries} == [] && !has(object.spec.nodeName)");
+    let mut with_device = match row.vendor.delivery {
+        Delivery::Variable => format!("{entries} == [] && !has(object.spec.nodeName)"),
+        Delivery::DeviceNodes => without_device.clone(),
+    };
     let mut cost_per_source = None;
     if settings.env_from == EnvFromAction::Deny {
         let is_harmless = has_harmless_prefix(row);
@@ -154,7 +165,10 @@ fn environment(settings: &Accelerators, row: &Row) -> Option<Clause> {
             Clause::each_container(format!(
                 "{may_have_device} ? ({with_device} && {are_plain}) : ({without_device})"
             ))
-            .with_loop(List::Limits, cost_per_limit + cost_of(&is_plain))
+            .with_loop(
+                List::Limits,
+                cost_per_limit + cost_of(&is_plain) + cost_to_read(MAX_QUALIFIED_NAME),
+            )
         }
     };
     if let Some(cost) = cost_per_source {
@@ -163,11 +177,29 @@ fn environment(settings: &Accelerators, row: &Row) -> Option<Clause> {
     Some(clause.with_loop(List::Env, cost_per_entry))
 }
 
-/// Holds if the resource `x` is of no kind that a pattern can match in vain.
+/// Holds if the limit `x` is a small whole number, and is on no resource that a pattern can match in vain.
 fn carries_whole_devices() -> String {
+    let amount = "c.resources.limits[x]";
+    let is_count = format!(r#"size({amount}) <= 6 && {amount}.matches("^([0-9]+|[0-9][0-9]?[0-9]?k)$")"#);
     let shares = schemes::ALL.iter().flat_map(|scheme| scheme.shares);
     let is_share = is_among("x", &[], shares.copied().map(KeyPattern));
-    format!("!{is_share} && !{}", starts_with("x", DRA_CLASSES))
+    format!(
+        r#"!x.contains("/") || {is_count} && !{is_share} && !{}"#,
+        starts_with("x", DRA_CLASSES)
+    )
+}
+
+/// What stands beside a share, or a device of a scheme that the row does not name, is left to the engine.
+fn no_share(row: &Row) -> Clause {
+    let mut resources = Vec::new();
+    for scheme in schemes::serving(row.vendor) {
+        resources.extend(scheme.shares);
+        if row.sharing_by(scheme).is_none() {
+            resources.extend(scheme.devices);
+        }
+    }
+    let is_among_them = is_among("x", &[], resources.into_iter().copied().map(KeyPattern));
+    Clause::each_item(List::Limits, &format!("!{is_among_them}"))
 }
 
 /// Holds if no variable from the source `x` can start as one of the runtime's does.

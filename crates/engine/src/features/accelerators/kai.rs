@@ -11,6 +11,8 @@ use crate::{
 };
 
 const FRACTIONS: [&str; 2] = ["gpu-fraction", "gpu-memory"];
+/// Patterns for the annotations that ask for a fraction of either kind.
+pub(super) const ASKS_FOR_FRACTION: &[&str] = &[FRACTIONS[0], FRACTIONS[1], "nvidia.com/container.*"];
 const CONTAINER_NAME: &str = "gpu-fraction-container-name";
 /// What the names of a Pod's ConfigMaps start with. The webhook keeps one that the author wrote.
 pub(super) const PREFIX: &str = "runai/shared-gpu-configmap";
@@ -29,6 +31,16 @@ pub(super) fn gets_fraction(container: Container<'_>) -> bool {
         Some(name) => container.name() == name,
         None => container.name() == text(&pod.spec()[CONTAINERS][0]["name"]),
     }
+}
+
+/// Whether it has a fraction of the newer kind, which needs no ConfigMap: a node plugin reads the Pod's annotations.
+pub(super) fn has_nv_fraction(container: Container<'_>) -> bool {
+    let pod = container.pod();
+    let asks_for = |bound| {
+        pod.annotation(&format!("nvidia.com/container.{}.gpu-memory.{bound}", container.name()))
+            .is_some()
+    };
+    pod.annotations().next().is_some() && (asks_for("request") || asks_for("limit"))
 }
 
 /// The ConfigMap that the binder fills for the container that [gets the fraction](gets_fraction).

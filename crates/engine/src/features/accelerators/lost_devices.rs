@@ -6,13 +6,25 @@ use super::{
     schemes::{self, Scheme, Writes},
 };
 use crate::{
-    model::{key_pattern::matches_any, text::quoted},
-    review::report::{Issue, Report},
-    subject::pod::Container,
+    model::{facts::Lookup, finding::Effect, key_pattern::matches_any, text::quoted},
+    review::{
+        attributes::Attributes,
+        report::{Issue, Report},
+    },
+    subject::{
+        networks::{self, DEFAULT_NETWORK, NETWORKS},
+        pod::{Container, PodView},
+    },
 };
 
 /// `resources` are those of its limits, none of which counts as a device.
-pub(super) fn warn_of_limits(container: Container<'_>, resources: &[&str], guarded: &Guarded<'_>, report: &mut Report) {
+pub(super) fn warn_of_limits(
+    container: Container<'_>,
+    resources: &[&str],
+    guarded: &Guarded<'_>,
+    attributes: &Attributes<'_>,
+    report: &mut Report,
+) {
     let variable = guarded.runtime.variable;
     // Whoever wrote the entry has said what the container gets.
     if container.has_variable(variable) {
@@ -22,6 +34,13 @@ pub(super) fn warn_of_limits(container: Container<'_>, resources: &[&str], guard
         let Some(remedy) = remedy_for(resource, guarded) else {
             continue;
         };
+        // A Pod that is refused needs no advice, and one that breaks isolation must cause no lookup of a network.
+        if report.findings().iter().any(|finding| finding.effect == Effect::Deny) {
+            return;
+        }
+        if is_nic(resource, container.pod(), attributes, report) {
+            continue;
+        }
         let problem = format!(
             "gets {variable}={}, as its limit on {} counts as no {}",
             guarded.strictest.row.no_devices,
@@ -33,15 +52,31 @@ pub(super) fn warn_of_limits(container: Container<'_>, resources: &[&str], guard
     }
 }
 
+/// Whether one of the Pod's networks names the resource. NVIDIA's NICs share their domain with its GPUs.
+fn is_nic(resource: &str, pod: PodView<'_>, attributes: &Attributes<'_>, report: &mut Report) -> bool {
+    let mut is_named = false;
+    for (key, home) in [
+        (NETWORKS, attributes.request.namespace),
+        (DEFAULT_NETWORK, "kube-system"),
+    ] {
+        let Some(value) = pod.annotation(key) else { continue };
+        for attachment in networks::parse(key, value, home).unwrap_or_default() {
+            if let Lookup::Found(network) =
+                attributes
+                    .facts
+                    .network(&attachment.namespace, &attachment.name, &mut report.missing)
+            {
+                is_named |= network.names_resource(resource);
+            }
+        }
+    }
+    is_named
+}
+
 fn remedy_for(resource: &str, guarded: &Guarded<'_>) -> Option<String> {
     let vendor = guarded.runtime.vendor;
-    for scheme in schemes::ALL.into_iter().filter(|scheme| scheme.vendor == vendor.key) {
-        if matches_any(scheme.devices, resource) {
-            return Some(format!("remove the limit. {}", scheme.hint()));
-        }
-        if matches_any(scheme.shares, resource) {
-            return remedy_for_share(scheme, guarded);
-        }
+    if let Some(scheme) = schemes::serving(vendor).find(|scheme| matches_any(scheme.shares, resource)) {
+        return remedy_for_share(scheme, guarded);
     }
     let may_be_renamed = resource.starts_with(vendor.renamed_within?);
     may_be_renamed.then(|| "if it is one, the policy needs a resourceRegex that matches it".to_owned())
@@ -62,10 +97,19 @@ fn remedy_for_share(scheme: &Scheme, guarded: &Guarded<'_>) -> Option<String> {
 }
 
 /// For a container that has no entry for the variable, although its Pod asks for a fraction.
-pub(super) fn warn_of_fraction(container: Container<'_>, guarded: &Guarded<'_>, report: &mut Report) {
+pub(super) fn warn_of_fraction(
+    container: Container<'_>,
+    guarded: &Guarded<'_>,
+    attributes: &Attributes<'_>,
+    report: &mut Report,
+) {
     let mut sharing = guarded.strictest.row.sharing.iter();
-    if !sharing.any(|sharing| sharing.scheme.writes == Writes::VariableFromConfigMap) || !kai::gets_fraction(container)
-    {
+    let Some(sharing) = sharing.find(|sharing| sharing.scheme.writes == Writes::VariableFromConfigMap) else {
+        return;
+    };
+    // If the webhook has seen the Pod and written no entry, the cluster runs NvFractions, which needs none.
+    let was_seen = attributes.sent_scheduler == sharing.scheduler || kai::has_nv_fraction(container);
+    if was_seen || !kai::gets_fraction(container) {
         return;
     }
     let issue = Issue::in_container(

@@ -57,10 +57,11 @@ impl Feature for Accelerators {
     const STAGE: Stage = Stage::Guard;
     const ANNOTATIONS: &'static [&'static str] = annotations::DOMAINS;
 
-    type Spec = api::Accelerators;
-
-    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self> {
-        let settings = Self::from_spec(&spec, problems);
+    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+        let spec = features.accelerators.as_ref()?;
+        let leaves_privilege_to_others = features.security_context.as_ref().is_some_and(|spec| spec.enabled)
+            || features.pod_security.as_ref().is_some_and(|spec| spec.enabled);
+        let settings = Self::from_spec(spec, !leaves_privilege_to_others, problems);
         spec.enabled.then_some(settings)
     }
 
@@ -70,6 +71,7 @@ impl Feature for Accelerators {
             let annotations = sharing.scheme.guarded_annotations();
             needs.allocation_annotations.extend(annotations.map(KeyPattern));
         }
+        needs.tenant_annotations = allocations::all().collect();
         needs
     }
 
@@ -94,7 +96,7 @@ impl Feature for Accelerators {
             let all = runtimes.iter().flat_map(|runtime| &runtime.guards).copied();
             let guards: Vec<_> = all.filter(|guard| guard.by.covers_pod(pod)).collect();
             annotations::guard(pod, &guards, report);
-            allocations::guard(pod, scope.attributes.request, &guards, report);
+            allocations::guard(pod, scope.attributes, &guards, report);
         }
     }
 }
@@ -106,10 +108,10 @@ impl Spelling for NvidiaGpuEnv {
     const NAME: &'static str = "nvidiaGpuEnv";
 
     type Feature = Accelerators;
-    type Spec = podusher_api::NvidiaGpuEnv;
 
-    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Accelerators> {
-        let settings = Accelerators::from_nvidia_gpu_env(&spec, problems);
+    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Accelerators> {
+        let spec = features.nvidia_gpu_env.as_ref()?;
+        let settings = Accelerators::from_nvidia_gpu_env(spec, problems);
         spec.enabled.then_some(settings)
     }
 }
@@ -131,9 +133,11 @@ fn review_containers(pod: PodView<'_>, scope: &Scope<'_, Accelerators>, runtimes
             let Some(resources) = &resources else {
                 return report.over_limit(guarded.strictest.by, Limit::DeviceResources);
             };
+            resources.check_limits(container, guarded, report);
             guarded.has_device = resources.has_device(container, guarded, report);
         }
-        environment::guard(container, &all_guarded, attributes.request, report);
+        guard_privilege(container, &all_guarded, report);
+        environment::guard(container, &all_guarded, attributes, report);
         for guarded in &all_guarded {
             guard_mounts(container, guarded.strictest, report);
         }
@@ -141,6 +145,20 @@ fn review_containers(pod: PodView<'_>, scope: &Scope<'_, Accelerators>, runtimes
         if report.is_full() {
             return;
         }
+    }
+}
+
+fn guard_privilege(container: Container<'_>, all_guarded: &[Guarded<'_>], report: &mut Report) {
+    if container.json["securityContext"]["privileged"] != true {
+        return;
+    }
+    let mut guards = all_guarded.iter().flat_map(|guarded| &guarded.guards);
+    if let Some(guard) = guards.find(|guard| guard.by.refuses_privileged) {
+        let problem = "sets securityContext.privileged=true, and so sees every device of its node";
+        report.deny(
+            guard.by,
+            Issue::in_container("privileged", container, problem).remedy("set it to false"),
+        );
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    guard::{Guard, Guarded, Runtime, covering},
+    guard::{Guard, Guarded, Runtime},
     lost_devices, schemes,
     settings::{Accelerators, compile_patterns},
     vendors::{self, Delivery},
@@ -14,13 +14,14 @@ use super::{
 use crate::{
     cel::{self, Budget},
     model::{
+        device_count::{count_of, device_count},
         facts::Lookup,
         finding::Limit,
-        json::{entries, text},
+        json::text,
         key_pattern::matches_any,
         names,
         problem::Problems,
-        quantity,
+        quantity::Quantity,
         regex::Regex,
         request::Origin,
         text::quoted,
@@ -46,12 +47,8 @@ fn may_carry_device(resource: &str) -> bool {
     is_extended && !resource.starts_with(DRA_CLASSES) && !is_share()
 }
 
-/// The resources on which a container has a limit above zero. The kubelet passes over the others.
 fn limited_resources(container: Container<'_>) -> impl Iterator<Item = &str> {
-    let limits = entries(&container.json["resources"]["limits"]);
-    limits
-        .filter(|(name, amount)| name.contains('/') && quantity::is_positive(amount))
-        .map(|(name, _)| name)
+    container.extended_limits().map(|(resource, _)| resource)
 }
 
 /// Which of a Pod's resources carry a device.
@@ -97,21 +94,58 @@ impl<'a> DeviceResources<'a> {
         guard.row.patterns.iter().any(is_matched) || schemes.any(|scheme| matches_any(scheme.devices, resource))
     }
 
+    /// Denies a limit that Kubernetes would misread, and one on a scheme's device that no policy knows for one.
+    pub(super) fn check_limits(&self, container: Container<'_>, guarded: &Guarded<'_>, report: &mut Report) {
+        for (resource, limit) in container.extended_limits() {
+            let counting = guarded.guards.iter().find(|guard| self.is_device_to(guard, resource));
+            let scheme = guarded.shared_by.iter().find(|scheme| scheme.has_resource(resource));
+            if counting.is_none() && scheme.is_none() {
+                continue;
+            }
+            let by = counting.unwrap_or(&guarded.strictest).by;
+            if let Err(reason) = device_count(resource, limit) {
+                let problem = format!("has a limit on {}, which {reason}", quoted(resource));
+                report.deny(
+                    by,
+                    Issue::in_container("amount", container, problem)
+                        .about(resource)
+                        .remedy("correct it"),
+                );
+            } else if let Some(scheme) = scheme.filter(|scheme| matches_any(scheme.devices, resource))
+                && !self.is_device(resource, container, guarded)
+            {
+                // `void` would take away a device that the Pod is charged for.
+                let problem = format!("has a limit on {}, whose scheme no policy names", quoted(resource));
+                let issue = Issue::in_container("scheme", container, problem).about(resource);
+                report.deny(by, issue.remedy(format!("remove the limit. {}", scheme.hint())));
+            }
+        }
+    }
+
+    /// Patterns are pooled. One policy's `void` would otherwise take away the device that another knows.
+    fn is_device(&self, resource: &str, container: Container<'_>, guarded: &Guarded<'_>) -> bool {
+        let peers = guarded
+            .runtime
+            .peers
+            .iter()
+            .filter(|peer| peer.by.covers_container(container));
+        guarded
+            .guards
+            .iter()
+            .chain(peers)
+            .any(|guard| self.is_device_to(guard, resource))
+    }
+
     /// Whether the runtime's device plugin will set its variable for a container.
     pub(super) fn has_device(&self, container: Container<'_>, guarded: &Guarded<'_>, report: &mut Report) -> bool {
         let resources: Vec<_> = limited_resources(container).collect();
         if resources.is_empty() || container.is_ephemeral() || guarded.runtime.vendor.delivery != Delivery::Variable {
             return false;
         }
-        // Patterns are pooled. One policy's `void` would otherwise take away the device that another knows.
-        let peers = covering(&guarded.runtime.peers, container);
         let mut devices = resources.clone();
-        devices.retain(|resource| {
-            let mut guards = guarded.guards.iter().chain(&peers);
-            guards.any(|guard| self.is_device_to(guard, resource))
-        });
+        devices.retain(|resource| self.is_device(resource, container, guarded));
         if devices.is_empty() {
-            lost_devices::warn_of_limits(container, &resources, guarded, report);
+            lost_devices::warn_of_limits(container, &resources, guarded, self.attributes, report);
             return false;
         }
         match text(&container.pod().spec()["nodeName"]) {
@@ -178,25 +212,42 @@ static BUILT_IN: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 /// How many devices a limit stands for: by every built-in row, whether or not it is on, and by a policy's `own`.
 pub(crate) fn count_devices<'a>(
     resource: &str,
-    limit: i64,
+    limit: Option<Quantity>,
     own: impl Iterator<Item = &'a Accelerators>,
     budget: &Budget<'_>,
 ) -> Result<i64, cel::Error> {
-    if !may_carry_device(resource) {
+    if !is_counted(resource, own, budget)? {
         return Ok(0);
     }
-    if PARTS_OF_ONE_DEVICE.contains(&resource) {
-        return Ok(1);
+    match count_of(resource, limit) {
+        Ok(_) if PARTS_OF_ONE_DEVICE.contains(&resource) => Ok(1),
+        Ok(count) => Ok(count),
+        Err(reason) => Err(cel::Error::NotACount {
+            quoted_resource: quoted(resource).into(),
+            reason,
+        }),
     }
-    if schemes::ALL.iter().any(|scheme| matches_any(scheme.devices, resource)) {
-        return Ok(limit);
+}
+
+fn is_counted<'a>(
+    resource: &str,
+    own: impl Iterator<Item = &'a Accelerators>,
+    budget: &Budget<'_>,
+) -> Result<bool, cel::Error> {
+    if !may_carry_device(resource) {
+        return Ok(false);
+    }
+    if PARTS_OF_ONE_DEVICE.contains(&resource)
+        || schemes::ALL.iter().any(|scheme| matches_any(scheme.devices, resource))
+    {
+        return Ok(true);
     }
     let own_patterns = own.flat_map(|settings| &settings.rows).flat_map(|row| &row.patterns);
     for pattern in BUILT_IN.iter().chain(own_patterns) {
         budget.step(Regex::steps_to_search(resource.len(), pattern.size))?;
         if pattern.select(std::iter::once(resource)).next().is_some() {
-            return Ok(limit);
+            return Ok(true);
         }
     }
-    Ok(0)
+    Ok(false)
 }

@@ -7,12 +7,13 @@ use super::{
     schemes::{Scheme, Writes},
     settings::Sharing,
     variables::literal_value,
+    vendors::NVIDIA,
 };
 use crate::{
     model::{
+        device_count::device_count,
         json::text,
         key_pattern::matches_any,
-        quantity,
         request::{Operation, Request},
         text::quoted,
     },
@@ -31,6 +32,8 @@ pub(super) enum Flaw {
     Pinned,
     #[error("this container has no fraction")]
     NoFraction,
+    #[error("this container has no limit on a GPU")]
+    NoGpu,
     #[error("the annotation {} does not end in {}", kai::PREFIX, kai::PROTECTED_ENDING)]
     UnprotectedName,
     #[error("it is not the key of the same name in the ConfigMap {}", quoted(.0))]
@@ -49,18 +52,25 @@ pub(super) struct Entry<'a> {
     pub(super) request: Request<'a>,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    /// The key of the annotation that it takes its value from.
+    fn annotation_read(self) -> Option<&'a str> {
+        let field = text(&self.json["valueFrom"]["fieldRef"]["fieldPath"]);
+        field.strip_prefix("metadata.annotations['")?.strip_suffix("']")
+    }
+
     /// Whether this entry for a main variable has the form that a scheme gives it.
     pub(super) fn resembles(self, scheme: &Scheme) -> bool {
         let source = &self.json["valueFrom"];
         match scheme.writes {
-            Writes::DriverOnly => literal_value(self.json) == Some(DRIVER_ONLY),
+            Writes::Value(value) => literal_value(self.json) == Some(value),
             Writes::VariableFromConfigMap => {
                 let pod = self.container.pod();
                 let is_kais = kai::asks_for_fraction(pod) || pod.annotation(kai::PREFIX).is_some();
                 is_kais && source["configMapKeyRef"].is_object()
             }
-            Writes::VariableFromAnnotation => source["fieldRef"].is_object(),
+            Writes::VariableFromAnnotation(key) => self.annotation_read() == Some(key),
+            Writes::VariableFromAnnotationOfResource => source["fieldRef"].is_object(),
             Writes::Nothing | Writes::DevicePaths => false,
         }
     }
@@ -76,8 +86,9 @@ impl Entry<'_> {
                 }
                 Ok(())
             }
-            Writes::VariableFromAnnotation => self.check_annotation_field(sharing),
-            Writes::DriverOnly | Writes::Nothing | Writes::DevicePaths => Ok(()),
+            Writes::VariableFromAnnotation(_) => self.check_has_gpu(sharing),
+            Writes::VariableFromAnnotationOfResource => self.check_annotation_field(sharing),
+            Writes::Value(_) | Writes::Nothing | Writes::DevicePaths => Ok(()),
         }
     }
 
@@ -91,15 +102,24 @@ impl Entry<'_> {
         Ok(())
     }
 
+    /// The annotation lists the GPUs of the whole Pod, so a container that has none must not read it.
+    fn check_has_gpu(self, sharing: &Sharing) -> Result<(), Flaw> {
+        check_scheduler(self.container, self.request, sharing)?;
+        let mut limits = self.container.extended_limits();
+        let has_gpu =
+            limits.any(|(resource, _)| resource == NVIDIA.usual_resource || sharing.scheme.has_resource(resource));
+        if !has_gpu || self.container.is_ephemeral() {
+            return Err(Flaw::NoGpu);
+        }
+        Ok(())
+    }
+
     fn check_annotation_field(self, sharing: &Sharing) -> Result<(), Flaw> {
         check_scheduler(self.container, self.request, sharing)?;
-        let field = text(&self.json["valueFrom"]["fieldRef"]["fieldPath"]);
-        let key = field
-            .strip_prefix("metadata.annotations['")
-            .and_then(|rest| rest.strip_suffix("']"))
-            .ok_or(Flaw::OtherField)?;
+        let key = self.annotation_read().ok_or(Flaw::OtherField)?;
         // The scheduler writes only the annotation of a resource that it allocates.
-        let is_allocated = quantity::is_positive(self.container.limit(key)) && !self.container.is_ephemeral();
+        let is_allocated =
+            device_count(key, self.container.limit(key)).is_ok_and(|count| count > 0) && !self.container.is_ephemeral();
         if !is_allocated || !matches_any(sharing.scheme.allocations, key) {
             return Err(Flaw::OtherField);
         }

@@ -1,13 +1,15 @@
 //! How each sharing scheme allocates, as rows of data. `docs/accelerators.md` has the same table.
 //!
-//! Names of annotations and resources are [`KeyPattern`](crate::KeyPattern)s.
+//! A scheme that serves several vendors has a row for each, under one key. Names of annotations and resources are
+//! [`KeyPattern`](crate::KeyPattern)s.
 
 use podusher_api as api;
 
 use super::{
     variables::{Acts, Variable},
-    vendors::{ASCEND, NVIDIA},
+    vendors::{ASCEND, ILUVATAR, NVIDIA, Vendor},
 };
+use crate::model::key_pattern::matches_any;
 
 #[derive(Debug)]
 pub(super) struct Scheme {
@@ -28,7 +30,10 @@ pub(super) struct Scheme {
     pub(super) writes: Writes,
     /// Its scheduler's name, where a Pod of any other could forge that.
     pub(super) scheduler: Option<&'static str>,
-    pub(super) refused: &'static [Variable],
+    /// The variables that would lift the limits of a share. They are refused in a container that has one.
+    pub(super) limits: &'static [Variable],
+    /// Whether it holds every container of its vendor to a share, so that a policy which names it refuses those everywhere.
+    pub(super) limits_all: bool,
     /// The annotations that say which device a Pod has. Only the writers may set them, on a Pod that exists.
     pub(super) allocations: &'static [&'static str],
     /// The annotations that a new Pod may have, and must then keep as they are.
@@ -40,12 +45,14 @@ pub(super) struct Scheme {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Writes {
     Nothing,
-    /// The value `none`, in containers without a GPU.
-    DriverOnly,
+    /// The main variable with this value, which gives no device, in containers that have none.
+    Value(&'static str),
     /// The main variable, from a ConfigMap that it fills when it binds the Pod.
     VariableFromConfigMap,
-    /// The main variable, from the annotation that holds the allocation.
-    VariableFromAnnotation,
+    /// The main variable, from this annotation.
+    VariableFromAnnotation(&'static str),
+    /// The main variable, from the annotation that has the name of the container's resource.
+    VariableFromAnnotationOfResource,
     /// An annotation that gives a sidecar all of the node's GPUs.
     DevicePaths,
 }
@@ -62,11 +69,17 @@ impl Scheme {
     pub(super) fn guarded_annotations(&self) -> impl Iterator<Item = &'static str> {
         self.allocations.iter().chain(self.fixed_annotations).copied()
     }
+
+    pub(super) fn has_resource(&self, resource: &str) -> bool {
+        matches_any(self.devices, resource) || matches_any(self.shares, resource)
+    }
 }
 
-pub(super) const ALL: [&Scheme; 7] = [
+pub(super) const ALL: [&Scheme; 9] = [
     &KAI,
     &HAMI,
+    &HAMI_ON_ASCEND,
+    &HAMI_ON_ILUVATAR,
     &VOLCANO,
     &KOORDINATOR,
     &GPUSHARE,
@@ -74,10 +87,15 @@ pub(super) const ALL: [&Scheme; 7] = [
     &GKE_GPU_DIRECT,
 ];
 
-/// `None` for a scheme that the API has and this table lacks, which a test rules out.
-pub(super) fn find(scheme: api::Scheme) -> Option<&'static Scheme> {
+/// The rows of a scheme. A test holds that each has one.
+pub(super) fn rows_of(scheme: api::Scheme) -> Vec<&'static Scheme> {
     let key = serde_json::json!(scheme);
-    ALL.into_iter().find(|row| key == row.key)
+    ALL.into_iter().filter(|row| key == row.key).collect()
+}
+
+/// The schemes that share a vendor's devices.
+pub(super) fn serving(vendor: &Vendor) -> impl Iterator<Item = &'static Scheme> {
+    ALL.into_iter().filter(|scheme| scheme.vendor == vendor.key)
 }
 
 const BLANK: Scheme = Scheme {
@@ -89,20 +107,11 @@ const BLANK: Scheme = Scheme {
     shares_need: None,
     writes: Writes::Nothing,
     scheduler: None,
-    refused: &[],
+    limits: &[],
+    limits_all: false,
     allocations: &[],
     fixed_annotations: &[],
     writers: &[],
-};
-
-const KAI: Scheme = Scheme {
-    key: "kai",
-    name: "KAI",
-    writes: Writes::VariableFromConfigMap,
-    scheduler: Some("kai-scheduler"),
-    // Without these the binder would leave the ConfigMap as it found it.
-    fixed_annotations: &["gpu-fraction*", "gpu-memory", "runai/shared-gpu-configmap"],
-    ..BLANK
 };
 
 /// A setting of the library that holds a process to its share.
@@ -110,21 +119,52 @@ const fn limit(name: &'static str) -> Variable {
     Variable::new(name, Acts::BesideDevices).instead("remove it, and set the share under resources.limits")
 }
 
+/// A setting of NVIDIA's toolkit that caps a fraction's memory.
+const fn cap(name: &'static str) -> Variable {
+    Variable::new(name, Acts::Always).instead("remove it, and set the fraction by KAI's annotations")
+}
+
+const KAI: Scheme = Scheme {
+    key: "kai",
+    name: "KAI",
+    writes: Writes::VariableFromConfigMap,
+    scheduler: Some("kai-scheduler"),
+    limits: &[cap("NVIDIA_GPU_MEMORY_LIMIT"), cap("NVIDIA_GPU_MEMORY_REQUEST")],
+    // Under NvFractions a node plugin copies this into the variable, and takes `void` out.
+    allocations: &["nvidia.com/container.*.gpus.devices"],
+    // Without these the binder would leave the ConfigMap as it found it, or a fraction could grow.
+    fixed_annotations: &[
+        "gpu-fraction*",
+        "gpu-memory",
+        "runai/shared-gpu-configmap",
+        "nvidia.com/container.*",
+    ],
+    writers: &["kai-scheduler:binder"],
+    ..BLANK
+};
+
+/// The library reads this in any case of letters, and `disable` lifts the limit on cores.
+const CORE_POLICY: Variable =
+    limit("GPU_CORE_UTILIZATION_POLICY").harmless_as(&["", "default", "Default", "DEFAULT", "force", "Force", "FORCE"]);
+const OOM_KILLER: Variable = limit("ACTIVE_OOM_KILLER").harmless_as(&["true", "1"]);
+
 pub(super) const HAMI: Scheme = Scheme {
     key: "hami",
     name: "HAMi",
     shares: &["nvidia.com/gpumem*", "nvidia.com/gpucores", "nvidia.com/priority"],
     shares_need: Some("nvidia.com/gpu"),
-    writes: Writes::DriverOnly,
-    refused: &[
+    writes: Writes::Value("none"),
+    limits: &[
         limit("CUDA_DISABLE_CONTROL").harmless_as(&["0", "f", "F", "false", "False", "FALSE"]),
         limit("CUDA_DEVICE_MEMORY_LIMIT*"),
         limit("CUDA_DEVICE_SM_LIMIT*"),
         limit("CUDA_DEVICE_MEMORY_SHARED_CACHE"),
         limit("CUDA_OVERSUBSCRIBE"),
         limit("CUDA_REDIRECT"),
-        limit("ACTIVE_OOM_KILLER"),
+        CORE_POLICY,
+        OOM_KILLER,
     ],
+    limits_all: true,
     allocations: &[
         "hami.io/vgpu-devices-to-allocate",
         "hami.io/vgpu-devices-allocated",
@@ -135,6 +175,50 @@ pub(super) const HAMI: Scheme = Scheme {
         "hami.io/bind-time",
     ],
     writers: &["kube-system:hami-scheduler", "kube-system:hami-device-plugin"],
+    ..BLANK
+};
+
+const HAMI_ON_ASCEND: Scheme = Scheme {
+    key: HAMI.key,
+    name: HAMI.name,
+    vendor: ASCEND.key,
+    shares: &["huawei.com/Ascend*-memory", "huawei.com/Ascend*-core"],
+    shares_need: Some(ASCEND.usual_resource),
+    writes: Writes::Value(""),
+    allocations: &[
+        "hami.io/Ascend*-devices-to-allocate",
+        "hami.io/Ascend*-devices-allocated",
+        "huawei.com/Ascend3*",
+        "huawei.com/Ascend9*",
+        "hami.io/vgpu-node",
+        "hami.io/vgpu-time",
+        "hami.io/bind-phase",
+        "hami.io/bind-time",
+    ],
+    writers: &[
+        "kube-system:hami-scheduler",
+        "kube-system:hami-device-plugin",
+        "kube-system:hami-ascend",
+    ],
+    ..BLANK
+};
+
+const HAMI_ON_ILUVATAR: Scheme = Scheme {
+    key: HAMI.key,
+    name: HAMI.name,
+    vendor: ILUVATAR.key,
+    shares: &["iluvatar.ai/*.vMem", "iluvatar.ai/*.vCore"],
+    shares_need: Some("the model's -vgpu resource"),
+    // Each starts with a model's name, which the administrator chooses.
+    allocations: &[
+        "hami.io/*-devices-to-allocate",
+        "hami.io/*-devices-allocated",
+        "hami.io/vgpu-node",
+        "hami.io/vgpu-time",
+        "hami.io/bind-phase",
+        "hami.io/bind-time",
+    ],
+    writers: HAMI.writers,
     ..BLANK
 };
 
@@ -151,7 +235,7 @@ const VOLCANO: Scheme = Scheme {
     ],
     shares: &["volcano.sh/vgpu-memory*", "volcano.sh/vgpu-cores"],
     shares_need: Some("volcano.sh/vgpu-number"),
-    refused: &[
+    limits: &[
         // Unlike HAMi's, this plugin leaves the library out whatever the value.
         limit("CUDA_DISABLE_CONTROL"),
         limit("CUDA_DEVICE_MEMORY_LIMIT*"),
@@ -159,8 +243,10 @@ const VOLCANO: Scheme = Scheme {
         limit("CUDA_DEVICE_MEMORY_SHARED_CACHE"),
         limit("CUDA_OVERSUBSCRIBE"),
         limit("CUDA_REDIRECT"),
-        limit("ACTIVE_OOM_KILLER"),
+        CORE_POLICY,
+        OOM_KILLER,
     ],
+    limits_all: true,
     allocations: &[
         "volcano.sh/devices-to-allocate",
         "volcano.sh/vgpu-ids-new",
@@ -175,12 +261,16 @@ const VOLCANO: Scheme = Scheme {
     ..BLANK
 };
 
+const GPU_MINORS: &str = "scheduling.koordinator.sh/gpu-minors";
+
 const KOORDINATOR: Scheme = Scheme {
     key: "koordinator",
     name: "Koordinator",
     // Its node agent sets the variable from the annotation, over `void`.
     shares: &["koordinator.sh/gpu*"],
-    allocations: &["scheduling.koordinator.sh/device-allocated"],
+    writes: Writes::VariableFromAnnotation(GPU_MINORS),
+    scheduler: Some("koord-scheduler"),
+    allocations: &["scheduling.koordinator.sh/device-allocated", GPU_MINORS],
     writers: &["koordinator-system:koord-scheduler"],
     ..BLANK
 };
@@ -201,7 +291,7 @@ const ASCEND_VOLCANO: Scheme = Scheme {
     key: "ascendVolcano",
     name: "Ascend's jobs on Volcano",
     vendor: ASCEND.key,
-    writes: Writes::VariableFromAnnotation,
+    writes: Writes::VariableFromAnnotationOfResource,
     scheduler: Some("volcano"),
     // Each has the name of a resource. `huawei.com/AscendReal` is the device plugin's own note, and gives nothing.
     allocations: &[
@@ -230,9 +320,11 @@ mod tests {
     #[test]
     fn the_table_holds_exactly_the_schemes_of_the_crd() {
         let settings = &podusher_api::spec_schema()["properties"]["features"]["properties"]["accelerators"];
+        let mut keys = ALL.map(|scheme| scheme.key).to_vec();
+        keys.dedup();
         assert_eq!(
             settings["properties"]["sharing"]["items"]["properties"]["scheme"]["enum"],
-            json!(ALL.map(|scheme| scheme.key))
+            json!(keys)
         );
     }
 }

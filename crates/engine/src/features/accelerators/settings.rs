@@ -23,6 +23,8 @@ pub(crate) struct Accelerators {
     pub(super) allowed_variables: Vec<String>,
     /// `nvidiaGpuEnv`'s `allowNone`.
     pub(super) allows_none: bool,
+    /// A privileged container sees every device. This is false where another of the policy's features decides that.
+    pub(super) refuses_privileged: bool,
 }
 
 /// One vendor, as the policy has it.
@@ -44,6 +46,21 @@ pub(super) struct Sharing {
     pub(super) writers: Vec<String>,
 }
 
+impl Sharing {
+    fn new(scheme: &'static Scheme, spec: &api::Sharing) -> Self {
+        let default_writers = scheme
+            .writers
+            .iter()
+            .map(|account| format!("system:serviceaccount:{account}"));
+        let scheduler = spec.scheduler_name.as_deref().or(scheme.scheduler);
+        Self {
+            scheme,
+            scheduler: scheduler.unwrap_or_default().to_owned(),
+            writers: spec.writers.clone().unwrap_or_else(|| default_writers.collect()),
+        }
+    }
+}
+
 impl Row {
     fn new(vendor: &'static Vendor, patterns: Vec<Regex>) -> Self {
         Self {
@@ -55,9 +72,12 @@ impl Row {
         }
     }
 
-    /// The vendor's refused variables, and its schemes'.
+    /// The variables that it refuses in every container: the vendor's, and those of schemes that limit them all.
     pub(super) fn refused(&self) -> impl Iterator<Item = &'static Variable> {
-        let of_schemes = self.sharing.iter().flat_map(|sharing| sharing.scheme.refused);
+        let schemes = self.sharing.iter().map(|sharing| sharing.scheme);
+        let of_schemes = schemes
+            .filter(|scheme| scheme.limits_all)
+            .flat_map(|scheme| scheme.limits);
         self.vendor.refused.iter().chain(of_schemes)
     }
 
@@ -73,6 +93,10 @@ impl Accelerators {
 
     pub(super) fn sharing_that_writes(&self, writes: Writes) -> Option<&Sharing> {
         self.all_sharing().find(|sharing| sharing.scheme.writes == writes)
+    }
+
+    pub(super) fn has_vendor(&self, key: &str) -> bool {
+        self.rows.iter().any(|row| row.vendor.key == key)
     }
 
     pub(super) fn allows(&self, variable: &str) -> bool {
@@ -94,16 +118,18 @@ impl Accelerators {
             env_from: spec.gpu_container_env_from,
             allowed_variables: Vec::new(),
             allows_none: spec.allow_none,
+            refuses_privileged: false,
         }
     }
 
-    pub(super) fn from_spec(spec: &api::Accelerators, problems: &mut Problems) -> Self {
+    pub(super) fn from_spec(spec: &api::Accelerators, refuses_privileged: bool, problems: &mut Problems) -> Self {
         let mut settings = Self {
             rows: Vec::new(),
             requests: spec.requests,
             env_from: spec.env_from,
             allowed_variables: spec.allow_env.clone(),
             allows_none: false,
+            refuses_privileged,
         };
         for vendor in spec.vendors.iter().copied().filter_map(vendors::find) {
             let patterns = compile_patterns(vendor.resources, PATH, problems);
@@ -140,27 +166,22 @@ impl Accelerators {
     }
 
     fn add_sharing(&mut self, spec: &api::Sharing, path: &str, problems: &mut Problems) {
-        let Some(scheme) = schemes::find(spec.scheme) else {
-            return;
-        };
-        let Some(row) = self.row_mut(scheme.vendor) else {
-            let message = format!("{} needs {} among vendors", scheme.key, scheme.vendor);
+        let schemes = schemes::rows_of(spec.scheme);
+        let Some(first) = schemes.first() else { return };
+        if !schemes.iter().any(|scheme| self.has_vendor(scheme.vendor)) {
+            let vendors: Vec<_> = schemes.iter().map(|scheme| scheme.vendor).collect();
+            let message = format!("{} needs {} among vendors", first.key, vendors.join(" or "));
             return problems.add(&format!("{path}.scheme"), message);
-        };
-        if spec.scheduler_name.is_some() && scheme.scheduler.is_none() {
-            let message = format!("has no effect, as {} is guarded under every scheduler", scheme.key);
+        }
+        if spec.scheduler_name.is_some() && first.scheduler.is_none() {
+            let message = format!("has no effect, as {} is guarded under every scheduler", first.key);
             problems.warn(&format!("{path}.schedulerName"), message);
         }
-        let default_writers = scheme
-            .writers
-            .iter()
-            .map(|account| format!("system:serviceaccount:{account}"));
-        let scheduler = spec.scheduler_name.as_deref().or(scheme.scheduler);
-        row.sharing.push(Sharing {
-            scheme,
-            scheduler: scheduler.unwrap_or_default().to_owned(),
-            writers: spec.writers.clone().unwrap_or_else(|| default_writers.collect()),
-        });
+        for scheme in schemes {
+            if let Some(row) = self.row_mut(scheme.vendor) {
+                row.sharing.push(Sharing::new(scheme, spec));
+            }
+        }
     }
 
     fn add_custom(&mut self, spec: &api::CustomVendor, path: &str, problems: &mut Problems) {
@@ -181,11 +202,7 @@ impl Accelerators {
     fn check_allowed(&self, name: &str, field: &str, problems: &mut Problems) {
         let built_in = vendors::ALL.iter().map(|vendor| vendor.variable);
         let mut main_variables = built_in.chain(self.rows.iter().map(|row| row.variable.as_str()));
-        let is_refused = self
-            .rows
-            .iter()
-            .flat_map(Row::refused)
-            .any(|refused| refused.name.matches(name));
+        let is_refused = self.rows.iter().any(|row| is_ever_refused(row.vendor, name));
         // To Gaudi's runtime, a longer name is as good as its own.
         if main_variables.any(|main| name.starts_with(main)) {
             let message = format!(
@@ -199,11 +216,20 @@ impl Accelerators {
     }
 }
 
+/// Whether a vendor's row refuses a variable in any container.
+fn is_ever_refused(vendor: &Vendor, name: &str) -> bool {
+    let of_schemes = schemes::serving(vendor).flat_map(|scheme| scheme.limits);
+    vendor
+        .refused
+        .iter()
+        .chain(of_schemes)
+        .any(|refused| refused.name.matches(name))
+}
+
 fn is_known_variable(name: &str) -> bool {
-    let of_vendors = vendors::ALL.iter().flat_map(|vendor| vendor.refused);
-    let of_schemes = schemes::ALL.iter().flat_map(|scheme| scheme.refused);
-    vendors::ALL.iter().any(|vendor| vendor.variable == name)
-        || of_vendors.chain(of_schemes).any(|refused| refused.name.matches(name))
+    vendors::ALL
+        .iter()
+        .any(|vendor| vendor.variable == name || is_ever_refused(vendor, name))
 }
 
 pub(super) fn compile_patterns(patterns: &[impl AsRef<str>], field: &str, problems: &mut Problems) -> Vec<Regex> {

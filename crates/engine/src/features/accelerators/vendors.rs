@@ -150,7 +150,7 @@ pub(super) const ASCEND: Vendor = Vendor {
     ..CUSTOM
 };
 
-const ILUVATAR: Vendor = Vendor {
+pub(super) const ILUVATAR: Vendor = Vendor {
     key: "iluvatar",
     device: "Iluvatar GPU",
     usual_resource: "iluvatar.com/gpu",

@@ -3,7 +3,6 @@
 //! The steps, in order: annotations that labels bring are added; both network annotations are read and held to each
 //! policy's isolation; the networks are looked up; and the Pod gets their devices, `/etc/podnetinfo` and node labels.
 
-mod annotation;
 mod downward_api;
 mod node_selector;
 mod request;
@@ -12,19 +11,24 @@ mod resources;
 use std::collections::BTreeSet;
 
 use podusher_api as api;
+use serde_json::json;
 
-pub use self::annotation::{DEFAULT_NETWORK, NETWORKS};
 use self::request::NetworkRequest;
 use super::feature::{Feature, Stage};
 use crate::{
-    model::{names, problem::Problems, text::quoted},
+    model::{finding::Effect, names, problem::Problems, request::Operation, text::quoted},
     review::{
         needs::{Marks, Needs},
         report::{Issue, Report},
         scope::{Scope, Setting},
-        settled::{ANNOTATIONS, Clause, Settled},
+        settled::{ANNOTATIONS, Clause, LABELS, Settled},
     },
-    subject::{edit::Edit, path::Path, pod::PodView},
+    subject::{
+        edit::Edit,
+        networks::{self, DEFAULT_NETWORK, NETWORKS},
+        path::Path,
+        pod::PodView,
+    },
 };
 
 /// The settings need no compiling.
@@ -37,9 +41,8 @@ impl Feature for NetworkResources {
     const STAGE: Stage = Stage::Provide;
     const ANNOTATIONS: &'static [&'static str] = &[NETWORKS, DEFAULT_NETWORK];
 
-    type Spec = Self;
-
-    fn compile(spec: Self, problems: &mut Problems) -> Option<Self> {
+    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+        let spec = features.network_resources.clone()?;
         let path = "spec.features.networkResources";
         for (index, key) in spec.resource_name_keys.iter().enumerate() {
             check_key(key, &format!("{path}.resourceNameKeys[{index}]"), problems);
@@ -50,7 +53,7 @@ impl Feature for NetworkResources {
             for (key, value) in &injection.annotations {
                 check_key(key, &field, problems);
                 if Self::ANNOTATIONS.contains(&key.as_str())
-                    && let Err(error) = annotation::parse(key, value, "default")
+                    && let Err(error) = networks::parse(key, value, "default")
                 {
                     problems.add(&field, format!("{key} {error}"));
                 }
@@ -68,24 +71,21 @@ impl Feature for NetworkResources {
                 .map(|injection| injection.label.clone())
                 .collect(),
         };
-        let calls = if self.namespace_isolation {
-            Needs::guard()
-        } else {
-            Needs::mutation()
-        };
         Needs {
-            workloads: true,
+            // An update can be held to isolation, but can bring no device.
+            updates: self.namespace_isolation,
             only_pods_with: Some(marks),
-            ..calls
+            ..Needs::guard()
         }
     }
 
     fn settled(&self) -> Option<Settled> {
         let mut settled = Settled::default();
-        if self.namespace_isolation {
-            for key in Self::ANNOTATIONS {
-                settled.require(Clause::pod(format!(r#"!("{key}" in {ANNOTATIONS})"#)));
-            }
+        for key in Self::ANNOTATIONS {
+            settled.require(Clause::pod(format!("!({} in {ANNOTATIONS})", json!(key))));
+        }
+        for injection in &self.injections {
+            settled.require(Clause::pod(format!("!({} in {LABELS})", json!(injection.label))));
         }
         Some(settled)
     }
@@ -98,12 +98,44 @@ impl Feature for NetworkResources {
             return;
         }
         request.warn_of_cancelled_injections(&settings, report);
-        provide(&request, &settings, report);
+        provide(&request, &settings, Extent::Everything, report);
         add_denials_of_later_policies(&request, &settings, report);
     }
 
     fn check(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
-        NetworkRequest::as_written(pod, scope.attributes).passes_isolation(&scope.for_pod(pod), report);
+        let settings = scope.for_pod(pod);
+        if !matches!(scope.attributes.request.operation, Operation::Create) {
+            NetworkRequest::as_written(pod, scope.attributes).passes_isolation(&settings, report);
+            return;
+        }
+        let request = NetworkRequest::with_injections(pod, scope.attributes, &settings);
+        if request.passes_isolation(&settings, report) {
+            deny_what_came_too_late(&request, &settings, report);
+            add_denials_of_later_policies(&request, &settings, report);
+        }
+    }
+}
+
+/// How much of what a Pod lacks is reported.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Everything,
+    /// Only that without which its networks cannot work.
+    Essentials,
+}
+
+/// The API server calls a mutating webhook again only if it called it before. So a Pod that had no network then, and
+/// has one from a later webhook, arrives here without its device.
+fn deny_what_came_too_late(request: &NetworkRequest<'_>, settings: &[NetworkSetting<'_>], report: &mut Report) {
+    let mut lacking = Report::default();
+    provide(request, settings, Extent::Essentials, &mut lacking);
+    for mut finding in lacking.into_findings(&mut report.missing) {
+        if finding.effect.is_change() {
+            finding.effect = Effect::Deny;
+            let advice = "or have the webhook that adds the network run before Podusher's";
+            finding.remedy = format!("{}, {advice}", finding.remedy).into();
+        }
+        report.push(finding);
     }
 }
 
@@ -114,7 +146,7 @@ fn check_key(key: &str, field: &str, problems: &mut Problems) {
 }
 
 /// Gives the Pod what its networks need, by the first of `settings`.
-fn provide(request: &NetworkRequest<'_>, settings: &[NetworkSetting<'_>], report: &mut Report) {
+fn provide(request: &NetworkRequest<'_>, settings: &[NetworkSetting<'_>], extent: Extent, report: &mut Report) {
     let Some(&by) = settings.first() else { return };
     let Some(networks) = request.networks(settings, report) else {
         return;
@@ -132,7 +164,7 @@ fn provide(request: &NetworkRequest<'_>, settings: &[NetworkSetting<'_>], report
         if let Some(record) = resources::provide(request, &devices, by, report) {
             annotator.add(by, resources::RECORD, &record, report);
         }
-        if by.downward_api {
+        if by.downward_api && extent == Extent::Everything {
             downward_api::provide(pod, by, report);
         }
     }
@@ -148,7 +180,7 @@ fn add_denials_of_later_policies(request: &NetworkRequest<'_>, settings: &[Netwo
             continue;
         }
         let mut later = Report::default();
-        provide(request, &settings[position..], &mut later);
+        provide(request, &settings[position..], Extent::Essentials, &mut later);
         for finding in later.into_findings(&mut report.missing) {
             if finding.denies() {
                 report.push(finding);

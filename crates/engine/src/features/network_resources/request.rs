@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    NetworkSetting,
-    annotation::{self, Attachment, DEFAULT_NETWORK, NETWORKS},
-};
+use super::NetworkSetting;
 use crate::{
     model::{facts::Lookup, objects::Network, text::quoted},
     review::{
         attributes::Attributes,
         report::{Issue, Report},
     },
-    subject::pod::PodView,
+    subject::{
+        networks::{self, Attachment, DEFAULT_NETWORK, NETWORKS},
+        pod::PodView,
+    },
 };
 
 /// An annotation that one of the Pod's labels brings.
@@ -97,10 +97,7 @@ impl<'a> NetworkRequest<'a> {
             return false;
         };
         if let Some((_, home)) = self.homes(by).into_iter().find(|(network_key, _)| *network_key == key)
-            && let (Ok(own), Ok(injected)) = (
-                annotation::parse(key, own, home),
-                annotation::parse(key, injected, home),
-            )
+            && let (Ok(own), Ok(injected)) = (networks::parse(key, own, home), networks::parse(key, injected, home))
         {
             return injected.iter().any(|attachment| !own.contains(attachment));
         }
@@ -126,7 +123,7 @@ impl<'a> NetworkRequest<'a> {
         let Some(value) = self.annotation(key) else {
             return Some(Vec::new());
         };
-        match annotation::parse(key, value, home) {
+        match networks::parse(key, value, home) {
             Ok(attachments) => Some(attachments),
             Err(error) => {
                 let issue = Issue::in_pod("malformed", format!("annotation {key} {error}"));
@@ -151,9 +148,11 @@ impl<'a> NetworkRequest<'a> {
     fn check_isolation(&self, by: NetworkSetting<'_>, report: &mut Report) {
         let own = self.attributes.request.namespace;
         for (key, home) in self.homes(by) {
+            let offered = self.offered(key, home, by);
             for attachment in self.parse(key, home, by, report).unwrap_or_default() {
                 let namespace = &attachment.namespace;
-                if namespace == own || namespace == home || by.global_namespaces.contains(namespace) {
+                let is_shared = by.global_namespaces.contains(namespace) || offered.contains(&attachment);
+                if namespace == own || namespace == home || is_shared {
                     continue;
                 }
                 let problem = format!("annotation {key} names network {attachment}, which is in another namespace");
@@ -163,6 +162,19 @@ impl<'a> NetworkRequest<'a> {
                 report.deny(by, issue.remedy("use a network of the Pod's own, or a global one"));
             }
         }
+    }
+
+    /// The networks that a policy's own injections give this Pod under one annotation.
+    fn offered(&self, key: &str, home: &str, by: NetworkSetting<'_>) -> Vec<Attachment> {
+        let mut offered = Vec::new();
+        for injection in &by.injections {
+            if let Some(value) = injection.annotations.get(key)
+                && self.pod.has_true_label(&injection.label)
+            {
+                offered.extend(networks::parse(key, value, home).unwrap_or_default());
+            }
+        }
+        offered
     }
 
     /// The networks of both annotations, as the first of `settings` reads them. `None` unless all are known to exist.

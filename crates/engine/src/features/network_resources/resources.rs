@@ -4,15 +4,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::{
     NetworkSetting,
     request::{Attached, NetworkRequest},
 };
 use crate::{
-    model::{json::items, names, quantity::Quantity, text::quoted},
+    model::{
+        device_count::{NotACount, device_count},
+        json::items,
+        names,
+        text::quoted,
+    },
     review::report::{Issue, Report},
     schema::CONTAINERS,
-    subject::{edit::Edit, pod::Container},
+    subject::{
+        edit::Edit,
+        pod::{Container, PodView},
+    },
 };
 
 /// Records what `honorExistingResources` has added, as `resource=count,...`, so that it is added once.
@@ -59,11 +69,31 @@ fn is_extended_resource(name: &str) -> bool {
         && names::is_qualified_name(&format!("requests.{name}"))
 }
 
-fn amount(container: Container<'_>, resource: &str) -> i64 {
+fn read_amount(container: Container<'_>, resource: &str) -> Result<i64, NotACount> {
     let resources = &container.json["resources"];
-    let limit = Quantity::from_json(&resources["limits"][resource]);
-    let request = Quantity::from_json(&resources["requests"][resource]);
-    limit.or(request).unwrap_or_default().whole()
+    match &resources["limits"][resource] {
+        Value::Null => device_count(resource, &resources["requests"][resource]),
+        limit => device_count(resource, limit),
+    }
+}
+
+/// What [`has_readable_amounts`] refuses counts as none.
+fn amount(container: Container<'_>, resource: &str) -> i64 {
+    read_amount(container, resource).unwrap_or(0)
+}
+
+/// Denies each container whose amount of a network's resource Kubernetes would misread.
+fn has_readable_amounts(pod: PodView<'_>, resource: &str, by: NetworkSetting<'_>, report: &mut Report) -> bool {
+    let mut are_readable = true;
+    for container in pod.lasting_containers() {
+        if let Err(reason) = read_amount(container, resource) {
+            let problem = format!("has a limit on {resource}, which {reason}");
+            let issue = Issue::in_container("amount", container, problem).about(resource);
+            report.deny(by, issue.remedy("correct it"));
+            are_readable = false;
+        }
+    }
+    are_readable
 }
 
 fn read_record(record: &str) -> Devices<'_> {
@@ -118,7 +148,7 @@ pub(super) fn provide(
 
     let mut has_added_on_top = false;
     for (&resource, &needed) in devices {
-        if claimed.contains(resource) {
+        if claimed.contains(resource) || !has_readable_amounts(request.pod, resource, by, report) {
             continue;
         }
         let total = request

@@ -26,7 +26,7 @@ pub(super) const RESTRICTED: Check = Check::restricted(
     plainly_restricted,
 )
 .replacing(&BASELINE)
-.filled_by(drop_all);
+.filled_by(&[drop_all]);
 
 /// What container runtimes give by default, less `NET_RAW`.
 const USUAL: &[&str] = &[

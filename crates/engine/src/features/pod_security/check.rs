@@ -23,7 +23,7 @@ pub(super) struct Check {
     /// What a Pod plainly passes it by.
     pub(super) settled: Clauses,
     /// Its fix, for the standby.
-    pub(super) fill: Option<fn() -> Fill>,
+    pub(super) fills: &'static [fn() -> Fill],
 }
 
 type Clauses = fn(&Allowed) -> Vec<Clause>;
@@ -44,7 +44,7 @@ impl Check {
             replaces: None,
             reads,
             settled,
-            fill: None,
+            fills: &[],
         }
     }
 
@@ -62,11 +62,8 @@ impl Check {
         }
     }
 
-    pub(super) const fn filled_by(self, fill: fn() -> Fill) -> Self {
-        Self {
-            fill: Some(fill),
-            ..self
-        }
+    pub(super) const fn filled_by(self, fills: &'static [fn() -> Fill]) -> Self {
+        Self { fills, ..self }
     }
 
     pub(super) fn run(&self, inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {

@@ -5,9 +5,11 @@
 
 mod capabilities;
 mod check;
+mod default_seccomp;
 mod host;
 mod privileges;
 mod profiles;
+mod read_only_paths;
 mod settings;
 mod users;
 mod volumes;
@@ -20,7 +22,7 @@ use self::{
 };
 use super::feature::{Feature, Stage};
 use crate::{
-    model::problem::Problems,
+    model::{problem::Problems, request::Origin},
     review::{
         fill::Fill,
         needs::Needs,
@@ -66,15 +68,22 @@ impl PodSecurity {
         let all = CHECKS.iter().zip(&self.runs);
         all.filter(|(_, runs)| **runs).map(|(check, _)| check)
     }
+
+    fn has(&self, check: &Check) -> bool {
+        self.checks().any(|own| own.name == check.name)
+    }
+
+    fn limits_host_paths(&self) -> bool {
+        self.has(&volumes::HOST_PATHS)
+    }
 }
 
 impl Feature for PodSecurity {
     const NAME: &'static str = "podSecurity";
     const STAGE: Stage = Stage::Guard;
 
-    type Spec = api::PodSecurity;
-
-    fn compile(spec: Self::Spec, problems: &mut Problems) -> Option<Self> {
+    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+        let spec = features.pod_security.clone()?;
         let allowances = spec.allow.unwrap_or_default();
         let is_on =
             |check: &Check| check.level <= spec.level && !allowances.checks.iter().any(|name| name == check.name);
@@ -101,18 +110,30 @@ impl Feature for PodSecurity {
     }
 
     fn fills(&self) -> Option<Vec<Fill>> {
-        if !self.fixes {
-            return Some(Vec::new());
+        let mut fills = Vec::new();
+        if self.limits_host_paths() {
+            fills.extend(read_only_paths::recursion_fill(&self.allowed));
         }
-        Some(
-            self.checks()
-                .filter_map(|check| check.fill)
-                .map(|fill| fill())
-                .collect(),
-        )
+        if self.fixes {
+            for check in self.checks() {
+                fills.extend(check.fills.iter().map(|fill| fill()));
+            }
+        }
+        Some(fills)
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
+        let known = report.findings().len();
+        Self::check(pod, scope, report);
+        // An older API server has dropped what these would fill in, so a Pod that exists need not have it.
+        if !matches!(scope.attributes.request.origin, Origin::Existing) {
+            read_only_paths::make_recursive(pod, scope, report);
+            default_seccomp::record(pod, scope, known, report);
+        }
+    }
+
+    fn check(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
+        default_seccomp::give_way(pod, scope, report);
         // A container from `kubectl debug` gets all that its Pod has, so the Pod is judged then too.
         let trusted = scope.attributes.trusted(pod);
         inspect(trusted, None, &scope.for_pod(pod), report);

@@ -22,7 +22,7 @@ pub(super) const ESCALATION: Check = Check::restricted(
     Reads::Container(escalation),
     plainly_cannot_escalate,
 )
-.filled_by(forbid_escalation);
+.filled_by(&[forbid_escalation]);
 
 const IS_UNPRIVILEGED: &str = "!c.?securityContext.?privileged.orValue(false)";
 

@@ -10,7 +10,7 @@ use crate::{
     model::{json::text, text::quoted},
     review::{
         fill::Fill,
-        settled::{ANNOTATIONS, Clause, IS_NOT_WINDOWS, starts_with},
+        settled::{ANNOTATIONS, CONTAINERS, Clause, IS_NOT_WINDOWS, starts_with},
     },
     subject::{edit::Edit, pod::Container},
 };
@@ -28,11 +28,14 @@ pub(super) const SECCOMP_RESTRICTED: Check = Check::restricted(
     plainly_seccomp_restricted,
 )
 .replacing(&SECCOMP_BASELINE)
-.filled_by(default_seccomp);
+.filled_by(&[default_seccomp, record_of_default_seccomp]);
 
 /// Each is followed by a container's name. They are older than the fields.
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 const SECCOMP_ANNOTATION: &str = "container.seccomp.security.alpha.kubernetes.io/";
+
+/// Lists, with commas, the containers whose seccomp profile was filled in.
+pub(super) const DEFAULTED: &str = "podusher.dev/default-seccomp";
 
 const CONFINING: [&str; 2] = ["RuntimeDefault", "Localhost"];
 const HAS_SECCOMP: &str =
@@ -149,14 +152,34 @@ fn seccomp_restricted(inspection: &mut Inspection<'_>, container: Option<Contain
 fn plainly_seccomp_restricted(allowed: &Allowed) -> Vec<Clause> {
     let mut clauses = plainly_seccomp_baseline(allowed);
     clauses.push(Clause::each_container(HAS_SECCOMP));
+    clauses.push(Clause::pod(format!(
+        r#"!("{DEFAULTED}" in {ANNOTATIONS} && object.spec.?securityContext.?seccompProfile.hasValue())"#
+    )));
     clauses
 }
 
+/// Of the container `c`.
+fn lacks_seccomp() -> String {
+    format!(r#"!{HAS_SECCOMP} && !("{SECCOMP_ANNOTATION}" + c.name in {ANNOTATIONS}) && {IS_NOT_WINDOWS}"#)
+}
+
 fn default_seccomp() -> Fill {
-    let when = format!(r#"!{HAS_SECCOMP} && !("{SECCOMP_ANNOTATION}" + c.name in {ANNOTATIONS}) && {IS_NOT_WINDOWS}"#);
-    Fill::set(
-        &["securityContext", "seccompProfile"],
-        &json!({"type": "RuntimeDefault"}),
-        when,
+    let profile = json!({"type": "RuntimeDefault"});
+    Fill::set(&["securityContext", "seccompProfile"], &profile, lacks_seccomp())
+}
+
+fn record_of_default_seccomp() -> Fill {
+    /// Even at four bytes each, these leave room for the record within the API server's limit.
+    const MAX_CHARACTERS: usize = 60_000;
+    let names = format!("{CONTAINERS}.map(c, {}, c.name)", lacks_seccomp());
+    let has_room = format!(
+        "size({ANNOTATIONS}) <= 256 && {ANNOTATIONS}.map(k, size(k) + size(object.metadata.annotations[k])).sum() <= {MAX_CHARACTERS}"
+    );
+    let earlier =
+        format!(r#"("{DEFAULTED}" in {ANNOTATIONS} ? object.metadata.annotations["{DEFAULTED}"] + "," : "")"#);
+    Fill::annotation(
+        &[DEFAULTED],
+        format!(r#"{earlier} + {names}.join(",")"#),
+        format!("{names} != [] && {has_room}"),
     )
 }

@@ -1,9 +1,11 @@
 //! One policy's allowances.
 
 use podusher_api::Allowances;
+use serde_json::json;
 
 use crate::{
     model::{problem::Problems, text::quoted},
+    review::settled::starts_with,
     subject::pod::clean_path,
 };
 
@@ -100,4 +102,17 @@ fn key_to_the_node(prefix: &[&str]) -> Option<&'static str> {
         let key = clean_path(key);
         key.starts_with(prefix) || prefix.starts_with(&key)
     })
+}
+
+/// In the API server's CEL: whether the path of the volume `v` lies under an allowance of at least this much.
+pub(super) fn is_under(allowed: &Allowed, least: Access) -> String {
+    let mut tests = vec!["false".to_owned()];
+    for path in allowed.paths_with(least) {
+        tests.push(format!("v.hostPath.path == {}", json!(path)));
+        tests.push(starts_with(
+            "v.hostPath.path",
+            &format!("{}/", path.trim_end_matches('/')),
+        ));
+    }
+    tests.join(" || ")
 }

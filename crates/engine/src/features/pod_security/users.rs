@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub(super) const NON_ROOT: Check =
-    Check::restricted("runAsNonRoot", Reads::Both(non_root), plainly_non_root).filled_by(forbid_root);
+    Check::restricted("runAsNonRoot", Reads::Both(non_root), plainly_non_root).filled_by(&[forbid_root]);
 pub(super) const USER: Check = Check::restricted("runAsUser", Reads::Both(user), plainly_other_user);
 
 const SETS_NON_ROOT: &str =

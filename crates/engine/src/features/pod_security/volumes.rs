@@ -1,19 +1,18 @@
 //! The checks of volumes.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::{
     check::{Breach, Check, Inspection, Reads},
-    settings::{Access, Allowed},
+    read_only_paths::{self, CREATING_TYPES},
+    settings::{Access, Allowed, is_under},
 };
 use crate::{
     model::{
         json::{entries, items, text},
         text::{printable, quoted},
     },
-    review::settled::{CONTAINERS, Clause, List, VOLUMES, cost_of, starts_with},
+    review::settled::{CONTAINERS, Clause, List, VOLUMES, cost_of},
     subject::pod::Container,
 };
 
@@ -38,10 +37,11 @@ const SAFE_SOURCES: [&str; 9] = [
 ];
 
 fn host_paths(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
-    match container {
-        None => forbidden_paths(inspection),
-        Some(container) => writable_mounts(inspection, container),
+    if let Some(container) = container {
+        return read_only_paths::check_mounts(inspection, container);
     }
+    forbidden_paths(inspection);
+    read_only_paths::check_volumes(inspection);
 }
 
 fn forbidden_paths(inspection: &mut Inspection<'_>) {
@@ -56,54 +56,25 @@ fn forbidden_paths(inspection: &mut Inspection<'_>) {
     }
 }
 
-fn writable_mounts(inspection: &mut Inspection<'_>, container: Container<'_>) {
-    let mounts = container.items("volumeMounts").iter();
-    let writable: BTreeSet<_> = mounts
-        .filter(|mount| mount["readOnly"] != true)
-        .map(|mount| text(&mount["name"]))
-        .collect();
-    if writable.is_empty() || !inspection.allowed.has_read_only_paths() {
-        return;
-    }
-    for volume in items(&inspection.pod.spec()["volumes"]) {
-        let (name, path) = (text(&volume["name"]), text(&volume["hostPath"]["path"]));
-        if writable.contains(name) && inspection.allowed.access_to(path) == Access::Read {
-            let problem = format!(
-                "mounts the volume {} of hostPath {} without readOnly",
-                quoted(name),
-                quoted(path)
-            );
-            let breach = Breach::new(problem, "set readOnly: true on the mount");
-            inspection.report(breach.about(name).allowed_by("hostPaths without readOnly"));
-        }
-    }
-}
-
 fn plainly_allowed_paths(allowed: &Allowed) -> Vec<Clause> {
     if allowed.paths_with(Access::Read).next().is_none() {
         return vec![Clause::each_volume("!has(v.hostPath)")];
     }
-    let is_under = |least| {
-        let mut tests = vec!["false".to_owned()];
-        for path in allowed.paths_with(least) {
-            tests.push(format!("v.hostPath.path == {}", json!(path)));
-            tests.push(starts_with(
-                "v.hostPath.path",
-                &format!("{}/", path.trim_end_matches('/')),
-            ));
-        }
-        tests.join(" || ")
-    };
     let is_clean = format!(r#"size(v.hostPath.path) <= {MAX_HOST_PATH} && !v.hostPath.path.contains("..")"#);
-    let is_allowed = format!("!has(v.hostPath) || {is_clean} && ({})", is_under(Access::Read));
+    let is_allowed = format!(
+        "!has(v.hostPath) || {is_clean} && ({})",
+        is_under(allowed, Access::Read)
+    );
     let mut clauses = vec![Clause::each_volume(is_allowed)];
     if allowed.has_read_only_paths() {
-        let cannot_write = "x.name != v.name || x.?readOnly.orValue(false)";
+        // The API server accepts that only beside readOnly, and without propagation.
+        let cannot_write = r#"x.name != v.name || x.?recursiveReadOnly.orValue("Disabled") != "Disabled""#;
         let is_only_read = format!("{CONTAINERS}.all(c, {}.all(x, {cannot_write}))", List::Mounts.cel());
+        let creates_nothing = format!(r#"!(v.hostPath.?type.orValue("") in {})"#, json!(CREATING_TYPES));
         let are_few = format!("size({VOLUMES}.filter(v, has(v.hostPath))) <= {MAX_HOST_VOLUMES}");
         let test = format!(
-            "!has(v.hostPath) || {} || {are_few} && {is_only_read}",
-            is_under(Access::Write)
+            "!has(v.hostPath) || {} || {creates_nothing} && {are_few} && {is_only_read}",
+            is_under(allowed, Access::Write)
         );
         // The inner loops run for those few alone: with more, the first of them ends the test.
         clauses.push(Clause::each_volume(test).with_loop(List::Mounts, MAX_HOST_VOLUMES * 2 * cost_of(cannot_write)));

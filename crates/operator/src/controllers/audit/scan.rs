@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use kube::{Client, api::ListParams};
 use podusher_client::{List, RUNNING_PODS};
 use podusher_engine::{
+    FactKey,
     evaluate::{Effort, Facts, Request, as_authored, decide, examine},
     text,
 };
@@ -49,10 +50,9 @@ pub(super) async fn scan(
         drop(raw);
         let pod = as_authored(pod);
         let namespace = text(&pod["metadata"]["namespace"]);
-        if !facts.namespaces.contains_key(namespace) {
+        if facts.get(&FactKey::Namespace(namespace.to_owned())).is_none() {
             // Pods come namespace by namespace. Only Nodes are worth keeping, since no watch has them.
-            facts.namespaces.clear();
-            facts.networks.clear();
+            facts.retain(|key| matches!(key, FactKey::Node(_)));
         }
         let request = Request::for_existing(namespace, audit.time);
         let evaluation = |facts: &Facts, _| examine(&loaded.snapshot, request, &pod, facts);

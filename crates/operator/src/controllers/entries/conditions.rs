@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use podusher_engine::{AUTHORED_CONTAINERS, KeyPattern, Marks, Protected, Settled, reviewed_annotations};
+use podusher_engine::{AUTHORED_CONTAINERS, KeyPattern, Marks, Protected, Settled, is_among, reviewed_annotations};
 use serde_json::json;
 
 /// The API server's time for a loop grows with the square of its length, while a comparison is linear. So only lists
@@ -16,6 +16,10 @@ pub(super) const HAS_NO_CONTROLLER: &str =
 /// Spares a call for a workload's labels and finalizers. The API server has raised the generation by now.
 pub(super) const CHANGES_ITS_SPEC: &str = "oldObject == null || !has(object.metadata.generation) \
     || object.metadata.generation != oldObject.metadata.?generation.orValue(0)";
+
+/// Holds for a ServiceAccount or another `system:` user that may patch Pods in every namespace.
+pub(super) const IS_CONTROLLER: &str = "(request.userInfo.?username.orValue('').startsWith('system:') \
+    && authorizer.group('').resource('pods').check('patch').allowed())";
 
 /// Holds outside the namespaces that a glob protects. A selector can leave out only those that are named in full.
 pub(super) fn not_protected(protected: &Protected) -> Option<String> {
@@ -69,31 +73,34 @@ pub(super) fn changes_what_is_guarded(allocations: &BTreeSet<KeyPattern>) -> Str
         let images_differ = format!("{new}.map(c, c.image) != {old}.map(c, c.image)");
         tests.push(differ(&new, &old, &images_differ));
     }
+    // A reviewed annotation is named in full, or by its domain.
+    let reviewed: Vec<_> = reviewed_annotations().collect();
+    let is_named = is_among("k", &reviewed, allocations.iter().copied());
+    tests.push(changes_annotation(&format!(
+        "{is_named} || k.split('/')[0] in {}",
+        json!(reviewed)
+    )));
+    tests.join(" || ")
+}
+
+/// Holds when an update changes one of these annotations.
+pub(super) fn changes_annotations(keys: &BTreeSet<KeyPattern>) -> String {
+    changes_annotation(&is_among("k", &[], keys.iter().copied()))
+}
+
+/// Holds when an update changes an annotation whose key `k` passes a test.
+fn changes_annotation(test: &str) -> String {
     let new = "object.metadata.?annotations.orValue({})";
     let old = "oldObject.metadata.?annotations.orValue({})";
-    let is_reviewed = is_reviewed_key(allocations);
-    let has_reviewed_change = |from, to| format!("{from}.exists(k, {to}[?k] != {from}[?k] && ({is_reviewed}))");
-    let reviewed_ones_differ = format!("{} || {}", has_reviewed_change(new, old), has_reviewed_change(old, new));
-    tests.push(differ(new, old, &reviewed_ones_differ));
-    tests.join(" || ")
+    let changed = |from, to| format!("{from}.filter(k, {to}[?k] != {from}[?k])");
+    differ(
+        new,
+        old,
+        &format!("({} + {}).exists(k, {test})", changed(new, old), changed(old, new)),
+    )
 }
 
 /// Runs `exact_test`, which loops, only over two short collections that are not equal.
 fn differ(new: &str, old: &str, exact_test: &str) -> String {
     format!("({new} != {old} && (size({new}) > {MAX_LOOP} || size({old}) > {MAX_LOOP} || {exact_test}))")
-}
-
-/// Tests the key `k`. A reviewed annotation is named in full, or by its domain.
-fn is_reviewed_key(allocations: &BTreeSet<KeyPattern>) -> String {
-    let reviewed = json!(reviewed_annotations().collect::<Vec<_>>());
-    let mut tests = vec![format!("k in {reviewed}"), format!("k.split('/')[0] in {reviewed}")];
-    for pattern in allocations {
-        let stem = json!(pattern.stem());
-        if pattern.is_prefix() {
-            tests.push(format!("k.startsWith({stem})"));
-        } else {
-            tests.push(format!("k == {stem}"));
-        }
-    }
-    tests.join(" || ")
 }

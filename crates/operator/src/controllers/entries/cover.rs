@@ -87,7 +87,7 @@ mod tests {
 
     use super::{
         super::{
-            demand::{Demand, Exempt, Filter},
+            demand::{Author, Changes, Demand, Exempt, Filter},
             disjoint::separate,
         },
         *,
@@ -249,7 +249,10 @@ mod tests {
         let spec = serde_json::json!({"features": {"accelerators": {"sharing": [{"scheme": "hami"}]}}});
         let updates = |annotations| {
             let filter = Filter {
-                only_changes: Some(annotations),
+                only_changes: Some(Changes {
+                    author: Author::Anyone,
+                    annotations,
+                }),
                 ..Filter::default()
             };
             Demand::new(Exempt::new(), filter)

@@ -9,6 +9,8 @@ use super::conditions;
 /// The most that the test of one exemption, and that of an update, can cost the API server.
 const EXEMPTION_COST: usize = 10_000;
 const UPDATE_COST: usize = 100_000;
+/// What it charges for one question to its authorizer.
+const AUTHORIZER_COST: usize = 350_000;
 
 /// Tests in CEL, each for the requests that one exemption covers.
 pub(super) type Exempt = BTreeSet<String>;
@@ -18,8 +20,40 @@ pub(super) type Exempt = BTreeSet<String>;
 pub(super) struct Filter {
     pub(super) only_pods_with: Option<Marks>,
     pub(super) unless_settled: Option<Settled>,
-    /// Only for updates of what is guarded, which includes these annotations.
-    pub(super) only_changes: Option<BTreeSet<KeyPattern>>,
+    pub(super) only_changes: Option<Changes>,
+}
+
+/// The updates that need a call. All those of one kind of entry have the same author.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Changes {
+    pub(super) author: Author,
+    pub(super) annotations: BTreeSet<KeyPattern>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Author {
+    /// A change of an image, or of an annotation that a feature reviews, then needs a call too.
+    Anyone,
+    /// Anyone but the cluster's own controllers.
+    Tenant,
+}
+
+impl Changes {
+    fn covers(&self, other: &Self) -> bool {
+        self.annotations.is_superset(&other.annotations)
+    }
+
+    fn union(mut self, other: &Self) -> Self {
+        self.annotations.extend(&other.annotations);
+        self
+    }
+
+    fn condition(&self) -> String {
+        match self.author {
+            Author::Anyone => conditions::changes_what_is_guarded(&self.annotations),
+            Author::Tenant => conditions::changes_annotations(&self.annotations),
+        }
+    }
 }
 
 /// Whether a narrowing passes all that another does. One that is absent passes everything.
@@ -41,11 +75,7 @@ impl Filter {
             self.unless_settled.as_ref(),
             other.unless_settled.as_ref(),
             Settled::includes,
-        ) && is_as_wide(
-            self.only_changes.as_ref(),
-            other.only_changes.as_ref(),
-            BTreeSet::is_superset,
-        )
+        ) && is_as_wide(self.only_changes.as_ref(), other.only_changes.as_ref(), Changes::covers)
     }
 
     /// One filter for the requests of both. `None` if that would have calls made for settled Pods.
@@ -64,18 +94,15 @@ impl Filter {
             union.only_pods_with = Some(own.clone().union(other));
         }
         if let (Some(own), Some(other)) = (&self.only_changes, &other.only_changes) {
-            union.only_changes = Some(own | other);
+            union.only_changes = Some(own.clone().union(other));
         }
         Some(union)
     }
 
     fn conditions(&self) -> Vec<(&'static str, String)> {
         let mut all = Vec::new();
-        if let Some(allocations) = &self.only_changes {
-            all.push((
-                "changes-what-is-guarded",
-                conditions::changes_what_is_guarded(allocations),
-            ));
+        if let Some(changes) = &self.only_changes {
+            all.push(("changes-what-is-guarded", changes.condition()));
         }
         if let Some(marks) = &self.only_pods_with {
             all.push(("has-networks", conditions::is_marked(marks)));
@@ -144,15 +171,15 @@ impl Demand {
 
     /// The same without what can be large: marks, settled Pods and exemptions.
     pub(super) fn plain(&self) -> Self {
-        let mut allocations: BTreeSet<KeyPattern> = BTreeSet::new();
+        let mut changes = Vec::new();
         for filter in self.filters() {
             let Some(own) = &filter.only_changes else {
                 return Self::default();
             };
-            allocations.extend(own.iter().copied());
+            changes.push(own.clone());
         }
         let filter = Filter {
-            only_changes: Some(allocations),
+            only_changes: changes.into_iter().reduce(|all, own| all.union(&own)),
             ..Filter::default()
         };
         Self::new(Exempt::new(), filter)
@@ -184,7 +211,8 @@ impl Demand {
     pub(super) fn is_cheap(&self) -> bool {
         let exemptions = self.exemptions().count();
         let filters: usize = self.by_filter().into_keys().map(Filter::cost).sum();
-        exemptions * EXEMPTION_COST + filters <= Settled::MAX_COST
+        let authorizer = if self.spares_controllers() { AUTHORIZER_COST } else { 0 };
+        exemptions * EXEMPTION_COST + filters + authorizer <= Settled::MAX_COST
     }
 
     /// About how many bytes its conditions take, beyond what any entry's do.
@@ -195,6 +223,28 @@ impl Demand {
 
     /// Named expressions that must all hold.
     pub(super) fn conditions(&self) -> Vec<(&'static str, String)> {
+        let mut all = self.conditions_on_request();
+        if self.spares_controllers() {
+            // The API server evaluates every condition, so only within one can the others spare it the question.
+            let tests: Vec<_> = all.iter().map(|(_, test)| format!("({test})")).collect();
+            all = vec![(
+                "a-tenant-changes-it",
+                format!("{} && !{}", tests.join(" && "), conditions::IS_CONTROLLER),
+            )];
+        }
+        all
+    }
+
+    fn spares_controllers(&self) -> bool {
+        self.filters().all(|filter| {
+            filter
+                .only_changes
+                .as_ref()
+                .is_some_and(|changes| changes.author == Author::Tenant)
+        })
+    }
+
+    fn conditions_on_request(&self) -> Vec<(&'static str, String)> {
         let mut alternatives = Vec::new();
         for (filter, exempt) in self.by_filter() {
             let not_exempt = conditions::escapes_any(&exempt).map(|test| ("not-exempt", test));

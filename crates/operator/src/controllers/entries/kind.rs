@@ -9,16 +9,19 @@ pub(super) enum Kind {
     Validation,
     /// Apart from validation, so that creations do not pay for its condition.
     Updates,
+    /// For changes that only a tenant can be refused. Apart, so that its condition asks the authorizer once.
+    TenantUpdates,
     EveryUpdate,
     Resizes,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 6] = [
+    pub(super) const ALL: [Self; 7] = [
         Self::Early,
         Self::Mutation,
         Self::Validation,
         Self::Updates,
+        Self::TenantUpdates,
         Self::EveryUpdate,
         Self::Resizes,
     ];
@@ -29,6 +32,7 @@ impl Kind {
             Self::Mutation => needs.mutation,
             Self::Validation => needs.validation,
             Self::Updates => needs.updates,
+            Self::TenantUpdates => !needs.tenant_annotations.is_empty(),
             Self::EveryUpdate => needs.every_update,
             Self::Resizes => needs.resizes,
         }
@@ -39,6 +43,7 @@ impl Kind {
             Self::Early => "early",
             Self::Mutation | Self::Validation => "pods",
             Self::Updates => "updates",
+            Self::TenantUpdates => "tenant-updates",
             Self::EveryUpdate => "all-updates",
             Self::Resizes => "resizes",
         }

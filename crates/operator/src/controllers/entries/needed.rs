@@ -10,7 +10,7 @@ use podusher_engine::{LastingExemption, Policy, Selector, Snapshot};
 use super::{
     call::{Call, fit},
     cover::{reduce, widen},
-    demand::{Demand, Exempt, Filter},
+    demand::{Author, Changes, Demand, Exempt, Filter},
     disjoint::separate,
     kind::Kind,
 };
@@ -119,11 +119,21 @@ impl Planner<'_> {
     fn filter(&self, policy: &Policy, spares_settled: bool) -> Filter {
         let needs = policy.needs();
         let mut filter = Filter::default();
-        if self.kind == Kind::Updates {
-            // The condition on updates is narrow enough without the marks.
-            filter.only_changes = Some(needs.allocation_annotations.clone());
-        } else {
-            filter.only_pods_with.clone_from(&needs.only_pods_with);
+        // The conditions on updates are narrow enough without the marks.
+        match self.kind {
+            Kind::Updates => {
+                filter.only_changes = Some(Changes {
+                    author: Author::Anyone,
+                    annotations: needs.allocation_annotations.clone(),
+                })
+            }
+            Kind::TenantUpdates => {
+                filter.only_changes = Some(Changes {
+                    author: Author::Tenant,
+                    annotations: needs.tenant_annotations.clone(),
+                })
+            }
+            _ => filter.only_pods_with.clone_from(&needs.only_pods_with),
         }
         if self.kind == Kind::Validation && spares_settled {
             filter.unless_settled = policy.settled();

@@ -61,7 +61,7 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
         let (entries, path) = match kind {
             Kind::Early => (&mut plan.entries.early, early_path.as_str()),
             Kind::Mutation => (&mut plan.entries.mutating, mutator_path),
-            Kind::Validation | Kind::Updates | Kind::EveryUpdate | Kind::Resizes => {
+            Kind::Validation | Kind::Updates | Kind::TenantUpdates | Kind::EveryUpdate | Kind::Resizes => {
                 (&mut plan.entries.validating, VALIDATE_PATH)
             }
         };
@@ -112,7 +112,7 @@ fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry
                 entry.rules.push(core_rule("pods/ephemeralcontainers", "UPDATE"));
             }
         }
-        Kind::Updates | Kind::EveryUpdate => entry.rules.push(core_rule("pods", "UPDATE")),
+        Kind::Updates | Kind::TenantUpdates | Kind::EveryUpdate => entry.rules.push(core_rule("pods", "UPDATE")),
         Kind::Resizes => entry.rules.push(core_rule("pods/resize", "UPDATE")),
     }
     if let Some(condition) = conditions::not_protected(protected) {
@@ -269,14 +269,14 @@ mod tests {
             ["/validate pods false", "/validate updates false"]
         );
         assert_eq!(
-            outline(&json!({"failurePolicy": "Ignore", "features": {"defaultScheduler": {}}})),
+            outline(&json!({"failurePolicy": "Ignore", "features": {"defaultScheduler": {"schedulerName": "batch"}}})),
             ["/mutate pods false"]
         );
     }
 
     #[test]
     fn a_standby_lets_the_mutating_entry_fail_open_unless_the_webhook_is_needed() {
-        let scheduler = json!({"defaultScheduler": {}});
+        let scheduler = json!({"defaultScheduler": {"schedulerName": "batch"}});
         assert_eq!(
             outline(&json!({"standby": true, "features": scheduler})),
             ["/mutate pods false", "/validate pods true"]
@@ -390,7 +390,7 @@ mod tests {
 
     #[test]
     fn only_an_enforcing_policy_with_something_to_give_is_called_early() {
-        let scheduler = json!({"defaultScheduler": {}});
+        let scheduler = json!({"defaultScheduler": {"schedulerName": "batch"}});
         assert_eq!(
             outline(&json!({"early": true, "features": scheduler})),
             ["/mutate/early early true", "/mutate pods true"]

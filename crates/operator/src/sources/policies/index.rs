@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use kube::{ResourceExt, runtime::watcher::Event};
-use podusher_api::Mode;
 use podusher_engine::{Policy, Problem, Protected};
 
+use super::superseded::Superseded;
 use crate::state::{
     policies::{Loaded, LoadedPolicy, PoliciesByName, Revision, SnapshotNumber},
     room::Room,
@@ -24,6 +24,7 @@ pub(super) struct Index {
     /// The highest revision that `current` reflects. `None` before the first list.
     revision: Option<Revision>,
     listing: Listing,
+    superseded: Superseded,
     last_snapshot: SnapshotNumber,
     has_changed: bool,
 }
@@ -87,30 +88,23 @@ impl Index {
     }
 
     /// Compiles a policy, unless this generation is loaded already. `changed_at` is when that generation began.
-    fn load(&self, raw: &RawPolicy, changed_at: Revision) -> Arc<LoadedPolicy> {
+    fn load(&mut self, raw: &RawPolicy, changed_at: Revision) -> Arc<LoadedPolicy> {
         let name = raw.name_any();
         let uid = raw.uid().unwrap_or_default();
         let generation = raw.metadata.generation.unwrap_or_default();
-        let known = self.current.get(&name).filter(|known| known.uid == uid);
+        let known = self.current.get(&name).filter(|known| known.uid == uid).cloned();
         // After etcd is restored, the same generation may hold another spec.
-        if let Some(known) = known
+        if let Some(known) = &known
             && known.generation == generation
             && known.revision <= raw.revision()
         {
             return known.clone();
         }
         let policy = Arc::new(Policy::compile(&name, &raw.spec));
-        // What an earlier generation enforced must stay in force, whichever revision the entries ask for.
-        let was_enforced = known.is_some_and(|known| known.policy.mode() == Mode::Enforce);
-        let begins_to_mutate = policy.needs().mutation && !was_enforced;
-        let mutates_since = if begins_to_mutate {
-            changed_at
-        } else {
-            Revision::default()
-        };
         let loaded = LoadedPolicy {
             policy,
-            mutates_since,
+            began: changed_at,
+            earlier: self.superseded.follow(known.as_deref()),
             uid,
             created: raw.creation_timestamp().map(|time| time.0).unwrap_or_default(),
             generation,
@@ -196,24 +190,38 @@ mod tests {
     }
 
     #[test]
-    fn only_the_generation_that_begins_to_enforce_waits_for_its_entries() {
+    fn entries_of_an_earlier_revision_get_the_generation_that_they_were_planned_for() {
         let mut index = Index::default();
-        let mut waits_after = |event: fn(RawPolicy) -> Event<RawPolicy>, generation: u8, mode: &str| {
-            let mut policy = raw("a", generation.into(), generation.into());
-            policy.spec = json!({"mode": mode, "features": {"securityContext": {}}});
+        let mut load = |event: fn(RawPolicy) -> Event<RawPolicy>, generation: u8, mode: &str| {
+            let mut policy = raw("a", generation.into(), u64::from(generation) * 10);
+            policy.spec = json!({"mode": mode, "priority": generation, "features": {"securityContext": {}}});
             index.apply(event(policy));
             if !index.listing.policies.is_empty() {
                 index.apply(Event::InitDone);
             }
-            let loaded = index.take_changes(&Protected::default()).unwrap();
-            assert!(loaded.registered_at(Revision(generation.into())).is_none());
-            loaded.registered_at(Revision(1)).is_some()
+            index.take_changes(&Protected::default()).unwrap()
         };
-        assert!(!waits_after(Event::Apply, 2, "Warn"));
-        assert!(waits_after(Event::Apply, 3, "Enforce"));
-        assert!(!waits_after(Event::Apply, 4, "Enforce"));
-        assert!(!waits_after(Event::Apply, 5, "Audit"));
-        assert!(!waits_after(Event::InitApply, 6, "Enforce"));
+        let generations_at = |loaded: &Loaded, revision| {
+            let snapshot = loaded.as_of(Revision(revision))?;
+            Some(
+                snapshot
+                    .policies()
+                    .iter()
+                    .map(|policy| policy.priority())
+                    .collect::<Vec<_>>(),
+            )
+        };
+
+        // A policy that changes no Pod can miss no fix.
+        assert_eq!(generations_at(&load(Event::Apply, 1, "Warn"), 5), None);
+        load(Event::Apply, 2, "Enforce");
+        let loaded = load(Event::Apply, 3, "Enforce");
+        assert_eq!(generations_at(&loaded, 5), Some(vec![]));
+        assert_eq!(generations_at(&loaded, 10), Some(vec![1]));
+        assert_eq!(generations_at(&loaded, 25), Some(vec![2]));
+        assert_eq!(generations_at(&loaded, 30), None);
+        // A list does not tell when a spec changed.
+        assert_eq!(generations_at(&load(Event::InitApply, 4, "Enforce"), 5), None);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Follows the policies, and publishes a new [`Loaded`] whenever a spec changes.
 
 mod index;
+mod superseded;
 
 use std::{sync::Arc, time::Instant};
 

@@ -22,9 +22,9 @@ const MAX_INTERFACE_BYTES: usize = 15;
 
 /// One use of a network. Both names are valid, and so safe in a URL.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Attachment {
-    pub(super) namespace: String,
-    pub(super) name: String,
+pub(crate) struct Attachment {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
 }
 
 impl fmt::Display for Attachment {
@@ -35,7 +35,7 @@ impl fmt::Display for Attachment {
 
 /// What is wrong with an annotation. Each message continues a sentence that starts with its key.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Error {
+pub(crate) enum Error {
     #[error("is malformed: {}", printable(&.0.to_string(), 200))]
     Json(#[from] serde_json::Error),
     #[error("is malformed: {} is not a network's name", quoted(&format!("{}/{}", .0.namespace, .0.name)))]
@@ -44,6 +44,8 @@ pub(super) enum Error {
     DottedName(String),
     #[error("is malformed: the interface {} must have at most 15 bytes, and no space, / or @", quoted(.0))]
     Interface(String),
+    #[error("is malformed: it has an empty item, as after a trailing comma")]
+    EmptyItem,
     #[error("has more than {MAX_ATTACHMENTS} attachments")]
     TooMany,
     #[error("must name exactly one network")]
@@ -51,7 +53,7 @@ pub(super) enum Error {
 }
 
 /// Parses the annotation `key`. A network without a namespace is in `home`.
-pub(super) fn parse(key: &str, value: &str, home: &str) -> Result<Vec<Attachment>, Error> {
+pub(crate) fn parse(key: &str, value: &str, home: &str) -> Result<Vec<Attachment>, Error> {
     let mut attachments: Vec<Attachment> = Vec::new();
     // Multus takes any of these for JSON, with no fallback.
     if value.contains(['[', '{', '"']) {
@@ -80,6 +82,9 @@ pub(super) fn parse(key: &str, value: &str, home: &str) -> Result<Vec<Attachment
 
 /// `[namespace/]name[@interface]`
 fn short_form(item: &str) -> Result<Attachment, Error> {
+    if item.trim().is_empty() {
+        return Err(Error::EmptyItem);
+    }
     let (namespace, rest) = item.split_once('/').unwrap_or(("", item));
     let (name, interface) = rest.split_once('@').unwrap_or((rest, ""));
     let [namespace, name, interface] = [namespace, name, interface].map(str::trim);
