@@ -16,14 +16,15 @@ const ROWS: &[(&str, &[&str])] = &[
         "engine",
         &[
             "evaluate",
+            "offload",
             "policy",
             "features rules",
             "review",
             "subject",
-            "cel",
             "schema",
         ],
     ),
+    ("cel", &["check namespace_reads object_reads", "eval lower", "library"]),
     (
         "operator",
         &[

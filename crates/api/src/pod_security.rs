@@ -42,11 +42,20 @@ pub enum SecurityLevel {
 }
 
 /// A version of the Pod Security Standards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum StandardsVersion {
     /// Those of Kubernetes 1.34.
     #[serde(rename = "v1.34")]
     V1_34,
+    /// Those of Kubernetes 1.35.
+    #[serde(rename = "v1.35")]
+    V1_35,
+    /// Those of Kubernetes 1.36.
+    #[serde(rename = "v1.36")]
+    V1_36,
+    /// Those of Kubernetes 1.37.
+    #[serde(rename = "v1.37")]
+    V1_37,
 }
 
 /// Narrow exceptions to a level.
@@ -67,7 +76,7 @@ pub struct Allowances {
     pub checks: Vec<String>,
 }
 
-const CHECKS: [&str; 18] = [
+const CHECKS: [&str; 19] = [
     "allowPrivilegeEscalation",
     "appArmorProfile",
     "capabilities_baseline",
@@ -78,6 +87,7 @@ const CHECKS: [&str; 18] = [
     "hostProbesAndHostLifecycle",
     "privileged",
     "procMount",
+    "procMount_restricted",
     "restrictedVolumes",
     "runAsNonRoot",
     "runAsUser",

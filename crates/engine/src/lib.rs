@@ -9,53 +9,59 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `evaluate` | What runs for each operation, and in which order |
+//! | `offload` | All that the API server runs for us |
 //! | `policy` | Compiling policies, and matching them to a Pod |
 //! | `features`, `rules` | The built-in features, and a policy's own CEL |
 //! | `review` | What those two read, and where they report |
 //! | `subject` | The Pod under review, and changes to it |
-//! | `cel` | The language |
 //! | `schema` | The fields that a Pod has |
 //! | `model` | Requests, facts, findings, and Kubernetes' own small types |
 
-mod cel;
 pub mod evaluate;
 mod features;
 mod model;
+pub mod offload;
 mod policy;
 mod review;
 mod rules;
 mod schema;
 mod subject;
 
-pub use cel::NamespaceKey;
-pub use features::reviewed_annotations;
+pub use features::check_ids;
 pub use model::{
     facts::{Fact, FactKey, Missing, Right},
     finding::{Effect, Finding},
-    json::{items, text},
     key_pattern::KeyPattern,
-    names::{is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name},
     objects::{Namespace, Network, Node},
     problem::Problem,
-    quantity::canonical_quantity,
-    request::User,
+    review::Operation,
     selector::Selector,
+    user::User,
+};
+use podusher_cel as cel;
+pub use podusher_cel::{
+    NamespaceKey,
+    json::{items, text},
+    kubernetes::{
+        names::{is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name},
+        quantity::canonical_quantity,
+    },
     text::{nearest, printable, quoted},
 };
 pub use policy::{
-    Policy,
+    Likeness, Policy,
     matching::Mismatch,
     namespace_reads::{Computation, NamespaceReads},
-    outage::{LastingExemption, Obstacle},
+    novelty::{LEVEL, Novelty},
     protected::{InvalidPattern, Protected},
     snapshot::Snapshot,
     spec::{refused_nulls, unknown_fields},
-    standby::Standby,
+    standby::Obstacle,
     workloads::is_built_in_workload,
 };
 pub use review::{
-    needs::{Marks, Needs},
-    settled::{Settled, is_among},
+    needs::{Author, Call, Marks, Needs, Phase, SubjectKind, Watch, Watched},
+    settled::Settled,
 };
 pub use schema::{AUTHORED_CONTAINERS, Flaws};
 pub use subject::{

@@ -10,7 +10,7 @@ use crate::{
     admission::{Admission, ReviewMetrics, SlowLane, Traces},
     controllers::{
         audit::Auditor,
-        entries::{Publisher, Takeover},
+        entries::{Planner, Publisher, Takeover},
         standby::StandbyKeeper,
         status::StatusWriter,
     },
@@ -28,7 +28,6 @@ use crate::{
         namespaces::{EmergencyStop, NamespaceCache},
         networks::{NetworkCache, NetworkWatch},
         policies::{Loaded, Revision},
-        routes,
         standby::StandbyState,
         statuses::Statuses,
     },
@@ -54,7 +53,7 @@ struct Wiring {
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (mut replica, listeners) = Replica::start("podusher", flags.serving.clone()).await?;
-    replica.level = routes::LEVEL;
+    replica.level = podusher_engine::LEVEL;
     replica.has_early_entries = true;
     let wiring = Wiring::new(replica, flags);
 
@@ -102,7 +101,8 @@ impl Wiring {
         // These two are the emergency stop, which must not wait for anything.
         tasks.spawn("namespaces", self.namespace_source().run());
         let takeover = self.takeover();
-        tasks.spawn_on_own_thread("entries", self.publisher(&takeover).run());
+        let planner = self.planner();
+        tasks.spawn("entries", self.publisher(&takeover, &planner).run());
 
         let listed = self.flags.protected_namespaces.as_deref();
         let own_namespace = &self.replica.installation.namespace;
@@ -114,6 +114,7 @@ impl Wiring {
             ended = tasks.first_to_end() => return ended.into(),
         };
         tasks.spawn_on_own_thread("policies", self.policy_source().run(protected));
+        tasks.spawn_on_own_thread("planning", planner.run());
         tasks.spawn("networks", self.network_source().run());
         tasks.spawn("takeover", takeover.run());
         tasks.spawn("standby", self.standby_keeper().run());
@@ -156,15 +157,24 @@ impl Wiring {
             health: self.replica.health.clone(),
             members: self.replica.members(),
             revision: self.revision.subscribe(),
+            policies: self.policies.subscribe(),
             lead: Sender::default(),
         }
     }
 
-    fn publisher(&self, takeover: &Takeover) -> Publisher {
-        Publisher {
-            replica: self.replica.installation.replica.clone(),
+    fn planner(&self) -> Planner {
+        Planner {
             mutator_path: self.flags.mutator_path.clone(),
             policies: self.policies.subscribe(),
+            standby: self.standby.subscribe(),
+            planned: Sender::default(),
+        }
+    }
+
+    fn publisher(&self, takeover: &Takeover, planner: &Planner) -> Publisher {
+        Publisher {
+            replica: self.replica.installation.replica.clone(),
+            planned: planner.planned.subscribe(),
             statuses: self.statuses.clone(),
             stop: self.stop.subscribe(),
             lead: takeover.lead.subscribe(),
@@ -223,6 +233,7 @@ impl Wiring {
             health: self.replica.health.clone(),
             policies: self.policies.subscribe(),
             revision: self.revision.subscribe(),
+            members: self.replica.members(),
             facts: self.facts.clone(),
             decisions: self.decisions.clone(),
             metrics: ReviewMetrics::register(registry),

@@ -41,7 +41,7 @@ pub use lease::Members;
 pub use metrics::Gauges;
 pub use options::{Address, Options, parse_duration, parse_path};
 pub use plain::serve_plain;
-pub use registration::{DesiredEntries, Entry, EntrySet, Registered};
+pub use registration::{DesiredEntries, Entry, EntrySet, Registered, Version};
 pub use reply::{Refusal, Reply, reply};
 pub use server::{Handler, read_body};
 pub use sockets::listen;

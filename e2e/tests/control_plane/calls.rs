@@ -66,10 +66,11 @@ fn the_validating_call_is_skipped_only_where_the_engine_finds_nothing() {
         }
         // A Pod that has been fixed, and perhaps changed again by a later webhook, is the likeliest to slip through.
         let ((client, user), written) = (generator.requester(&cluster), generator.pod(0..2));
-        let mut pod = tenant.ask(&user, |request, facts| {
-            let mut pod = written.clone();
-            evaluate::mutate(&tenant.snapshot, request, &mut pod, facts, Effort::Full).map(|_| pod)
-        });
+        let mut pod = tenant
+            .ask(&user, &written, |snapshot, review| {
+                evaluate::mutate(snapshot, review, Effort::Full)
+            })
+            .pod;
         generator.change(&mut pod, 0..3);
         let reply = client.try_pod(&tenant.name, &pod);
         if was_called(&reply) {
@@ -77,8 +78,8 @@ fn the_validating_call_is_skipped_only_where_the_engine_finds_nothing() {
         } else if reply.json()["reason"] != "Invalid" {
             skipped += 1;
             let admitted = reply.ok();
-            let decision = tenant.ask(&user, |request, facts| {
-                evaluate::validate(&tenant.snapshot, request, &admitted, facts, Effort::Full)
+            let decision = tenant.ask(&user, &admitted, |snapshot, review| {
+                evaluate::validate(snapshot, &review, Effort::Full)
             });
             assert!(
                 decision.findings.is_empty(),

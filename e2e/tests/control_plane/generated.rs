@@ -5,7 +5,7 @@ use std::ops::Range;
 use podusher_e2e::{Api, ControlPlane, items, text, yaml};
 use podusher_engine::{
     FactKey, Policy, Protected, Snapshot, User,
-    evaluate::{Attempt, Facts, Operation, Origin, Request},
+    evaluate::{Attempt, Facts, Origin, Review},
 };
 use proptest::{prelude::Strategy, strategy::ValueTree, test_runner::TestRunner};
 use serde_json::{Value, json};
@@ -25,13 +25,13 @@ pub struct Tenant {
 
 impl Generator {
     pub fn new() -> Self {
-        let parts = yaml(include_str!("generated.yaml"));
-        let of_pod_security = yaml(include_str!("pod_security.yaml"));
+        let parts = yaml(include_str!("../../../crates/engine/tests/parts/generated.yaml"));
+        let of_pod_security = yaml(include_str!("../../../crates/engine/tests/parts/pod_security.yaml"));
         let lists = of_pod_security.as_object().unwrap().values().chain([&parts["changes"]]);
         Self {
             changes: lists.flat_map(items).cloned().collect(),
             parts,
-            runner: TestRunner::deterministic(),
+            runner: TestRunner::default(),
         }
     }
 
@@ -118,17 +118,13 @@ impl Generator {
 
 impl Tenant {
     /// Has the engine answer for a new Pod. The cluster holds no Node and no network.
-    pub fn ask<T>(&self, user: &User, evaluate: impl Fn(Request<'_>, &Facts) -> Attempt<T>) -> T {
-        let request = Request::new(
-            &self.name,
-            Operation::Create,
-            Origin::Requested(user),
-            jiff::Timestamp::now(),
-        );
+    pub fn ask<T>(&self, user: &User, pod: &Value, evaluate: impl Fn(&Snapshot, Review<'_>) -> Attempt<T>) -> T {
+        let origin = Origin::Requested(user.clone());
+        let review = Review::creation(&self.name, &origin, pod, jiff::Timestamp::now());
         let mut facts = Facts::default();
         facts.assume(FactKey::Namespace(self.name.clone()), Some(&self.namespace));
         loop {
-            match evaluate(request, &facts) {
+            match evaluate(&self.snapshot, review.knowing(&facts)) {
                 Attempt::Decided(answer) => return answer,
                 Attempt::NeedsFacts(missing, _) => missing.0.into_iter().for_each(|key| facts.assume(key, None)),
                 Attempt::NeedsTime => panic!("it was given the full effort"),

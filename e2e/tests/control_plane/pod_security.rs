@@ -56,8 +56,8 @@ fn the_verdicts_are_those_of_pod_security_admission_and_a_fixed_pod_passes_it() 
     }
     cluster.await_all_ready();
 
-    let changes = yaml(include_str!("pod_security.yaml"));
-    let (generator, mut runner) = (pods(&changes), TestRunner::deterministic());
+    let changes = yaml(include_str!("../../../crates/engine/tests/parts/pod_security.yaml"));
+    let (generator, mut runner) = (pods(&changes), TestRunner::default());
     let mut seen = BTreeSet::new();
     let mut denials = String::new();
     let (mut valid, mut passed, mut fixed) = (0, 0, 0);

@@ -58,7 +58,7 @@ fn defaults_appear_and_kubectl_reads_well() {
     );
     says(
         &row("get admpol tenants", 1),
-        &["tenants Enforce securityContext,nvidiaGpuEnv 1 True"],
+        &["tenants Enforce podSecurity,securityContext,accelerators 1 True"],
     );
     says(
         &row("get admpol -o wide", 0),

@@ -579,6 +579,7 @@ spec:
                               - hostProbesAndHostLifecycle
                               - privileged
                               - procMount
+                              - procMount_restricted
                               - restrictedVolumes
                               - runAsNonRoot
                               - runAsUser
@@ -630,6 +631,9 @@ spec:
                         description: The version of the Pod Security Standards.
                         enum:
                         - v1.34
+                        - v1.35
+                        - v1.36
+                        - v1.37
                         type: string
                     type: object
                   securityContext:

@@ -8,7 +8,8 @@ use podusher_client::RUNNING_PODS;
 use podusher_engine::{
     Effect, Finding, Missing, Policy, Snapshot,
     evaluate::{
-        Coverage, Effort, Examination, FactSource, Facts, Purpose, Request, Verdict, as_authored, decide, examine,
+        Attempt, Coverage, Effort, Examination, FactSource, Facts, Purpose, Review, Verdict, as_authored, decide,
+        examine, examine_matching,
     },
     items, text,
 };
@@ -16,6 +17,8 @@ use serde_json::Value;
 
 use super::{Cluster, error::explain, protected::protected_namespaces};
 use crate::output;
+
+type Examine = for<'a> fn(&'a Snapshot, &Review<'_>) -> Attempt<Vec<Examination<'a>>>;
 
 /// The cluster's policies, and the facts that have been looked up for them so far.
 pub struct Examiner<'a> {
@@ -46,7 +49,7 @@ impl<'a> Examiner<'a> {
         self.snapshot.policies()
     }
 
-    /// Examines each unfinished Pod, of one namespace or of all, and returns how many there were.
+    /// Examines each unfinished Pod, of one namespace or of all, under the policies that match it. Returns how many there were.
     pub async fn examine_all(
         &mut self,
         namespace: Option<&str>,
@@ -59,7 +62,7 @@ impl<'a> Examiner<'a> {
         let outcome = async {
             while let Some(pod) = pods.next::<Value>().await? {
                 let pod = as_authored(pod);
-                for result in self.examine(&pod).await {
+                for result in self.examine_by(examine_matching, &pod).await {
                     each(&pod, &result)?;
                 }
                 count += 1;
@@ -75,9 +78,13 @@ impl<'a> Examiner<'a> {
 
     /// A result for each policy. The Pod has been through [`as_authored`].
     pub async fn examine(&mut self, pod: &Value) -> Vec<PolicyResult<'_>> {
-        let request = Request::for_existing(text(&pod["metadata"]["namespace"]), jiff::Timestamp::now());
+        self.examine_by(examine, pod).await
+    }
+
+    async fn examine_by(&mut self, examine: Examine, pod: &Value) -> Vec<PolicyResult<'_>> {
+        let review = Review::of_existing(pod, jiff::Timestamp::now());
         let snapshot = &self.snapshot;
-        let evaluation = |facts: &Facts, _| examine(snapshot, request, pod, facts);
+        let evaluation = |facts: &Facts, _| examine(snapshot, &review.knowing(facts));
         let examinations = decide(evaluation, Effort::Full, &mut self.cluster, &mut self.facts).await;
         examinations.into_iter().map(PolicyResult).collect()
     }

@@ -1,18 +1,19 @@
 //! Calls every webhook for a new Pod, as the API server would.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::{
     attempt::{Attempt, Effort, Interruption, attempt},
     decision::Decision,
-    mutate::{mutate, mutate_early},
+    mutate::{Mutated, mutate, mutate_early},
     validate::validate,
 };
 use crate::{
     model::{
-        facts::Facts,
         json::{fill, text},
-        request::Request,
+        review::Review,
     },
     policy::snapshot::Snapshot,
     subject::{RANDOM_SUFFIX, defaults::fill_api_defaults, presets::Presets},
@@ -29,35 +30,25 @@ pub struct Admitted {
     pub imitated: Vec<&'static str>,
 }
 
-/// `pod` is as the first webhook gets it; see [`Presets::fill`].
-pub fn admit(
-    snapshot: &Snapshot,
-    request: Request<'_>,
-    pod: &Value,
-    presets: &Presets,
-    facts: &Facts,
-    effort: Effort,
-) -> Attempt<Admitted> {
-    attempt(call_each(snapshot, request, pod.clone(), presets, facts, effort))
+/// The review's Pod is as the first webhook gets it; see [`Presets::fill`].
+pub fn admit(snapshot: &Snapshot, review: &Review<'_>, presets: &Presets, effort: Effort) -> Attempt<Admitted> {
+    attempt(call_each(snapshot, review, presets, effort))
 }
 
 fn call_each(
     snapshot: &Snapshot,
-    request: Request<'_>,
-    mut pod: Value,
+    review: &Review<'_>,
     presets: &Presets,
-    facts: &Facts,
     effort: Effort,
 ) -> Result<Admitted, Interruption> {
-    let mut decision = mutate_early(snapshot, request, &mut pod, facts, effort).answer()?;
+    let Mutated { mut decision, mut pod } = mutate_early(snapshot, review.knowing(&review.facts), effort).answer()?;
     let mut imitated = Vec::new();
     if !decision.is_denied() {
-        imitated = snapshot.imitate_sharing_webhooks(&mut pod);
+        imitated = snapshot.imitate_webhooks(&mut pod);
         fill_api_defaults(&mut pod);
-        add(
-            &mut decision,
-            mutate(snapshot, request, &mut pod, facts, effort).answer()?,
-        );
+        let mutated = mutate(snapshot, review.about(Cow::Owned(pod)), effort).answer()?;
+        add(&mut decision, mutated.decision);
+        pod = mutated.pod;
     }
     if decision.is_denied() {
         decision.findings.retain(|finding| !finding.effect.is_change());
@@ -66,9 +57,9 @@ fn call_each(
         fill_api_defaults(&mut pod);
         // After a webhook's change the API server's own plugins run again, for a new class or a new container.
         if snapshot.has_expressions() && !decision.patch.is_empty() {
-            presets.fill(&mut pod, request.namespace);
+            presets.fill(&mut pod, &review.namespace);
         }
-        let validation = validate(snapshot, request, &about_to_be_stored(&pod), facts, effort);
+        let validation = validate(snapshot, &review.about(Cow::Owned(about_to_be_stored(&pod))), effort);
         add(&mut decision, validation.answer()?);
     }
     Ok(Admitted {

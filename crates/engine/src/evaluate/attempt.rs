@@ -107,22 +107,62 @@ pub trait FactSource {
 
 /// Makes attempts, and supplies what each asks for, until one has the answer.
 ///
-/// It ends because facts only grow, and a Pod names a bounded number of objects.
+/// An answer can raise a further question, so there are several rounds. After the last, whatever is still unknown counts
+/// as a lookup that failed.
 pub async fn decide<E: Evaluation>(
     mut evaluation: E,
     mut effort: Effort,
     source: &mut impl FactSource,
     facts: &mut Facts,
 ) -> E::Answer {
+    const MAX_ROUNDS: usize = 8;
+    let mut rounds = 0;
     loop {
-        let (missing, purpose) = match evaluation.attempt(facts, effort).await {
+        facts.is_closed = rounds >= MAX_ROUNDS;
+        match evaluation.attempt(facts, effort).await {
             Attempt::Decided(answer) => return answer,
-            Attempt::NeedsFacts(missing, purpose) => (missing, purpose),
-            Attempt::NeedsTime => {
-                effort = Effort::Full;
-                continue;
+            Attempt::NeedsTime => effort = Effort::Full,
+            Attempt::NeedsFacts(missing, purpose) => {
+                source.supply(missing, purpose, facts).await;
+                rounds += 1;
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::{Context, Poll, Waker};
+
+    use super::*;
+    use crate::model::facts::Lookup;
+
+    struct Empty(usize);
+
+    impl FactSource for Empty {
+        async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
+            self.0 += 1;
+            missing.0.into_iter().for_each(|key| facts.assume(key, None));
+        }
+    }
+
+    #[test]
+    fn an_evaluation_that_always_has_another_question_ends_with_a_failed_lookup() {
+        let insatiable = |facts: &Facts, _| {
+            let mut missing = Missing::default();
+            for number in 0.. {
+                match facts.node(&format!("node{number}"), &mut missing) {
+                    Lookup::Pending => break,
+                    Lookup::Failed(error) => return Attempt::Decided(error.to_string()),
+                    Lookup::Found(_) | Lookup::Absent => {}
+                }
+            }
+            Attempt::NeedsFacts(missing, Purpose::Answer)
         };
-        source.supply(missing, purpose, facts).await;
+        let (mut source, mut facts) = (Empty(0), Facts::default());
+        let answer = std::pin::pin!(decide(insatiable, Effort::Full, &mut source, &mut facts))
+            .poll(&mut Context::from_waker(Waker::noop()));
+        assert!(matches!(answer, Poll::Ready(error) if error.contains("too many rounds")));
+        assert_eq!(source.0, 8);
     }
 }

@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::update::is_reviewed_annotation;
 use crate::{
-    features::accelerators::is_allocation,
+    features::{is_reviewed_annotation, is_written_later},
     model::json::{entries, items},
 };
 
@@ -28,7 +27,7 @@ pub fn as_authored(mut pod: Value) -> Value {
     // Whoever could write one of these has gone round a guard, which the audit must show.
     annotations.retain(|key| !is_reviewed_annotation(key));
     for (key, _) in entries(&pod["metadata"]["annotations"]) {
-        if is_allocation(key) {
+        if is_written_later(key) {
             annotations.push(key.to_owned());
         }
     }

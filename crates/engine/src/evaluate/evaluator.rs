@@ -1,20 +1,20 @@
 //! The steps from which each evaluation is put together.
 
-use super::operations::{EARLY, Schedule, schedule};
 use crate::{
     cel::Steps,
     features::{
         self,
-        feature::{Feature, Registration, Stage},
+        feature::{Registration, Stage},
     },
     policy::{
         Policy,
-        matching::{Matched, Mismatch, Selection},
+        matching::{Matched, Selection},
     },
     review::{
         attributes::Attributes,
+        needs::Phase,
         report::Report,
-        scope::{MatchedPolicy, Policies, Scope},
+        scope::{MatchedPolicy, Policies},
     },
     rules::{Environment, Rule},
     subject::{Subject, pod::PodView},
@@ -23,7 +23,6 @@ use crate::{
 /// Runs features and rules for one request, on one budget, into one report.
 pub(super) struct Evaluator<'a> {
     pub(super) attributes: &'a Attributes<'a>,
-    pub(super) schedule: Schedule,
     pub(super) report: Report,
     steps: &'a Steps,
 }
@@ -32,7 +31,6 @@ impl<'a> Evaluator<'a> {
     pub(super) fn new(attributes: &'a Attributes<'a>, steps: &'a Steps) -> Self {
         Self {
             attributes,
-            schedule: schedule(attributes.request.operation),
             report: Report::default(),
             steps,
         }
@@ -47,36 +45,27 @@ impl<'a> Evaluator<'a> {
         self.steps.left() > 0
     }
 
-    /// Matches a policy, or says why it does not match. One that cannot be evaluated is reported, and has no reason.
-    pub(super) fn select<'p>(
-        &mut self,
-        policy: &'p Policy,
-        pod: PodView<'_>,
-    ) -> Result<Matched<'p>, Option<Mismatch<'p>>> {
-        match policy.select(pod, self.attributes, self.steps) {
-            Selection::Matches(matched) => Ok(matched),
-            Selection::Mismatch(mismatch) => Err(Some(mismatch)),
-            Selection::Exempt => Err(None),
-            Selection::Fails(finding) => {
-                self.report.push(finding);
-                Err(None)
-            }
-        }
+    /// Reports nothing. That is for whoever knows what a failure should mean.
+    pub(super) fn select<'p>(&self, policy: &'p Policy, pod: PodView<'_>) -> Selection<'p> {
+        policy.select(pod, self.attributes, self.steps)
     }
 
+    /// The policies that match. Each that cannot be evaluated is reported.
     pub(super) fn select_all<'p>(&mut self, policies: &[&'p Policy], pod: PodView<'_>) -> Vec<Matched<'p>> {
-        policies
-            .iter()
-            .filter_map(|policy| self.select(policy, pod).ok())
-            .collect()
+        let mut all = Vec::new();
+        for policy in policies {
+            match self.select(policy, pod) {
+                Selection::Matches(matched) => all.push(matched),
+                Selection::Fails(finding) => self.report.push(finding),
+                Selection::Mismatch(_) | Selection::Exempt => {}
+            }
+        }
+        all
     }
 
     pub(super) fn apply_rules(&mut self, matched: &Matched<'_>, subject: &mut Subject<'_>) {
-        if !self.schedule.mutates_by_rules {
-            return;
-        }
         for rule in matched.rules(subject.pod()) {
-            if rule.mutates_on(self.attributes.request.operation)
+            if rule.mutates_on(self.attributes.request.change.operation())
                 && let Some(finding) = rule.mutate(subject, self.environment(matched))
             {
                 self.report.push(finding);
@@ -100,14 +89,15 @@ impl<'a> Evaluator<'a> {
 
     /// The stored Pod, if the rule covered it. A change that brings a Pod under a rule is excused nothing.
     fn stored_under(&self, policy: &Policy, rule: &Rule) -> Option<PodView<'a>> {
-        let stored = PodView::new(self.attributes.request.operation.stored()?);
-        let matched = self.fork().select(policy, stored).ok()?;
+        let stored = PodView::new(self.attributes.request.change.stored()?);
+        let matched = self.select(policy, stored).matched()?;
         (!matched.exempts_pod(&rule.name, stored)).then_some(stored)
     }
 
     /// Runs each feature on the Pod as the one before left it.
     pub(super) fn apply_features(
         &mut self,
+        stages: &[Stage],
         deciding: &[Matched<'_>],
         peers: &[Matched<'_>],
         subject: &mut Subject<'_>,
@@ -116,7 +106,7 @@ impl<'a> Evaluator<'a> {
             deciding: &as_features_see(deciding),
             peers: &as_features_see(peers),
         };
-        for feature in features_of(self.schedule.changes) {
+        for feature in features::of_stages(stages) {
             self.apply_feature(feature, policies, subject);
         }
     }
@@ -128,9 +118,10 @@ impl<'a> Evaluator<'a> {
             deciding: &as_features_see(matched),
             peers: &[],
         };
-        for feature in features_of(EARLY) {
+        // A guard must not run early: it would take the work of other webhooks for the author's.
+        for feature in features::of_stages(&[Stage::Provide]) {
             let wants_it_early = |matched: &Matched<'_>| {
-                matched.policy.needs().early
+                matched.policy.needs().has_phase(Phase::Early)
                     && matched.policy.parts.has_feature(feature.name)
                     && !matched.exempts_pod(feature.name, subject.pod())
             };
@@ -147,39 +138,36 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(super) fn check_features(&mut self, deciding: &[Matched<'_>], peers: &[Matched<'_>], pod: PodView<'_>) {
+    pub(super) fn check_features(
+        &mut self,
+        stages: &[Stage],
+        deciding: &[Matched<'_>],
+        peers: &[Matched<'_>],
+        pod: PodView<'_>,
+    ) {
         let policies = Policies {
             deciding: &as_features_see(deciding),
             peers: &as_features_see(peers),
         };
-        for feature in features_of(self.schedule.checks) {
+        for feature in features::of_stages(stages) {
             (feature.check)(pod, self.attributes, policies, &mut self.report);
         }
         self.report.take_edits();
     }
 
     /// Reports what a feature would still change, and changes nothing.
-    pub(super) fn review_again<F: Feature>(&mut self, deciding: &[Matched<'_>], pod: PodView<'_>) {
+    pub(super) fn review_again(&mut self, feature: &Registration, deciding: &[Matched<'_>], pod: PodView<'_>) {
         let policies = Policies {
             deciding: &as_features_see(deciding),
             peers: &[],
         };
-        if let Some(scope) = Scope::new(self.attributes, policies) {
-            F::review(pod, &scope, &mut self.report);
-        }
+        (feature.review)(pod, self.attributes, policies, &mut self.report);
         self.report.take_edits();
     }
 
     fn environment<'e>(&'e self, matched: &Matched<'e>) -> Environment<'e> {
         matched.policy.environment(self.attributes, self.steps)
     }
-}
-
-fn features_of(stages: &[Stage]) -> impl Iterator<Item = &'static Registration> {
-    stages.iter().flat_map(|stage| {
-        let runs = move |feature: &&Registration| feature.stage == *stage && feature.spelling_of.is_none();
-        features::ALL.iter().filter(runs)
-    })
 }
 
 fn as_features_see<'a>(policies: &'a [Matched<'_>]) -> Vec<&'a dyn MatchedPolicy> {

@@ -14,14 +14,14 @@ use super::{
 use crate::{
     cel::Steps,
     model::{
-        facts::{Facts, Missing},
+        facts::Missing,
         finding::{Check, Effect, Finding},
-        request::{Origin, Request},
+        review::{Origin, Review},
     },
     policy::{
         Policy,
         exemption::Exemption,
-        matching::{Matched, Mismatch},
+        matching::{Matched, Mismatch, Selection},
         snapshot::Snapshot,
     },
     review::attributes::Attributes,
@@ -120,36 +120,51 @@ impl<'a> Examination<'a> {
 /// Examines a Pod under each policy on its own. Each has the full budget, so this never needs more time.
 ///
 /// Pass a Pod that exists through [`as_authored`](super::as_authored) first.
-pub fn examine<'a>(
-    snapshot: &'a Snapshot,
-    request: Request<'_>,
-    pod: &Value,
-    facts: &Facts,
-) -> Attempt<Vec<Examination<'a>>> {
-    let pod = PodView::new(pod);
-    if let Some(mismatch) = snapshot.passes_over(&request, pod) {
+pub fn examine<'a>(snapshot: &'a Snapshot, review: &Review<'_>) -> Attempt<Vec<Examination<'a>>> {
+    if let Some(mismatch) = snapshot.passes_over(&review.request(), PodView::new(&review.object)) {
         let unmatched = snapshot
             .policies()
             .iter()
             .map(|policy| Examination::unmatched(policy, mismatch));
         return Attempt::Decided(unmatched.collect());
     }
-    attempt(examine_by_each(snapshot, request, pod, facts))
+    attempt(examine_by(Among::All, snapshot, review))
 }
 
-fn examine_by_each<'a>(
+/// Examines a Pod under just the policies that match it, so that the others cost nothing.
+pub fn examine_matching<'a>(snapshot: &'a Snapshot, review: &Review<'_>) -> Attempt<Vec<Examination<'a>>> {
+    if snapshot
+        .passes_over(&review.request(), PodView::new(&review.object))
+        .is_some()
+    {
+        return Attempt::Decided(Vec::new());
+    }
+    attempt(examine_by(Among::Matching, snapshot, review))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Among {
+    All,
+    Matching,
+}
+
+fn examine_by<'a>(
+    among: Among,
     snapshot: &'a Snapshot,
-    request: Request<'_>,
-    pod: PodView<'_>,
-    facts: &Facts,
+    review: &Review<'_>,
 ) -> Result<Vec<Examination<'a>>, Interruption> {
-    let attributes = Attributes::new(request, pod, facts)?;
-    let mut enforcing = snapshot.candidates(&attributes, Some(pod));
-    enforcing.retain(|policy| policy.is_enforced());
+    let pod = PodView::new(&review.object);
+    let attributes = Attributes::new(review, pod)?;
+    let mut policies = snapshot.candidates(&attributes, Some(pod));
+    let enforcing: Vec<_> = policies.iter().copied().filter(|policy| policy.is_enforced()).collect();
     let peers = Evaluator::new(&attributes, &Steps::enforced()).select_all(&enforcing, pod);
+    if among == Among::All {
+        policies = snapshot.policies().iter().map(AsRef::as_ref).collect();
+    }
 
     let mut examiner = Examiner {
         snapshot,
+        review,
         attributes: &attributes,
         peers,
         pod,
@@ -158,8 +173,11 @@ fn examine_by_each<'a>(
     };
     let mut examinations = Vec::new();
     let mut room = MAX_KEPT;
-    for policy in snapshot.policies() {
+    for policy in policies {
         let mut examination = examiner.examine(policy)?;
+        if among == Among::Matching && examination.mismatch.is_some() {
+            continue;
+        }
         examination.findings = abridge(policy, examination.findings, room);
         room = room.saturating_sub(examination.findings.len());
         examinations.push(examination);
@@ -170,6 +188,7 @@ fn examine_by_each<'a>(
 
 struct Examiner<'a> {
     snapshot: &'a Snapshot,
+    review: &'a Review<'a>,
     attributes: &'a Attributes<'a>,
     /// The enforcing policies that match.
     peers: Vec<Matched<'a>>,
@@ -185,8 +204,13 @@ impl Examiner<'_> {
         let steps = Steps::enforced();
         let mut evaluator = Evaluator::new(attributes, &steps);
         let matched = match evaluator.select(policy, pod) {
-            Err(Some(mismatch)) => return Ok(Examination::unmatched(policy, mismatch)),
-            selection => selection.ok(),
+            Selection::Matches(matched) => Some(matched),
+            Selection::Mismatch(mismatch) => return Ok(Examination::unmatched(policy, mismatch)),
+            Selection::Exempt => None,
+            Selection::Fails(finding) => {
+                evaluator.report.push(finding);
+                None
+            }
         };
         let mut needed_exemptions = Vec::new();
         if let Some(matched) = &matched {
@@ -229,15 +253,14 @@ impl Examiner<'_> {
     fn excuse_what_peers_mend(&mut self, matched: &Matched<'_>, findings: &mut [Finding]) -> Result<(), Interruption> {
         let is_failed_validation =
             |finding: &Finding| finding.effect == Effect::Deny && matches!(finding.check, Check::Validation(_));
-        let may_mend = |peer: &Matched<'_>| peer.policy.needs().mutation && peer.policy.name() != matched.policy.name();
+        let may_mend =
+            |peer: &Matched<'_>| peer.policy.needs().mutates() && peer.policy.name() != matched.policy.name();
         if !findings.iter().any(is_failed_validation) || !self.peers.iter().any(may_mend) {
             return Ok(());
         }
         if self.mended.is_none() {
-            let Attributes { request, facts, .. } = *self.attributes;
-            let mut pod = self.pod.json().clone();
-            mutate(self.snapshot, request, &mut pod, facts, Effort::Full).answer()?;
-            self.mended = Some(pod);
+            let review = self.review.knowing(&self.review.facts);
+            self.mended = Some(mutate(self.snapshot, review, Effort::Full).answer()?.pod);
         }
 
         let steps = Steps::enforced();

@@ -10,7 +10,7 @@ use crate::{
     model::{
         facts::Missing,
         finding::{Effect, Finding},
-        request::{Operation, Origin},
+        review::{Change, Origin},
         text::quoted,
     },
     policy::{
@@ -35,10 +35,7 @@ pub(super) fn needed_at_admission<'a>(
     pod: PodView<'a>,
 ) -> Vec<String> {
     let mut needed = Vec::new();
-    if matches!(
-        attributes.request.operation,
-        Operation::Update(_) | Operation::Resize(_)
-    ) {
+    if matches!(attributes.request.change, Change::Update(_) | Change::Resize(_)) {
         return needed;
     }
     let mut trials = Trials::new(attributes, pod);

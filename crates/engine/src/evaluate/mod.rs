@@ -1,6 +1,6 @@
 //! Judges a Pod by a [`Snapshot`](crate::Snapshot) of the policies.
 //!
-//! The questions are these:
+//! Each takes a [`Review`]. Under [`validate()`] each operation has a file of its own. The questions are these:
 //!
 //! | Function | Asked by | Answer |
 //! |---|---|---|
@@ -19,16 +19,20 @@ mod attempt;
 mod authored;
 mod certainty;
 mod cost;
+mod create;
+mod debug;
 mod decision;
 mod evaluator;
 mod examine;
 mod exemptions;
 mod lines;
 mod mutate;
-mod operations;
+mod resize;
 mod trial;
 mod update;
+mod update_findings;
 mod validate;
+mod validation;
 mod workloads;
 
 pub use self::{
@@ -36,12 +40,12 @@ pub use self::{
     attempt::{Attempt, Effort, Evaluation, FactSource, Purpose, decide},
     authored::as_authored,
     decision::Decision,
-    examine::{Coverage, Examination, Verdict, examine},
-    mutate::{mutate, mutate_early},
+    examine::{Coverage, Examination, Verdict, examine, examine_matching},
+    mutate::{Mutated, mutate, mutate_early},
     validate::validate,
     workloads::{Notice, Reaction, WorkloadRequest, judge_template},
 };
 pub use crate::model::{
     facts::Facts,
-    request::{Operation, Origin, Request},
+    review::{Operation, Origin, Review},
 };

@@ -1,6 +1,6 @@
 //! What the mutating webhook does: first each enforcing policy's rules, and then the features for all of them at once.
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::collections::BTreeSet;
 
 use podusher_api::APPLIED_ANNOTATION;
 use serde_json::Value;
@@ -11,16 +11,24 @@ use super::{
     decision::Decision,
     evaluator::Evaluator,
     exemptions,
-    operations::schedule,
 };
 use crate::{
+    features::feature::Stage,
     model::{
-        facts::{Facts, Missing},
+        facts::Missing,
         finding::{Finding, Limit},
-        request::{Operation, Request},
+        review::{Operation, Review},
     },
-    policy::{Policy, matching::Matched, snapshot::Snapshot},
-    review::{attributes::Attributes, report::Report},
+    policy::{
+        Policy,
+        matching::{Matched, Selection},
+        snapshot::Snapshot,
+    },
+    review::{
+        attributes::Attributes,
+        needs::{Call, Phase},
+        report::Report,
+    },
     subject::{Subject, edit::Edit, path::Path, pod::PodView},
 };
 
@@ -35,79 +43,71 @@ enum Turn {
     Main,
 }
 
-/// Applies the enforcing policies to `pod`, in place. Unless it is admitted, it may be left half changed.
-pub fn mutate(
-    snapshot: &Snapshot,
-    request: Request<'_>,
-    pod: &mut Value,
-    facts: &Facts,
-    effort: Effort,
-) -> Attempt<Decision> {
-    mutate_in_turn(Turn::Main, snapshot, request, pod, facts, effort)
+/// What the mutating webhook makes of a Pod.
+#[derive(Debug)]
+pub struct Mutated {
+    /// What was found, and the patch.
+    pub decision: Decision,
+    /// The Pod with that patch. If it is denied, it may be half changed.
+    pub pod: Value,
 }
 
-/// As [`mutate`], for what the policies with `spec.early` give a new Pod. No guard runs, and [`mutate`] must follow.
-pub fn mutate_early(
-    snapshot: &Snapshot,
-    request: Request<'_>,
-    pod: &mut Value,
-    facts: &Facts,
-    effort: Effort,
-) -> Attempt<Decision> {
-    if !matches!(request.operation, Operation::Create) {
-        return Attempt::Decided(Decision::default());
-    }
-    mutate_in_turn(Turn::Early, snapshot, request, pod, facts, effort)
+/// Applies the enforcing policies to the review's Pod. One that the review owns is changed in place.
+pub fn mutate(snapshot: &Snapshot, review: Review<'_>, effort: Effort) -> Attempt<Mutated> {
+    mutate_in_turn(Turn::Main, snapshot, review, effort)
 }
 
-fn mutate_in_turn(
-    turn: Turn,
-    snapshot: &Snapshot,
-    request: Request<'_>,
-    pod: &mut Value,
-    facts: &Facts,
-    effort: Effort,
-) -> Attempt<Decision> {
-    if schedule(request.operation).changes.is_empty() || snapshot.passes_over(&request, PodView::new(pod)).is_some() {
-        return Attempt::Decided(Decision::default());
+/// Gives a new Pod what the policies with `spec.early` provide. No guard runs, and [`mutate`] must follow.
+pub fn mutate_early(snapshot: &Snapshot, review: Review<'_>, effort: Effort) -> Attempt<Mutated> {
+    mutate_in_turn(Turn::Early, snapshot, review, effort)
+}
+
+fn mutate_in_turn(turn: Turn, snapshot: &Snapshot, mut review: Review<'_>, effort: Effort) -> Attempt<Mutated> {
+    let mut subject = Subject::new(std::mem::take(&mut review.object));
+    let can_change = match review.operation {
+        Operation::Create => true,
+        Operation::Debug => turn == Turn::Main,
+        // The spec is immutable by now, so a patch would leave the Pod stuck on its finalizers.
+        Operation::Update | Operation::Resize => false,
+    };
+    let mut outcome = Ok(Decision::default());
+    if can_change && snapshot.passes_over(&review.request(), subject.pod()).is_none() {
+        outcome = change(turn, snapshot, &review, &mut subject, effort);
     }
-    let mut subject = Subject::new(Cow::Owned(pod.take()));
-    let outcome = change(turn, snapshot, request, &mut subject, facts, effort);
-    let (changed, patch) = subject.finish();
-    *pod = changed;
     attempt(outcome).map(|mut decision| {
+        let (pod, patch) = subject.finish();
         if decision.is_denied() {
             decision.findings.retain(|finding| !finding.effect.is_change());
         } else {
             decision.patch = patch;
         }
-        decision
+        Mutated { decision, pod }
     })
 }
 
 fn change(
     turn: Turn,
     snapshot: &Snapshot,
-    request: Request<'_>,
+    review: &Review<'_>,
     subject: &mut Subject<'_>,
-    facts: &Facts,
     effort: Effort,
 ) -> Result<Decision, Interruption> {
-    let attributes = Attributes::new(request, subject.pod(), facts)?;
+    let attributes = Attributes::new(review, subject.pod())?;
+    // Under `kubectl debug` only the new containers can change. The API server drops whatever else is patched.
+    let is_new_pod = review.operation == Operation::Create;
+    let stages = if is_new_pod { Stage::ALL } else { &[Stage::Guard] };
     // Not narrowed by the Pod's labels yet, since a rule may add the one that a later policy selects.
     let mut with_rules = snapshot.candidates(&attributes, None);
     with_rules.retain(|policy| policy.is_enforced() && !policy.parts.rules.is_empty());
     if turn == Turn::Early {
-        with_rules.retain(|policy| policy.needs().early);
+        with_rules.retain(|policy| policy.needs().has_phase(Phase::Early));
     }
     let allowance = Allowance::new(effort, &with_rules)?;
     let mut evaluator = Evaluator::new(&attributes, &allowance.steps);
-    if evaluator.schedule.mutates_by_rules {
-        for policy in with_rules {
-            // What keeps a policy from being evaluated is reported below, once.
-            if let Ok(matched) = evaluator.fork().select(policy, subject.pod()) {
-                evaluator.apply_rules(&matched, subject);
-            }
+    for policy in with_rules {
+        // What keeps a policy from being evaluated is reported below, once.
+        if let Some(matched) = evaluator.select(policy, subject.pod()).matched() {
+            evaluator.apply_rules(&matched, subject);
         }
     }
 
@@ -119,7 +119,7 @@ fn change(
     };
     match turn {
         Turn::Early => evaluator.apply_early_features(&policies, subject),
-        Turn::Main => evaluator.apply_features(&policies, &[], subject),
+        Turn::Main => evaluator.apply_features(stages, &policies, &[], subject),
     }
     limit_changes(subject, &mut evaluator.report);
     let is_denied = evaluator.report.denies();
@@ -140,12 +140,13 @@ fn change(
         exemptions::explain_denials(&mut findings, &candidates, &attributes, subject.pod());
     } else {
         // Otherwise the validating webhook records them.
-        let is_last_to_see =
-            |matched: &Matched<'_>| !matched.exemptions.is_empty() && !matched.policy.needs().validation;
+        let is_last_to_see = |matched: &Matched<'_>| {
+            !matched.exemptions.is_empty() && !matched.policy.needs().has(Call::pod(review.operation, Phase::Validate))
+        };
         if turn == Turn::Main && policies.iter().any(is_last_to_see) {
             decision.exempted = exemptions::needed_at_admission(&attributes, &policies, subject.pod());
         }
-        if evaluator.schedule.records_changes && !subject.patch().is_empty() {
+        if is_new_pod && !subject.patch().is_empty() {
             record_changes(snapshot, subject, &findings);
         }
     }
@@ -161,12 +162,11 @@ fn select_for_early_turn<'p>(
 ) -> Vec<Matched<'p>> {
     let mut matched = Vec::new();
     for policy in candidates {
-        let selection = if policy.needs().early {
-            evaluator.select(policy, pod)
-        } else {
-            evaluator.fork().select(policy, pod)
-        };
-        matched.extend(selection.ok());
+        match evaluator.select(policy, pod) {
+            Selection::Matches(policy) => matched.push(policy),
+            Selection::Fails(finding) if policy.needs().has_phase(Phase::Early) => evaluator.report.push(finding),
+            Selection::Fails(_) | Selection::Mismatch(_) | Selection::Exempt => {}
+        }
     }
     matched
 }

@@ -9,14 +9,15 @@ use super::{
     attempt::{Interruption, Purpose},
     cost::{PodSize, steps_to_compile_patterns},
     evaluator::Evaluator,
-    update,
+    update_findings,
 };
 use crate::{
     cel::{Budget, Steps},
-    model::{facts::Missing, finding::Finding, request::Operation},
+    features::feature::Stage,
+    model::{facts::Missing, finding::Finding, review::Change},
     policy::{
         Policy,
-        matching::{Matched, Mismatch},
+        matching::{Matched, Selection},
     },
     review::attributes::Attributes,
     subject::{Subject, pod::PodView},
@@ -94,36 +95,31 @@ pub(super) fn of_unenforced<'a>(
     Ok(all)
 }
 
-/// Reports what one policy would do beside the enforcing `peers`, or says why it does not match.
-pub(super) fn try_out<'p>(
-    evaluator: &mut Evaluator<'_>,
-    policy: &'p Policy,
-    peers: &[Matched<'_>],
-    pod: PodView<'_>,
-) -> Option<Mismatch<'p>> {
+/// Reports what one policy would do beside the enforcing `peers`.
+pub(super) fn try_out(evaluator: &mut Evaluator<'_>, policy: &Policy, peers: &[Matched<'_>], pod: PodView<'_>) {
     match evaluator.select(policy, pod) {
-        Ok(matched) => run_alone(evaluator, &matched, peers, pod),
-        Err(mismatch) => return mismatch,
+        Selection::Matches(matched) => run_alone(evaluator, &matched, peers, pod),
+        Selection::Fails(finding) => evaluator.report.push(finding),
+        Selection::Mismatch(_) | Selection::Exempt => {}
     }
-    None
 }
 
-/// The same, for a policy that is known to match.
+/// Reports what a policy that matches would do beside the enforcing `peers`.
 pub(super) fn run_alone(evaluator: &mut Evaluator<'_>, matched: &Matched<'_>, peers: &[Matched<'_>], pod: PodView<'_>) {
     let alone = std::slice::from_ref(matched);
     // Its changes are made to a copy, which its own validations then see.
     let mut copy = Subject::new(Cow::Borrowed(pod.json()));
-    match evaluator.attributes.request.operation {
-        Operation::Create => {
+    match evaluator.attributes.request.change {
+        Change::Create => {
             evaluator.apply_rules(matched, &mut copy);
-            evaluator.apply_features(alone, peers, &mut copy);
+            evaluator.apply_features(Stage::ALL, alone, peers, &mut copy);
         }
-        Operation::Debug(_) => {
+        Change::Debug(_) => {
             evaluator.apply_rules(matched, &mut copy);
-            evaluator.check_features(alone, peers, copy.pod());
+            evaluator.check_features(&[Stage::Guard], alone, peers, copy.pod());
         }
-        Operation::Resize(_) => {}
-        Operation::Update(stored) => update::check_features(evaluator, alone, peers, PodView::new(stored), pod),
+        Change::Resize(_) => {}
+        Change::Update(stored) => update_findings::check_features(evaluator, alone, peers, PodView::new(stored), pod),
     }
     evaluator.check_rules(matched, copy.pod());
 }

@@ -1,140 +1,98 @@
-//! Judges an update of a Pod by what it brings in, so that a Pod older than its policy can still be changed.
-//!
-//! Each policy is judged on its own. Judged together, a finding has the name of only one of them, and that one's
-//! exemptions would decide for the others.
+//! Validates an update of a Pod. A policy sees it only if it changes something that the policy watches.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::evaluator::Evaluator;
+use super::{
+    attempt::{Effort, Interruption},
+    cost::{Allowance, PodSize},
+    decision::Decision,
+    evaluator::Evaluator,
+    update_findings,
+    validation::Validation,
+};
 use crate::{
-    features::reviewed_annotations,
+    features,
     model::{
-        finding::{Check, Finding},
-        text::quoted,
+        finding::{Finding, Limit},
+        review::Review,
     },
-    policy::{Policy, matching::Matched},
-    subject::pod::{Container, PodView},
+    policy::{
+        Policy,
+        matching::{Matched, Selection},
+        snapshot::Snapshot,
+    },
+    review::{attributes::Attributes, difference::Difference},
+    subject::pod::PodView,
 };
 
-/// Whether an update changes an image, or an annotation that a feature reads. The API server may call for others.
-pub(super) fn is_reviewed(stored: PodView<'_>, pod: PodView<'_>) -> bool {
-    let same_images = stored
-        .containers()
-        .map(Container::image)
-        .eq(pod.containers().map(Container::image));
-    !same_images || annotations_under_review(stored).ne(annotations_under_review(pod))
+pub(super) fn check(snapshot: &Snapshot, review: &Review<'_>, effort: Effort) -> Result<Decision, Interruption> {
+    let (stored, pod) = (PodView::new(&review.stored), PodView::new(&review.object));
+    let difference = Difference::between(stored, pod, features::is_reviewed_annotation);
+    // The API server calls for more updates than it must, and those should need no lookup.
+    if !snapshot
+        .policies()
+        .iter()
+        .any(|policy| difference.concerns(policy.needs()))
+    {
+        return Ok(Decision::default());
+    }
+    let mut attributes = Attributes::new(review, pod)?;
+    attributes.difference = difference;
+    let mut candidates = snapshot.candidates(&attributes, Some(pod));
+    candidates.retain(|policy| attributes.difference.concerns(policy.needs()));
+    let validation = Validation::new(&attributes, pod, candidates, effort)?;
+
+    let mut evaluator = validation.evaluator();
+    let mut enforcing = validation.enforcing.clone();
+    enforcing.retain(|policy| !is_excused(&evaluator, policy, stored));
+    let matched = evaluator.select_all(&enforcing, pod);
+    match first_past_the_limit(&matched, pod, &validation.allowance)? {
+        Some(policy) => evaluator.report.push(Finding::over_limit(
+            policy.info.name.clone(),
+            policy.mode(),
+            Limit::StepsOfUpdate,
+        )),
+        None => update_findings::check_features(&mut evaluator, &matched, &matched, stored, pod),
+    }
+    validation.conclude(evaluator, &matched)
 }
 
-/// Whether an update changes an annotation in which a sharing scheme records an allocation, and the policy guards it.
-pub(super) fn changes_allocations(policy: &Policy, changed_keys: &[&str]) -> bool {
-    let needs = policy.needs();
-    let mut patterns = needs.allocation_annotations.union(&needs.tenant_annotations);
-    patterns.any(|pattern| changed_keys.iter().any(|key| pattern.matches(key)))
-}
-
-/// Whether a policy cannot be evaluated even for the stored Pod, which must not keep it from losing its finalizers.
-pub(super) fn fails_already(evaluator: &Evaluator<'_>, policy: &Policy, stored: PodView<'_>) -> bool {
-    let mut before = evaluator.fork();
+/// A policy that cannot be evaluated even for the stored Pod must not keep it from losing its finalizers.
+fn is_excused(evaluator: &Evaluator<'_>, policy: &Policy, stored: PodView<'_>) -> bool {
+    let attributes = evaluator.attributes;
+    let difference = &attributes.difference;
+    if difference.is_guarded
+        || policy
+            .parts
+            .features
+            .iter()
+            .any(|feature| difference.concerns(&feature.needs))
+    {
+        return false;
+    }
+    let fails = match evaluator.select(policy, stored) {
+        Selection::Fails(finding) => finding.effect.is_error(),
+        Selection::Matches(_) | Selection::Mismatch(_) | Selection::Exempt => false,
+    };
     // A namespace that cannot be read, or steps that have run out, say nothing of the Pod.
-    before.select(policy, stored).is_err()
-        && before.report.findings().iter().any(|finding| finding.effect.is_error())
-        && evaluator.attributes.namespace_error.is_none()
-        && evaluator.has_steps_left()
+    fails && attributes.namespace_error.is_none() && evaluator.has_steps_left()
 }
 
-fn annotations_under_review(pod: PodView<'_>) -> impl Iterator<Item = (&str, &str)> {
-    pod.annotations().filter(|(key, _)| is_reviewed_annotation(key))
-}
-
-pub(super) fn is_reviewed_annotation(key: &str) -> bool {
-    let domain = key.split_once('/').map_or(key, |(domain, _)| domain);
-    reviewed_annotations().any(|reviewed| reviewed == key || reviewed == domain)
-}
-
-/// Reports what the features of `policies` find in the updated Pod, and did not in the stored one.
-pub(super) fn check_features(
-    evaluator: &mut Evaluator<'_>,
-    policies: &[Matched<'_>],
-    peers: &[Matched<'_>],
-    stored: PodView<'_>,
+/// Features run once for each policy here, so their cost is added up beforehand.
+fn first_past_the_limit<'p>(
+    matched: &[Matched<'p>],
     pod: PodView<'_>,
-) {
-    let swaps = swapped_images(stored, pod);
-    let mut reported = BTreeSet::new();
-    for matched in policies {
-        if let Some(keys) = &evaluator.attributes.routine_update
-            && !changes_allocations(matched.policy, keys)
-        {
-            continue;
-        }
-        let mut now = evaluator.fork();
-        now.check_features(std::slice::from_ref(matched), peers, pod);
-        let findings = now.report.into_findings(&mut evaluator.report.missing);
-        if findings.is_empty() {
-            continue;
-        }
-
-        let mut before = evaluator.fork();
-        if let Ok(matched) = before.select(matched.policy, stored) {
-            before.check_features(&[matched], peers, stored);
-        }
-        let before = before.report.into_findings(&mut evaluator.report.missing);
-        let known: BTreeSet<_> = before.iter().map(Finding::identity).collect();
-
-        for mut finding in findings {
-            let identity = finding.identity();
-            // An error or a limit says nothing of the Pod, so the same one before excuses nothing.
-            let was_already_so = matches!(finding.check, Check::Feature(_)) && known.contains(&identity);
-            match lost_exemption(matched.policy, &finding, &swaps) {
-                Some(name) => finding.add_to_remedy(&format!("the new image leaves the exemption {}", quoted(name))),
-                None if was_already_so => continue,
-                None => {}
-            }
-            // Several policies that find the same say it once.
-            if !evaluator.report.is_full() && reported.insert((finding.effect, identity)) {
-                evaluator.report.push(finding);
-            }
+    allowance: &Allowance,
+) -> Result<Option<&'p Policy>, Interruption> {
+    let size = PodSize::of(pod);
+    let mut steps = 0_usize;
+    for Matched { policy, .. } in matched
+        .iter()
+        .filter(|matched| !matched.policy.parts.features.is_empty())
+    {
+        steps = steps.saturating_add(size.steps_for(policy));
+        allowance.check(steps)?;
+        if steps > Limit::StepsOfUpdate.most() {
+            return Ok(Some(policy));
         }
     }
-}
-
-struct Swap<'a> {
-    old: &'a str,
-    new: &'a str,
-}
-
-/// By the name of each container whose image changes.
-fn swapped_images<'a>(stored: PodView<'a>, pod: PodView<'a>) -> BTreeMap<&'a str, Swap<'a>> {
-    let mut swaps = BTreeMap::new();
-    for (old, new) in stored.containers().zip(pod.containers()) {
-        if old.image() != new.image() {
-            swaps.insert(
-                old.name(),
-                Swap {
-                    old: old.image(),
-                    new: new.image(),
-                },
-            );
-        }
-    }
-    swaps
-}
-
-/// An exemption that may have lifted the finding for the sake of an image that the update replaces. Its other
-/// conditions do not count: whoever created the Pod may have met those that this requester does not.
-fn lost_exemption<'p>(policy: &'p Policy, finding: &Finding, swaps: &BTreeMap<&str, Swap<'_>>) -> Option<&'p str> {
-    for exemption in &policy.parts.exemptions {
-        if !exemption.lifts_source_of(finding) {
-            continue;
-        }
-        let leaves_it = |swap: &Swap<'_>| exemption.fits_image(swap.old) && !exemption.fits_image(swap.new);
-        let is_lost = match &finding.container {
-            Some(name) => swaps.get(name.as_str()).is_some_and(leaves_it),
-            None => swaps.values().any(leaves_it),
-        };
-        if is_lost {
-            return Some(&exemption.source.name);
-        }
-    }
-    None
+    Ok(None)
 }

@@ -4,6 +4,7 @@
 //! Pod is still the boundary, and nothing here protects anything. So whatever is uncertain only warns.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     fmt,
 };
@@ -23,7 +24,7 @@ use crate::{
     model::{
         facts::{Facts, Missing},
         finding::{Check, Effect, Finding},
-        request::{Operation, Origin, Request},
+        review::{Origin, Review},
         text::quoted,
     },
     policy::{Policy, exemption::Images, snapshot::Snapshot},
@@ -141,14 +142,10 @@ fn judge(
     facts: &Facts,
     effort: Effort,
 ) -> Result<Vec<Notice>, Interruption> {
-    let creator = template.creator().unwrap_or_default();
-    let request = Request::new(
-        workload.namespace,
-        Operation::Create,
-        Origin::Expected(&creator),
-        workload.now,
-    );
-    let attributes = Attributes::new(request, PodView::new(&Value::Null), facts)?;
+    let origin = Origin::Expected(template.creator().unwrap_or_default());
+    let question = Review::creation(workload.namespace, &origin, &Value::Null, workload.now);
+    let review = question.knowing(facts);
+    let attributes = Attributes::new(&review, PodView::new(&Value::Null))?;
     let mut judges = snapshot.candidates(&attributes, None);
     judges.retain(|policy| policy.workload_action(workload.group, workload.resource) != WorkloadAction::Ignore);
     let Some(first) = judges.first() else {
@@ -165,7 +162,7 @@ fn judge(
     } else {
         pod = template.to_pod(workload.namespace);
         presets.fill(&mut pod, workload.namespace);
-        let mut findings = admit(snapshot, request, &pod, presets, facts, effort)
+        let mut findings = admit(snapshot, &review.about(Cow::Borrowed(&pod)), presets, effort)
             .answer()?
             .decision
             .findings;
@@ -277,7 +274,7 @@ impl Forecast<'_> {
         }
         for exemption in &policy.parts.exemptions {
             // One that needs nothing of the creator has had its effect already.
-            if !exemption.fits_requester(Origin::Existing)
+            if !exemption.fits_requester(&Origin::Existing)
                 && !exemption.has_expired(self.workload.now)
                 && exemption.fits_pod(self.pod, self.attributes)
                 && exemption.lifts_finding(finding, &self.images)

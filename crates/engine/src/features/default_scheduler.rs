@@ -4,13 +4,13 @@ use podusher_api as api;
 
 use super::feature::{Feature, Stage};
 use crate::{
-    model::{json::text, problem::Problems, text::quoted},
+    model::{json::text, problem::Problems, review::Operation, text::quoted},
     review::{
-        fill::Fill,
-        needs::Needs,
+        fill::{Fill, NeedsWebhook},
+        needs::{Call, Needs, Phase},
         report::{Issue, Report},
         scope::Scope,
-        settled::{Clause, Settled},
+        settled::Settled,
     },
     subject::{edit::Edit, path::Path, pod::PodView},
 };
@@ -19,32 +19,20 @@ use crate::{
 const KUBERNETES_OWN: &str = "default-scheduler";
 
 #[derive(Debug)]
-pub(crate) struct DefaultScheduler {
-    pub(crate) name: String,
+pub(super) struct DefaultScheduler {
+    name: String,
 }
 
 impl DefaultScheduler {
-    pub(crate) fn changes_pods(&self) -> bool {
+    fn changes_pods(&self) -> bool {
         self.name != KUBERNETES_OWN
     }
-
-    /// What a standby adds to [`Feature::settled`], since it lets the mutating webhook fail open.
-    pub(crate) fn settled_under_standby(&self) -> Settled {
-        if !self.changes_pods() {
-            return Settled::default();
-        }
-        Settled::from_iter([Clause::pod(has_chosen())])
-    }
-}
-
-/// In the API server's CEL.
-fn has_chosen() -> String {
-    format!(r#"object.spec.?schedulerName.orValue("{KUBERNETES_OWN}") != "{KUBERNETES_OWN}""#)
 }
 
 impl Feature for DefaultScheduler {
     const NAME: &'static str = "defaultScheduler";
     const STAGE: Stage = Stage::Provide;
+    const CHECKS: &'static [&'static str] = &["scheduler"];
 
     fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
         let spec = features.default_scheduler.as_ref().filter(|spec| spec.enabled)?;
@@ -60,20 +48,22 @@ impl Feature for DefaultScheduler {
     }
 
     fn needs(&self) -> Needs {
-        Needs::mutation()
+        let mut needs = Needs::default();
+        needs.add(Call::pod(Operation::Create, Phase::Mutate));
+        needs
     }
 
     fn settled(&self) -> Option<Settled> {
         Some(Settled::default())
     }
 
-    fn fills(&self) -> Option<Vec<Fill>> {
-        let name = self.name.as_str().into();
-        Some(vec![Fill::spec(
-            &["schedulerName"],
-            &name,
-            format!("!({})", has_chosen()),
-        )])
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook> {
+        let mut when = "false".to_owned();
+        if self.changes_pods() {
+            when = format!(r#"object.spec.?schedulerName.orValue("{KUBERNETES_OWN}") == "{KUBERNETES_OWN}""#);
+        }
+        let fill = Fill::spec(&["schedulerName"], &self.name.as_str().into(), when);
+        Ok(vec![fill.chosen_by_first_policy()])
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {

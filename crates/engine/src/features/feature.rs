@@ -1,5 +1,7 @@
 //! What a feature declares, and the form in which the rest of the engine holds one without knowing its type.
 
+use std::fmt::Debug;
+
 use podusher_api::Features;
 
 use crate::{
@@ -7,53 +9,70 @@ use crate::{
     review::{
         attributes::Attributes,
         enabled::{Enabled, Settings},
-        fill::Fill,
+        fill::{Fill, NeedsWebhook},
         needs::Needs,
         report::Report,
         scope::{Policies, Scope},
         settled::Settled,
     },
-    subject::pod::PodView,
+    subject::{Subject, pod::PodView},
 };
 
 /// When a feature runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
-    /// It gives a new Pod something that it needs.
+    /// It gives a new Pod something that it needs. It may run before other products' webhooks.
     Provide,
     /// It keeps something from a Pod. Guards run last, so that they see everything, and cover ephemeral containers too.
     Guard,
 }
 
+impl Stage {
+    pub(crate) const ALL: &[Self] = &[Self::Provide, Self::Guard];
+}
+
+/// Compiles one block of `spec.features`. It is given them all, since a default can depend on what else is on.
+///
+/// `None` if the policy leaves the block off. Its problems count either way.
+pub(crate) type Compile<F> = fn(&Features, &mut Problems) -> Option<F>;
+
 /// One policy's compiled settings for a feature.
-pub(crate) trait Feature: Settings + Sized {
+pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
     /// Its key under `spec.features`.
     const NAME: &'static str;
     const STAGE: Stage;
+    /// The names of its checks. Exemptions and records hold them, so none may change.
+    const CHECKS: &'static [&'static str];
     /// The annotations that it checks, so that updates of them are reviewed. A domain stands for all of its keys.
     const ANNOTATIONS: &'static [&'static str] = &[];
+    /// Another key that turns it on, with settings of another shape.
+    const OTHER_SPELLING: Option<(&'static str, Compile<Self>)> = None;
 
-    /// `None` if the policy leaves the feature off. Its problems count either way.
-    ///
-    /// It is given all of `spec.features`, since a default can depend on what else the policy has on.
+    /// See [`Compile`].
     fn compile(features: &Features, problems: &mut Problems) -> Option<Self>;
 
     /// Which requests the API server must send us.
     fn needs(&self) -> Needs;
 
     /// The new Pods in which [`check`](Self::check) plainly finds no fault. With `None`, the API server calls for all.
-    fn settled(&self) -> Option<Settled> {
-        None
-    }
+    fn settled(&self) -> Option<Settled>;
 
-    /// What the standby does in its place, so that ordinary Pods become settled. `None` if only the webhook will do.
-    fn fills(&self) -> Option<Vec<Fill>> {
-        None
-    }
+    /// What the standby does in its place, so that ordinary Pods become settled.
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook>;
 
     /// The compiled size of the regular expressions with which it searches the names of resources.
     fn pattern_bytes(&self) -> usize {
         0
+    }
+
+    /// Changes a manifest's Pod as other products' webhooks will have before the feature sees it, and names those.
+    fn imitate_webhooks(&self, _subject: &mut Subject<'_>) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Whether a scheduler writes this annotation into a Pod that exists, so that it is not the author's.
+    fn is_written_later(_annotation: &str) -> bool {
+        false
     }
 
     /// Reports what the Pod needs, or must not have. It runs once, for all the policies in `scope`.
@@ -69,13 +88,18 @@ pub(crate) trait Feature: Settings + Sized {
     }
 }
 
-/// Another key under `spec.features` for a feature, with settings of another shape. Both run as one.
-pub(crate) trait Spelling {
-    const NAME: &'static str;
+impl<F: Feature> Settings for F {
+    fn settled(&self) -> Option<Settled> {
+        Feature::settled(self)
+    }
 
-    type Feature: Feature;
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook> {
+        Feature::fills(self)
+    }
 
-    fn compile(features: &Features, problems: &mut Problems) -> Option<Self::Feature>;
+    fn imitate_webhooks(&self, subject: &mut Subject<'_>) -> Vec<&'static str> {
+        Feature::imitate_webhooks(self, subject)
+    }
 }
 
 type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Report);
@@ -83,11 +107,13 @@ type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Repor
 /// A [`Feature`], with its type erased.
 pub(crate) struct Registration {
     pub(crate) name: &'static str,
-    /// The feature's own name, if this is a [`Spelling`]. That one's passes serve both.
-    pub(crate) spelling_of: Option<&'static str>,
+    pub(super) other_name: Option<&'static str>,
     pub(crate) stage: Stage,
-    pub(crate) annotations: &'static [&'static str],
-    pub(crate) compile: fn(&Features, &mut Problems) -> Option<Enabled>,
+    pub(super) checks: &'static [&'static str],
+    pub(super) annotations: &'static [&'static str],
+    pub(super) is_written_later: fn(&str) -> bool,
+    /// Gives one for each spelling that is on.
+    pub(crate) compile: fn(&Features, &mut Problems) -> Vec<Enabled>,
     pub(crate) review: Pass,
     pub(crate) check: Pass,
 }
@@ -96,35 +122,42 @@ impl Registration {
     pub(super) const fn of<F: Feature>() -> Self {
         Self {
             name: F::NAME,
-            spelling_of: None,
+            other_name: match F::OTHER_SPELLING {
+                Some((name, _)) => Some(name),
+                None => None,
+            },
             stage: F::STAGE,
+            checks: F::CHECKS,
             annotations: F::ANNOTATIONS,
-            compile: |features, problems| Some(enabled(F::NAME, F::compile(features, problems)?)),
+            is_written_later: F::is_written_later,
+            compile: compile::<F>,
             review: review::<F>,
             check: check::<F>,
         }
     }
-
-    pub(super) const fn spelling<S: Spelling>() -> Self {
-        Self {
-            name: S::NAME,
-            spelling_of: Some(S::Feature::NAME),
-            annotations: &[],
-            compile: |features, problems| Some(enabled(S::NAME, S::compile(features, problems)?)),
-            ..Self::of::<S::Feature>()
-        }
-    }
 }
 
-fn enabled<F: Feature>(name: &'static str, feature: F) -> Enabled {
-    Enabled {
-        name,
-        needs: feature.needs(),
-        pattern_bytes: feature.pattern_bytes(),
-        settings: Box::new(feature),
-        settled: |enabled| enabled.settings_of::<F>()?.settled(),
-        fills: |enabled| enabled.settings_of::<F>()?.fills(),
+fn compile<F: Feature>(features: &Features, problems: &mut Problems) -> Vec<Enabled> {
+    let own: (_, Compile<F>) = (F::NAME, F::compile);
+    let mut all = Vec::new();
+    for (name, compile) in std::iter::once(own).chain(F::OTHER_SPELLING) {
+        let Some(feature) = compile(features, problems) else {
+            continue;
+        };
+        if !all.is_empty() {
+            let message = format!("is on beside {0}, so a Pod must pass both; keep only {0}", F::NAME);
+            problems.warn(&format!("spec.features.{name}"), message);
+        }
+        all.push(Enabled {
+            name,
+            feature: F::NAME,
+            checks: F::CHECKS,
+            needs: feature.needs(),
+            pattern_bytes: feature.pattern_bytes(),
+            settings: Box::new(feature),
+        });
     }
+    all
 }
 
 fn review<'a, F: Feature>(

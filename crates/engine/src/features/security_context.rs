@@ -1,5 +1,7 @@
 //! `securityContext`: keeps containers from running privileged or gaining privileges.
 
+use std::collections::BTreeSet;
+
 use podusher_api::{self as api, Action};
 use serde_json::{Value, json};
 
@@ -10,7 +12,7 @@ use crate::{
         problem::Problems,
     },
     review::{
-        fill::Fill,
+        fill::{Fill, NeedsWebhook},
         needs::Needs,
         report::{Issue, Report},
         scope::{Scope, Setting, strictest},
@@ -64,6 +66,13 @@ impl SecurityContext {
 impl Feature for SecurityContext {
     const NAME: &'static str = "securityContext";
     const STAGE: Stage = Stage::Guard;
+    const CHECKS: &'static [&'static str] = &[
+        "capability",
+        "escalationAllowed",
+        "escalationUnset",
+        "hostProcess",
+        "privileged",
+    ];
 
     fn compile(features: &api::Features, _: &mut Problems) -> Option<Self> {
         let spec = features.security_context.as_ref().filter(|spec| spec.enabled)?;
@@ -101,9 +110,9 @@ impl Feature for SecurityContext {
         Some(settled)
     }
 
-    fn fills(&self) -> Option<Vec<Fill>> {
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook> {
         if self.escalation == Action::Ignore {
-            return Some(Vec::new());
+            return Ok(Vec::new());
         }
         let tests = [
             format!("!c.?securityContext.?{ESCALATION}.hasValue() && !{IS_PRIVILEGED}"),
@@ -113,18 +122,23 @@ impl Feature for SecurityContext {
             IS_NOT_WINDOWS.to_owned(),
         ];
         let field = &["securityContext", ESCALATION];
-        Some(vec![Fill::set(field, &false.into(), tests.join(" && "))])
+        Ok(vec![Fill::set(field, &false.into(), tests.join(" && "))])
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
         let spec = scope.attributes.trusted(pod).spec();
         for container in scope.containers(pod) {
-            guard(container, spec, &scope.for_container(container), report);
+            check_container(container, spec, &scope.for_container(container), report);
         }
     }
 }
 
-fn guard(container: Container<'_>, spec: &Value, settings: &[Setting<'_, SecurityContext>], report: &mut Report) {
+fn check_container(
+    container: Container<'_>,
+    spec: &Value,
+    settings: &[Setting<'_, SecurityContext>],
+    report: &mut Report,
+) {
     let Some(on_privilege) = strictest(settings, |setting| setting.privileged) else {
         return;
     };
@@ -136,7 +150,7 @@ fn guard(container: Container<'_>, spec: &Value, settings: &[Setting<'_, Securit
     let is_host_process = host_process(container.json).or(host_process(spec)) == Some(true);
     if is_host_process && !ignores_privilege {
         let issue = Issue::in_container(
-            "host process",
+            "hostProcess",
             container,
             "sets windowsOptions.hostProcess=true, which is privileged",
         );
@@ -148,13 +162,13 @@ fn guard(container: Container<'_>, spec: &Value, settings: &[Setting<'_, Securit
     }
     let is_privileged = container.json["securityContext"]["privileged"] == true;
     if is_privileged {
-        guard_privilege(container, on_privilege, report);
+        check_privilege(container, on_privilege, report);
     }
     // A container that stays privileged escalates by definition, and the API server refuses the pair.
     let stays_privileged = ignores_privilege && (is_privileged || is_host_process);
     if !stays_privileged {
-        guard_sys_admin(container, settings, report);
-        guard_escalation(container, on_escalation, report);
+        check_sys_admin(container, settings, report);
+        check_escalation(container, on_escalation, report);
     }
 }
 
@@ -168,7 +182,7 @@ fn is_no_host_process(owner: &str) -> String {
     format!("!{owner}.?securityContext.?windowsOptions.?hostProcess.orValue(false)")
 }
 
-fn guard_privilege(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
+fn check_privilege(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
     let issue = Issue::in_container("privileged", container, "sets securityContext.privileged=true");
     let needs_it = container
         .items("volumeMounts")
@@ -186,8 +200,9 @@ fn guard_privilege(container: Container<'_>, by: Setting<'_, SecurityContext>, r
 }
 
 /// `SYS_ADMIN` lets a container mount the node's devices, and to NVIDIA's runtime it is what privileged means.
-fn guard_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityContext>], report: &mut Report) {
+fn check_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityContext>], report: &mut Report) {
     let mut unwanted = Vec::new();
+    let mut reported = BTreeSet::new();
     for (position, name) in items(&container.json["securityContext"]["capabilities"]["add"])
         .iter()
         .map(text)
@@ -198,6 +213,12 @@ fn guard_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityCon
         let Some(by) = strictest(&refusing, |setting| setting.escalation) else {
             continue;
         };
+        if by.escalation == Action::Mutate {
+            unwanted.push(position);
+        }
+        if !reported.insert(name) {
+            continue;
+        }
         let problem = format!("adds the capability {name}, which is an escalation");
         let issue = Issue::in_container("capability", container, problem)
             .about(name)
@@ -206,7 +227,6 @@ fn guard_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityCon
             report.deny(by, issue);
         } else {
             report.note_override(by, issue);
-            unwanted.push(position);
         }
     }
     if !unwanted.is_empty() {
@@ -217,15 +237,15 @@ fn guard_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityCon
     }
 }
 
-fn guard_escalation(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
+fn check_escalation(container: Container<'_>, by: Setting<'_, SecurityContext>, report: &mut Report) {
     let issue = |check, problem| Issue::in_container(check, container, problem).remedy("set it to false");
     let allowed = || {
         issue(
-            "escalation allowed",
+            "escalationAllowed",
             "sets securityContext.allowPrivilegeEscalation=true",
         )
     };
-    let unset = || issue("escalation unset", "leaves allowPrivilegeEscalation unset");
+    let unset = || issue("escalationUnset", "leaves allowPrivilegeEscalation unset");
     match (container.json["securityContext"][ESCALATION].as_bool(), by.escalation) {
         (Some(false), _) | (_, Action::Ignore) => {}
         (Some(true), Action::Deny) => report.deny(by, allowed()),

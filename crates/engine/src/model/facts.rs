@@ -9,18 +9,19 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
     json::{strings, text},
     names,
     objects::{Namespace, Network, Node},
-    request::User,
     text::quoted,
+    user::User,
 };
 
 /// A question about the cluster. The engine asks only for names that are safe in a URL.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum FactKey {
     /// A Namespace.
     Namespace(String),
@@ -33,7 +34,7 @@ pub enum FactKey {
 }
 
 /// A right that tells the cluster's own controllers and administrators from its tenants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Right {
     /// To patch Pods.
     PatchPods,
@@ -56,7 +57,7 @@ impl fmt::Display for Right {
 }
 
 /// The answer to a [`FactKey`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Fact {
     /// The Namespace.
     Namespace(Arc<Namespace>),
@@ -150,13 +151,34 @@ impl fmt::Display for FactKey {
 pub struct Missing(pub BTreeSet<FactKey>);
 
 /// The questions that have been answered.
-#[derive(Debug, Default)]
-pub struct Facts(BTreeMap<FactKey, Fact>);
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<(FactKey, Fact)>", into = "Vec<(FactKey, Fact)>")]
+pub struct Facts {
+    answers: BTreeMap<FactKey, Fact>,
+    /// Whether a question without an answer counts as a lookup that failed, so that an evaluation must end.
+    pub(crate) is_closed: bool,
+}
+
+/// The keys of a JSON object are texts, so facts are written as a list.
+impl From<Facts> for Vec<(FactKey, Fact)> {
+    fn from(facts: Facts) -> Self {
+        facts.answers.into_iter().collect()
+    }
+}
+
+impl From<Vec<(FactKey, Fact)>> for Facts {
+    fn from(answers: Vec<(FactKey, Fact)>) -> Self {
+        Self {
+            answers: answers.into_iter().collect(),
+            is_closed: false,
+        }
+    }
+}
 
 impl Facts {
     /// Records an answer.
     pub fn insert(&mut self, key: FactKey, fact: Fact) {
-        self.0.insert(key, fact);
+        self.answers.insert(key, fact);
     }
 
     /// Records a lookup: what the API server gave, `None` if it has no such object, or why it failed.
@@ -175,12 +197,12 @@ impl Facts {
 
     /// The answer to a question, if it has been recorded.
     pub fn get(&self, key: &FactKey) -> Option<&Fact> {
-        self.0.get(key)
+        self.answers.get(key)
     }
 
     /// Forgets the answers to all but some questions.
     pub fn retain(&mut self, keep: impl Fn(&FactKey) -> bool) {
-        self.0.retain(|key, _| keep(key));
+        self.answers.retain(|key, _| keep(key));
     }
 
     pub(crate) fn namespace(&self, name: &str, missing: &mut Missing) -> Lookup<&Namespace> {
@@ -215,17 +237,21 @@ impl Facts {
     }
 
     fn look_up<'a, T>(&'a self, key: FactKey, missing: &mut Missing, found: fn(&'a Fact) -> Option<T>) -> Lookup<T> {
-        match self.0.get(&key) {
+        match self.answers.get(&key) {
             Some(Fact::Failed(reason)) => Lookup::Failed(LookupError {
                 key,
                 reason: reason.clone(),
             }),
             Some(fact) => found(fact).map_or(Lookup::Absent, Lookup::Found),
-            None if key.is_valid() => {
+            None if !key.is_valid() => Lookup::Absent,
+            None if self.is_closed => Lookup::Failed(LookupError {
+                key,
+                reason: "the review needs too many rounds of lookups".into(),
+            }),
+            None => {
                 missing.0.insert(key);
                 Lookup::Pending
             }
-            None => Lookup::Absent,
         }
     }
 }

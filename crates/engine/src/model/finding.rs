@@ -62,11 +62,17 @@ impl Effect {
     }
 }
 
+/// One of a feature's checks. Written out, as in `podSecurity/hostPorts`, it stays the same from release to release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CheckId {
+    pub(crate) feature: &'static str,
+    pub(crate) name: &'static str,
+}
+
 /// What was being checked when something was found.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Check {
-    /// One of a feature's checks, by a name that is unique within the feature.
-    Feature(&'static str),
+    Feature(CheckId),
     /// A rule's `matchConditions`.
     Conditions,
     /// A rule's mutations.
@@ -217,6 +223,21 @@ impl Finding {
             alias: None,
             is_provisional: false,
             help: None,
+        }
+    }
+
+    /// Names what was checked, in the same way in every release: a feature's check such as `podSecurity/hostPorts`, a
+    /// part of a rule such as `gpu-cap/0` for its first validation, or `policy`.
+    pub fn check_id(&self) -> String {
+        let part = &self.feature;
+        match &self.check {
+            Check::Feature(CheckId { feature, name }) => format!("{feature}/{name}"),
+            Check::Conditions => format!("{part}/matchConditions"),
+            Check::Mutations => format!("{part}/mutations"),
+            Check::Validation(position) => format!("{part}/{position}"),
+            Check::Lookup(_) => format!("{part}/lookup"),
+            Check::Policy => "policy".into(),
+            Check::Limit(_) => "policy/limit".into(),
         }
     }
 

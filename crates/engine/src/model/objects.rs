@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
 type Pairs = Box<[(Box<str>, Box<str>)]>;
 
 /// What policies need of a Namespace.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Namespace {
     /// Sorted by key.
     labels: Pairs,
@@ -70,7 +71,7 @@ impl Namespace {
 }
 
 /// What policies need of a Node.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Node {
     /// Whether there is any of each resource that it lists.
     has_any: BTreeMap<String, bool>,
@@ -99,7 +100,7 @@ impl Node {
 }
 
 /// What policies need of a NetworkAttachmentDefinition: some of its annotations.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Network(Pairs);
 
 impl Network {

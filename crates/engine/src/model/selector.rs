@@ -47,8 +47,15 @@ impl States {
         self.combine(other, |a, b| a && b)
     }
 
-    fn or(&self, other: &Self) -> Self {
-        self.combine(other, |a, b| a || b)
+    /// Lets the states of `other` pass too.
+    fn add(&mut self, other: &Self) {
+        if self.others || other.others {
+            *self = self.combine(other, |a, b| a || b);
+        } else {
+            // In place, since a list that gains one value for each of many policies would be copied each time.
+            self.absent |= other.absent;
+            self.exceptions.extend(other.exceptions.iter().cloned());
+        }
     }
 
     fn combine(&self, other: &Self, passes: fn(bool, bool) -> bool) -> Self {
@@ -194,35 +201,36 @@ impl Selector {
         pieces
     }
 
-    /// The selector for exactly what either selects, where they differ in one key and it can be written.
-    pub fn exact_union(&self, other: &Self) -> Option<Self> {
+    /// Whether [widening](Self::widen) it by `other` adds nothing else. That is so if they differ in one key, and a
+    /// selector can say what either allows of it.
+    pub fn joins_exactly(&self, other: &Self) -> bool {
         let mut differing = None;
         for key in self.0.keys().chain(other.0.keys()) {
             if differing == Some(key) || self.states(key) == other.states(key) {
                 continue;
             }
             if differing.is_some() {
-                return None;
+                return false;
             }
             differing = Some(key);
         }
-        match differing {
-            Some(key) if !self.states(key).or(other.states(key)).is_expressible() => None,
-            _ => Some(self.widened(other)),
-        }
+        let Some(key) = differing else { return true };
+        let (own, theirs) = (self.states(key), other.states(key));
+        let lists_values = !own.exceptions.is_empty() || !theirs.exceptions.is_empty();
+        own.others || theirs.others || !(lists_values && (own.absent || theirs.absent))
     }
 
-    /// A narrow selector that covers both.
-    #[must_use]
-    pub fn widened(&self, other: &Self) -> Self {
-        let mut widened = Self::default();
-        for (key, states) in &self.0 {
-            let either = states.or(other.states(key));
-            if either.is_expressible() && either != ANY {
-                widened.0.insert(key.clone(), either);
-            }
-        }
-        widened
+    /// Makes it cover `other` too, and as little else as it can.
+    pub fn widen(&mut self, other: &Self) {
+        self.0.retain(|key, states| {
+            states.add(other.states(key));
+            states.is_expressible() && *states != ANY
+        });
+    }
+
+    /// How many labels it tests.
+    pub fn count_keys(&self) -> usize {
+        self.0.len()
     }
 
     /// About how many bytes it takes as JSON.
@@ -370,8 +378,10 @@ pub(crate) mod tests {
             if !second.selects_nothing() {
                 prop_assert_eq!(first.covers(&second), both == selected(&first));
             }
-            prop_assert_eq!(selected(&first.widened(&second)) & both, both);
-            prop_assert!(first.exact_union(&second).is_none_or(|union| selected(&union) == both));
+            let mut wide = first.clone();
+            wide.widen(&second);
+            prop_assert_eq!(selected(&wide) & both, both);
+            prop_assert!(!first.joins_exactly(&second) || selected(&wide) == both);
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Turns a policy's JSON into a [`Policy`], and names everything that is wrong with it.
 
-use std::sync::Arc;
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
 use podusher_api::{AdmissionPolicySpec, Match, Mode, WorkloadAction, Workloads};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -9,22 +12,24 @@ use serde_json::Value;
 use super::{
     Parts, Policy, Selectors,
     exemption::Exemption,
-    outage::Obstacle,
+    novelty,
     spec::{self, NotUnderstood},
+    standby::Obstacle,
 };
 use crate::{
     cel::Steps,
-    features::{self, feature::Stage},
+    features,
     model::{
         finding::PolicyInfo,
+        json::entries,
         names,
         problem::{Problem, Problems},
-        request::Operation,
+        review::Operation,
         selector::Selector,
         size,
         text::printable,
     },
-    review::needs::Needs,
+    review::needs::{Call, Needs, Phase},
     rules::compile::Compiler,
 };
 
@@ -72,7 +77,7 @@ impl Policy {
             selectors,
             needs,
             standby: None,
-            newer_keys: newer_keys(&json, &parts),
+            novelties: novelty::find(&json, &parts.expressions.functions),
             parts,
             workloads: typed.workloads.unwrap_or_default(),
             help: one_line(typed.help.as_deref()),
@@ -83,6 +88,7 @@ impl Policy {
                 .map(|problem| problem.field)
                 .collect(),
             bytes,
+            digest: digest(&json),
         };
         if typed.standby == Some(true) {
             policy.ask_for_standby();
@@ -111,11 +117,23 @@ impl Policy {
             help: None,
             problems,
             warnings: Vec::new(),
-            newer_keys: Vec::new(),
+            novelties: Vec::new(),
             unknown_keys: Vec::new(),
             bytes: 0,
+            digest: self.digest,
         }
     }
+}
+
+fn digest(spec: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    spec["match"]["matchConditions"].hash(&mut hasher);
+    for (key, value) in entries(spec) {
+        if !matches!(key, "match" | "priority" | "help") {
+            (key, value).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
 }
 
 /// YAML's block strings hold line breaks, and a denial must not.
@@ -178,8 +196,6 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
         }
     }
 
-    warn_of_two_spellings(&parts, problems);
-
     parts.params = spec.params.clone().unwrap_or_default();
     if parts.params.to_string().len() > MAX_PARAMS_BYTES {
         problems.add("spec.params", "must have at most 64 KiB as JSON");
@@ -203,7 +219,7 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
         }
     }
 
-    let mut liftable: Vec<_> = features::ALL.iter().map(|feature| feature.name).collect();
+    let mut liftable: Vec<_> = features::keys().collect();
     liftable.extend(not_understood.features.iter().map(String::as_str));
     liftable.extend(spec.rules.iter().map(|rule| rule.name.as_str()));
     for (index, exemption) in spec.exemptions.iter().enumerate() {
@@ -214,31 +230,18 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
                 .extend(Exemption::compile(exemption, &liftable, &path, problems));
         }
     }
-    extend_exemptions_to_spellings(&mut parts.exemptions, spec);
+    resolve_spellings(&mut parts);
     parts
 }
 
-fn warn_of_two_spellings(parts: &Parts, problems: &mut Problems) {
-    for spelling in features::ALL {
-        if let Some(feature) = spelling.spelling_of
-            && parts.has_feature(feature)
-            && parts.has_feature(spelling.name)
-        {
-            let message = format!("is on beside {feature}, so a Pod must pass both; keep only {feature}");
-            problems.warn(&format!("spec.features.{}", spelling.name), message);
-        }
-    }
-}
-
-fn extend_exemptions_to_spellings(exemptions: &mut [Exemption], spec: &AdmissionPolicySpec) {
-    for spelling in features::ALL {
-        let Some(feature) = spelling.spelling_of else { continue };
+/// An exemption that names a feature lifts it under whichever spelling the policy has.
+fn resolve_spellings(parts: &mut Parts) {
+    for feature in parts.features.iter().filter(|feature| feature.name != feature.feature) {
         // A rule may have had the name before the feature did, and its exemptions must lift no more than they did.
-        if spec.rules.iter().any(|rule| rule.name == feature) {
-            continue;
-        }
-        for exemption in &mut *exemptions {
-            exemption.extend_to(spelling.name, feature);
+        if parts.rules.iter().all(|rule| rule.name != feature.feature) {
+            for exemption in &mut parts.exemptions {
+                exemption.extend_to(feature.name, feature.feature);
+            }
         }
     }
 }
@@ -246,48 +249,39 @@ fn extend_exemptions_to_spellings(exemptions: &mut [Exemption], spec: &Admission
 fn needs(spec: &AdmissionPolicySpec, parts: &Parts, problems: &mut Problems) -> Needs {
     let mut needs = Needs::default();
     for feature in &parts.features {
-        needs = needs.union(&feature.needs);
+        needs.extend(&feature.needs);
     }
     for rule in &parts.rules {
-        needs = needs.union(&rule.needs());
+        needs.extend(&rule.needs);
     }
     if problems.count() > 0 {
         // Nobody knows what a broken policy was meant to do, so its failure policy covers everything.
-        needs = needs.union(&Needs::guard());
+        needs.extend(&Needs::guard());
+    } else if spec.early == Some(true) && can_run_early(parts) {
+        needs.add(Call::pod(Operation::Create, Phase::Early));
     } else if spec.early == Some(true) {
-        needs.early = can_run_early(parts);
-        if !needs.early {
-            let message = "has no effect, as the policy has no mutations, networkResources or defaultScheduler";
-            problems.warn("spec.early", message);
-        }
+        let message = "has no effect, as the policy has no mutations, networkResources or defaultScheduler";
+        problems.warn("spec.early", message);
     }
-    if let Some(workloads) = &spec.workloads {
-        needs.workloads &= workloads.action != WorkloadAction::Ignore;
+    if spec
+        .workloads
+        .as_ref()
+        .is_some_and(|workloads| workloads.action == WorkloadAction::Ignore)
+    {
+        needs.retain(|call| call != Call::WORKLOAD);
     }
     in_mode(spec.mode, needs)
 }
 
 fn can_run_early(parts: &Parts) -> bool {
-    let provides = features::ALL
-        .iter()
-        .any(|feature| feature.stage == Stage::Provide && parts.has_feature(feature.name));
-    provides || parts.rules.iter().any(|rule| rule.mutates_on(Operation::Create))
+    parts.providers().next().is_some() || parts.rules.iter().any(|rule| rule.mutates_on(Operation::Create))
 }
 
 /// What an unenforced policy would have changed is worked out on the final Pod.
 fn in_mode(mode: Mode, mut needs: Needs) -> Needs {
     if mode != Mode::Enforce {
-        needs.validation |= std::mem::take(&mut needs.mutation);
-        needs.early = false;
+        needs.validate_what_it_mutates();
+        needs.retain(|call| call.phase == Phase::Validate);
     }
     needs
-}
-
-fn newer_keys(spec: &Value, parts: &Parts) -> Vec<&'static str> {
-    let mut keys = spec::newer_keys(spec);
-    if parts.expressions.reads_params && !keys.contains(&"spec.params") {
-        keys.push("params");
-    }
-    keys.extend(&parts.expressions.newer_functions);
-    keys
 }

@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 
 use crate::{
     model::{
-        finding::Finding, objects::Namespace, problem::Problems, request::Origin, selector::Selector, text::quoted,
+        finding::Finding, objects::Namespace, problem::Problems, review::Origin, selector::Selector, text::quoted,
     },
     review::attributes::Attributes,
     subject::pod::PodView,
@@ -21,15 +21,15 @@ use crate::{
 pub(crate) type Images<'a> = BTreeMap<&'a str, &'a str>;
 
 /// Under `from`, the whole policy.
-pub(super) const EVERYTHING: &str = "*";
+pub(crate) const EVERYTHING: &str = "*";
 
 #[derive(Debug)]
 pub(crate) struct Exemption {
     pub(crate) source: api::Exemption,
     /// The other spellings of the features that it names.
     spellings: Vec<&'static str>,
-    pub(super) namespace_selector: Selector,
-    pub(super) pod_selector: Selector,
+    pub(crate) namespace_selector: Selector,
+    pub(crate) pod_selector: Selector,
     images: Option<Vec<WildMatch>>,
 }
 
@@ -96,7 +96,7 @@ impl Exemption {
         self.fits_pod_in(pod, attributes.request.namespace, &attributes.namespace)
     }
 
-    pub(super) fn fits_pod_in(&self, pod: PodView<'_>, namespace: &str, object: &Namespace) -> bool {
+    pub(crate) fn fits_pod_in(&self, pod: PodView<'_>, namespace: &str, object: &Namespace) -> bool {
         let account = (namespace, pod.service_account());
         is_absent_or_has(self.source.namespaces.as_deref(), |name| name == namespace)
             && is_absent_or_has(self.source.service_accounts.as_deref(), |name| {
@@ -107,7 +107,7 @@ impl Exemption {
     }
 
     /// Whether its conditions on the requester are known to hold.
-    pub(crate) fn fits_requester(&self, origin: Origin<'_>) -> bool {
+    pub(crate) fn fits_requester(&self, origin: &Origin) -> bool {
         let api::Exemption { users, groups, .. } = &self.source;
         let Origin::Requested(user) = origin else {
             return users.is_none() && groups.is_none();

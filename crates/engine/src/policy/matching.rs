@@ -11,10 +11,15 @@ use crate::{
     model::{
         finding::{Finding, Limit, PolicyInfo},
         problem::Problem,
-        request::Operation,
+        review::Change,
         text::quoted,
     },
-    review::{attributes::Attributes, enabled::Enabled, scope::MatchedPolicy},
+    review::{
+        attributes::Attributes,
+        enabled::Enabled,
+        needs::{Author, Watched},
+        scope::MatchedPolicy,
+    },
     rules::{Environment, Rule},
     subject::pod::{Container, PodView},
 };
@@ -58,6 +63,15 @@ pub(crate) enum Selection<'p> {
     Exempt,
 }
 
+impl<'p> Selection<'p> {
+    pub(crate) fn matched(self) -> Option<Matched<'p>> {
+        match self {
+            Self::Matches(matched) => Some(matched),
+            Self::Mismatch(_) | Self::Fails(_) | Self::Exempt => None,
+        }
+    }
+}
+
 /// A policy that matches the Pod.
 pub(crate) struct Matched<'p> {
     pub(crate) policy: &'p Policy,
@@ -77,8 +91,8 @@ impl Policy {
             return Some(Mismatch::NamespaceLabel(key));
         }
         // An update must not get out of a rule by taking off the label that the rule guards.
-        if let Operation::Update(stored) = attributes.request.operation
-            && self.needs.every_update
+        if let Change::Update(stored) = attributes.request.change
+            && self.needs.watches.contains(&(Author::Anyone, Watched::Everything))
             && pods.matches(|key| PodView::new(stored).label(key))
         {
             return None;

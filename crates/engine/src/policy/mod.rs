@@ -2,10 +2,9 @@
 
 mod compile;
 pub(crate) mod exemption;
-mod in_tree;
 pub(crate) mod matching;
 pub(crate) mod namespace_reads;
-pub(crate) mod outage;
+pub(crate) mod novelty;
 pub(crate) mod protected;
 mod shortlist;
 pub(crate) mod snapshot;
@@ -19,10 +18,10 @@ use jiff::Timestamp;
 use podusher_api::{self as api, Mode, Workloads};
 use serde_json::Value;
 
-use self::{exemption::Exemption, outage::Obstacle};
+use self::{exemption::Exemption, novelty::Novelty, standby::Obstacle};
 use crate::{
     cel::{self, Budget, DeviceCounter},
-    features::{accelerators, default_scheduler::DefaultScheduler},
+    features::{self, feature::Stage},
     model::{finding::PolicyInfo, problem::Problem, quantity::Quantity, selector::Selector, text::quoted},
     review::{enabled::Enabled, needs::Needs},
     rules::{Rule, compile::Totals, conditions::Conditions},
@@ -43,11 +42,21 @@ pub struct Policy {
     problems: Vec<Problem>,
     warnings: Vec<Problem>,
     unknown_keys: Vec<String>,
-    newer_keys: Vec<&'static str>,
+    novelties: Vec<&'static Novelty>,
     needs: Needs,
     /// `None` unless it asks for the standby.
     standby: Option<Result<(), Obstacle>>,
     bytes: usize,
+    /// Of its spec, less what only says where and in which order it applies.
+    digest: u64,
+}
+
+/// Policies with the same likeness differ at most in their names, selectors, priority and help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Likeness {
+    digest: u64,
+    compiles: bool,
+    is_all_known: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +83,13 @@ impl Parts {
         self.conditions.reads_requester() || self.rules.iter().any(matters)
     }
 
+    /// The features that give a Pod something.
+    pub(crate) fn providers(&self) -> impl Iterator<Item = &Enabled> {
+        let provides =
+            |enabled: &&Enabled| features::of_stages(&[Stage::Provide]).any(|feature| feature.name == enabled.feature);
+        self.features.iter().filter(provides)
+    }
+
     pub(crate) fn has_feature(&self, name: &str) -> bool {
         self.features.iter().any(|feature| feature.name == name)
     }
@@ -81,8 +97,7 @@ impl Parts {
 
 impl DeviceCounter for Parts {
     fn count_devices(&self, resource: &str, limit: Option<Quantity>, budget: &Budget<'_>) -> Result<i64, cel::Error> {
-        let own = self.features.iter().filter_map(Enabled::settings_of);
-        accelerators::count_devices(resource, limit, own, budget)
+        features::count_devices(resource, limit, &self.features, budget)
     }
 }
 
@@ -97,7 +112,8 @@ impl Policy {
         self.info.mode
     }
 
-    pub(crate) fn is_enforced(&self) -> bool {
+    /// Whether its mode is `Enforce`.
+    pub fn is_enforced(&self) -> bool {
         self.info.mode == Mode::Enforce
     }
 
@@ -145,9 +161,13 @@ impl Policy {
         &self.parts.expressions.type_warnings
     }
 
-    /// What it uses that release 0.1.0 does not know, such as `spec.early`.
-    pub fn newer_keys(&self) -> &[&'static str] {
-        &self.newer_keys
+    /// What it uses that a replica of this level does not know.
+    pub fn novelties_to(&self, level: u32) -> Vec<&'static Novelty> {
+        self.novelties
+            .iter()
+            .copied()
+            .filter(|novelty| novelty.since > level)
+            .collect()
     }
 
     /// The keys of its spec that this version does not know, such as `spec.features.novel`. The rest is in force, but
@@ -211,13 +231,18 @@ impl Policy {
         !self.parts.rules.is_empty() || !self.parts.conditions.is_empty()
     }
 
-    /// Its settings for `networkResources`, if that is on.
-    pub fn networks(&self) -> Option<&api::NetworkResources> {
-        self.parts.features.iter().find_map(Enabled::settings_of)
+    /// Whether any of its expressions can reach a Pod's `managedFields`.
+    pub fn reads_managed_fields(&self) -> bool {
+        self.parts.expressions.reads_managed_fields
     }
 
-    pub(crate) fn scheduler(&self) -> Option<&DefaultScheduler> {
-        self.parts.features.iter().find_map(Enabled::settings_of)
+    /// Tells which policies need the same of the API server, wherever they apply.
+    pub fn likeness(&self) -> Likeness {
+        Likeness {
+            digest: self.digest,
+            compiles: self.problems.is_empty(),
+            is_all_known: self.is_all_known(),
+        }
     }
 
     /// When the API server must call.

@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::{Policy, matching::Mismatch, protected::Protected, shortlist::Shortlist};
 use crate::{
-    features::accelerators,
-    model::request::{Operation, Origin, Request},
-    review::{attributes::Attributes, enabled::Enabled},
+    model::review::{Change, Origin, Request},
+    review::attributes::Attributes,
     subject::{Subject, defaults::MIRROR_ANNOTATION, pod::PodView},
 };
 
@@ -20,6 +19,7 @@ pub struct Snapshot {
     by_namespace: Shortlist,
     by_pod: Shortlist,
     has_expressions: bool,
+    reads_managed_fields: bool,
 }
 
 impl Snapshot {
@@ -36,6 +36,7 @@ impl Snapshot {
             ),
             by_pod: Shortlist::new(policies.iter().map(|policy| Some(&policy.selectors.as_ref()?.pods))),
             has_expressions: policies.iter().any(|policy| policy.has_expressions()),
+            reads_managed_fields: policies.iter().any(|policy| policy.reads_managed_fields()),
             policies,
         }
     }
@@ -55,14 +56,18 @@ impl Snapshot {
         &self.protected
     }
 
-    /// Changes a manifest's Pod as the webhooks of the sharing schemes that policies list would have by now, and
-    /// names the schemes that changed it.
-    pub(crate) fn imitate_sharing_webhooks(&self, pod: &mut Value) -> Vec<&'static str> {
+    /// Whether any policy can reach a Pod's `managedFields`. They take as long to parse as all the rest.
+    pub fn reads_managed_fields(&self) -> bool {
+        self.reads_managed_fields
+    }
+
+    /// Changes a manifest's Pod as the other products' webhooks that policies know of would have by now, and names those
+    /// that changed it.
+    pub(crate) fn imitate_webhooks(&self, pod: &mut Value) -> Vec<&'static str> {
         let mut subject = Subject::new(Cow::Owned(pod.take()));
         let mut schemes = Vec::new();
-        let features = self.policies.iter().flat_map(|policy| &policy.parts.features);
-        for settings in features.filter_map(Enabled::settings_of) {
-            schemes.extend(accelerators::imitate_webhooks(settings, &mut subject));
+        for feature in self.policies.iter().flat_map(|policy| &policy.parts.features) {
+            schemes.extend(feature.settings.imitate_webhooks(&mut subject));
         }
         (*pod, _) = subject.finish();
         schemes
@@ -93,7 +98,7 @@ impl Snapshot {
             Some(_) => vec![true; self.policies.len()],
         };
         // For an update, the stored Pod's labels can count too.
-        let pod = pod.filter(|_| !matches!(attributes.request.operation, Operation::Update(_)));
+        let pod = pod.filter(|_| !matches!(attributes.request.change, Change::Update(_)));
         let by_pod = pod.map(|pod| self.by_pod.candidates(attributes.trusted(pod).labels()));
         let mut candidates = Vec::new();
         for (position, policy) in self.policies.iter().enumerate() {
@@ -107,7 +112,7 @@ impl Snapshot {
 
 /// Whether a kubelet made the Pod for a static one. Anyone can write the annotation, so that alone is no proof.
 fn is_mirror(request: &Request<'_>, pod: PodView<'_>) -> bool {
-    if !matches!(request.operation, Operation::Create) || pod.annotation(MIRROR_ANNOTATION).is_none() {
+    if !matches!(request.change, Change::Create) || pod.annotation(MIRROR_ANNOTATION).is_none() {
         return false;
     }
     match request.origin {

@@ -82,36 +82,6 @@ fn field_of<'a>(schema: &'a Value, key: &str) -> &'a Value {
     schema["properties"].get(key).unwrap_or(&schema["additionalProperties"])
 }
 
-/// The fields that release 0.1.0 lacks. A test holds this list to that release's CRD.
-const NEWER_KEYS: [&str; 8] = [
-    "spec.early",
-    "spec.features.accelerators",
-    "spec.features.podSecurity",
-    "spec.help",
-    "spec.params",
-    "spec.rules.operations",
-    "spec.standby",
-    "spec.workloads",
-];
-
-/// Those of [`NEWER_KEYS`] that a spec sets.
-pub(super) fn newer_keys(spec: &Value) -> Vec<&'static str> {
-    let mut keys = NEWER_KEYS.to_vec();
-    keys.retain(|key| is_set(spec, &key["spec.".len()..]));
-    keys
-}
-
-/// A list on the way stands for any of its items.
-fn is_set(value: &Value, path: &str) -> bool {
-    if value.is_array() {
-        return items(value).iter().any(|item| is_set(item, path));
-    }
-    match path.split_once('.') {
-        Some((field, rest)) => is_set(&value[field], rest),
-        None => !value[path].is_null() && value[path] != false,
-    }
-}
-
 /// The parts of a spec that a newer version wrote. A key that is unknown here may narrow its rule or exemption, so
 /// neither can be used without it.
 pub(super) struct NotUnderstood {
@@ -267,32 +237,4 @@ fn matches(pattern: &'static str, text: &str) -> bool {
     let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
     let regex = compiled.entry(pattern).or_insert_with(|| Regex::new(pattern).ok());
     regex.as_ref().is_some_and(|regex| regex.is_match(text))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn added_since(old: &Value, new: &Value, path: &str, added: &mut Vec<String>) {
-        for (key, schema) in entries(&new["properties"]) {
-            let path = format!("{path}.{key}");
-            match old["properties"].get(key) {
-                Some(old) => added_since(old, schema, &path, added),
-                None => added.push(path),
-            }
-        }
-        if let Some(items) = new.get("items") {
-            added_since(&old["items"], items, path, added);
-        }
-    }
-
-    #[test]
-    fn the_newer_keys_are_those_that_the_first_release_lacks() {
-        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../../e2e/released/0.1.0/crd.yaml");
-        let crd = podusher_yaml::parse(&std::fs::read_to_string(file).unwrap()).unwrap();
-        let released = &crd[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-        let mut added = Vec::new();
-        added_since(released, podusher_api::spec_schema(), "spec", &mut added);
-        assert_eq!(added, NEWER_KEYS);
-    }
 }

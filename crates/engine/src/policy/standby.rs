@@ -1,190 +1,100 @@
-//! What one MutatingAdmissionPolicy must do to stand in for the mutating webhook.
-//!
-//! It makes a policy's fills only where that policy certainly applies in full. A Pod that it passes over is no danger:
-//! it is not settled, so the validating entry, which fails closed, refuses it.
+//! Whether the API server can stand in for the webhook, for one policy. `offload` writes what it then runs.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::{
-    Policy,
-    in_tree::{all_of, any_of, may_fit, passes},
-    snapshot::Snapshot,
-};
-use crate::{
-    features::{default_scheduler::DefaultScheduler, feature::Feature},
-    review::{
-        fill::Fill,
-        settled::{ANNOTATIONS, List, has_small_containers},
-    },
-    subject::defaults::MIRROR_ANNOTATION,
+use super::Policy;
+use crate::review::{
+    enabled::Enabled,
+    fill::Fill,
+    needs::Phase,
+    settled::{Clause, Settled},
 };
 
-/// For the tests of all policies together. The API server reads no expression of over 100,000 characters.
-const MAX_BYTES: usize = 64 << 10;
-/// The API server writes and reads the whole Pod for each.
-const MAX_FILLS: usize = 32;
-
-const NAMESPACE_LABELS: &str = "variables.namespaceLabels";
-const POD_LABELS: &str = "variables.podLabels";
-
-/// The parts of a MutatingAdmissionPolicy for the creation of Pods.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standby {
-    /// The policies that it serves: those that ask and can be served, while there is room.
-    pub policies: BTreeSet<String>,
-    /// By name, in order.
-    pub variables: Vec<(String, String)>,
-    /// Each gives a list of `JSONPatch`.
-    pub mutations: Vec<String>,
+/// Why the API server cannot stand in for the webhook, for one policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// An outage refuses none of its Pods anyway.
+    FailsOpen,
+    /// Only the engine can do what it asks. The text says why, and follows "since".
+    NeedsWebhook(&'static str),
 }
 
-impl Standby {
-    /// It serves nothing if no policy asks.
-    pub fn new(snapshot: &Snapshot) -> Self {
-        let mut standby = Self {
-            variables: shared_variables(),
-            ..Self::default()
+impl Policy {
+    /// The new Pods in which the validating webhook would plainly find nothing. `None` if only a call can tell.
+    pub fn settled(&self) -> Option<Settled> {
+        let validates_by_rules = self
+            .parts
+            .rules
+            .iter()
+            .any(|rule| rule.needs.has_phase(Phase::Validate));
+        // An unenforced policy also reports what the mutating webhook would have done.
+        if !self.is_enforced() || !self.is_all_known() || validates_by_rules {
+            return None;
+        }
+        let mut settled = Settled::default();
+        for feature in &self.parts.features {
+            settled = settled.joined(&feature.settings.settled()?)?;
+        }
+        for (_, fill) in self.provisions_under_standby() {
+            settled.require(Clause::pod(format!("!({})", fill.when)));
+        }
+        Some(settled)
+    }
+
+    /// What its providers give a Pod, if it has a standby. Its mutating webhook then fails open, so those must be checked
+    /// too, as a guard's fills always are.
+    pub(crate) fn provisions_under_standby(&self) -> Vec<(&Enabled, Fill)> {
+        let mut provisions = Vec::new();
+        for feature in self.parts.providers().filter(|_| self.can_stand_by()) {
+            let fills = feature.settings.fills().unwrap_or_default();
+            provisions.extend(fills.into_iter().filter(Fill::is_ever_made).map(|fill| (feature, fill)));
+        }
+        provisions
+    }
+
+    /// Whether its features and rules are all that can refuse a Pod, on this replica and on a newer one.
+    pub(crate) fn is_all_known(&self) -> bool {
+        self.problems.is_empty() && self.unknown_keys.is_empty() && self.parts.conditions.is_empty()
+    }
+
+    /// Whether a standby could serve it. `None` unless it asks for one.
+    pub fn standby(&self) -> Option<Result<(), Obstacle>> {
+        self.standby
+    }
+
+    pub(crate) fn can_stand_by(&self) -> bool {
+        self.standby == Some(Ok(()))
+    }
+
+    pub(super) fn ask_for_standby(&mut self) {
+        self.standby = Some(self.check_standby());
+        if self.can_stand_by() {
+            self.needs.validate_what_it_mutates();
+        }
+    }
+
+    fn check_standby(&self) -> Result<(), Obstacle> {
+        if !self.fails_closed() {
+            return Err(Obstacle::FailsOpen);
+        }
+        let of_feature = self
+            .parts
+            .features
+            .iter()
+            .find_map(|feature| feature.settings.fills().err());
+        let cause = if !self.problems.is_empty() {
+            "it does not compile"
+        } else if !self.unknown_keys.is_empty() {
+            "it has a key that this version does not know"
+        } else if self.has_expressions() {
+            "it has rules or matchConditions"
+        } else if let Some(cause) = of_feature {
+            cause
+        } else if self.needs.has_phase(Phase::Early) {
+            "it is early"
+        } else if self.settled().is_none() {
+            "a resourceRegex or its allowances are too intricate for the API server"
+        } else {
+            return Ok(());
         };
-        let policies = snapshot.policies();
-        if !policies.iter().any(|policy| policy.can_stand_by()) {
-            return standby;
-        }
-        let mut enforced = Vec::new();
-        for policy in policies.iter().filter(|policy| policy.is_enforced()) {
-            enforced.push(Filling::of(policy));
-        }
-        let mut tests_by_fill = BTreeMap::<Fill, Vec<String>>::new();
-        let mut bytes = 0;
-        for (position, Filling { policy, .. }) in enforced.iter().enumerate() {
-            if !policy.can_stand_by() {
-                continue;
-            }
-            let variable = format!("policy{}", standby.policies.len());
-            let applies = applies_in_full(policy);
-            let fills = fills_among(&enforced, position, &format!("variables.{variable}"));
-
-            let mut own_bytes = applies.len();
-            let mut new_fills = 0;
-            for (fill, test) in &fills {
-                own_bytes += test.len();
-                if !tests_by_fill.contains_key(fill) {
-                    // Its patch holds it once for each list of containers.
-                    own_bytes += 2 * fill.size();
-                    new_fills += 1;
-                }
-            }
-            if bytes + own_bytes > MAX_BYTES || tests_by_fill.len() + new_fills > MAX_FILLS {
-                continue;
-            }
-            bytes += own_bytes;
-            standby.policies.insert(policy.name().to_owned());
-            standby.variables.push((variable, applies));
-            for (fill, test) in fills {
-                tests_by_fill.entry(fill).or_default().push(test);
-            }
-        }
-        for (fill, tests) in tests_by_fill {
-            let (applies, patch) = (any_of(&tests), fill.expression());
-            standby
-                .mutations
-                .push(format!("variables.isOrdinary && {applies} ? ({patch}) : []"));
-        }
-        standby
+        Err(Obstacle::NeedsWebhook(cause))
     }
-}
-
-fn shared_variables() -> Vec<(String, String)> {
-    let is_small = has_small_containers(&[List::Env, List::Limits].into());
-    vec![
-        (
-            "namespaceLabels".into(),
-            "namespaceObject.metadata.?labels.orValue({})".into(),
-        ),
-        ("podLabels".into(), "object.metadata.?labels.orValue({})".into()),
-        (
-            "isOrdinary".into(),
-            format!(r#"{is_small} && !("{MIRROR_ANNOTATION}" in {ANNOTATIONS})"#),
-        ),
-    ]
-}
-
-/// A policy, and its fills by the name of their feature.
-struct Filling<'a> {
-    policy: &'a Policy,
-    fills: Vec<(&'static str, Fill)>,
-}
-
-impl<'a> Filling<'a> {
-    fn of(policy: &'a Policy) -> Self {
-        let mut fills = Vec::new();
-        for feature in &policy.parts.features {
-            let own = (feature.fills)(feature).unwrap_or_default();
-            fills.extend(own.into_iter().map(|fill| (feature.name, fill)));
-        }
-        Self { policy, fills }
-    }
-}
-
-/// One policy's fills, each with the test of whether to make it. The other policies have their usual say, whether or
-/// not they have a standby.
-fn fills_among(all: &[Filling<'_>], position: usize, applies: &str) -> Vec<(Fill, String)> {
-    let policy = all[position].policy;
-    let mut fills = Vec::new();
-    for (feature, own) in &all[position].fills {
-        let mut fill = own.clone();
-        for other in all {
-            for (_, theirs) in &other.fills {
-                if own.can_be_vetoed_by(theirs) && fill.size() <= MAX_BYTES && overlap(other.policy, policy) {
-                    fill.heed(theirs, &may_apply(other.policy));
-                }
-            }
-        }
-        let mut tests = vec![applies.to_owned()];
-        if *feature == DefaultScheduler::NAME {
-            // The first policy that applies chooses.
-            let earlier = all[..position].iter().map(|other| other.policy);
-            for rival in earlier.filter(|other| has_other_scheduler(other, policy) && overlap(other, policy)) {
-                tests.push(format!("!({})", may_apply(rival)));
-            }
-        }
-        fills.push((fill, all_of(&tests)));
-    }
-    fills
-}
-
-fn has_other_scheduler(other: &Policy, policy: &Policy) -> bool {
-    let both = other.scheduler().zip(policy.scheduler());
-    both.is_some_and(|(theirs, own)| theirs.name != own.name)
-}
-
-/// Whether a namespace can be under both.
-fn overlap(other: &Policy, policy: &Policy) -> bool {
-    let both = other.selectors().zip(policy.selectors());
-    both.is_some_and(|((theirs, _), (own, _))| theirs.intersection(own).is_some())
-}
-
-fn selects(policy: &Policy) -> String {
-    match policy.selectors() {
-        Some((namespaces, pods)) => all_of(&[passes(namespaces, NAMESPACE_LABELS), passes(pods, POD_LABELS)]),
-        None => "false".into(),
-    }
-}
-
-/// CEL has no clock, so an exemption counts whether or not it has expired.
-fn applies_in_full(policy: &Policy) -> String {
-    let mut exemptions = Vec::new();
-    for exemption in &policy.parts.exemptions {
-        exemptions.push(may_fit(exemption, NAMESPACE_LABELS, POD_LABELS));
-    }
-    format!("{} && !{}", selects(policy), any_of(&exemptions))
-}
-
-fn may_apply(policy: &Policy) -> String {
-    let mut exemptions = Vec::new();
-    for exemption in policy.lasting_exemptions() {
-        let mut tests = vec![passes(&exemption.namespaces, NAMESPACE_LABELS)];
-        tests.extend(exemption.requests);
-        exemptions.push(all_of(&tests));
-    }
-    format!("{} && !{}", selects(policy), any_of(&exemptions))
 }

@@ -3,6 +3,7 @@
 use podusher_api::WorkloadAction;
 
 use super::Policy;
+use crate::review::needs::Call;
 
 const ALL: &str = "*";
 
@@ -56,7 +57,7 @@ impl Policy {
 
     /// What it does about a workload of one kind.
     pub(crate) fn workload_action(&self, group: &str, resource: &str) -> WorkloadAction {
-        if self.needs.workloads && self.lists_workload(group, resource) {
+        if self.needs.has(Call::WORKLOAD) && self.lists_workload(group, resource) {
             self.workloads.action
         } else {
             WorkloadAction::Ignore

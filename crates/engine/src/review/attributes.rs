@@ -4,12 +4,13 @@ use std::{borrow::Cow, cell::OnceCell};
 
 use serde_json::Value;
 
+use super::difference::Difference;
 use crate::{
     model::{
         facts::{Facts, Lookup, LookupError, Missing},
         json::text,
         objects::Namespace,
-        request::{Operation, Request},
+        review::{Change, Request, Review},
     },
     subject::pod::PodView,
 };
@@ -21,9 +22,7 @@ pub(crate) struct Attributes<'a> {
     /// Has only its name if it is absent, or could not be read.
     pub(crate) namespace: Cow<'a, Namespace>,
     pub(crate) namespace_error: Option<LookupError>,
-    /// For an update of no image and no reviewed annotation: the annotations that it does change. Only a sharing scheme
-    /// that writes one of those sees it, and a rule that asks for every update.
-    pub(crate) routine_update: Option<Vec<&'a str>>,
+    pub(crate) difference: Difference<'a>,
     /// The scheduler that the Pod named when it was sent, before any change of this pass.
     pub(crate) sent_scheduler: String,
     pod_name: String,
@@ -33,7 +32,9 @@ pub(crate) struct Attributes<'a> {
 }
 
 impl<'a> Attributes<'a> {
-    pub(crate) fn new(request: Request<'a>, pod: PodView<'_>, facts: &'a Facts) -> Result<Self, Missing> {
+    /// `pod` is the review's, which a mutation has taken out of it.
+    pub(crate) fn new(review: &'a Review<'_>, pod: PodView<'_>) -> Result<Self, Missing> {
+        let (request, facts) = (review.request(), &*review.facts);
         let mut missing = Missing::default();
         let only_its_name = || Cow::Owned(Namespace::named(request.namespace));
         let (namespace, namespace_error) = match facts.namespace(request.namespace, &mut missing) {
@@ -47,7 +48,7 @@ impl<'a> Attributes<'a> {
             facts,
             namespace,
             namespace_error,
-            routine_update: None,
+            difference: Difference::default(),
             sent_scheduler: text(&pod.spec()["schedulerName"]).to_owned(),
             pod_name: text(&pod.metadata()["name"]).to_owned(),
             request_json: OnceCell::new(),
@@ -61,14 +62,14 @@ impl<'a> Attributes<'a> {
     where
         'a: 'p,
     {
-        match self.request.operation {
-            Operation::Debug(stored) => PodView::new(stored),
-            Operation::Create | Operation::Update(_) | Operation::Resize(_) => pod,
+        match self.request.change {
+            Change::Debug(stored) => PodView::new(stored),
+            Change::Create | Change::Update(_) | Change::Resize(_) => pod,
         }
     }
 
     pub(crate) fn old_object(&self) -> &Value {
-        self.request.operation.stored().unwrap_or(&Value::Null)
+        self.request.change.stored().unwrap_or(&Value::Null)
     }
 
     pub(crate) fn request_json(&self) -> &Value {

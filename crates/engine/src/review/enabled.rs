@@ -2,21 +2,30 @@
 
 use std::{any::Any, fmt::Debug};
 
-use super::{fill::Fill, needs::Needs, settled::Settled};
+use super::{
+    fill::{Fill, NeedsWebhook},
+    needs::Needs,
+    settled::Settled,
+};
+use crate::subject::Subject;
 
-pub(crate) trait Settings: Any + Debug + Send + Sync {}
-impl<T: Any + Debug + Send + Sync> Settings for T {}
+/// What can be asked of any feature's settings. The trait `Feature` documents each method.
+pub(crate) trait Settings: Any + Debug + Send + Sync {
+    fn settled(&self) -> Option<Settled>;
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook>;
+    fn imitate_webhooks(&self, subject: &mut Subject<'_>) -> Vec<&'static str>;
+}
 
 #[derive(Debug)]
 pub(crate) struct Enabled {
-    /// Its key under `spec.features`.
+    /// The key under `spec.features` by which the policy turned it on.
     pub(crate) name: &'static str,
+    /// The feature's own name. It differs if the policy uses another spelling.
+    pub(crate) feature: &'static str,
+    pub(crate) checks: &'static [&'static str],
     pub(crate) needs: Needs,
     pub(crate) pattern_bytes: usize,
     pub(crate) settings: Box<dyn Settings>,
-    /// These two are long texts that few need, so they are written on demand.
-    pub(crate) settled: fn(&Self) -> Option<Settled>,
-    pub(crate) fills: fn(&Self) -> Option<Vec<Fill>>,
 }
 
 impl Enabled {

@@ -5,6 +5,7 @@
 //! whose setting decided.
 
 pub(crate) mod attributes;
+pub(crate) mod difference;
 pub(crate) mod enabled;
 pub(crate) mod fill;
 pub(crate) mod needs;

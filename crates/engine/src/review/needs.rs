@@ -1,36 +1,96 @@
-//! When the API server must call, for a feature or a whole policy to take effect.
+//! When the API server must call, for a feature, a rule or a whole policy to take effect.
+//!
+//! A [`Call`] is one phase of one operation on one kind of subject. Nearly every update of a Pod concerns no policy, so a
+//! call for those comes with [`Watch`]es, which say what must have changed. The operator derives its webhook entries from
+//! these, and the engine holds each policy to its own, so that one policy's call never brings in another.
 
 use std::collections::BTreeSet;
 
-use crate::{model::key_pattern::KeyPattern, subject::pod::PodView};
+use crate::{
+    model::{key_pattern::KeyPattern, review::Operation},
+    subject::pod::PodView,
+};
+
+/// What a call is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SubjectKind {
+    /// A Pod.
+    Pod,
+    /// An object that holds templates of Pods.
+    Workload,
+}
+
+/// Which webhook is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// The mutating one, before other products' webhooks.
+    Early,
+    /// The mutating one.
+    Mutate,
+    /// The validating one.
+    Validate,
+}
+
+/// One kind of request to one webhook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "their types say it")]
+pub struct Call {
+    pub subject: SubjectKind,
+    pub operation: Operation,
+    pub phase: Phase,
+}
+
+impl Call {
+    /// For what can refuse or overrule a Pod, which a workload's author should hear of. A new template counts as created.
+    pub const WORKLOAD: Self = Self {
+        subject: SubjectKind::Workload,
+        operation: Operation::Create,
+        phase: Phase::Validate,
+    };
+
+    /// A call about a Pod.
+    pub const fn pod(operation: Operation, phase: Phase) -> Self {
+        Self {
+            subject: SubjectKind::Pod,
+            operation,
+            phase,
+        }
+    }
+}
+
+/// Whose changes are reviewed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Author {
+    /// Everyone's.
+    Anyone,
+    /// All but those of the cluster's own controllers.
+    Tenant,
+}
+
+/// What an update must change to be reviewed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Watched {
+    /// An image, or an annotation by which a Pod asks for a device or a network.
+    Guarded,
+    /// An annotation in which a sharing scheme keeps its allocations. Only features see these updates.
+    Annotation(KeyPattern),
+    /// Anything at all.
+    Everything,
+}
+
+/// One kind of update that is reviewed.
+pub type Watch = (Author, Watched);
 
 /// When the API server must call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[expect(
-    clippy::struct_excessive_bools,
-    reason = "each call is needed or not, apart from the others"
-)]
 pub struct Needs {
-    /// The mutating webhook, for new Pods, before other products' webhooks.
-    pub early: bool,
-    /// The mutating webhook, for new Pods and new ephemeral containers.
-    pub mutation: bool,
-    /// The validating webhook, for the same.
-    pub validation: bool,
-    /// The validating webhook, for updates of an image or of a [reviewed annotation](crate::reviewed_annotations).
-    pub updates: bool,
-    /// The validating webhook, for every update.
-    pub every_update: bool,
-    /// The validating webhook, for changes to a running Pod's resources.
-    pub resizes: bool,
-    /// Whether it can refuse or overrule a Pod, which a workload's author should hear of.
-    pub workloads: bool,
-    /// Updates of these are reviewed too, but only by the features: it is a scheduler that must make them.
-    pub allocation_annotations: BTreeSet<KeyPattern>,
-    /// Updates of these are reviewed unless one of the cluster's controllers makes them.
-    pub tenant_annotations: BTreeSet<KeyPattern>,
-    /// If set, a call is needed only for the creation of a Pod that has one of these. Updates are not narrowed.
+    calls: BTreeSet<Call>,
+    /// Which updates of a Pod need their call.
+    pub watches: BTreeSet<Watch>,
+    /// If set, the creation of a Pod needs its calls only if the Pod has one of these.
     pub only_pods_with: Option<Marks>,
+    /// The annotations of networks that are read, which makes a watch of those worth while.
+    pub network_annotations: BTreeSet<String>,
 }
 
 /// What marks a Pod as one that a feature acts on.
@@ -43,62 +103,84 @@ pub struct Marks {
 }
 
 impl Needs {
-    /// For what changes a new Pod, and is not checked afterwards.
-    pub(crate) fn mutation() -> Self {
-        Self {
-            mutation: true,
-            ..Self::default()
-        }
-    }
-
-    /// For what must hold of the final Pod, and after an update.
-    pub(crate) fn checks() -> Self {
-        Self {
-            validation: true,
-            updates: true,
-            workloads: true,
-            ..Self::default()
-        }
-    }
-
-    /// For what does both.
+    /// For what keeps something from a Pod: it changes new containers, and must hold of the final Pod and after an update.
     pub(crate) fn guard() -> Self {
-        Self::mutation().union(&Self::checks())
+        let mut needs = Self::default();
+        for operation in [Operation::Create, Operation::Debug] {
+            needs.add(Call::pod(operation, Phase::Mutate));
+            needs.add(Call::pod(operation, Phase::Validate));
+        }
+        needs.add(Call::WORKLOAD);
+        needs.watch(Author::Anyone, Watched::Guarded);
+        needs
+    }
+
+    pub(crate) fn add(&mut self, call: Call) {
+        self.calls.insert(call);
+    }
+
+    pub(crate) fn watch(&mut self, author: Author, watched: Watched) {
+        self.add(Call::pod(Operation::Update, Phase::Validate));
+        self.watches.insert((author, watched));
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(Call) -> bool) {
+        self.calls.retain(|call| keep(*call));
+    }
+
+    /// Has the final Pod checked wherever it would be changed.
+    pub(crate) fn validate_what_it_mutates(&mut self) {
+        for call in self.calls.clone() {
+            if call.phase == Phase::Mutate {
+                self.add(Call {
+                    phase: Phase::Validate,
+                    ..call
+                });
+            }
+        }
+    }
+
+    /// Whether this call is needed.
+    pub fn has(&self, call: Call) -> bool {
+        self.calls.contains(&call)
+    }
+
+    /// Whether a webhook is needed for new Pods, or for new ephemeral containers.
+    pub fn has_phase(&self, phase: Phase) -> bool {
+        self.has(Call::pod(Operation::Create, phase)) || self.has(Call::pod(Operation::Debug, phase))
+    }
+
+    /// Whether it changes Pods.
+    pub fn mutates(&self) -> bool {
+        self.has_phase(Phase::Mutate)
     }
 
     /// Whether no call is ever needed.
     pub fn is_empty(&self) -> bool {
-        !(self.mutation || self.validation || self.updates || self.every_update || self.resizes)
+        self.calls.is_empty()
     }
 
-    /// What serves both.
-    pub(crate) fn union(self, other: &Self) -> Self {
+    pub(crate) fn admits_marks_of(&self, pod: PodView<'_>) -> bool {
+        self.only_pods_with.as_ref().is_none_or(|marks| marks.are_on(pod))
+    }
+
+    /// Adds what `other` needs.
+    pub(crate) fn extend(&mut self, other: &Self) {
         if self.is_empty() {
-            return other.clone();
+            self.only_pods_with.clone_from(&other.only_pods_with);
+        } else if !other.is_empty() {
+            let both = self.only_pods_with.take().zip(other.only_pods_with.as_ref());
+            self.only_pods_with = both.map(|(own, other)| own.union(other));
         }
-        if other.is_empty() {
-            return self;
-        }
-        Self {
-            early: self.early || other.early,
-            allocation_annotations: &self.allocation_annotations | &other.allocation_annotations,
-            tenant_annotations: &self.tenant_annotations | &other.tenant_annotations,
-            mutation: self.mutation || other.mutation,
-            validation: self.validation || other.validation,
-            updates: self.updates || other.updates,
-            every_update: self.every_update || other.every_update,
-            resizes: self.resizes || other.resizes,
-            workloads: self.workloads || other.workloads,
-            only_pods_with: match (self.only_pods_with, &other.only_pods_with) {
-                (Some(own), Some(other)) => Some(own.union(other)),
-                _ => None,
-            },
-        }
+        self.calls.extend(&other.calls);
+        self.watches.extend(other.watches.iter().cloned());
+        self.network_annotations
+            .extend(other.network_annotations.iter().cloned());
     }
 }
 
 impl Marks {
-    pub(crate) fn are_on(&self, pod: PodView<'_>) -> bool {
+    fn are_on(&self, pod: PodView<'_>) -> bool {
         self.annotations.iter().any(|key| pod.annotation(key).is_some())
             || self.labels.iter().any(|key| pod.has_true_label(key))
     }

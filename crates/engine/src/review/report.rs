@@ -4,7 +4,7 @@ use super::scope::Setting;
 use crate::{
     model::{
         facts::{LookupError, Missing},
-        finding::{Check, Effect, Finding, Limit, Text},
+        finding::{Check, CheckId, Effect, Finding, Limit, Text},
         names::MAX_LABEL,
         text::printable,
     },
@@ -22,8 +22,8 @@ pub(crate) struct Issue {
 }
 
 impl Issue {
-    /// `check` names what was checked, uniquely within the feature. It is never shown. With the container and what
-    /// the issue is [about](Self::about), it tells an update's new findings from those of the stored Pod.
+    /// `check` is among those that the feature lists. With the container and what the issue is [about](Self::about), it
+    /// tells an update's new findings from those of the stored Pod.
     pub(crate) fn in_pod(check: &'static str, problem: impl Into<Text>) -> Self {
         Self {
             check,
@@ -95,7 +95,7 @@ impl Report {
         self.edit(edit);
     }
 
-    /// The same, where one [edit](Self::edit) serves several findings.
+    /// Reports a change of what the author wrote, where one [edit](Self::edit) serves several findings.
     pub(crate) fn note_override<F>(&mut self, by: Setting<'_, F>, issue: Issue) {
         self.add(by, Effect::Override, issue);
     }
@@ -116,7 +116,7 @@ impl Report {
         let failure = by
             .policy
             .info()
-            .failure(by.feature.into(), Check::Lookup(error.key.clone()), error);
+            .failure(by.enabled.name.into(), Check::Lookup(error.key.clone()), error);
         if !self.findings.iter().any(|known| known.repeats(&failure)) {
             self.push(failure);
         }
@@ -129,10 +129,19 @@ impl Report {
     }
 
     fn add<F>(&mut self, by: Setting<'_, F>, effect: Effect, issue: Issue) {
+        debug_assert!(
+            by.enabled.checks.contains(&issue.check),
+            "{} is not listed",
+            issue.check
+        );
+        let check = Check::Feature(CheckId {
+            feature: by.enabled.feature,
+            name: issue.check,
+        });
         let finding = by
             .policy
             .info()
-            .finding(by.feature.into(), Check::Feature(issue.check), effect, issue.problem);
+            .finding(by.enabled.name.into(), check, effect, issue.problem);
         self.push(Finding {
             container: issue.container,
             remedy: issue.remedy,

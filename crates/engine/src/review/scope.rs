@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::Deref};
 
 use super::{attributes::Attributes, enabled::Enabled};
 use crate::{
-    model::{finding::PolicyInfo, request::Operation},
+    model::{finding::PolicyInfo, review::Change},
     schema::EPHEMERAL_CONTAINERS,
     subject::pod::{Container, PodView},
 };
@@ -35,14 +35,13 @@ pub(crate) struct Policies<'a> {
 /// One policy's settings for the feature `F`.
 pub(crate) struct Setting<'a, F> {
     pub(crate) values: &'a F,
-    /// As the policy spells it.
-    pub(super) feature: &'static str,
+    pub(super) enabled: &'a Enabled,
     pub(super) alias: Option<&'static str>,
     pub(super) policy: &'a dyn MatchedPolicy,
 }
 
 impl<F> Setting<'_, F> {
-    /// The same, for a part of the feature that an exemption can also name as `alias`.
+    /// These settings, for a part of the feature that an exemption can also name as `alias`.
     pub(crate) fn with_alias(self, alias: Option<&'static str>) -> Self {
         Self { alias, ..self }
     }
@@ -56,7 +55,7 @@ impl<F> Setting<'_, F> {
     }
 
     fn names(&self) -> impl Iterator<Item = &'static str> {
-        std::iter::once(self.feature).chain(self.alias)
+        std::iter::once(self.enabled.name).chain(self.alias)
     }
 }
 
@@ -110,7 +109,7 @@ impl<'a, F: 'static> Scope<'a, F> {
 
     /// The containers that the request can still change: under `kubectl debug` only the new ones, and else all.
     pub(crate) fn containers<'p>(&self, pod: PodView<'p>) -> Vec<Container<'p>> {
-        let Operation::Debug(stored) = self.attributes.request.operation else {
+        let Change::Debug(stored) = self.attributes.request.change else {
             return pod.containers().collect();
         };
         // By name, since the request may put them in another order.
@@ -143,7 +142,7 @@ impl<'a, F: 'static> Scope<'a, F> {
         &self.deciding
     }
 
-    /// The same, of the peers.
+    /// The settings of the enforcing policies, when a single policy is being judged beside them.
     pub(crate) fn peers(&self) -> &[Setting<'a, F>] {
         &self.peers
     }
@@ -157,7 +156,7 @@ fn settings_of<'a, F: 'static>(policies: &[&'a dyn MatchedPolicy]) -> Vec<Settin
             if let Some(values) = enabled.settings_of() {
                 settings.push(Setting {
                     values,
-                    feature: enabled.name,
+                    enabled,
                     alias: None,
                     policy,
                 });

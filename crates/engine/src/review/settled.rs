@@ -6,7 +6,7 @@
 //! The API server fails an expression that costs too much, and its time for a loop grows with the square of the
 //! length. So a Pod with long lists is never settled, and no clause does work that grows with a text of any length.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
@@ -20,11 +20,11 @@ pub(crate) const VOLUMES: &str = "object.spec.?volumes.orValue([])";
 /// The API server refuses Linux's settings in a Pod for Windows.
 pub(crate) const IS_NOT_WINDOWS: &str = r#"object.spec.?os.?name.orValue("") != "windows""#;
 
-const MAX_CONTAINERS: usize = 32;
+pub(crate) const MAX_CONTAINERS: usize = 32;
 /// For annotations, and for volumes.
-const MAX_PER_POD: usize = 256;
+pub(crate) const MAX_PER_POD: usize = 256;
 /// For the [`List`]s of all containers together.
-const MAX_WEIGHT: usize = 512;
+pub(crate) const MAX_WEIGHT: usize = 512;
 
 /// A list in the container `c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,14 +53,14 @@ impl List {
     }
 
     /// Limits are searched with regular expressions. This also keeps them fewer than the engine's own limit.
-    fn weight(self) -> usize {
+    pub(crate) fn weight(self) -> usize {
         if self == Self::Limits { 6 } else { 1 }
     }
 }
 
 /// What a clause must hold of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
+pub(crate) enum Part {
     Pod,
     /// Each key, as `k`.
     Annotation,
@@ -73,11 +73,11 @@ enum Part {
 /// One test that a settled Pod passes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Clause {
-    part: Part,
-    test: String,
-    /// The lists that it loops over.
-    lists: BTreeSet<List>,
-    /// The most that it can cost the API server.
+    pub(crate) part: Part,
+    pub(crate) test: String,
+    /// The lists that it loops over, and the most that one item of each can cost the API server.
+    pub(crate) loops: BTreeMap<List, usize>,
+    /// The most that the rest can cost.
     cost: usize,
 }
 
@@ -87,7 +87,7 @@ impl Clause {
             part,
             cost: times * cost_of(&test),
             test,
-            lists: BTreeSet::new(),
+            loops: BTreeMap::new(),
         }
     }
 
@@ -112,10 +112,16 @@ impl Clause {
         Self::each_container(format!("{}.all(x, {test})", list.cel())).with_loop(list, cost_of(test))
     }
 
+    /// Holds also for a Pod that passes `test`.
+    pub(crate) fn unless(mut self, test: &str) -> Self {
+        self.test = format!("{test} || ({})", self.test);
+        self.cost += MAX_CONTAINERS * cost_of(test);
+        self
+    }
+
     /// Declares that the test loops over a list, and what each item costs.
     pub(crate) fn with_loop(mut self, list: List, cost: usize) -> Self {
-        self.lists.insert(list);
-        self.cost += MAX_WEIGHT / list.weight() * cost;
+        *self.loops.entry(list).or_default() += cost;
         self
     }
 }
@@ -125,7 +131,17 @@ pub(crate) fn cost_of(test: &str) -> usize {
     const LOOP_STEP: usize = 5;
     /// The one search that is counted: it reads a key, which the API server has found valid.
     const ENDS_WITH: usize = MAX_QUALIFIED_NAME.div_ceil(10);
-    LOOP_STEP + test.len() / 3 + ENDS_WITH * test.matches(".endsWith(").count()
+    let mut cost = LOOP_STEP + ENDS_WITH * test.matches(".endsWith(").count();
+    let mut code_length = 0;
+    for (position, piece) in test.split('"').enumerate() {
+        if position % 2 == 0 {
+            code_length += piece.len();
+        } else {
+            // Comparing with a literal costs one for ten of its characters, and finding it in a list one more.
+            cost += 1 + piece.len().div_ceil(10);
+        }
+    }
+    cost + code_length / 3
 }
 
 /// Unlike `startsWith`, this costs the same however long the text is. `prefix` is ASCII, and not empty.
@@ -138,7 +154,7 @@ pub(crate) fn starts_with(text: &str, prefix: &str) -> String {
 }
 
 /// CEL that holds if `text` is one of `names`, or matches one of `patterns`.
-pub fn is_among(text: &str, names: &[&str], patterns: impl IntoIterator<Item = KeyPattern>) -> String {
+pub(crate) fn is_among(text: &str, names: &[&str], patterns: impl IntoIterator<Item = KeyPattern>) -> String {
     let mut names = names.to_vec();
     let mut tests = Vec::new();
     for pattern in patterns {
@@ -158,28 +174,9 @@ pub fn is_among(text: &str, names: &[&str], patterns: impl IntoIterator<Item = K
     format!("({})", tests.join(" || "))
 }
 
-/// Holds for a Pod that has few enough containers, with few enough items in `lists`, to loop over.
-pub(crate) fn has_small_containers(lists: &BTreeSet<List>) -> String {
-    let is_few = format!("size({CONTAINERS}) <= {MAX_CONTAINERS}");
-    let mut weights = Vec::new();
-    for list in lists {
-        weights.push(match list.weight() {
-            1 => format!("size({})", list.cel()),
-            weight => format!("{weight} * size({})", list.cel()),
-        });
-    }
-    if weights.is_empty() {
-        return is_few;
-    }
-    format!(
-        "{is_few} && {CONTAINERS}.map(c, {}).sum() <= {MAX_WEIGHT}",
-        weights.join(" + ")
-    )
-}
-
 /// Describes new Pods in which some policies find nothing. The default holds for every Pod of an ordinary size.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Settled(BTreeSet<Clause>);
+pub struct Settled(pub(crate) BTreeSet<Clause>);
 
 impl Settled {
     /// The API server allows an expression a million. The rest is for the tests of size.
@@ -202,7 +199,13 @@ impl Settled {
 
     /// The most that its expression can cost the API server.
     pub fn cost(&self) -> usize {
-        self.0.iter().map(|clause| clause.cost).sum()
+        let mut by_list = BTreeMap::<List, usize>::new();
+        for (list, cost) in self.0.iter().flat_map(|clause| &clause.loops) {
+            *by_list.entry(*list).or_default() += MAX_WEIGHT.div_ceil(list.weight()) * cost;
+        }
+        // The lists share one allowance, and the worst Pod spends it all on the dearest.
+        let loops = by_list.into_values().max().unwrap_or_default();
+        loops + self.0.iter().map(|clause| clause.cost).sum::<usize>()
     }
 
     /// About how long its expression is.
@@ -210,30 +213,13 @@ impl Settled {
         self.0.iter().map(|clause| clause.test.len()).sum()
     }
 
-    /// Holds if `object` is such a Pod. Each test of size comes before the loop that it bounds.
-    pub fn expression(&self) -> String {
-        let lists = self.0.iter().flat_map(|clause| &clause.lists).copied().collect();
-        let mut tests = vec![has_small_containers(&lists)];
-        tests.extend(self.tests_of(Part::Pod));
-        for (part, all, one) in [(Part::Annotation, ANNOTATIONS, "k"), (Part::Volume, VOLUMES, "v")] {
-            if let Some(test) = self.tests_of(part) {
-                tests.push(format!("size({all}) <= {MAX_PER_POD} && {all}.all({one}, {test})"));
-            }
-        }
-        if let Some(test) = self.tests_of(Part::Container) {
-            tests.push(format!("{CONTAINERS}.all(c, {test})"));
-        }
-        tests.join(" && ")
-    }
-
-    fn tests_of(&self, part: Part) -> Option<String> {
-        let clauses = self.0.iter().filter(|clause| clause.part == part);
-        let tests: Vec<_> = clauses.map(|clause| format!("({})", clause.test)).collect();
-        if tests.is_empty() {
-            None
-        } else {
-            Some(tests.join(" && "))
-        }
+    /// For each of its clauses, that clause's test, and what is required without it.
+    pub fn with_each_clause_dropped(&self) -> Vec<(&str, Self)> {
+        let without = |clause| Self(self.0.iter().filter(|other| *other != clause).cloned().collect());
+        self.0
+            .iter()
+            .map(|clause| (clause.test.as_str(), without(clause)))
+            .collect()
     }
 }
 

@@ -10,12 +10,13 @@ use super::{
     conditions::{Condition, Conditions},
 };
 use crate::{
-    cel::{Budget, Checker, Constants, Mistake, PatternSizes, Program, Purpose, Steps},
+    cel::{Budget, Checker, Constants, Mistake, ObjectReader, PatternSizes, Program, Purpose, Steps},
     model::{
         problem::{Problem, Problems},
-        request::Operation,
         text::{printable, quoted},
     },
+    review::needs::Needs,
+    schema,
 };
 
 /// Bounds the time that compiling one policy takes.
@@ -31,8 +32,9 @@ pub(crate) struct Totals {
     pub(crate) program_bytes: usize,
     pub(crate) patterns: PatternSizes,
     pub(crate) reads_namespace: bool,
-    pub(crate) reads_params: bool,
-    pub(crate) newer_functions: BTreeSet<&'static str>,
+    /// Whether any can reach a Pod's `managedFields`, which take as long to parse as all the rest.
+    pub(crate) reads_managed_fields: bool,
+    pub(crate) functions: BTreeSet<&'static str>,
     pub(crate) type_errors: Vec<Problem>,
     pub(crate) type_warnings: Vec<Problem>,
 }
@@ -64,14 +66,24 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    fn constants(&self) -> Constants<'a> {
+        Constants {
+            params: self.params,
+            object: schema::POD,
+            request: schema::REQUEST,
+            namespace: schema::NAMESPACE,
+        }
+    }
+
     pub(crate) fn policy_conditions(&mut self, sources: &[api::NamedExpression]) -> Conditions {
-        let constants = Constants { params: self.params };
+        let constants = self.constants();
         let budget = Budget::new(self.steps);
         let known = self.problems.count();
         let conditions = self.conditions(sources, "spec.match", &[]);
         if self.problems.count() == known {
             let mut checker = Checker::new(&[], &constants, &budget);
             self.check_conditions(&mut checker, &conditions, sources, "spec.match");
+            self.note_reads(&[], conditions.programs());
         }
         conditions
     }
@@ -101,6 +113,7 @@ impl<'a> Compiler<'a> {
         let names: Vec<_> = source.variables.iter().map(|variable| variable.name.as_str()).collect();
         let mut rule = Rule {
             name: source.name.clone(),
+            needs: Needs::default(),
             operations: source.operations.clone(),
             conditions: self.conditions(&source.match_conditions, path, &names),
             variables: Vec::new(),
@@ -120,12 +133,14 @@ impl<'a> Compiler<'a> {
             rule.validations
                 .extend(self.validation(validation, &format!("{path}.validations[{index}]"), &names));
         }
-        if rule.mutates() && !rule.mutates_on(Operation::Create) && !rule.mutates_on(Operation::Debug(&Value::Null)) {
+        rule.needs = rule.work_out_needs();
+        if rule.mutates() && !rule.needs.mutates() {
             let message = "its mutations never run, as it has neither Create nor Debug";
             self.problems.warn(&format!("{path}.operations"), message);
         }
         if self.problems.count() == known {
             self.check_rule(&rule, source, path);
+            self.note_reads(&rule.variables, rule.programs());
         }
         rule
     }
@@ -175,8 +190,7 @@ impl<'a> Compiler<'a> {
         match Program::compile(source, variables, &mut self.totals.patterns) {
             Ok(program) => {
                 self.totals.reads_namespace |= program.reads_namespace;
-                self.totals.reads_params |= program.reads_params;
-                self.totals.newer_functions.extend(&program.newer_functions);
+                self.totals.functions.extend(&program.functions);
                 self.totals.program_bytes += program.bytes;
                 Some(program)
             }
@@ -187,9 +201,18 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    fn note_reads<'p>(&mut self, variables: &[Program], programs: impl Iterator<Item = &'p Program>) {
+        let mut reader = ObjectReader::new(schema::POD, variables, self.params);
+        for program in programs {
+            let fields = reader.fields(program);
+            self.totals.reads_managed_fields |=
+                fields.iter().any(|field| field.reaches(&["metadata", "managedFields"]));
+        }
+    }
+
     /// Every part of the rule must have compiled, so that it lines up with its source.
     fn check_rule(&mut self, rule: &Rule, source: &api::Rule, path: &str) {
-        let constants = Constants { params: self.params };
+        let constants = self.constants();
         let budget = Budget::new(self.steps);
         let mut checker = Checker::new(&rule.variables, &constants, &budget);
         self.check_conditions(&mut checker, &rule.conditions, &source.match_conditions, path);

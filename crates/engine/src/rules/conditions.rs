@@ -26,6 +26,10 @@ impl Conditions {
         self.0.is_empty()
     }
 
+    pub(super) fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.0.iter().map(|condition| &condition.test)
+    }
+
     pub(crate) fn reads_requester(&self) -> bool {
         self.0.iter().any(|condition| condition.test.reads_requester)
     }

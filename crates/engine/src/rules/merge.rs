@@ -7,7 +7,10 @@ use std::collections::{BTreeMap, VecDeque};
 use serde_json::{Value, json};
 
 use super::error::Error;
-use crate::{cel::Budget, schema::Schema};
+use crate::{
+    cel::Budget,
+    schema::{POD, Schema},
+};
 
 const STEPS_PER_ITEM: usize = 4;
 
@@ -15,7 +18,7 @@ pub(super) fn merge_into_pod(pod: &mut Value, patch: Value, budget: &Budget<'_>)
     if !patch.is_object() {
         return Err(Error::NotAnObject);
     }
-    merge(pod, patch, "", Schema::POD, budget)
+    merge(pod, patch, "", POD, budget)
 }
 
 /// `field` is the name of the target, for an error.

@@ -23,11 +23,11 @@ use crate::{
     cel::{Budget, Context, DeviceCounter, Globals, Program, Steps},
     model::{
         finding::{Check, Effect, Finding, PolicyInfo},
-        request::Operation,
+        review::Change,
         size,
         text::{printable, quoted},
     },
-    review::attributes::Attributes,
+    review::{attributes::Attributes, needs::Needs},
     schema,
     subject::{Subject, defaults},
 };
@@ -41,6 +41,7 @@ const MAX_MESSAGE: usize = 1024;
 #[derive(Debug)]
 pub(crate) struct Rule {
     pub(crate) name: String,
+    pub(crate) needs: Needs,
     operations: Option<Vec<RuleOperation>>,
     conditions: Conditions,
     variables: Vec<Program>,
@@ -91,6 +92,17 @@ impl Rule {
         !self.mutations.is_empty()
     }
 
+    /// All but its variables.
+    fn programs(&self) -> impl Iterator<Item = &Program> {
+        let patches = self.mutations.iter().map(|mutation| &mutation.patch);
+        let tests = self.validations.iter().map(|validation| &validation.test);
+        let messages = self
+            .validations
+            .iter()
+            .filter_map(|validation| validation.message_expression.as_ref());
+        self.conditions.programs().chain(patches).chain(tests).chain(messages)
+    }
+
     /// Whether what it decides can depend on who asks.
     pub(crate) fn reads_requester(&self) -> bool {
         let patches = self.mutations.iter().map(|mutation| &mutation.patch);
@@ -113,8 +125,8 @@ impl Rule {
     fn try_to_mutate(&self, subject: &mut Subject<'_>, environment: Environment<'_>) -> Result<Option<String>, Error> {
         let budget = Budget::new(environment.steps);
         let pod = subject.pod().json();
-        let run = |pod: &Value| match environment.attributes.request.operation {
-            Operation::Debug(stored) => {
+        let run = |pod: &Value| match environment.attributes.request.change {
+            Change::Debug(stored) => {
                 debug::change_new_containers(pod, stored, &budget, |pod| self.mutate_once(pod, environment, &budget))
             }
             _ => self.mutate_once(pod, environment, &budget),

@@ -4,45 +4,59 @@ use podusher_api::RuleOperation;
 
 use super::Rule;
 use crate::{
-    model::request::Operation,
-    review::{attributes::Attributes, needs::Needs},
+    model::review::Operation,
+    review::{
+        attributes::Attributes,
+        needs::{Author, Call, Needs, Phase, Watched},
+    },
 };
 
 impl Rule {
-    pub(crate) fn mutates_on(&self, operation: Operation<'_>) -> bool {
+    pub(crate) fn mutates_on(&self, operation: Operation) -> bool {
         let is_asked = match operation {
             Operation::Create => self.operations.is_none() || self.lists(RuleOperation::Create),
-            Operation::Debug(_) => self.lists(RuleOperation::Debug),
-            Operation::Update(_) | Operation::Resize(_) => false,
+            Operation::Debug => self.lists(RuleOperation::Debug),
+            // The spec is immutable by now, so a patch would leave the Pod stuck on its finalizers.
+            Operation::Update | Operation::Resize => false,
         };
         self.mutates() && is_asked
     }
 
     pub(crate) fn validates_on(&self, attributes: &Attributes<'_>) -> bool {
-        let (listed_as, is_seen_by_default) = match attributes.request.operation {
-            Operation::Create => (RuleOperation::Create, true),
-            Operation::Debug(_) => (RuleOperation::Debug, true),
-            Operation::Update(_) => (RuleOperation::Update, attributes.routine_update.is_none()),
-            Operation::Resize(_) => (RuleOperation::Resize, false),
-        };
-        let is_asked = self.lists(listed_as) || (self.operations.is_none() && is_seen_by_default);
-        !self.validations.is_empty() && is_asked
+        match attributes.request.change.operation() {
+            Operation::Update => attributes.difference.concerns(&self.needs),
+            operation => self.needs.has(Call::pod(operation, Phase::Validate)),
+        }
     }
 
-    pub(crate) fn needs(&self) -> Needs {
-        let has_default_operations = self.operations.is_none();
-        let sees_new_pods = has_default_operations || self.lists(RuleOperation::Create);
-        let sees_new_containers = sees_new_pods || self.lists(RuleOperation::Debug);
-        let validates = !self.validations.is_empty();
-        Needs {
-            mutation: self.mutates() && sees_new_containers,
-            validation: validates && sees_new_containers,
-            workloads: validates && sees_new_pods,
-            updates: validates && has_default_operations,
-            every_update: validates && self.lists(RuleOperation::Update),
-            resizes: validates && self.lists(RuleOperation::Resize),
-            ..Needs::default()
+    pub(super) fn work_out_needs(&self) -> Needs {
+        let mut needs = Needs::default();
+        for operation in [Operation::Create, Operation::Debug] {
+            if self.mutates_on(operation) {
+                needs.add(Call::pod(operation, Phase::Mutate));
+            }
         }
+        if self.validations.is_empty() {
+            return needs;
+        }
+        let has_default_operations = self.operations.is_none();
+        if has_default_operations || self.lists(RuleOperation::Create) {
+            needs.add(Call::pod(Operation::Create, Phase::Validate));
+            needs.add(Call::WORKLOAD);
+        }
+        if has_default_operations || self.lists(RuleOperation::Debug) {
+            needs.add(Call::pod(Operation::Debug, Phase::Validate));
+        }
+        if has_default_operations {
+            needs.watch(Author::Anyone, Watched::Guarded);
+        }
+        if self.lists(RuleOperation::Update) {
+            needs.watch(Author::Anyone, Watched::Everything);
+        }
+        if self.lists(RuleOperation::Resize) {
+            needs.add(Call::pod(Operation::Resize, Phase::Validate));
+        }
+        needs
     }
 
     fn lists(&self, operation: RuleOperation) -> bool {

@@ -12,7 +12,7 @@ use crate::{
         quantity::Quantity,
         text::{quoted, suggestion},
     },
-    schema::{Schema, Type},
+    schema::{POD, Schema, Type},
     subject::pod::{Container, PodView},
 };
 
@@ -53,7 +53,7 @@ impl Fault<'_> {
     fn describe(&self) -> String {
         match *self {
             Self::UnknownField { object, field } => {
-                let meant = suggestion(Schema::of_type(object).nearest_field(field));
+                let meant = suggestion(POD.of_type(object).nearest_field(field));
                 format!("{}, a field that {object} lacks{meant}", quoted(field))
             }
             Self::Key { map, key } => format!("the invalid key {} in {map}", quoted(key)),
@@ -78,7 +78,7 @@ impl Fault<'_> {
 fn faults(json: &Value) -> BTreeSet<Fault<'_>> {
     let pod = PodView::new(json);
     let mut found = BTreeSet::new();
-    find_unknown_fields(json, Schema::POD, &mut found);
+    find_unknown_fields(json, POD, &mut found);
     find_in_metadata(pod, &mut found);
     find_in_labels("nodeSelector", &pod.spec()["nodeSelector"], &mut found);
     for of in REFERENCES {

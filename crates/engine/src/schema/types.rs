@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Schema, Type};
+use super::{POD, Schema, Type};
 use crate::model::{json, quantity::Quantity};
 
 /// A value that its place cannot hold.
@@ -33,7 +33,7 @@ pub(crate) fn check_types(pod: &Value) -> Result<(), TypeError> {
             });
         }
     }
-    check(pod, Schema::POD)
+    check(pod, POD)
 }
 
 fn check(value: &Value, schema: Schema) -> Result<(), TypeError> {

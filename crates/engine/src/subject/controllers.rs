@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     model::{
         json::{fill, insert, items, items_mut, push, text},
-        request::User,
+        user::User,
     },
     schema::AUTHORED_CONTAINERS,
 };

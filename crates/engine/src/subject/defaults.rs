@@ -12,7 +12,7 @@ use crate::{
         json::{entries, fill, items, items_mut, text},
         quantity::{Quantity, canonical_quantity},
     },
-    schema::{AUTHORED_CONTAINERS, INIT_CONTAINERS, Schema, Type},
+    schema::{AUTHORED_CONTAINERS, INIT_CONTAINERS, POD, Schema, Type},
 };
 
 /// A kubelet sets this on the Pod that it makes for a static one.
@@ -20,15 +20,15 @@ pub(crate) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 /// Reads a Pod as the API server does: when it arrives, and again after each webhook.
 pub(crate) fn fill_api_defaults(pod: &mut Value) {
-    decode(pod, Schema::POD);
-    fill_recursively(pod, Schema::POD);
+    decode(pod, POD);
+    fill_recursively(pod, POD);
 }
 
 /// Gives defaults to the containers that are new or changed since `before`.
 pub(crate) fn fill_changed_containers(pod: &mut Value, before: &Value) {
     let Some(spec) = pod.get_mut("spec") else { return };
     for list in AUTHORED_CONTAINERS {
-        let schema = Schema::POD.field("spec").field(list).item();
+        let schema = POD.field("spec").field(list).item();
         let mut known = BTreeMap::new();
         for container in items(&before["spec"][list]) {
             known.insert(text(&container["name"]), container);

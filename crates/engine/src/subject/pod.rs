@@ -141,6 +141,11 @@ impl<'a> Container<'a> {
         self.pod
     }
 
+    /// The same container, as if it stood in another Pod.
+    pub(crate) fn in_pod(self, pod: PodView<'a>) -> Self {
+        Self { pod, ..self }
+    }
+
     pub(crate) fn name(self) -> &'a str {
         text(&self.json["name"])
     }

@@ -3,7 +3,10 @@
 //! They are found by shape: an object with a list `containers` is a Pod's spec, and the `metadata` beside it is that
 //! Pod's. So a kind that nobody here has heard of is read as well as a Deployment.
 
-use std::fmt::Write;
+use std::{
+    fmt::Write,
+    hash::{Hash, Hasher},
+};
 
 use serde_json::{Map, Value, json};
 
@@ -15,11 +18,11 @@ use super::{
 use crate::{
     model::{
         json::{entries, items, text},
-        request::User,
         size,
         text::printable,
+        user::User,
     },
-    schema::{ALL_CONTAINERS, CONTAINERS, Flaws, Schema},
+    schema::{ALL_CONTAINERS, CONTAINERS, Flaws, POD},
 };
 
 const MAX_DEPTH: usize = 32;
@@ -62,11 +65,6 @@ impl<'a> Templates<'a> {
     /// For one of Kubernetes' own workloads, the path at which it must have a Pod's spec.
     pub fn required_path(object: &Value) -> Option<&'static str> {
         Controller::of(object).spec_path()
-    }
-
-    /// Whether one of them would make the same Pod, wherever it stands.
-    pub fn has_same_as(&self, template: &Template<'_>) -> bool {
-        self.found.iter().any(|own| own.is_same_as(template))
     }
 
     fn search(&mut self, value: &'a Value, mut workload: &'a Value, path: &mut String, depth: usize) {
@@ -182,14 +180,10 @@ impl Template<'_> {
         let mut flaws = Flaws::default();
         // That of the object itself is not the template's to check.
         if let Some(parent) = self.parent_path() {
-            flaws.find(
-                self.metadata,
-                Schema::POD.field("metadata"),
-                &format!("{parent}.metadata"),
-            );
+            flaws.find(self.metadata, POD.field("metadata"), &format!("{parent}.metadata"));
         }
         for (key, value) in self.spec_fields() {
-            flaws.find_in_field(key, value, Schema::POD.field("spec"), &self.spec_path);
+            flaws.find_in_field(key, value, POD.field("spec"), &self.spec_path);
         }
         flaws
     }
@@ -219,12 +213,17 @@ impl Template<'_> {
     fn spec_fields(&self) -> impl Iterator<Item = (&str, &Value)> {
         let is_knative = text(&self.workload["apiVersion"]).starts_with("serving.knative.dev/");
         let is_mixed = self.controller == Controller::Custom && (is_knative || self.parent_path().is_none());
-        let schema = Schema::POD.field("spec");
+        let schema = POD.field("spec");
         entries(self.spec).filter(move |(key, _)| !is_mixed || schema.field(key).is_known_field())
     }
+}
 
-    fn is_same_as(&self, other: &Template<'_>) -> bool {
-        let is_same_field = |field: &&str| self.metadata[field] == other.metadata[field];
-        ["labels", "annotations"].iter().all(is_same_field) && self.spec_fields().eq(other.spec_fields())
+/// Templates that would make the same Pod hash alike, wherever they stand.
+impl Hash for Template<'_> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.metadata["labels"], &self.metadata["annotations"]).hash(hasher);
+        for field in self.spec_fields() {
+            field.hash(hasher);
+        }
     }
 }

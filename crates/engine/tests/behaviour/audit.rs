@@ -3,7 +3,7 @@
 use podusher_engine::evaluate::{Verdict, as_authored, examine};
 use serde_json::{Value, json};
 
-use crate::support::{attempt_with_facts, creation, snapshot};
+use crate::support::{about, attempt_with_facts, creation, snapshot};
 
 fn yaml(text: &str) -> Value {
     podusher_yaml::parse(text).unwrap().remove(0)
@@ -48,7 +48,9 @@ fn a_validation_that_another_policy_would_satisfy_is_no_denial() {
     for (mode, expected) in [("Enforce", Verdict::Changed), ("Warn", Verdict::Denied)] {
         let fills = json!({"mode": mode, "features": {"securityContext": {}}});
         let snapshot = snapshot([(&"checks".into(), &checks), (&"fills".into(), &fills)]);
-        let examined = attempt_with_facts(&[], |facts| examine(&snapshot, creation("ns", None), &pod, facts));
+        let examined = attempt_with_facts(&[], |facts| {
+            examine(&snapshot, &about(&creation("ns", None), &pod, facts))
+        });
         assert_eq!(examined.unwrap()[0].verdict(), Some(expected), "{mode}");
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     case::{self, Case, Outcome},
-    support::{creation, every_feature, mutate, snapshot, validate},
+    support::{changing, creation, every_feature, mutate, snapshot, validate},
 };
 
 fn root() -> PathBuf {
@@ -21,14 +21,13 @@ fn admit(case: &Case) -> Outcome {
         groups: case.groups.clone(),
         ..User::default()
     };
-    let operation = match (&case.debug, &case.update) {
-        (Some(_), _) => Operation::Debug(&case.pod),
-        (None, Some(_)) if case.resize => Operation::Resize(&case.pod),
-        (None, Some(_)) => Operation::Update(&case.pod),
-        (None, None) => Operation::Create,
+    let request = creation(&case.namespace, Some(&user));
+    let request = &match (&case.debug, &case.update) {
+        (Some(_), _) => changing(request, Operation::Debug, &case.pod),
+        (None, Some(_)) if case.resize => changing(request, Operation::Resize, &case.pod),
+        (None, Some(_)) => changing(request, Operation::Update, &case.pod),
+        (None, None) => request,
     };
-    let mut request = creation(&case.namespace, Some(&user));
-    request.operation = operation;
     let mut objects = case.objects.clone();
     objects.push(json!({"kind": "Namespace", "metadata": {"name": case.namespace, "labels": case.namespace_labels}}));
 

@@ -7,7 +7,7 @@ use podusher_engine::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{creation, snapshot};
+use crate::support::{about, creation, snapshot};
 
 #[test]
 fn a_problem_names_its_field() {
@@ -91,15 +91,11 @@ fn answer(attempt: Attempt<Decision>) -> Option<Decision> {
 }
 
 fn decide(spec: &Value, namespace: &str, facts: &Facts) -> Option<Decision> {
-    let mut pod = json!({"spec": {"nodeName": "n", "containers": [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}});
+    let pod = json!({"spec": {"nodeName": "n", "containers": [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}});
     let snapshot = snapshot([(&"p".to_owned(), spec)]);
-    answer(mutate(
-        &snapshot,
-        creation(namespace, None),
-        &mut pod,
-        facts,
-        Effort::Full,
-    ))
+    answer(
+        mutate(&snapshot, about(&creation(namespace, None), &pod, facts), Effort::Full).map(|mutated| mutated.decision),
+    )
 }
 
 fn unreadable() -> Facts {
@@ -216,9 +212,17 @@ fn denial(rule: &Value) -> Option<String> {
     let mut spec = json!({"rules": [rule]});
     spec["rules"][0]["name"] = "r".into();
     let (snapshot, facts) = (snapshot([(&"p".to_owned(), &spec)]), unreadable());
-    let mut pod = json!({"metadata": {"name": "ab".repeat(30_000)}, "spec": {"containers": []}});
-    let mutation = answer(mutate(&snapshot, creation("ns", None), &mut pod, &facts, Effort::Full)).unwrap();
-    let validation = answer(validate(&snapshot, creation("ns", None), &pod, &facts, Effort::Full)).unwrap();
+    let pod = json!({"metadata": {"name": "ab".repeat(30_000)}, "spec": {"containers": []}});
+    let mutation = answer(
+        mutate(&snapshot, about(&creation("ns", None), &pod, &facts), Effort::Full).map(|mutated| mutated.decision),
+    )
+    .unwrap();
+    let validation = answer(validate(
+        &snapshot,
+        &about(&creation("ns", None), &pod, &facts),
+        Effort::Full,
+    ))
+    .unwrap();
     mutation.denial().or(validation.denial())
 }
 

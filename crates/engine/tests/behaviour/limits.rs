@@ -8,7 +8,7 @@ use podusher_engine::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{self, attempt_with_facts, creation, mutate, snapshot};
+use crate::support::{self, about, attempt_with_facts, changing, creation, mutate, snapshot};
 
 const HOG: &str = "[lists.range(999)].all(l, l.all(a, l.all(b, l.all(c, true))))";
 
@@ -41,13 +41,16 @@ fn pod_of(count: usize, container: &Value) -> Value {
 }
 
 fn create(snapshot: &Snapshot, pod: &Value) -> Decision {
-    mutate(snapshot, creation("ns", None), pod, &[]).0
+    mutate(snapshot, &creation("ns", None), pod, &[]).0
 }
 
-fn validate(snapshot: &Snapshot, operation: Operation<'_>, pod: &Value) -> Decision {
-    let mut request = creation("ns", None);
-    request.operation = operation;
-    support::validate(snapshot, request, pod, &[])
+fn validate_new(snapshot: &Snapshot, pod: &Value) -> Decision {
+    support::validate(snapshot, &creation("ns", None), pod, &[])
+}
+
+fn validate_update(snapshot: &Snapshot, stored: &Value, pod: &Value) -> Decision {
+    let request = changing(creation("ns", None), Operation::Update, stored);
+    support::validate(snapshot, &request, pod, &[])
 }
 
 #[test]
@@ -72,7 +75,7 @@ fn a_pod_with_too_many_findings_is_denied_and_no_update_excuses_that() {
     updated["metadata"]["annotations"]["nvidia.cdi.k8s.io"] = "all".into();
     for decision in [
         create(&snapshot, &stored),
-        validate(&snapshot, Operation::Update(&stored), &updated),
+        validate_update(&snapshot, &stored, &updated),
     ] {
         assert!(decision.denial().unwrap().contains("over the limit of 10,000 findings"));
         assert!(decision.findings.len() <= 10_001 && decision.patch.is_empty());
@@ -112,7 +115,7 @@ fn rules_cannot_grow_a_pod_without_end() {
 #[test]
 fn unenforced_policies_record_a_skip_past_their_budget() {
     let costly = json!({"mode": "Audit", "rules": rules([HOG.into()])});
-    let findings = validate(&named(vec![costly; 6]), Operation::Create, &pod_of(1, &json!({}))).findings;
+    let findings = validate_new(&named(vec![costly; 6]), &pod_of(1, &json!({}))).findings;
     assert!(findings.iter().all(|finding| finding.effect == Effect::Skip) && findings.len() == 6);
     assert!(
         findings[0]
@@ -125,12 +128,7 @@ fn unenforced_policies_record_a_skip_past_their_budget() {
             .ends_with("250,000 steps for all policies that are not enforced")
     );
 
-    let findings = validate(
-        &named(vec![guards("Audit"); 100]),
-        Operation::Create,
-        &pod_of(2500, &json!({})),
-    )
-    .findings;
+    let findings = validate_new(&named(vec![guards("Audit"); 100]), &pod_of(2500, &json!({}))).findings;
     assert!(findings.len() <= 11_000, "{}", findings.len());
     assert_eq!(
         findings.last().map(|last| (&*last.policy, last.effect)),
@@ -145,7 +143,7 @@ fn a_costly_audit_policy_gets_no_update_denied() {
     let costly = json!({"mode": "Audit", "rules": rules(vec![HOG.into(); 11])});
     let [stored, updated] = ["a", "b"].map(|image| pod_of(1, &json!({"image": image})));
     assert_eq!(
-        validate(&named([costly, guard]), Operation::Update(&stored), &updated).denial(),
+        validate_update(&named([costly, guard]), &stored, &updated).denial(),
         None
     );
 }
@@ -155,9 +153,8 @@ fn a_costly_policy_does_not_turn_off_anothers_cheap_rule() {
     let costly = "size(object.metadata.name) > 0 && lists.range(99).all(n, size(object.metadata.name) > 0)";
     let costly = json!({"failurePolicy": "Ignore", "rules": rules(vec![costly.into(); 11])});
     let cheap = json!({"failurePolicy": "Ignore", "rules": rules(["false".into()])});
-    let decision = validate(
+    let decision = validate_new(
         &named([costly, cheap]),
-        Operation::Create,
         &json!({"metadata": {"name": "a".repeat(200_000)}}),
     );
     assert!(decision.warnings().concat().contains("10,000,000 steps for all rules"));
@@ -168,7 +165,10 @@ fn a_costly_policy_does_not_turn_off_anothers_cheap_rule() {
 fn the_audit_keeps_every_verdict_when_it_cannot_keep_every_finding() {
     let snapshot = named(vec![guards("Audit"); 5]);
     let pod = pod_of(2500, &json!({}));
-    let examinations = attempt_with_facts(&[], |facts| examine(&snapshot, creation("ns", None), &pod, facts)).unwrap();
+    let examinations = attempt_with_facts(&[], |facts| {
+        examine(&snapshot, &about(&creation("ns", None), &pod, facts))
+    })
+    .unwrap();
     let counts: Vec<_> = examinations
         .iter()
         .map(|examination| examination.findings.len())
@@ -194,17 +194,14 @@ fn regexes_are_bounded_for_a_whole_policy() {
     };
     let summary = Problem::summary(Policy::compile("p", &with_regexes(3000)).problems());
     assert!(summary.contains("MiB of compiled regexes in a policy"), "{summary}");
-    assert_eq!(
-        validate(&named([with_regexes(1000)]), Operation::Create, &json!({})).findings,
-        []
-    );
+    assert_eq!(validate_new(&named([with_regexes(1000)]), &json!({})).findings, []);
 }
 
 #[test]
 fn an_update_of_nothing_that_is_guarded_is_not_judged() {
     let snapshot = named([json!({"rules": rules(["false".into()])})]);
     let annotated = |key: &str| json!({"metadata": {"annotations": {key: "a"}}});
-    let is_denied = |key| validate(&snapshot, Operation::Update(&json!({})), &annotated(key)).is_denied();
+    let is_denied = |key| validate_update(&snapshot, &json!({}), &annotated(key)).is_denied();
     assert!(is_denied("devices.gke.io/container.a") && is_denied("k8s.v1.cni.cncf.io/networks"));
     assert!(!is_denied("owner") && !is_denied("k8s.v1.cni.cncf.io/networks-status"));
 }
@@ -233,14 +230,7 @@ fn the_gpu_guard_searches_no_more_than_a_hundred_resources() {
 fn an_update_that_is_too_large_to_judge_by_each_policy_is_refused() {
     let large = |image: &str| pod_of(1, &json!({"image": image, "args": vec![""; 50_000]}));
     let (stored, updated) = (large("a"), large("b"));
-    let denial = |policies| {
-        validate(
-            &named(vec![guards("Enforce"); policies]),
-            Operation::Update(&stored),
-            &updated,
-        )
-        .denial()
-    };
+    let denial = |policies| validate_update(&named(vec![guards("Enforce"); policies]), &stored, &updated).denial();
     assert_eq!(denial(1), None);
     assert!(denial(1000).unwrap().contains("10,000,000 steps to judge an update"));
 }
@@ -253,5 +243,5 @@ fn the_call_for_an_audit_policy_brings_in_no_enforcing_one() {
     let snapshot = named([mutating, guards("Audit")]);
     let pod = pod_of(1, &json!({}));
     assert!(create(&snapshot, &pod).is_denied());
-    assert_eq!(validate(&snapshot, Operation::Create, &pod).denial(), None);
+    assert_eq!(validate_new(&snapshot, &pod).denial(), None);
 }

@@ -3,6 +3,7 @@ mod cases;
 mod failures;
 mod generators;
 mod limits;
+mod offload;
 mod properties;
 mod settings;
 mod skew;

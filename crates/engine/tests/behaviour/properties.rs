@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use podusher_engine::{
     Effect, Finding, Policy, Snapshot, User,
-    evaluate::{self, Decision, Effort, Facts, Operation, Request},
+    evaluate::{self, Decision, Effort, Facts, Operation, Review},
 };
 use proptest::{prelude::*, sample::select, strategy::ValueTree, test_runner::TestRunner};
 use serde_json::{Value, json};
@@ -13,22 +13,20 @@ use super::generators::{
     Change, Submission, any_json, is_valid, objects, odd_quantity, pods, policies, policies_without_rules, policy,
     submissions, unenforced_policy,
 };
-use crate::support::{attempt_with_facts, creation, every_feature, mutate, snapshot, validate};
+use crate::support::{about, attempt_with_facts, changing, creation, every_feature, mutate, snapshot, validate};
 
 impl Submission {
-    fn with_request<T>(&self, work: impl FnOnce(Request<'_>) -> T) -> T {
+    fn with_request<T>(&self, work: impl FnOnce(&Review<'_>) -> T) -> T {
         let user = User {
             username: self.user.into(),
             ..User::default()
         };
-        let operation = match &self.change {
-            Change::Create => Operation::Create,
-            Change::Update { stored } => Operation::Update(stored),
-            Change::Debug { stored } => Operation::Debug(stored),
-        };
-        let mut request = creation("ns", Some(&user));
-        request.operation = operation;
-        work(request)
+        let request = creation("ns", Some(&user));
+        work(&match &self.change {
+            Change::Create => request,
+            Change::Update { stored } => changing(request, Operation::Update, stored),
+            Change::Debug { stored } => changing(request, Operation::Debug, stored),
+        })
     }
 
     fn mutate(&self, snapshot: &Snapshot) -> (Decision, Value) {
@@ -48,14 +46,14 @@ impl Submission {
     /// Whether the validating webhook would have to start over in the slow lane.
     fn is_slow(&self, snapshot: &Snapshot) -> bool {
         let quickly = |facts: &Facts| {
-            self.with_request(|request| evaluate::validate(snapshot, request, &self.pod, facts, Effort::Quick))
+            self.with_request(|request| evaluate::validate(snapshot, &about(request, &self.pod, facts), Effort::Quick))
         };
         attempt_with_facts(&[], quickly).is_none()
     }
 }
 
 fn create(snapshot: &Snapshot, pod: &Value) -> (Decision, Value) {
-    mutate(snapshot, creation("ns", None), pod, &objects())
+    mutate(snapshot, &creation("ns", None), pod, &objects())
 }
 
 /// Reads a quantity without the engine's help.
@@ -115,6 +113,19 @@ proptest! {
     }
 
     #[test]
+    fn a_review_that_was_written_down_gets_the_same_answer(submission in submissions(), policies in policies()) {
+        let snapshot = snapshot(&policies);
+        let answers = submission.with_request(|request| attempt_with_facts(&objects(), |facts| {
+            let review = about(request, &submission.pod, facts);
+            let read: Review<'_> = serde_json::from_str(&serde_json::to_string(&review).unwrap()).unwrap();
+            let again = evaluate::validate(&snapshot, &read, Effort::Full);
+            evaluate::validate(&snapshot, &review, Effort::Full).map(|first| (first, again))
+        }));
+        let Some((first, evaluate::Attempt::Decided(again))) = answers else { panic!("a fact was lost") };
+        prop_assert_eq!(first.findings, again.findings);
+    }
+
+    #[test]
     fn the_backstop_passes_exactly_what_the_guards_leave_alone(pod in pods(), policies in policies_without_rules()) {
         let snapshot = snapshot(&policies);
         let (decision, _) = create(&snapshot, &pod);
@@ -124,7 +135,7 @@ proptest! {
         };
         let mut findings = decision.findings.iter().filter(|finding| !is_optional(finding));
         let guarded = findings.any(|finding| finding.effect != Effect::Warn && finding.feature != "defaultScheduler");
-        let backstop = validate(&snapshot, creation("ns", None), &pod, &objects());
+        let backstop = validate(&snapshot, &creation("ns", None), &pod, &objects());
         prop_assert_eq!(backstop.is_denied(), guarded);
     }
 
@@ -162,7 +173,7 @@ proptest! {
             pod["metadata"]["annotations"][key] = "allocated".into();
         }
         let pod = evaluate::as_authored(pod);
-        let audit = attempt_with_facts(&objects(), |facts| evaluate::examine(&snapshot, creation("ns", None), &pod, facts));
+        let audit = attempt_with_facts(&objects(), |facts| evaluate::examine(&snapshot, &about(&creation("ns", None), &pod, facts)));
         for finding in audit.unwrap().iter().flat_map(|examination| &examination.findings) {
             let is_of_guard = matches!(&*finding.feature, "nvidiaGpuEnv" | "accelerators" | "podSecurity" | "unpinned");
             prop_assert!(!is_of_guard || finding.effect == Effect::Warn, "{finding}");
@@ -204,7 +215,7 @@ proptest! {
             snapshot([(&name, &spec)])
         };
         let (enforced, _) = create(&in_mode("Enforce"), &pod);
-        let mut warned = validate(&in_mode("Warn"), creation("ns", None), &pod, &objects());
+        let mut warned = validate(&in_mode("Warn"), &creation("ns", None), &pod, &objects());
         warned.findings.retain(|finding| !(enforced.is_denied() && finding.effect.is_change()));
         let outline = |findings: &[Finding]| findings.iter().map(|f| (f.effect, f.describe())).collect::<Vec<_>>();
         prop_assert_eq!(outline(&warned.findings), outline(&enforced.findings));

@@ -7,7 +7,7 @@ use crate::support::{creation, mutate, snapshot};
 
 fn denial(spec: &Value) -> Option<String> {
     let pod = json!({"spec": {"containers": [{"name": "c", "securityContext": {"privileged": true}}]}});
-    mutate(&snapshot([(&"p".to_owned(), spec)]), creation("ns", None), &pod, &[])
+    mutate(&snapshot([(&"p".to_owned(), spec)]), &creation("ns", None), &pod, &[])
         .0
         .denial()
 }

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::generators::{objects, pods, policies};
-use crate::support::{attempt_with_facts, creation, snapshot};
+use crate::support::{about, attempt_with_facts, creation, snapshot};
 
 fn yaml(text: &str) -> Value {
     podusher_yaml::parse(text).unwrap().remove(0)
@@ -25,7 +25,7 @@ fn judge(snapshot: &Snapshot, workload: &Value, presets: &Presets) -> Vec<Notice
         namespace: "ns",
         group: "apps",
         resource: "deployments",
-        now: creation("ns", None).now,
+        now: creation("ns", None).time,
     };
     let template = &Templates::of(workload).found[0];
     attempt_with_facts(&objects(), |facts| {
@@ -183,7 +183,7 @@ proptest! {
         let (mut pod, controller) = (template.to_pod("ns"), template.creator().unwrap());
         Presets::default().fill(&mut pod, "ns");
         let request = creation("ns", Some(&controller));
-        let admitted = attempt_with_facts(&objects(), |facts| admit(&snapshot, request, &pod, &Presets::default(), facts, Effort::Full));
+        let admitted = attempt_with_facts(&objects(), |facts| admit(&snapshot, &about(&request, &pod, facts), &Presets::default(), Effort::Full));
         let is_denied = admitted.unwrap().decision.is_denied();
         prop_assert!(is_denied || Notice::denial(&notices).is_none());
         prop_assert!(!is_denied || notices.iter().any(|notice| notice.reaction >= Reaction::Warn));

@@ -1,10 +1,10 @@
 //! Drives the engine as the operator does.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use podusher_engine::{
     Fact, FactKey, Policy, Protected, Snapshot, User,
-    evaluate::{self, Attempt, Decision, Effort, Facts, Operation, Origin, Request},
+    evaluate::{self, Attempt, Decision, Effort, Facts, Mutated, Operation, Origin, Review},
 };
 use serde_json::Value;
 
@@ -21,15 +21,21 @@ pub fn snapshot<'a>(policies: impl IntoIterator<Item = (&'a String, &'a Value)>)
     Snapshot::new(compiled, Protected::new(Protected::DEFAULT).unwrap())
 }
 
-/// Without a user, the Pod is one that exists already.
-pub fn creation<'a>(namespace: &'a str, user: Option<&'a User>) -> Request<'a> {
-    let origin = user.map_or(Origin::Existing, Origin::Requested);
-    Request::new(
-        namespace,
-        Operation::Create,
-        origin,
-        "2030-01-01T00:00:00Z".parse().unwrap(),
-    )
+/// A request that is not yet [about] any Pod. Without a user, the Pod is one that exists already.
+pub fn creation<'a>(namespace: &'a str, user: Option<&User>) -> Review<'a> {
+    let time = "2030-01-01T00:00:00Z".parse().unwrap();
+    Review {
+        origin: Cow::Owned(user.cloned().map_or(Origin::Existing, Origin::Requested)),
+        ..Review::creation(namespace, &Origin::Existing, &Value::Null, time)
+    }
+}
+
+/// The whole question.
+pub fn about<'a>(request: &'a Review<'_>, pod: &'a Value, facts: &'a Facts) -> Review<'a> {
+    Review {
+        facts: Cow::Borrowed(facts),
+        ..request.about(Cow::Borrowed(pod))
+    }
 }
 
 /// Makes attempts until one needs no more facts, which come from `objects`. `None` if that one needs more time.
@@ -60,13 +66,13 @@ pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Att
 }
 
 /// Both calls of the mutating webhook, with one patch for the two.
-pub fn mutate(snapshot: &Snapshot, request: Request<'_>, pod: &Value, objects: &[Value]) -> (Decision, Value) {
-    let call = |webhook: fn(&Snapshot, Request<'_>, &mut Value, &Facts, Effort) -> Attempt<Decision>, sent: &Value| {
+pub fn mutate(snapshot: &Snapshot, request: &Review<'_>, pod: &Value, objects: &[Value]) -> (Decision, Value) {
+    let call = |webhook: fn(&Snapshot, Review<'_>, Effort) -> Attempt<Mutated>, sent: &Value| {
         let answer = attempt_with_facts(objects, |facts| {
-            let mut result = sent.clone();
-            webhook(snapshot, request, &mut result, facts, Effort::Full).map(|decision| (decision, result))
+            webhook(snapshot, about(request, sent, facts), Effort::Full)
         });
-        answer.unwrap()
+        let Mutated { decision, pod } = answer.unwrap();
+        (decision, pod)
     };
     let (mut early, pod) = call(evaluate::mutate_early, pod);
     if early.is_denied() {
@@ -81,9 +87,18 @@ pub fn mutate(snapshot: &Snapshot, request: Request<'_>, pod: &Value, objects: &
     (decision, pod)
 }
 
-pub fn validate(snapshot: &Snapshot, request: Request<'_>, pod: &Value, objects: &[Value]) -> Decision {
+pub fn validate(snapshot: &Snapshot, request: &Review<'_>, pod: &Value, objects: &[Value]) -> Decision {
     attempt_with_facts(objects, |facts| {
-        evaluate::validate(snapshot, request, pod, facts, Effort::Full)
+        evaluate::validate(snapshot, &about(request, pod, facts), Effort::Full)
     })
     .unwrap()
+}
+
+/// The same request, for a change of a stored Pod.
+pub fn changing<'a>(request: Review<'a>, operation: Operation, stored: &'a Value) -> Review<'a> {
+    Review {
+        operation,
+        stored: Cow::Borrowed(stored),
+        ..request
+    }
 }

@@ -14,10 +14,10 @@ use http::request::Parts;
 use jiff::Timestamp;
 use podusher_engine::{
     FactKey,
-    evaluate::{Effort, Facts, decide},
+    evaluate::{Effort, Facts, Origin, decide},
     printable,
 };
-use podusher_webhook::{Handler, Health, Refusal, review::Request};
+use podusher_webhook::{Handler, Health, Members, Refusal, review::Request};
 use tokio::{
     sync::watch::Receiver,
     time::{Instant, timeout},
@@ -53,6 +53,7 @@ pub struct Admission {
     pub health: Health,
     pub policies: PolicyReceiver,
     pub revision: Receiver<Revision>,
+    pub members: Receiver<Members>,
     pub facts: FactSupplier,
     pub decisions: Decisions,
     pub metrics: ReviewMetrics,
@@ -116,7 +117,8 @@ impl Admission {
     }
 
     async fn review_policy(&self, body: &[u8]) -> Result<Answer, Refusal> {
-        let review = || policy::review(&Request::parse(body)?, &policies::current(&self.policies));
+        let lowest_level = self.members.borrow().lowest_level;
+        let review = || policy::review(&Request::parse(body)?, &policies::current(&self.policies), lowest_level);
         self.slow_lane.run("", body.len(), review).await?
     }
 
@@ -144,7 +146,7 @@ impl Admission {
             revision,
             request: &request,
             bytes: body.len(),
-            user: &user,
+            origin: &Origin::Requested(user.clone()),
             loaded: &loaded,
             slow_lane: &self.slow_lane,
         };

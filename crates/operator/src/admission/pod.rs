@@ -1,10 +1,12 @@
 //! Turns the review of a Pod into a question for the engine, and its decision into a response.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use podusher_api::Mode;
 use podusher_engine::{
     Finding, User,
-    evaluate::{self, Attempt, Decision, Effort, Evaluation, Facts, Operation, Origin},
+    evaluate::{self, Attempt, Decision, Effort, Evaluation, Facts, Operation, Origin, Review},
     printable,
 };
 use podusher_webhook::{
@@ -26,7 +28,7 @@ pub(super) struct PodReview<'a> {
     pub(super) request: &'a Request<'a>,
     /// The size of the call.
     pub(super) bytes: usize,
-    pub(super) user: &'a User,
+    pub(super) origin: &'a Origin,
     pub(super) loaded: &'a Loaded,
     pub(super) slow_lane: &'a SlowLane,
 }
@@ -54,60 +56,54 @@ impl Evaluation for PodReview<'_> {
 impl PodReview<'_> {
     /// Parses the Pod anew for each attempt, so that no parsed Pod waits in memory for facts.
     fn evaluate(&self, facts: &Facts, effort: Effort) -> Result<Attempt<Decided>, Refusal> {
-        let review = self.request;
-        let mut pod = review.object(self.loaded.unread_field())?;
-        let mut stored = None;
-        if review.operation == "UPDATE" {
-            stored = Some(review.old_object(self.loaded.unread_field())?);
-        }
-        let operation = operation(review, stored.as_ref())?;
-        let mut request = evaluate::Request::new(
-            &review.namespace,
-            operation,
-            Origin::Requested(self.user),
-            Timestamp::now(),
-        );
-        request.dry_run = review.dry_run == Some(true);
-
+        let request = self.request;
+        let pod = request.object(self.loaded.unread_field())?;
         let pod_name = name_of(&pod);
+        let mut review = Review {
+            namespace: Cow::Borrowed(&request.namespace),
+            operation: operation(request)?,
+            origin: Cow::Borrowed(self.origin),
+            dry_run: request.dry_run == Some(true),
+            time: Timestamp::now(),
+            object: Cow::Owned(pod),
+            stored: Cow::default(),
+            facts: Cow::Borrowed(facts),
+        };
+        if review.operation != Operation::Create {
+            review.stored = Cow::Owned(request.old_object(self.loaded.unread_field())?);
+        }
         let snapshot = &self.loaded.snapshot;
         let attempt = match self.webhook {
-            Webhook::Early => evaluate::mutate_early(snapshot, request, &mut pod, facts, effort),
-            Webhook::Mutate => evaluate::mutate(snapshot, request, &mut pod, facts, effort),
-            _ => self.validate(request, &pod, facts, effort),
+            Webhook::Early => evaluate::mutate_early(snapshot, review, effort).map(|mutated| mutated.decision),
+            Webhook::Mutate => evaluate::mutate(snapshot, review, effort).map(|mutated| mutated.decision),
+            _ => self.validate(&review, effort),
         };
         Ok(attempt.map(|decision| Decided { decision, pod_name }))
     }
 
     /// A new generation of a policy must not deny a Pod for a fix that nobody was called to make. It is not `Ready` until
     /// the entries ask for its revision, so until then a Pod passes if the generation of those entries admits it.
-    fn validate(
-        &self,
-        request: evaluate::Request<'_>,
-        pod: &Value,
-        facts: &Facts,
-        effort: Effort,
-    ) -> Attempt<Decision> {
-        let attempt = evaluate::validate(&self.loaded.snapshot, request, pod, facts, effort);
+    fn validate(&self, review: &Review<'_>, effort: Effort) -> Attempt<Decision> {
+        let attempt = evaluate::validate(&self.loaded.snapshot, review, effort);
         let is_denied = matches!(&attempt, Attempt::Decided(decision) if decision.is_denied());
-        let may_lack_fix = matches!(request.operation, Operation::Create | Operation::Debug(_));
+        let may_lack_fix = matches!(review.operation, Operation::Create | Operation::Debug);
         if is_denied
             && may_lack_fix
             && self.revision != Revision::default()
             && let Some(earlier) = self.loaded.as_of(self.revision)
         {
-            return evaluate::validate(&earlier, request, pod, facts, effort);
+            return evaluate::validate(&earlier, review, effort);
         }
         attempt
     }
 }
 
-fn operation<'a>(review: &Request<'_>, stored: Option<&'a Value>) -> Result<Operation<'a>, Refusal> {
-    match (&*review.operation, &*review.sub_resource, stored) {
-        ("CREATE", "", _) => Ok(Operation::Create),
-        ("UPDATE", "", Some(stored)) => Ok(Operation::Update(stored)),
-        ("UPDATE", "ephemeralcontainers", Some(stored)) => Ok(Operation::Debug(stored)),
-        ("UPDATE", "resize", Some(stored)) => Ok(Operation::Resize(stored)),
+fn operation(request: &Request<'_>) -> Result<Operation, Refusal> {
+    match (&*request.operation, &*request.sub_resource) {
+        ("CREATE", "") => Ok(Operation::Create),
+        ("UPDATE", "") => Ok(Operation::Update),
+        ("UPDATE", "ephemeralcontainers") => Ok(Operation::Debug),
+        ("UPDATE", "resize") => Ok(Operation::Resize),
         _ => Err(Refusal::bad_request(
             "only the creation and update of Pods and ephemeral containers are reviewed",
         )),

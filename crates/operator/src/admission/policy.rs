@@ -1,7 +1,7 @@
 //! Refuses a policy that does not compile or could never work, before it is stored.
 
 use jiff::Timestamp;
-use podusher_engine::{Policy, Problem, refused_nulls, text};
+use podusher_engine::{LEVEL, Novelty, Policy, Problem, refused_nulls, text};
 use podusher_webhook::{
     Refusal,
     review::{Request, Response},
@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::Answer;
 use crate::state::{
     decisions::Verdict,
-    policies::{Loaded, not_understood},
+    policies::{Loaded, not_understood, too_new},
     room::Room,
 };
 
-pub(super) fn review(request: &Request<'_>, loaded: &Loaded) -> Result<Answer, Refusal> {
+pub(super) fn review(request: &Request<'_>, loaded: &Loaded, lowest_level: Option<u32>) -> Result<Answer, Refusal> {
     request.expect_kind("podusher.dev", "AdmissionPolicy")?;
     let object = request.object(&[])?;
     let mut policy = Policy::compile(text(&object["metadata"]["name"]), &object["spec"]);
@@ -25,14 +25,22 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded) -> Result<Answer, R
     }
     let stored = request.old_object(&[]).unwrap_or_default();
     let mut problems = nulls_dropped_by_kubectl(&object, &stored);
+    let mut denial = None;
     // The labels and finalizers of a policy that is already broken can still be edited.
     if stored["spec"] != object["spec"] && problems.is_empty() {
         problems = [policy.problems(), policy.type_errors()].concat();
+        let novelties = policy.novelties_to(lowest_level.unwrap_or(LEVEL));
+        if novelties.into_iter().any(Novelty::breaks_older_replicas) {
+            denial = too_new(&policy, lowest_level);
+        }
     }
-    let (verdict, denial) = if problems.is_empty() {
-        (Verdict::Allowed, None)
+    if !problems.is_empty() {
+        denial = Some(Problem::summary(&problems));
+    }
+    let verdict = if denial.is_some() {
+        Verdict::Denied
     } else {
-        (Verdict::Denied, Some(Problem::summary(&problems)))
+        Verdict::Allowed
     };
     let mut response = Response::new(request, denial);
     if let Some(message) = not_understood(&policy) {

@@ -35,22 +35,30 @@ pub struct SlowLane {
 
 impl SlowLane {
     /// `bytes` is the size of the review.
-    pub async fn run<T>(&self, namespace: &str, bytes: usize, work: impl FnOnce() -> T) -> Result<T, Refusal> {
+    pub async fn run<T: Send>(
+        &self,
+        namespace: &str,
+        bytes: usize,
+        work: impl FnOnce() -> T + Send,
+    ) -> Result<T, Refusal> {
         let queue = self.queue_of(namespace);
         let room = queue.room.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX));
         let _room = room.map_err(|_| Refusal::unavailable("too many large requests from this namespace at once"))?;
         let _place = queue.place.lock().await;
         let _turn = self.lane.lock().await;
-        Ok(tokio::task::block_in_place(work))
+        // The allocator keeps what a thread has freed for that thread, and hands it on to the next new one. So with a new
+        // thread for each turn the lane's memory exists once, and not once for each of the runtime's threads.
+        let outcome = tokio::task::block_in_place(|| std::thread::scope(|scope| scope.spawn(work).join()));
+        outcome.map_err(|_| Refusal::unavailable("the review failed"))
     }
 
     /// Quick work is done at once, on the caller's thread.
-    pub async fn run_unless_quick<T>(
+    pub async fn run_unless_quick<T: Send>(
         &self,
         effort: Effort,
         namespace: &str,
         bytes: usize,
-        work: impl FnOnce() -> T,
+        work: impl FnOnce() -> T + Send,
     ) -> Result<T, Refusal> {
         match effort {
             Effort::Quick => Ok(work()),

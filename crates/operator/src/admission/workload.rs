@@ -1,14 +1,20 @@
-//! Reviews a workload, one template at a time.
+//! Reviews a workload, a few templates at a time.
 //!
-//! Each template takes its own turn and is parsed anew, so a workload with hundreds holds up no Pod for longer than one
-//! Pod would, and nothing parsed waits in memory. When time runs out, the client is told how many are left.
+//! Each turn parses the workload anew, so nothing parsed waits in memory, and judges templates for a few times as long
+//! as that took. So the whole costs in proportion to its size, and Pods get their turns in between. When time runs out,
+//! the client is told how many templates are left.
 
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::BTreeSet,
+    hash::{BuildHasher, RandomState},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use podusher_api::Mode;
 use podusher_engine::{
-    Finding, PresetLookup, Presets, Template, Templates,
+    Finding, PresetLookup, Presets, Snapshot, Templates,
     evaluate::{Attempt, Effort, Evaluation, Facts, Notice, Reaction, WorkloadRequest, decide, judge_template},
     items, printable,
 };
@@ -16,7 +22,6 @@ use podusher_webhook::{
     Refusal,
     review::{Request, Response},
 };
-use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Answer, MAX_AUDIT_ANNOTATION, MAX_LOGGED_REASON, MAX_NAME, slow_lane::SlowLane};
@@ -28,6 +33,10 @@ use crate::{
 const UNREAD_FIELD: &[&str] = &["metadata", "managedFields"];
 /// The most that are said of one workload. Denials come first.
 const MAX_NOTICES: usize = 100;
+/// How many times as long as its parsing one turn may last.
+const TURN_PER_PARSE: u32 = 5;
+/// What the policies that are not enforced may add to the review of several templates.
+const TIME_FOR_UNENFORCED: Duration = Duration::from_millis(300);
 
 pub(super) fn title(request: &Request<'_>) -> String {
     format!(
@@ -60,6 +69,8 @@ pub(super) struct Judged {
     pub(super) notices: Vec<Notice>,
     /// What was left out, for the client.
     gaps: Vec<String>,
+    /// How many warnings and denials did not fit.
+    left_out: usize,
 }
 
 impl WorkloadReview<'_> {
@@ -77,37 +88,56 @@ impl WorkloadReview<'_> {
             presets = supply.presets(&self.request.namespace, agenda.lookups).await;
         }
 
-        let mut facts = Facts::default();
-        let mut left_out = 0;
-        for (done, &position) in agenda.positions.iter().enumerate() {
-            let template = TemplateReview {
-                workload: self,
-                position,
-                presets: &presets,
-            };
-            let answer = timeout_at(deadline, decide(template, self.effort, &mut supply, &mut facts)).await;
-            let done = done + usize::from(answer.is_ok());
-            if let Ok(notices) = answer {
-                left_out += judged.add(notices?);
-            }
-            let all = agenda.positions.len();
-            if Instant::now() >= deadline && done < all {
-                judged
-                    .gaps
-                    .push(format!("Podusher had time to check only {done} of {all} templates"));
-                break;
-            }
-            tokio::task::yield_now().await;
+        let mut pass = Pass {
+            workload: self,
+            snapshot: &self.loaded.snapshot,
+            presets: &presets,
+            left: &agenda.positions,
+            only_unenforced: false,
+            judged: &mut judged,
+        };
+        let (all, enforced) = (agenda.positions.len(), self.loaded.enforced());
+        // Those that are enforced go through every template first, so that the others cannot use up their time.
+        let takes_two_passes = all > 1 && enforced.policies().len() < pass.snapshot.policies().len();
+        if takes_two_passes {
+            pass.snapshot = enforced;
         }
-        if left_out > 0 {
+        let mut facts = Facts::default();
+        pass.run(&mut supply, &mut facts, deadline).await?;
+        if !pass.left.is_empty() {
+            let done = all - pass.left.len();
             judged
                 .gaps
-                .push(format!("Podusher has left out {left_out} more findings like these"));
+                .push(format!("Podusher had time to check only {done} of {all} templates"));
+        } else if takes_two_passes {
+            (pass.snapshot, pass.left, pass.only_unenforced) = (&self.loaded.snapshot, &agenda.positions, true);
+            pass.run(
+                &mut supply,
+                &mut facts,
+                deadline.min(Instant::now() + TIME_FOR_UNENFORCED),
+            )
+            .await?;
+            let done = all - pass.left.len();
+            if done < all {
+                judged.gaps.push(format!(
+                    "Podusher had time to try only {done} of {all} templates under the policies that are not enforced"
+                ));
+            }
+        }
+        if judged.left_out > 0 {
+            judged.gaps.push(format!(
+                "Podusher has left out {} more findings like these",
+                judged.left_out
+            ));
         }
         Ok(judged)
     }
 
-    async fn in_turn<T>(&self, effort: Effort, work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+    async fn in_turn<T: Send>(
+        &self,
+        effort: Effort,
+        work: impl FnOnce() -> Result<T, Refusal> + Send,
+    ) -> Result<T, Refusal> {
         let namespace = &self.request.namespace;
         self.slow_lane
             .run_unless_quick(effort, namespace, self.bytes, work)
@@ -115,25 +145,27 @@ impl WorkloadReview<'_> {
     }
 
     fn agenda(&self) -> Result<Agenda, Refusal> {
+        // By their hashes, so that the two objects are never in memory together.
+        let hasher = RandomState::new();
+        let mut stored = BTreeSet::new();
+        if self.request.operation == "UPDATE" {
+            for template in Templates::of(&self.request.old_object(UNREAD_FIELD)?).found {
+                stored.insert(hasher.hash_one(template));
+            }
+        }
         let object = self.request.object(UNREAD_FIELD)?;
         // Its owner has been judged, and a controller reads no warning.
         let mut owners = items(&object["metadata"]["ownerReferences"]).iter();
         if owners.any(|owner| owner["controller"] == true) {
             return Ok(Agenda::default());
         }
-        let mut stored = Value::Null;
-        if self.request.operation == "UPDATE" {
-            stored = self.request.old_object(UNREAD_FIELD)?;
-        }
-
         let templates = Templates::of(&object);
-        let stored = Templates::of(&stored);
         let mut agenda = Agenda {
             is_incomplete: templates.is_incomplete,
             ..Agenda::default()
         };
         for (position, template) in templates.found.iter().enumerate() {
-            if !stored.has_same_as(template) {
+            if !stored.contains(&hasher.hash_one(template)) {
                 agenda.positions.push(position);
                 agenda.lookups.extend(template.preset_lookups(&self.request.namespace));
             }
@@ -142,34 +174,67 @@ impl WorkloadReview<'_> {
     }
 }
 
-struct TemplateReview<'a> {
+/// Goes through the templates under some of the policies.
+struct Pass<'a> {
     workload: &'a WorkloadReview<'a>,
-    position: usize,
+    snapshot: &'a Snapshot,
     presets: &'a Presets,
+    /// The positions of the templates that are still to be judged.
+    left: &'a [usize],
+    /// Whether the enforcing policies have had their say.
+    only_unenforced: bool,
+    judged: &'a mut Judged,
 }
 
-impl TemplateReview<'_> {
-    fn evaluate(&self, template: &Template<'_>, facts: &Facts, effort: Effort) -> Attempt<Vec<Notice>> {
-        let WorkloadReview { request, loaded, .. } = self.workload;
+impl Pass<'_> {
+    async fn run(&mut self, supply: &mut Supply<'_>, facts: &mut Facts, deadline: Instant) -> Result<(), Refusal> {
+        while !self.left.is_empty() && Instant::now() < deadline {
+            let effort = self.workload.effort;
+            if let Ok(outcome) = timeout_at(deadline, decide(&mut *self, effort, supply, facts)).await {
+                outcome?;
+            }
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// Judges at least one template, or says what that one needs.
+    fn take_turn(&mut self, facts: &Facts, effort: Effort) -> Result<Attempt<()>, Refusal> {
+        let request = self.workload.request;
+        let started = Instant::now();
+        let object = request.object(UNREAD_FIELD)?;
+        let templates = Templates::of(&object);
+        let ends = started + started.elapsed() * TURN_PER_PARSE;
         let request = WorkloadRequest {
             namespace: &request.namespace,
             group: &request.resource.group,
             resource: &request.resource.resource,
             now: Timestamp::now(),
         };
-        judge_template(&loaded.snapshot, request, template, self.presets, facts, effort)
+        for (done, &position) in self.left.iter().enumerate() {
+            let template = &templates.found[position];
+            let mut notices = match judge_template(self.snapshot, request, template, self.presets, facts, effort) {
+                Attempt::Decided(notices) => notices,
+                unfinished if done == 0 => return Ok(unfinished.map(drop)),
+                // It begins the next turn, so that each template has all the rounds of questions.
+                _ => break,
+            };
+            notices.retain(|notice| !self.only_unenforced || notice.finding.mode != Mode::Enforce);
+            self.judged.add(notices);
+            self.left = &self.left[1..];
+            if Instant::now() >= ends {
+                break;
+            }
+        }
+        Ok(Attempt::Decided(()))
     }
 }
 
-impl Evaluation for TemplateReview<'_> {
-    type Answer = Result<Vec<Notice>, Refusal>;
+impl Evaluation for &mut Pass<'_> {
+    type Answer = Result<(), Refusal>;
 
     async fn attempt(&mut self, facts: &Facts, effort: Effort) -> Attempt<Self::Answer> {
-        let evaluate = || {
-            let object = self.workload.request.object(UNREAD_FIELD)?;
-            Ok(self.evaluate(&Templates::of(&object).found[self.position], facts, effort))
-        };
-        match self.workload.in_turn(effort, evaluate).await {
+        match self.workload.in_turn(effort, || self.take_turn(facts, effort)).await {
             Ok(attempt) => attempt.map(Ok),
             Err(refusal) => Attempt::Decided(Err(refusal)),
         }
@@ -177,12 +242,11 @@ impl Evaluation for TemplateReview<'_> {
 }
 
 impl Judged {
-    /// Returns how many warnings and denials did not fit.
-    fn add(&mut self, notices: Vec<Notice>) -> usize {
+    fn add(&mut self, notices: Vec<Notice>) {
         self.notices.extend(notices);
         self.notices.sort_by_key(|notice| Reverse(notice.reaction));
         let dropped = self.notices.drain(self.notices.len().min(MAX_NOTICES)..);
-        dropped.filter(|notice| notice.reaction != Reaction::Record).count()
+        self.left_out += dropped.filter(|notice| notice.reaction != Reaction::Record).count();
     }
 
     fn with(&self, reaction: Reaction) -> impl Iterator<Item = &Notice> {

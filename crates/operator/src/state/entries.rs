@@ -3,16 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use podusher_engine::Standby;
-use podusher_webhook::EntrySet;
-
-use super::policies::Revision;
+use podusher_engine::offload::Standby;
+use podusher_webhook::Entry;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct EntryPlan {
-    /// Their paths ask for no revision yet.
-    pub entries: EntrySet,
-    /// Whether they cover more than the policies match.
+    /// In the order in which the API server calls. Their paths ask for no revision yet.
+    pub entries: Vec<(Kind, Entry)>,
+    /// Whether those that fail closed cover more than the policies match.
     pub is_widened: bool,
     /// What the policies ask of the standby, whether or not the API server allows one.
     pub standby: Option<Arc<StandbyPlan>>,
@@ -26,30 +24,66 @@ pub struct StandbyPlan {
     pub not_protected: Option<String>,
 }
 
-/// Which entries were registered. Registration hands it back as one number, once the API server has loaded them.
+/// What an entry is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EntryVersion {
-    pub revision: Revision,
-    /// False while they leave out what a replica of 0.1.0 cannot serve.
-    pub is_complete: bool,
+pub enum Kind {
+    Early,
+    Mutation,
+    Validation,
+    /// Apart from validation, so that creations do not pay for its condition.
+    Updates,
+    /// For changes that only a tenant can be refused. Apart, so that its condition asks the authorizer once.
+    TenantUpdates,
+    EveryUpdate,
+    Resizes,
+    Workloads,
+    Policies,
 }
 
-impl EntryVersion {
-    /// It grows with the revision, and at one revision complete entries count as the later.
-    pub fn number(self) -> u64 {
-        self.revision.0.saturating_mul(2) | u64::from(self.is_complete)
+impl Kind {
+    /// Those that follow the policies' selectors and failure policies. The other two are one entry each, and fail open.
+    pub const FOR_PODS: [Self; 7] = [
+        Self::Early,
+        Self::Mutation,
+        Self::Validation,
+        Self::Updates,
+        Self::TenantUpdates,
+        Self::EveryUpdate,
+        Self::Resizes,
+    ];
+
+    /// The level that it came with. It is registered once no replica is below that.
+    pub fn since(self) -> u32 {
+        match self {
+            Self::TenantUpdates => 2,
+            _ => 0,
+        }
     }
 
-    pub fn from_number(number: u64) -> Self {
-        Self {
-            revision: Revision(number / 2),
-            is_complete: number % 2 == 1,
+    /// Clients see it in denials.
+    pub fn entry_name(self, number: usize) -> String {
+        let stem = match self {
+            Self::Early => "early",
+            Self::Mutation | Self::Validation => "pods",
+            Self::Updates => "updates",
+            Self::TenantUpdates => "tenant-updates",
+            Self::EveryUpdate => "all-updates",
+            Self::Resizes => "resizes",
+            Self::Workloads => "workloads",
+            Self::Policies => "policies",
+        };
+        if number == 1 {
+            format!("{stem}.podusher.dev")
+        } else {
+            format!("{stem}-{number}.podusher.dev")
         }
     }
 }
 
-/// The most entries of one kind. Past it, they widen.
+/// The most entries of one kind that fail closed. Past it, they widen. Those that fail open get what is left, or one.
 pub const MAX_ENTRIES: usize = 16;
+/// The most text that the selectors and conditions of one kind of entry may take, under one failure policy.
+pub const MAX_BYTES: usize = 64 << 10;
 
 /// How long an outage holds up `kubectl apply` of a workload, which is then admitted.
 pub const WORKLOAD_TIMEOUT: Duration = Duration::from_secs(2);

@@ -3,11 +3,11 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    sync::{Arc, Weak},
+    sync::{Arc, OnceLock, Weak},
 };
 
 use jiff::Timestamp;
-use podusher_engine::{Effect, Finding, Network, Policy, Protected, Snapshot};
+use podusher_engine::{Effect, Finding, Policy, Protected, Snapshot};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch::Receiver;
 
@@ -86,7 +86,7 @@ impl LoadedPolicy {
     fn as_of(&self, revision: Revision) -> Option<Arc<Policy>> {
         let mut earlier = self.earlier.iter();
         match earlier.rfind(|generation| generation.began <= revision) {
-            Some(generation) if self.began > revision && self.policy.needs().mutation => Some(
+            Some(generation) if self.began > revision && self.policy.needs().mutates() => Some(
                 generation
                     .policy
                     .as_ref()?
@@ -108,6 +108,7 @@ pub struct Loaded {
     pub by_name: PoliciesByName,
     /// The annotations of networks that policies read.
     pub network_annotations: BTreeSet<String>,
+    enforced: OnceLock<Snapshot>,
 }
 
 /// `None` until the policies have been listed.
@@ -123,22 +124,28 @@ impl Loaded {
         let snapshot = Snapshot::new(by_name.values().map(|loaded| loaded.policy.clone()), protected);
         let mut network_annotations = BTreeSet::new();
         for policy in snapshot.policies() {
-            if let Some(networks) = policy.networks() {
-                network_annotations.extend(networks.resource_name_keys.iter().cloned());
-                network_annotations.extend([Network::NODE_SELECTOR, Network::RESOURCE_NAME].map(str::to_owned));
-            }
+            network_annotations.extend(policy.needs().network_annotations.iter().cloned());
         }
         Self {
             number,
             snapshot,
             by_name,
             network_annotations,
+            enforced: OnceLock::new(),
         }
+    }
+
+    /// Just the policies that are enforced.
+    pub fn enforced(&self) -> &Snapshot {
+        self.enforced.get_or_init(|| {
+            let enforced = self.snapshot.policies().iter().filter(|policy| policy.is_enforced());
+            Snapshot::new(enforced.cloned(), self.snapshot.protected().clone())
+        })
     }
 
     /// The policies as they were when the entries of `revision` were planned, if any that changes Pods is newer.
     pub fn as_of(&self, revision: Revision) -> Option<Snapshot> {
-        let is_newer = |loaded: &Arc<LoadedPolicy>| loaded.began > revision && loaded.policy.needs().mutation;
+        let is_newer = |loaded: &Arc<LoadedPolicy>| loaded.began > revision && loaded.policy.needs().mutates();
         if !self.by_name.values().any(is_newer) {
             return None;
         }
@@ -165,9 +172,9 @@ impl Loaded {
         }
     }
 
-    /// The path of a Pod's field that need not be parsed. It takes half of the time, and only CEL can read it.
+    /// The path of a Pod's field that need not be parsed. It takes half of the time, and hardly any rule reads it.
     pub fn unread_field(&self) -> &'static [&'static str] {
-        if self.snapshot.has_expressions() {
+        if self.snapshot.reads_managed_fields() {
             &[]
         } else {
             &["metadata", "managedFields"]
@@ -184,6 +191,19 @@ pub fn not_understood(policy: &Policy) -> Option<String> {
         "This version of Podusher does not know {}. The rest is in force, but for a rule or an exemption with such a \
          key. Upgrade Podusher, or take that out.",
         policy.unknown_keys().join(", ")
+    ))
+}
+
+/// Names what a policy uses that some live replica does not know, if there is any.
+pub fn too_new(policy: &Policy, lowest_level: Option<u32>) -> Option<String> {
+    let novelties = policy.novelties_to(lowest_level?);
+    if novelties.is_empty() {
+        return None;
+    }
+    let names: Vec<_> = novelties.iter().map(ToString::to_string).collect();
+    Some(format!(
+        "A replica of the former release is alive, and does not know {}. Finish the upgrade, or take that out.",
+        names.join(", ")
     ))
 }
 

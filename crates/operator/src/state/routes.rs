@@ -10,12 +10,6 @@ pub const VALIDATE_PATH: &str = "/validate";
 pub const POLICY_PATH: &str = "/validate-policy";
 pub const WORKLOAD_PATH: &str = "/validate-workload";
 
-/// What this program tells its peers that it can do.
-pub const LEVEL: u32 = 1;
-/// A replica of 0.1.0 serves no path with a revision in it, nor [`early_path`] or [`WORKLOAD_PATH`], and knows no newer
-/// field.
-pub const LEVEL_OF_FIRST_RELEASE: u32 = 0;
-
 const EARLY_STEP: &str = "/early";
 const MARK: &str = "/revision-";
 

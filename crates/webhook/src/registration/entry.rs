@@ -11,7 +11,7 @@ use tokio::sync::watch::{Receiver, Sender};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EntrySet {
     /// Comes back in [`Registered`] once the API server has had time to load these entries.
-    pub version: u64,
+    pub version: Version,
     /// Whether to write them even if nobody can take the lead.
     pub urgent: bool,
     /// Mutating ones that are called once, before other products' webhooks. They need
@@ -21,6 +21,20 @@ pub struct EntrySet {
     pub mutating: Vec<Entry>,
     /// The validating ones.
     pub validating: Vec<Entry>,
+}
+
+/// Which of a program's entries these are. A later version holds all that an earlier one promised.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    /// How far the configuration had been loaded.
+    pub revision: u64,
+    /// The lowest [level](crate::Replica::level) that they were made for.
+    pub level: u32,
+}
+
+impl Version {
+    /// That of entries which promise nothing.
+    pub const NONE: Self = Self { revision: 0, level: 0 };
 }
 
 impl EntrySet {
@@ -68,7 +82,7 @@ impl Entry {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Registered {
     /// The version of the latest [`EntrySet`] that the API server has had time to load.
-    pub version: Option<u64>,
+    pub version: Option<Version>,
     /// Why the owned objects cannot be kept as they should be.
     pub failure: Option<String>,
 }

@@ -28,7 +28,7 @@ use tokio::{
     time::sleep,
 };
 
-pub use self::entry::{DesiredEntries, Entry, EntrySet, Registered};
+pub use self::entry::{DesiredEntries, Entry, EntrySet, Registered, Version};
 use self::{
     configuration::{Configuration, Reinvocation},
     owned::{Kept, Owned, Removal, Round, Trigger},

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Error,
-    entry::{EntrySet, Registered},
+    entry::{EntrySet, Registered, Version},
 };
 
 /// How long the API server is given to load a written entry. It offers no way to ask.
@@ -23,7 +23,7 @@ pub(super) struct PublishedBundle {
 }
 
 struct Settling {
-    version: u64,
+    version: Version,
     until: Instant,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Progress {
     /// When the Service can be trusted to lead to a replica.
     routed: Option<Instant>,
     settling: VecDeque<Settling>,
-    settled: Option<u64>,
+    settled: Option<Version>,
     failure: Option<Failure>,
 }
 
@@ -66,7 +66,7 @@ impl Progress {
     }
 
     /// Entries of a lower version, such as the emergency stop's, undo what later ones registered.
-    pub(super) fn take_back_versions_above(&mut self, version: u64) {
+    pub(super) fn take_back_versions_above(&mut self, version: Version) {
         if self.settled > Some(version) {
             self.settled = None;
         }
@@ -131,7 +131,12 @@ impl Progress {
 mod tests {
     use super::*;
 
-    fn publish(progress: &mut Progress, version: u64, now: Instant) {
+    fn version(revision: u64) -> Version {
+        Version { revision, level: 0 }
+    }
+
+    fn publish(progress: &mut Progress, revision: u64, now: Instant) {
+        let version = version(revision);
         progress.take_back_versions_above(version);
         progress.note_write(now);
         let entries = Arc::new(EntrySet {
@@ -153,17 +158,17 @@ mod tests {
         publish(&mut progress, 5, at(0));
         assert_eq!(
             [3, 4].map(|second| progress.registered(at(second)).version),
-            [None, Some(5)]
+            [None, Some(version(5))]
         );
         publish(&mut progress, 6, at(10));
         assert_eq!(
             [10, 11].map(|second| progress.registered(at(second)).version),
-            [Some(5), Some(6)]
+            [Some(version(5)), Some(version(6))]
         );
         publish(&mut progress, 0, at(20));
         assert_eq!(
             [20, 21].map(|second| progress.registered(at(second)).version),
-            [None, Some(0)]
+            [None, Some(version(0))]
         );
     }
 
@@ -187,7 +192,7 @@ mod tests {
         assert_eq!(
             progress.registered(at(8)),
             Registered {
-                version: Some(5),
+                version: Some(version(5)),
                 failure: None
             }
         );

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use podusher_api::Mode;
 use podusher_engine::{
     Computation, Fact, FactKey, Mismatch, Namespace, NamespaceReads, Policy, Selector, User,
-    evaluate::{Admitted, Coverage, Examination, Request},
+    evaluate::{Admitted, Coverage, Examination, Review},
     quoted,
 };
 use serde_json::Value;
@@ -33,7 +33,7 @@ impl Admission {
         ) {
             return None;
         }
-        let request = creation(namespace, user);
+        let request = &creation(namespace, user);
         let doubt = if admitted.decision.is_denied() {
             self.find_admission(pod, request).map(Doubt::MayBeAdmitted)
         } else {
@@ -43,12 +43,12 @@ impl Admission {
         doubt
     }
 
-    fn find_admission(&mut self, pod: &Value, request: Request<'_>) -> Option<String> {
-        let policies = self.policies_that_may_act_in(request.namespace);
+    fn find_admission(&mut self, pod: &Value, request: &Review<'_>) -> Option<String> {
+        let policies = self.policies_that_may_act_in(&request.namespace);
         let reads: Vec<_> = policies.iter().map(|policy| policy.namespace_reads()).collect();
         for variant in &Variants::new(reads.iter()).all {
             if !variant.is_empty() && !self.try_under(variant, request, pod).decision.is_denied() {
-                let namespace = quoted(request.namespace);
+                let namespace = quoted(&request.namespace);
                 return Some(format!(
                     "it would be admitted if the namespace {namespace} had {variant}"
                 ));
@@ -57,9 +57,9 @@ impl Admission {
         None
     }
 
-    fn find_denial(&mut self, pod: &Value, request: Request<'_>) -> Option<String> {
-        let namespace = quoted(request.namespace);
-        let policies = self.policies_that_may_act_in(request.namespace);
+    fn find_denial(&mut self, pod: &Value, request: &Review<'_>) -> Option<String> {
+        let namespace = quoted(&request.namespace);
+        let policies = self.policies_that_may_act_in(&request.namespace);
         let reads: Vec<_> = policies.iter().map(|policy| policy.namespace_reads()).collect();
         let has_computations = reads.iter().any(|read| !read.computations.is_empty());
         let variants = Variants::new(reads.iter());
@@ -88,9 +88,9 @@ impl Admission {
     }
 
     /// Leaves the namespace as the variant has it.
-    fn try_under(&mut self, variant: &Variant, request: Request<'_>, pod: &Value) -> Admitted {
-        let key = FactKey::Namespace(request.namespace.to_owned());
-        self.facts.assume(key, Some(&variant.to_namespace(request.namespace)));
+    fn try_under(&mut self, variant: &Variant, request: &Review<'_>, pod: &Value) -> Admitted {
+        let key = FactKey::Namespace(request.namespace.to_string());
+        self.facts.assume(key, Some(&variant.to_namespace(&request.namespace)));
         self.call(request, pod)
     }
 
@@ -119,7 +119,7 @@ impl Admission {
         &mut self,
         policies: &[Arc<Policy>],
         reads: &[NamespaceReads<'_>],
-        request: Request<'_>,
+        request: &Review<'_>,
         pod: &Value,
     ) -> Option<String> {
         for examination in self.examine(request, pod) {

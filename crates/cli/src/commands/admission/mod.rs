@@ -3,15 +3,14 @@
 mod missing_namespace;
 mod variants;
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use anyhow::{Context, Result};
 use futures::FutureExt;
 use podusher_engine::{
     Effect, FactKey, Missing, Policy, Presets, Snapshot, Template, User,
     evaluate::{
-        Admitted, Decision, Effort, Examination, FactSource, Facts, Operation, Origin, Purpose, Request, admit, decide,
-        examine,
+        Admitted, Decision, Effort, Examination, FactSource, Facts, Origin, Purpose, Review, admit, decide, examine,
     },
 };
 use serde::{Deserialize, Serialize, Serializer};
@@ -88,7 +87,7 @@ impl Admission {
                               say who with --as";
             self.assumptions.insert(assumption.to_owned());
         }
-        let request = creation(namespace, user);
+        let request = &creation(namespace, user);
         let mut admitted = self.call(request, pod);
         for scheme in &admitted.imitated {
             self.assumptions.insert(format!(
@@ -102,7 +101,7 @@ impl Admission {
     }
 
     /// The API server calls again when another webhook has changed the Pod, so that should change nothing.
-    fn warn_of_second_call(&mut self, request: Request<'_>, first: &mut Admitted) {
+    fn warn_of_second_call(&mut self, request: &Review<'_>, first: &mut Admitted) {
         let second = self.call(request, &first.pod);
         if second.pod == first.pod {
             return;
@@ -117,24 +116,26 @@ impl Admission {
         }
     }
 
-    fn call(&mut self, request: Request<'_>, pod: &Value) -> Admitted {
+    fn call(&mut self, request: &Review<'_>, pod: &Value) -> Admitted {
         let mut source = NotInInput {
             snapshot: &self.snapshot,
             assumptions: &mut self.assumptions,
         };
-        let evaluation = |facts: &Facts, effort| admit(&self.snapshot, request, pod, &self.presets, facts, effort);
+        let review = request.about(Cow::Borrowed(pod));
+        let evaluation = |facts: &Facts, effort| admit(&self.snapshot, &review.knowing(facts), &self.presets, effort);
         let answer = decide(evaluation, Effort::Full, &mut source, &mut self.facts).now_or_never();
         answer.unwrap_or_else(|| unreachable!("with the input for a cluster, nothing is waited for"))
     }
 
     /// What each policy on its own makes of a Pod.
-    fn examine(&mut self, request: Request<'_>, pod: &Value) -> Vec<Examination<'_>> {
+    fn examine(&mut self, request: &Review<'_>, pod: &Value) -> Vec<Examination<'_>> {
         let snapshot = &self.snapshot;
         let mut source = NotInInput {
             snapshot,
             assumptions: &mut self.assumptions,
         };
-        let evaluation = |facts: &Facts, _| examine(snapshot, request, pod, facts);
+        let review = request.about(Cow::Borrowed(pod));
+        let evaluation = |facts: &Facts, _| examine(snapshot, &review.knowing(facts));
         let answer = decide(evaluation, Effort::Full, &mut source, &mut self.facts).now_or_never();
         answer.unwrap_or_else(|| unreachable!("with the input for a cluster, nothing is waited for"))
     }
@@ -144,13 +145,12 @@ impl Admission {
     }
 }
 
-fn creation<'a>(namespace: &'a str, user: &'a User) -> Request<'a> {
-    Request::new(
-        namespace,
-        Operation::Create,
-        Origin::Requested(user),
-        jiff::Timestamp::now(),
-    )
+/// A request to create a Pod that is yet to be named.
+fn creation<'a>(namespace: &'a str, user: &User) -> Review<'a> {
+    Review {
+        origin: Cow::Owned(Origin::Requested(user.clone())),
+        ..Review::creation(namespace, &Origin::Existing, &Value::Null, jiff::Timestamp::now())
+    }
 }
 
 /// The user who is named, or else the workload's controller. Where that is not known, the requester has an empty name.

@@ -11,6 +11,8 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, 
 use serde::Serialize;
 use serde_json::json;
 
+use podusher_engine::Phase;
+
 use self::outage::Exposure;
 use super::print_data;
 use crate::{
@@ -56,7 +58,10 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
         .await?;
     // Whoever has no early policy need not have the right to read this.
     let mut early = None;
-    if stored.iter().any(|policy| policy.compile().needs().early) {
+    if stored
+        .iter()
+        .any(|policy| policy.compile().needs().has_phase(Phase::Early))
+    {
         let name = format!("0-{CONFIGURATION_NAME}");
         early = cluster.all::<MutatingWebhookConfiguration>().get_opt(&name).await?;
     }

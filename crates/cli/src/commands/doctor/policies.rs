@@ -5,6 +5,8 @@ use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, RuleWithOperations, ValidatingWebhookConfiguration,
 };
 
+use podusher_engine::Phase;
+
 use crate::cluster::StoredPolicy;
 
 const MAX_PROBLEMS: usize = 10;
@@ -20,9 +22,9 @@ impl EntryCounts {
     fn suffice_for(&self, policy: &StoredPolicy) -> bool {
         let policy = policy.compile();
         let needs = policy.needs();
-        (self.early > 0 || !needs.early)
-            && (self.mutating > 0 || !needs.mutation)
-            && (self.validating > 0 || !needs.validation)
+        (self.early > 0 || !needs.has_phase(Phase::Early))
+            && (self.mutating > 0 || !needs.has_phase(Phase::Mutate))
+            && (self.validating > 0 || !needs.has_phase(Phase::Validate))
     }
 }
 

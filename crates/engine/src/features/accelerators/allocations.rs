@@ -4,15 +4,16 @@
 //! exists, a named scheme's are left to its writers, and any other's to whoever may patch every Pod.
 
 use super::{
-    guard::{DeviceRequest, Guard, refuser},
+    runtime::{DeviceRequest, Guard, refuser},
     schemes::{self, Scheme},
 };
 use crate::{
     model::{
         facts::{Lookup, Right},
         key_pattern::{KeyPattern, matches_any},
-        request::{Operation, Origin, User},
+        review::{Change, Origin},
         text::quoted,
+        user::User,
     },
     review::{
         attributes::Attributes,
@@ -30,28 +31,23 @@ pub(super) fn all() -> impl Iterator<Item = KeyPattern> {
         .map(KeyPattern)
 }
 
-/// Whether some scheme's scheduler writes this annotation.
-pub(crate) fn is_allocation(key: &str) -> bool {
-    all().any(|pattern| pattern.matches(key))
-}
-
-pub(super) fn guard(pod: PodView<'_>, attributes: &Attributes<'_>, guards: &[Guard<'_>], report: &mut Report) {
+pub(super) fn check(pod: PodView<'_>, attributes: &Attributes<'_>, guards: &[Guard<'_>], report: &mut Report) {
     // A Pod that exists has them from its scheduler.
     let (Origin::Requested(user) | Origin::Expected(user)) = attributes.request.origin else {
         return;
     };
-    match attributes.request.operation {
-        Operation::Create => {
+    match attributes.request.change {
+        Change::Create => {
             for (key, _) in pod.annotations() {
                 refuse_on_new_pod(key, guards, report);
             }
         }
-        Operation::Update(stored) => {
+        Change::Update(stored) => {
             for key in pod.annotations_changed_since(PodView::new(stored)) {
                 check_change(key, user, attributes, guards, report);
             }
         }
-        Operation::Debug(_) | Operation::Resize(_) => {}
+        Change::Debug(_) | Change::Resize(_) => {}
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     gpu_direct,
-    guard::{DeviceRequest, Guard, Guarded, refuser},
+    runtime::{DeviceRequest, Exposure, Guard, refuser},
     schemes::{GKE_GPU_DIRECT, Writes},
     vendors::Vendor,
 };
@@ -159,7 +159,7 @@ fn is_vendor_or_class(part: &str) -> bool {
     part.starts_with(|c: char| c.is_ascii_alphabetic()) && is_word(part, is_alphanumeric, "_-.")
 }
 
-pub(super) fn guard(pod: PodView<'_>, guards: &[Guard<'_>], report: &mut Report) {
+pub(super) fn check(pod: PodView<'_>, guards: &[Guard<'_>], report: &mut Report) {
     let vendors = vendors_of(guards);
     for annotation in find_all(pod) {
         let Some(guard) = annotation.refuser(guards, &vendors) else {
@@ -177,18 +177,18 @@ pub(super) fn guard(pod: PodView<'_>, guards: &[Guard<'_>], report: &mut Report)
 }
 
 /// An ephemeral container gets the devices of its Pod's annotations, which that request cannot remove.
-pub(super) fn guard_inheritance(
+pub(super) fn check_inheritance(
     container: Container<'_>,
     annotations: &[Annotation<'_>],
-    all_guarded: &[Guarded<'_>],
+    exposures: &[Exposure<'_>],
     report: &mut Report,
 ) {
     if annotations.is_empty() {
         return;
     }
-    let guards: Vec<_> = all_guarded
+    let guards: Vec<_> = exposures
         .iter()
-        .flat_map(|guarded| &guarded.guards)
+        .flat_map(|exposure| &exposure.guards)
         .copied()
         .collect();
     let vendors = vendors_of(&guards);

@@ -5,22 +5,22 @@ use podusher_api::EnvFromAction;
 use serde_json::Value;
 
 use super::{
-    guard::{Guard, Guarded},
     kai,
+    runtime::{Exposure, Guard},
     scheme_entries::fraction_config_map,
     schemes::Writes,
     variables::{Acts, MainVariable},
 };
 use crate::{
-    model::{json::text, key_pattern::KeyPattern, request::Request},
+    model::{json::text, key_pattern::KeyPattern, review::Request},
     review::report::{Issue, Report},
     subject::pod::Container,
 };
 
 /// Reports once for a container, by the strictest guard that has cause to. One prefix mends every variable.
-pub(super) fn guard<'a>(
+pub(super) fn check<'a>(
     container: Container<'_>,
-    runtimes: impl Iterator<Item = (&'a Guarded<'a>, MainVariable)>,
+    runtimes: impl Iterator<Item = (&'a Exposure<'a>, MainVariable)>,
     request: Request<'_>,
     report: &mut Report,
 ) {
@@ -28,14 +28,14 @@ pub(super) fn guard<'a>(
         return;
     }
     let mut worst: Option<(Guard<'_>, &str)> = None;
-    for (guarded, main) in runtimes {
-        for &guard in &guarded.guards {
+    for (exposure, main) in runtimes {
+        for &guard in &exposure.guards {
             let to_beat = worst.map_or(EnvFromAction::Ignore, |(guard, _)| guard.by.env_from);
             if guard.by.env_from <= to_beat {
                 continue;
             }
             let sources = untrusted_sources(container, guard, request);
-            if let Some(name) = variable_at_risk(&sources, guarded, guard, main) {
+            if let Some(name) = variable_at_risk(&sources, exposure, guard, main) {
                 worst = Some((guard, name));
             }
         }
@@ -65,11 +65,11 @@ fn untrusted_sources<'c>(container: Container<'c>, guard: Guard<'_>, request: Re
 
 fn variable_at_risk<'a>(
     sources: &[&Value],
-    guarded: &Guarded<'a>,
+    exposure: &Exposure<'a>,
     guard: Guard<'a>,
     main: MainVariable,
 ) -> Option<&'a str> {
-    let has_device = guarded.has_device;
+    let has_device = exposure.has_device;
     let prefixes = || sources.iter().map(|source| text(&source["prefix"]));
     // Every other container has an entry for the main variable, or is about to.
     let is_left_to_plugin = has_device && main == MainVariable::Unset;
@@ -78,7 +78,7 @@ fn variable_at_risk<'a>(
     }
 
     let is_runtime_on = has_device || matches!(main, MainVariable::DriverOnly | MainVariable::Allocated);
-    for variable in guarded.refused_by(guard) {
+    for variable in exposure.refused_by(guard) {
         let is_allowed = !variable.name.has_wildcard() && guard.by.allows(variable.name.stem());
         let acts = is_runtime_on || variable.acts == Acts::Always;
         if acts && !is_allowed && prefixes().any(|prefix| leads_to(prefix, variable.name)) {

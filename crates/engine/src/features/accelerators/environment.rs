@@ -8,16 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::{
-    env_from,
-    guard::{DeviceRequest, Guard, Guarded, refuser},
-    lost_devices,
+    env_from, lost_devices,
+    runtime::{DeviceRequest, Exposure, Guard, refuser},
     scheme_entries::{DRIVER_ONLY, Entry},
     schemes::{self, Writes},
     variables::{MainVariable, literal_value},
     vendors::Delivery,
 };
 use crate::{
-    model::{json::text, request::Request, text::printable},
+    model::{json::text, review::Request, text::printable},
     review::{
         attributes::Attributes,
         report::{Issue, Report},
@@ -43,9 +42,9 @@ struct Reading {
     hid_device: bool,
 }
 
-pub(super) fn guard(
+pub(super) fn check(
     container: Container<'_>,
-    all_guarded: &[Guarded<'_>],
+    exposures: &[Exposure<'_>],
     attributes: &Attributes<'_>,
     report: &mut Report,
 ) {
@@ -62,9 +61,9 @@ pub(super) fn guard(
         unwanted: BTreeSet::new(),
     };
     let mut readings = Vec::new();
-    for guarded in all_guarded {
-        readings.push(environment.read_main_variable(guarded));
-        environment.read_other_variables(guarded);
+    for exposure in exposures {
+        readings.push(environment.read_main_variable(exposure));
+        environment.read_other_variables(exposure);
     }
 
     for (guard, request) in environment.requests.into_values() {
@@ -76,17 +75,17 @@ pub(super) fn guard(
             Vec::from_iter(environment.unwanted),
         ));
     }
-    for (guarded, reading) in all_guarded.iter().zip(&readings) {
+    for (exposure, reading) in exposures.iter().zip(&readings) {
         if reading.hid_device {
-            note_hidden_device(container, guarded, report);
+            note_hidden_device(container, exposure, report);
         }
-        if reading.main == MainVariable::Unset && !guarded.has_device {
-            ask_for_no_devices(container, guarded, report);
-            lost_devices::warn_of_fraction(container, guarded, attributes, report);
+        if reading.main == MainVariable::Unset && !exposure.has_device {
+            ask_for_no_devices(container, exposure, report);
+            lost_devices::warn_of_fraction(container, exposure, attributes, report);
         }
     }
     let main_variables = readings.iter().map(|reading| reading.main);
-    env_from::guard(container, all_guarded.iter().zip(main_variables), request, report);
+    env_from::check(container, exposures.iter().zip(main_variables), request, report);
 }
 
 impl<'a> Environment<'a> {
@@ -98,16 +97,16 @@ impl<'a> Environment<'a> {
         }
     }
 
-    fn read_main_variable(&mut self, guarded: &Guarded<'a>) -> Reading {
+    fn read_main_variable(&mut self, exposure: &Exposure<'a>) -> Reading {
         let mut is_allocated = false;
         let mut without_devices = Vec::new();
         for position in 0..self.names.len() {
-            if self.names[position] != guarded.runtime.variable {
+            if self.names[position] != exposure.runtime.variable {
                 continue;
             }
             let entry = self.entry(position);
-            if let Some(guard) = refuser(&guarded.guards, |guard| !admits_main_variable(guard, entry)) {
-                let hint = hint_at_scheme(guarded, entry);
+            if let Some(guard) = refuser(&exposure.guards, |guard| !admits_main_variable(guard, entry)) {
+                let hint = hint_at_scheme(exposure, entry);
                 self.refuse(position, guard, None, hint);
             } else if literal_value(entry.json).is_some() {
                 without_devices.push(position);
@@ -116,11 +115,11 @@ impl<'a> Environment<'a> {
             }
         }
 
-        let has_device = guarded.has_device || is_allocated;
+        let has_device = exposure.has_device || is_allocated;
         let main = match without_devices.last() {
             _ if is_allocated => MainVariable::Allocated,
             Some(&last) if !has_device => {
-                if literal_value(self.entry(last).json) == Some(&guarded.strictest.row.no_devices) {
+                if literal_value(self.entry(last).json) == Some(&exposure.strictest.row.no_devices) {
                     MainVariable::NoDevices
                 } else {
                     MainVariable::DriverOnly
@@ -135,21 +134,21 @@ impl<'a> Environment<'a> {
         Reading { main, hid_device }
     }
 
-    fn read_other_variables(&mut self, guarded: &Guarded<'a>) {
-        for variable in guarded
+    fn read_other_variables(&mut self, exposure: &Exposure<'a>) {
+        for variable in exposure
             .runtime
             .refused
             .iter()
             .copied()
-            .chain(guarded.limits_of_shares())
+            .chain(exposure.limits_of_shares())
         {
             for position in 0..self.names.len() {
                 let name = self.names[position];
-                if !variable.name.matches(name) || name == guarded.runtime.variable {
+                if !variable.name.matches(name) || name == exposure.runtime.variable {
                     continue;
                 }
                 let entry = self.entry(position);
-                if let Some(guard) = refuser(&guarded.guards, |guard| refuses_other_variable(guarded, guard, entry)) {
+                if let Some(guard) = refuser(&exposure.guards, |guard| refuses_other_variable(exposure, guard, entry)) {
                     self.refuse(position, guard, variable.instead, None);
                 }
             }
@@ -183,9 +182,9 @@ fn admits_main_variable(guard: Guard<'_>, entry: Entry<'_>) -> bool {
     sharing.any(|sharing| entry.resembles(sharing.scheme) && entry.check(sharing).is_ok())
 }
 
-fn refuses_other_variable<'a>(guarded: &Guarded<'a>, guard: Guard<'a>, entry: Entry<'_>) -> bool {
+fn refuses_other_variable<'a>(exposure: &Exposure<'a>, guard: Guard<'a>, entry: Entry<'_>) -> bool {
     if guard.by.allows(text(&entry.json["name"]))
-        || !guarded.refused_by(guard).any(|refused| refused.is_set_by(entry.json))
+        || !exposure.refused_by(guard).any(|refused| refused.is_set_by(entry.json))
     {
         return false;
     }
@@ -195,9 +194,9 @@ fn refuses_other_variable<'a>(guarded: &Guarded<'a>, guard: Guard<'a>, entry: En
 }
 
 /// For a refused entry that looks like a scheme's: the setting that a guard lacks, or else what is wrong with it.
-fn hint_at_scheme(guarded: &Guarded<'_>, entry: Entry<'_>) -> Option<String> {
-    let scheme = schemes::serving(guarded.runtime.vendor).find(|scheme| entry.resembles(scheme))?;
-    let refusing = guarded
+fn hint_at_scheme(exposure: &Exposure<'_>, entry: Entry<'_>) -> Option<String> {
+    let scheme = schemes::serving(exposure.runtime.vendor).find(|scheme| entry.resembles(scheme))?;
+    let refusing = exposure
         .guards
         .iter()
         .find(|guard| !admits_main_variable(**guard, entry))?;
@@ -208,17 +207,17 @@ fn hint_at_scheme(guarded: &Guarded<'_>, entry: Entry<'_>) -> Option<String> {
     Some(format!("The scheme {} admits such an entry, but {flaw}", scheme.key))
 }
 
-fn note_hidden_device(container: Container<'_>, guarded: &Guarded<'_>, report: &mut Report) {
-    let (device, variable) = (guarded.runtime.vendor.device, guarded.runtime.variable);
+fn note_hidden_device(container: Container<'_>, exposure: &Exposure<'_>, report: &mut Report) {
+    let (device, variable) = (exposure.runtime.vendor.device, exposure.runtime.variable);
     let issue = Issue::in_container("hidden", container, format!("hides its own {device} with {variable}"));
-    report.note_override(guarded.strictest.by, issue.about(variable).remedy("remove it"));
+    report.note_override(exposure.strictest.by, issue.about(variable).remedy("remove it"));
 }
 
-fn ask_for_no_devices(container: Container<'_>, guarded: &Guarded<'_>, report: &mut Report) {
-    let Guard { by, row } = guarded.strictest;
-    let variable = guarded.runtime.variable;
+fn ask_for_no_devices(container: Container<'_>, exposure: &Exposure<'_>, report: &mut Report) {
+    let Guard { by, row } = exposure.strictest;
+    let variable = exposure.runtime.variable;
     // Only custom rows can differ. Either value would be a request to the other's guard.
-    if let Some(other) = guarded
+    if let Some(other) = exposure
         .guards
         .iter()
         .find(|other| other.row.no_devices != row.no_devices)
@@ -227,14 +226,14 @@ fn ask_for_no_devices(container: Container<'_>, guarded: &Guarded<'_>, report: &
             "needs {variable} to be both {} and {}",
             row.no_devices, other.row.no_devices
         );
-        let issue = Issue::in_container("two values", container, problem).about(variable);
+        let issue = Issue::in_container("twoValues", container, problem).about(variable);
         return report.deny(other.by, issue.remedy("the policies must agree on its noDevices"));
     }
     let problem = match row.vendor.delivery {
         Delivery::Variable => format!("has no {} limit", row.vendor.device),
         Delivery::DeviceNodes => format!("could get any {} by its image", row.vendor.device),
     };
-    let issue = Issue::in_container("no devices", container, problem)
+    let issue = Issue::in_container("noDevices", container, problem)
         .about(variable)
         .remedy(format!("set {variable}={}", row.no_devices));
     let entry = json!({"name": variable, "value": row.no_devices});

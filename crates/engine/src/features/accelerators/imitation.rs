@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Changes a Pod as the webhooks of a policy's schemes would, and names the schemes that changed it.
-pub(crate) fn imitate_webhooks(settings: &Accelerators, subject: &mut Subject<'_>) -> Vec<&'static str> {
+pub(super) fn imitate_webhooks(settings: &Accelerators, subject: &mut Subject<'_>) -> Vec<&'static str> {
     let mut names = Vec::new();
     for sharing in settings.all_sharing() {
         let edits = match sharing.scheme.writes {

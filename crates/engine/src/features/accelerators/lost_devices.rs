@@ -1,8 +1,8 @@
 //! Warns an author who seems to expect a device, in a container that is about to be told to ask for none.
 
 use super::{
-    guard::Guarded,
     kai,
+    runtime::Exposure,
     schemes::{self, Scheme, Writes},
 };
 use crate::{
@@ -21,17 +21,17 @@ use crate::{
 pub(super) fn warn_of_limits(
     container: Container<'_>,
     resources: &[&str],
-    guarded: &Guarded<'_>,
+    exposure: &Exposure<'_>,
     attributes: &Attributes<'_>,
     report: &mut Report,
 ) {
-    let variable = guarded.runtime.variable;
+    let variable = exposure.runtime.variable;
     // Whoever wrote the entry has said what the container gets.
     if container.has_variable(variable) {
         return;
     }
     for resource in resources {
-        let Some(remedy) = remedy_for(resource, guarded) else {
+        let Some(remedy) = remedy_for(resource, exposure) else {
             continue;
         };
         // A Pod that is refused needs no advice, and one that breaks isolation must cause no lookup of a network.
@@ -43,12 +43,12 @@ pub(super) fn warn_of_limits(
         }
         let problem = format!(
             "gets {variable}={}, as its limit on {} counts as no {}",
-            guarded.strictest.row.no_devices,
+            exposure.strictest.row.no_devices,
             quoted(resource),
-            guarded.runtime.vendor.device
+            exposure.runtime.vendor.device
         );
         let issue = Issue::in_container("unmatched", container, problem).about(*resource);
-        return report.warn(guarded.strictest.by, issue.remedy(remedy));
+        return report.warn(exposure.strictest.by, issue.remedy(remedy));
     }
 }
 
@@ -73,17 +73,17 @@ fn is_nic(resource: &str, pod: PodView<'_>, attributes: &Attributes<'_>, report:
     is_named
 }
 
-fn remedy_for(resource: &str, guarded: &Guarded<'_>) -> Option<String> {
-    let vendor = guarded.runtime.vendor;
+fn remedy_for(resource: &str, exposure: &Exposure<'_>) -> Option<String> {
+    let vendor = exposure.runtime.vendor;
     if let Some(scheme) = schemes::serving(vendor).find(|scheme| matches_any(scheme.shares, resource)) {
-        return remedy_for_share(scheme, guarded);
+        return remedy_for_share(scheme, exposure);
     }
     let may_be_renamed = resource.starts_with(vendor.renamed_within?);
     may_be_renamed.then(|| "if it is one, the policy needs a resourceRegex that matches it".to_owned())
 }
 
-fn remedy_for_share(scheme: &Scheme, guarded: &Guarded<'_>) -> Option<String> {
-    let is_on = guarded
+fn remedy_for_share(scheme: &Scheme, exposure: &Exposure<'_>) -> Option<String> {
+    let is_on = exposure
         .guards
         .iter()
         .any(|guard| guard.row.sharing_by(scheme).is_some());
@@ -99,11 +99,11 @@ fn remedy_for_share(scheme: &Scheme, guarded: &Guarded<'_>) -> Option<String> {
 /// For a container that has no entry for the variable, although its Pod asks for a fraction.
 pub(super) fn warn_of_fraction(
     container: Container<'_>,
-    guarded: &Guarded<'_>,
+    exposure: &Exposure<'_>,
     attributes: &Attributes<'_>,
     report: &mut Report,
 ) {
-    let mut sharing = guarded.strictest.row.sharing.iter();
+    let mut sharing = exposure.strictest.row.sharing.iter();
     let Some(sharing) = sharing.find(|sharing| sharing.scheme.writes == Writes::VariableFromConfigMap) else {
         return;
     };
@@ -118,5 +118,5 @@ pub(super) fn warn_of_fraction(
         "gets no GPU, as KAI's webhook has not seen its fraction",
     );
     let remedy = "name KAI's scheduler in the Pod, or in the defaultScheduler of a policy with early: true";
-    report.warn(guarded.strictest.by, issue.remedy(remedy));
+    report.warn(exposure.strictest.by, issue.remedy(remedy));
 }

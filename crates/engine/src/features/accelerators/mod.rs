@@ -12,15 +12,15 @@
 
 mod allocations;
 mod annotations;
+mod clauses;
 mod env_from;
 mod environment;
 mod gpu_direct;
-mod guard;
 mod imitation;
-mod in_tree;
 mod kai;
 mod lost_devices;
 mod resources;
+mod runtime;
 mod scheme_entries;
 mod schemes;
 mod settings;
@@ -29,24 +29,24 @@ mod vendors;
 
 use podusher_api as api;
 
-pub(crate) use self::{
-    allocations::is_allocation, imitation::imitate_webhooks, resources::count_devices, settings::Accelerators,
-};
+pub(crate) use self::resources::count_devices;
+pub(super) use self::settings::Accelerators;
 use self::{
-    guard::{Guard, Guarded, Runtime},
     resources::DeviceResources,
+    runtime::{Exposure, Guard, Runtime},
 };
-use super::feature::{Feature, Spelling, Stage};
+use super::feature::{Compile, Feature, Stage};
 use crate::{
-    model::{finding::Limit, json::positions, key_pattern::KeyPattern, problem::Problems, request::Operation},
+    model::{finding::Limit, json::positions, key_pattern::KeyPattern, problem::Problems, review::Change},
     review::{
-        fill::Fill,
-        needs::Needs,
+        fill::{Fill, NeedsWebhook},
+        needs::{Author, Needs, Watched},
         report::{Issue, Report},
         scope::Scope,
         settled::Settled,
     },
     subject::{
+        Subject,
         edit::Edit,
         pod::{Container, PodView, mount_path},
     },
@@ -55,7 +55,27 @@ use crate::{
 impl Feature for Accelerators {
     const NAME: &'static str = "accelerators";
     const STAGE: Stage = Stage::Guard;
+    const CHECKS: &'static [&'static str] = &[
+        "allocation",
+        "amount",
+        "annotation",
+        "envFrom",
+        "fraction",
+        "hidden",
+        "inherited",
+        "mount",
+        "noDevices",
+        "node",
+        "privileged",
+        "scheme",
+        "twoValues",
+        "unmatched",
+        "variable",
+        "writer",
+    ];
     const ANNOTATIONS: &'static [&'static str] = annotations::DOMAINS;
+    /// It is the row `nvidia`, with patterns of its own.
+    const OTHER_SPELLING: Option<(&'static str, Compile<Self>)> = Some(("nvidiaGpuEnv", compile_nvidia_gpu_env));
 
     fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
         let spec = features.accelerators.as_ref()?;
@@ -68,19 +88,30 @@ impl Feature for Accelerators {
     fn needs(&self) -> Needs {
         let mut needs = Needs::guard();
         for sharing in self.all_sharing() {
-            let annotations = sharing.scheme.guarded_annotations();
-            needs.allocation_annotations.extend(annotations.map(KeyPattern));
+            for key in sharing.scheme.guarded_annotations() {
+                needs.watch(Author::Anyone, Watched::Annotation(KeyPattern(key)));
+            }
         }
-        needs.tenant_annotations = allocations::all().collect();
+        for pattern in allocations::all() {
+            needs.watch(Author::Tenant, Watched::Annotation(pattern));
+        }
         needs
     }
 
     fn settled(&self) -> Option<Settled> {
-        in_tree::settled(self)
+        clauses::settled(self)
     }
 
-    fn fills(&self) -> Option<Vec<Fill>> {
-        Some(in_tree::fills(self))
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook> {
+        Ok(clauses::fills(self))
+    }
+
+    fn imitate_webhooks(&self, subject: &mut Subject<'_>) -> Vec<&'static str> {
+        imitation::imitate_webhooks(self, subject)
+    }
+
+    fn is_written_later(annotation: &str) -> bool {
+        allocations::all().any(|pattern| pattern.matches(annotation))
     }
 
     fn pattern_bytes(&self) -> usize {
@@ -92,67 +123,58 @@ impl Feature for Accelerators {
         let runtimes = Runtime::all(scope);
         review_containers(pod, scope, &runtimes, report);
         // A debug request cannot change the Pod's annotations.
-        if !matches!(scope.attributes.request.operation, Operation::Debug(_)) {
+        if !matches!(scope.attributes.request.change, Change::Debug(_)) {
             let all = runtimes.iter().flat_map(|runtime| &runtime.guards).copied();
             let guards: Vec<_> = all.filter(|guard| guard.by.covers_pod(pod)).collect();
-            annotations::guard(pod, &guards, report);
-            allocations::guard(pod, scope.attributes, &guards, report);
+            annotations::check(pod, &guards, report);
+            allocations::check(pod, scope.attributes, &guards, report);
         }
     }
 }
 
-/// `nvidiaGpuEnv`, which is the row `nvidia` with patterns of its own.
-pub(crate) struct NvidiaGpuEnv;
-
-impl Spelling for NvidiaGpuEnv {
-    const NAME: &'static str = "nvidiaGpuEnv";
-
-    type Feature = Accelerators;
-
-    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Accelerators> {
-        let spec = features.nvidia_gpu_env.as_ref()?;
-        let settings = Accelerators::from_nvidia_gpu_env(spec, problems);
-        spec.enabled.then_some(settings)
-    }
+fn compile_nvidia_gpu_env(features: &api::Features, problems: &mut Problems) -> Option<Accelerators> {
+    let spec = features.nvidia_gpu_env.as_ref()?;
+    let settings = Accelerators::from_nvidia_gpu_env(spec, problems);
+    spec.enabled.then_some(settings)
 }
 
 fn review_containers(pod: PodView<'_>, scope: &Scope<'_, Accelerators>, runtimes: &[Runtime<'_>], report: &mut Report) {
     let attributes = scope.attributes;
     let containers = scope.containers(pod);
     let resources = DeviceResources::find(&containers, runtimes, attributes);
-    let inherited = match attributes.request.operation {
-        Operation::Debug(stored) => annotations::find_all(PodView::new(stored)),
-        Operation::Create | Operation::Update(_) | Operation::Resize(_) => Vec::new(),
+    let inherited = match attributes.request.change {
+        Change::Debug(stored) => annotations::find_all(PodView::new(stored)),
+        Change::Create | Change::Update(_) | Change::Resize(_) => Vec::new(),
     };
     for container in containers {
-        let mut all_guarded: Vec<_> = runtimes
+        let mut exposures: Vec<_> = runtimes
             .iter()
-            .filter_map(|runtime| Guarded::new(runtime, container))
+            .filter_map(|runtime| Exposure::new(runtime, container))
             .collect();
-        for guarded in &mut all_guarded {
+        for exposure in &mut exposures {
             let Some(resources) = &resources else {
-                return report.over_limit(guarded.strictest.by, Limit::DeviceResources);
+                return report.over_limit(exposure.strictest.by, Limit::DeviceResources);
             };
-            resources.check_limits(container, guarded, report);
-            guarded.has_device = resources.has_device(container, guarded, report);
+            resources.check_limits(container, exposure, report);
+            exposure.has_device = resources.has_device(container, exposure, report);
         }
-        guard_privilege(container, &all_guarded, report);
-        environment::guard(container, &all_guarded, attributes, report);
-        for guarded in &all_guarded {
-            guard_mounts(container, guarded.strictest, report);
+        check_privilege(container, &exposures, report);
+        environment::check(container, &exposures, attributes, report);
+        for exposure in &exposures {
+            check_mounts(container, exposure.strictest, report);
         }
-        annotations::guard_inheritance(container, &inherited, &all_guarded, report);
+        annotations::check_inheritance(container, &inherited, &exposures, report);
         if report.is_full() {
             return;
         }
     }
 }
 
-fn guard_privilege(container: Container<'_>, all_guarded: &[Guarded<'_>], report: &mut Report) {
+fn check_privilege(container: Container<'_>, exposures: &[Exposure<'_>], report: &mut Report) {
     if container.json["securityContext"]["privileged"] != true {
         return;
     }
-    let mut guards = all_guarded.iter().flat_map(|guarded| &guarded.guards);
+    let mut guards = exposures.iter().flat_map(|exposure| &exposure.guards);
     if let Some(guard) = guards.find(|guard| guard.by.refuses_privileged) {
         let problem = "sets securityContext.privileged=true, and so sees every device of its node";
         report.deny(
@@ -162,7 +184,7 @@ fn guard_privilege(container: Container<'_>, all_guarded: &[Guarded<'_>], report
     }
 }
 
-fn guard_mounts(container: Container<'_>, guard: Guard<'_>, report: &mut Report) {
+fn check_mounts(container: Container<'_>, guard: Guard<'_>, report: &mut Report) {
     let Some(prefix) = guard.row.vendor.device_mounts else {
         return;
     };

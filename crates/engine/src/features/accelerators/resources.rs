@@ -6,8 +6,9 @@ use std::{
 };
 
 use super::{
-    guard::{Guard, Guarded, Runtime},
-    lost_devices, schemes,
+    lost_devices,
+    runtime::{Exposure, Guard, Runtime},
+    schemes,
     settings::{Accelerators, compile_patterns},
     vendors::{self, Delivery},
 };
@@ -23,11 +24,12 @@ use crate::{
         problem::Problems,
         quantity::Quantity,
         regex::Regex,
-        request::Origin,
+        review::Origin,
         text::quoted,
     },
     review::{
         attributes::Attributes,
+        enabled::Enabled,
         report::{Issue, Report},
     },
     subject::pod::Container,
@@ -95,14 +97,14 @@ impl<'a> DeviceResources<'a> {
     }
 
     /// Denies a limit that Kubernetes would misread, and one on a scheme's device that no policy knows for one.
-    pub(super) fn check_limits(&self, container: Container<'_>, guarded: &Guarded<'_>, report: &mut Report) {
+    pub(super) fn check_limits(&self, container: Container<'_>, exposure: &Exposure<'_>, report: &mut Report) {
         for (resource, limit) in container.extended_limits() {
-            let counting = guarded.guards.iter().find(|guard| self.is_device_to(guard, resource));
-            let scheme = guarded.shared_by.iter().find(|scheme| scheme.has_resource(resource));
+            let counting = exposure.guards.iter().find(|guard| self.is_device_to(guard, resource));
+            let scheme = exposure.shared_by.iter().find(|scheme| scheme.has_resource(resource));
             if counting.is_none() && scheme.is_none() {
                 continue;
             }
-            let by = counting.unwrap_or(&guarded.strictest).by;
+            let by = counting.unwrap_or(&exposure.strictest).by;
             if let Err(reason) = device_count(resource, limit) {
                 let problem = format!("has a limit on {}, which {reason}", quoted(resource));
                 report.deny(
@@ -112,7 +114,7 @@ impl<'a> DeviceResources<'a> {
                         .remedy("correct it"),
                 );
             } else if let Some(scheme) = scheme.filter(|scheme| matches_any(scheme.devices, resource))
-                && !self.is_device(resource, container, guarded)
+                && !self.is_device(resource, container, exposure)
             {
                 // `void` would take away a device that the Pod is charged for.
                 let problem = format!("has a limit on {}, whose scheme no policy names", quoted(resource));
@@ -123,13 +125,13 @@ impl<'a> DeviceResources<'a> {
     }
 
     /// Patterns are pooled. One policy's `void` would otherwise take away the device that another knows.
-    fn is_device(&self, resource: &str, container: Container<'_>, guarded: &Guarded<'_>) -> bool {
-        let peers = guarded
+    fn is_device(&self, resource: &str, container: Container<'_>, exposure: &Exposure<'_>) -> bool {
+        let peers = exposure
             .runtime
             .peers
             .iter()
             .filter(|peer| peer.by.covers_container(container));
-        guarded
+        exposure
             .guards
             .iter()
             .chain(peers)
@@ -137,20 +139,20 @@ impl<'a> DeviceResources<'a> {
     }
 
     /// Whether the runtime's device plugin will set its variable for a container.
-    pub(super) fn has_device(&self, container: Container<'_>, guarded: &Guarded<'_>, report: &mut Report) -> bool {
+    pub(super) fn has_device(&self, container: Container<'_>, exposure: &Exposure<'_>, report: &mut Report) -> bool {
         let resources: Vec<_> = limited_resources(container).collect();
-        if resources.is_empty() || container.is_ephemeral() || guarded.runtime.vendor.delivery != Delivery::Variable {
+        if resources.is_empty() || container.is_ephemeral() || exposure.runtime.vendor.delivery != Delivery::Variable {
             return false;
         }
         let mut devices = resources.clone();
-        devices.retain(|resource| self.is_device(resource, container, guarded));
+        devices.retain(|resource| self.is_device(resource, container, exposure));
         if devices.is_empty() {
-            lost_devices::warn_of_limits(container, &resources, guarded, self.attributes, report);
+            lost_devices::warn_of_limits(container, &resources, exposure, self.attributes, report);
             return false;
         }
         match text(&container.pod().spec()["nodeName"]) {
             "" => true,
-            node => self.node_has_any(node, &devices, container, guarded, report),
+            node => self.node_has_any(node, &devices, container, exposure, report),
         }
     }
 
@@ -160,7 +162,7 @@ impl<'a> DeviceResources<'a> {
         node_name: &str,
         devices: &[&str],
         container: Container<'_>,
-        guarded: &Guarded<'_>,
+        exposure: &Exposure<'_>,
         report: &mut Report,
     ) -> bool {
         let node = match self.attributes.facts.node(node_name, &mut report.missing) {
@@ -168,7 +170,7 @@ impl<'a> DeviceResources<'a> {
             Lookup::Absent => None,
             Lookup::Pending => return true,
             Lookup::Failed(error) => {
-                let settings: Vec<_> = guarded.guards.iter().map(|guard| guard.by).collect();
+                let settings: Vec<_> = exposure.guards.iter().map(|guard| guard.by).collect();
                 report.fail(&settings, &error);
                 return true;
             }
@@ -194,10 +196,10 @@ impl<'a> DeviceResources<'a> {
                 .about(resource)
                 .remedy("remove nodeName or the limit")
                 .provisional();
-            if guarded.strictest.denies_requests() {
-                report.deny(guarded.strictest.by, issue);
+            if exposure.strictest.denies_requests() {
+                report.deny(exposure.strictest.by, issue);
             } else {
-                report.warn(guarded.strictest.by, issue);
+                report.warn(exposure.strictest.by, issue);
             }
         }
         has_any
@@ -209,13 +211,14 @@ static BUILT_IN: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile_patterns(&patterns, "", &mut Problems::default())
 });
 
-/// How many devices a limit stands for: by every built-in row, whether or not it is on, and by a policy's `own`.
-pub(crate) fn count_devices<'a>(
+/// How many devices a limit stands for: by every built-in row, whether or not it is on, and by those of a policy's features.
+pub(crate) fn count_devices(
     resource: &str,
     limit: Option<Quantity>,
-    own: impl Iterator<Item = &'a Accelerators>,
+    features: &[Enabled],
     budget: &Budget<'_>,
 ) -> Result<i64, cel::Error> {
+    let own = features.iter().filter_map(Enabled::settings_of);
     if !is_counted(resource, own, budget)? {
         return Ok(0);
     }

@@ -14,7 +14,7 @@ use crate::{
         device_count::device_count,
         json::text,
         key_pattern::matches_any,
-        request::{Operation, Request},
+        review::{Change, Request},
         text::quoted,
     },
     subject::pod::Container,
@@ -151,7 +151,7 @@ fn check_scheduler(container: Container<'_>, request: Request<'_>, sharing: &Sha
         return Err(Flaw::OtherScheduler(sharing.scheduler.clone()));
     }
     // A Pod that is updated has its node from the scheduler.
-    if matches!(request.operation, Operation::Create) && !text(&spec["nodeName"]).is_empty() {
+    if matches!(request.change, Change::Create) && !text(&spec["nodeName"]).is_empty() {
         return Err(Flaw::Pinned);
     }
     Ok(())

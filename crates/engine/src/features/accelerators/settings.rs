@@ -174,7 +174,7 @@ impl Accelerators {
             return problems.add(&format!("{path}.scheme"), message);
         }
         if spec.scheduler_name.is_some() && first.scheduler.is_none() {
-            let message = format!("has no effect, as {} is guarded under every scheduler", first.key);
+            let message = format!("has no effect, as {} is exposure under every scheduler", first.key);
             problems.warn(&format!("{path}.schedulerName"), message);
         }
         for scheme in schemes {

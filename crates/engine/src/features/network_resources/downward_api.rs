@@ -55,8 +55,7 @@ pub(super) fn provide(pod: PodView<'_>, by: NetworkSetting<'_>, report: &mut Rep
         if present.iter().any(|known| known["path"] == file["path"]) {
             continue;
         }
-        let issue =
-            Issue::in_pod("hugepage file", "volume podnetinfo lacks a hugepage file").about(text(&file["path"]));
+        let issue = Issue::in_pod("hugepageFile", "volume podnetinfo lacks a hugepage file").about(text(&file["path"]));
         let list = Path::spec(&["volumes"]).index(position).join(&["downwardAPI", "items"]);
         report.fill(by, issue.remedy("add it"), Edit::Push(list, file));
     }
@@ -91,7 +90,7 @@ fn set_name_variable(container: Container<'_>, by: NetworkSetting<'_>, report: &
     }
     let variable = json!({"name": NAME_VARIABLE, "value": container.name()});
     let issue = Issue::in_container(
-        "name variable",
+        "nameVariable",
         container,
         "cannot tell which hugepage files are its own",
     );

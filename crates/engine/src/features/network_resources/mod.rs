@@ -16,9 +16,17 @@ use serde_json::json;
 use self::request::NetworkRequest;
 use super::feature::{Feature, Stage};
 use crate::{
-    model::{finding::Effect, names, problem::Problems, request::Operation, text::quoted},
+    model::{
+        finding::Effect,
+        names,
+        objects::Network,
+        problem::Problems,
+        review::{Change, Operation},
+        text::quoted,
+    },
     review::{
-        needs::{Marks, Needs},
+        fill::{Fill, NeedsWebhook},
+        needs::{Author, Call, Marks, Needs, Phase, Watched},
         report::{Issue, Report},
         scope::{Scope, Setting},
         settled::{ANNOTATIONS, Clause, LABELS, Settled},
@@ -32,13 +40,32 @@ use crate::{
 };
 
 /// The settings need no compiling.
-pub(crate) type NetworkResources = api::NetworkResources;
+pub(super) type NetworkResources = api::NetworkResources;
 
 type NetworkSetting<'a> = Setting<'a, NetworkResources>;
 
 impl Feature for NetworkResources {
     const NAME: &'static str = "networkResources";
     const STAGE: Stage = Stage::Provide;
+    const CHECKS: &'static [&'static str] = &[
+        "absent",
+        "amount",
+        "annotation",
+        "badResource",
+        "badSelector",
+        "cancelled",
+        "chosenContainer",
+        "conflict",
+        "daemonSet",
+        "devices",
+        "hugepageFile",
+        "isolation",
+        "malformed",
+        "mount",
+        "nameVariable",
+        "noClaims",
+        "nodeLabel",
+    ];
     const ANNOTATIONS: &'static [&'static str] = &[NETWORKS, DEFAULT_NETWORK];
 
     fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
@@ -71,12 +98,26 @@ impl Feature for NetworkResources {
                 .map(|injection| injection.label.clone())
                 .collect(),
         };
-        Needs {
-            // An update can be held to isolation, but can bring no device.
-            updates: self.namespace_isolation,
-            only_pods_with: Some(marks),
-            ..Needs::guard()
+        let mut needs = Needs::default();
+        needs.add(Call::pod(Operation::Create, Phase::Mutate));
+        needs.add(Call::pod(Operation::Create, Phase::Validate));
+        needs.add(Call::WORKLOAD);
+        // An update can be held to isolation, but can bring no device.
+        if self.namespace_isolation {
+            needs.watch(Author::Anyone, Watched::Guarded);
         }
+        needs.only_pods_with = Some(marks);
+        needs
+            .network_annotations
+            .extend(self.resource_name_keys.iter().cloned());
+        needs
+            .network_annotations
+            .extend([Network::NODE_SELECTOR, Network::RESOURCE_NAME].map(str::to_owned));
+        needs
+    }
+
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook> {
+        Err("networkResources must look networks up")
     }
 
     fn settled(&self) -> Option<Settled> {
@@ -104,7 +145,7 @@ impl Feature for NetworkResources {
 
     fn check(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
         let settings = scope.for_pod(pod);
-        if !matches!(scope.attributes.request.operation, Operation::Create) {
+        if !matches!(scope.attributes.request.change, Change::Create) {
             NetworkRequest::as_written(pod, scope.attributes).passes_isolation(&settings, report);
             return;
         }

@@ -21,7 +21,7 @@ pub(super) fn provide(pod: PodView<'_>, networks: &[Attached<'_>], by: NetworkSe
         let (first, first_value) = *wanted.entry(key).or_insert((attachment, value));
         if !names::is_qualified_name(key) || !names::is_label_value(value) {
             let problem = format!("network {attachment} has the nodeSelector {}", quoted(term));
-            let issue = Issue::in_pod("bad selector", problem).about(attachment.to_string());
+            let issue = Issue::in_pod("badSelector", problem).about(attachment.to_string());
             report.deny(by, issue.remedy("make that one label, as key=value"));
         } else if first_value != value {
             let problem = format!("networks {first} and {attachment} need different values of the node label {key}");
@@ -31,7 +31,7 @@ pub(super) fn provide(pod: PodView<'_>, networks: &[Attached<'_>], by: NetworkSe
     }
 
     for (key, (attachment, value)) in wanted {
-        let issue = Issue::in_pod("node label", format!("network {attachment} is only on some nodes")).about(key);
+        let issue = Issue::in_pod("nodeLabel", format!("network {attachment} is only on some nodes")).about(key);
         let issue = issue.remedy(format!("set nodeSelector {} to {}", quoted(key), quoted(value)));
         let edit = Edit::Set(Path::spec(&["nodeSelector", key]), value.into());
         match pod.spec()["nodeSelector"][key].as_str() {
@@ -44,7 +44,7 @@ pub(super) fn provide(pod: PodView<'_>, networks: &[Attached<'_>], by: NetworkSe
                 "network {attachment} is only on some nodes, so on the others this DaemonSet's Pods stay Pending"
             );
             let remedy = format!("set nodeSelector {} to {} in the DaemonSet", quoted(key), quoted(value));
-            report.warn(by, Issue::in_pod("DaemonSet", problem).about(key).remedy(remedy));
+            report.warn(by, Issue::in_pod("daemonSet", problem).about(key).remedy(remedy));
         }
     }
 }

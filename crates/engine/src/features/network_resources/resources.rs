@@ -49,7 +49,7 @@ pub(super) fn count_devices<'a>(networks: &[Attached<'a>], by: NetworkSetting<'_
                 continue;
             }
             let problem = format!("network {attachment} names the resource {}", quoted(resource));
-            let issue = Issue::in_pod("bad resource", problem)
+            let issue = Issue::in_pod("badResource", problem)
                 .about(attachment.to_string())
                 .about(resource);
             report.deny(
@@ -138,7 +138,7 @@ pub(super) fn provide(
             "annotation {CHOSEN} names {}, which is not a regular container",
             quoted(name)
         );
-        report.deny(by, Issue::in_pod("chosen container", problem).remedy("correct it"));
+        report.deny(by, Issue::in_pod("chosenContainer", problem).remedy("correct it"));
         return None;
     }
     let main = named(&containers, request.annotation(KUBECTL_DEFAULT)).or(containers.first().copied())?;
@@ -182,7 +182,7 @@ fn claimed<'a>(request: &NetworkRequest<'a>, by: NetworkSetting<'_>, report: &mu
         let problem = format!("annotation {CLAIMED} keeps devices from being added, but the Pod has no resourceClaims");
         report.warn(
             by,
-            Issue::in_pod("no claims", problem).remedy("add the claims, or remove it"),
+            Issue::in_pod("noClaims", problem).remedy("add the claims, or remove it"),
         );
     }
     list.split(',').map(str::trim).collect()

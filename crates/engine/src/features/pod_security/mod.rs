@@ -1,30 +1,29 @@
 //! `podSecurity`: the Pod Security Standards, with narrow allowances and fixes.
 //!
-//! Each of Kubernetes' checks is a [`Check`] under its own name. This module runs those of each policy's
-//! level. Unlike the other guards' settings, policies' levels and allowances are not joined: a Pod must pass each.
+//! The [`standards`] are a list of checks, each made of [`requirement`]s. This module runs those of each policy's level
+//! and version. Unlike the other guards' settings, policies' levels and allowances are not joined: a Pod must pass each.
 
-mod capabilities;
-mod check;
+mod app_armor;
 mod default_seccomp;
-mod host;
-mod privileges;
-mod profiles;
+mod inspection;
 mod read_only_paths;
+mod requirement;
 mod settings;
-mod users;
+mod standards;
 mod volumes;
 
 use podusher_api::{self as api, SecurityLevel};
 
 use self::{
-    check::{Breach, Check, Inspection},
+    inspection::{Breach, Inspection},
     settings::Allowed,
+    standards::{CHECKS, Check, Waiver},
 };
 use super::feature::{Feature, Stage};
 use crate::{
-    model::{problem::Problems, request::Origin},
+    model::{problem::Problems, review::Origin},
     review::{
-        fill::Fill,
+        fill::{Fill, NeedsWebhook},
         needs::Needs,
         report::{Issue, Report},
         scope::{Scope, Setting},
@@ -32,27 +31,6 @@ use crate::{
     },
     subject::pod::{Container, PodView},
 };
-
-const CHECKS: &[Check] = &[
-    host::NAMESPACES,
-    host::PORTS,
-    host::PROBES,
-    host::SYSCTLS,
-    volumes::HOST_PATHS,
-    volumes::RESTRICTED,
-    privileges::PRIVILEGED,
-    privileges::HOST_PROCESS,
-    privileges::PROC_MOUNT,
-    privileges::ESCALATION,
-    capabilities::BASELINE,
-    capabilities::RESTRICTED,
-    profiles::APP_ARMOR,
-    profiles::SE_LINUX,
-    profiles::SECCOMP_BASELINE,
-    profiles::SECCOMP_RESTRICTED,
-    users::NON_ROOT,
-    users::USER,
-];
 
 #[derive(Debug)]
 pub(super) struct PodSecurity {
@@ -69,24 +47,64 @@ impl PodSecurity {
         all.filter(|(_, runs)| **runs).map(|(check, _)| check)
     }
 
-    fn has(&self, check: &Check) -> bool {
-        self.checks().any(|own| own.name == check.name)
+    fn limits_host_paths(&self) -> bool {
+        self.checks().any(|check| check.name == standards::HOST_PATHS)
     }
 
-    fn limits_host_paths(&self) -> bool {
-        self.has(&volumes::HOST_PATHS)
+    fn fills_seccomp(&self) -> bool {
+        self.fixes && self.checks().any(|check| check.name == default_seccomp::CHECK)
+    }
+
+    fn waiver_of(&self, check: &Check) -> Option<Waiver> {
+        let (since, waiver) = check.waiver?;
+        (since <= self.allowed.version).then_some(waiver)
+    }
+
+    /// Whether it holds a Pod to the check at this position.
+    fn holds(&self, pod: PodView<'_>, position: usize) -> bool {
+        self.runs[position]
+            && !self
+                .waiver_of(&CHECKS[position])
+                .is_some_and(|waiver| waiver.spares(pod))
     }
 }
 
 impl Feature for PodSecurity {
     const NAME: &'static str = "podSecurity";
     const STAGE: Stage = Stage::Guard;
+    /// Those of the standards, and then two of our own.
+    const CHECKS: &'static [&'static str] = &[
+        "allowPrivilegeEscalation",
+        "appArmorProfile",
+        "capabilities_baseline",
+        "capabilities_restricted",
+        "hostNamespaces",
+        "hostPathVolumes",
+        "hostPorts",
+        "hostProbesAndHostLifecycle",
+        "privileged",
+        "procMount",
+        "procMount_restricted",
+        "restrictedVolumes",
+        "runAsNonRoot",
+        "runAsUser",
+        "seLinuxOptions",
+        "seccompProfile_baseline",
+        "seccompProfile_restricted",
+        "sysctls",
+        "windowsHostProcess",
+        "hiddenProfile",
+        "recursiveReadOnly",
+    ];
 
     fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
         let spec = features.pod_security.clone()?;
         let allowances = spec.allow.unwrap_or_default();
-        let is_on =
-            |check: &Check| check.level <= spec.level && !allowances.checks.iter().any(|name| name == check.name);
+        let is_on = |check: &Check| {
+            check.level <= spec.level
+                && check.since <= spec.version
+                && !allowances.checks.iter().any(|name| name == check.name)
+        };
         let is_replaced = |check: &Check| {
             CHECKS
                 .iter()
@@ -96,7 +114,7 @@ impl Feature for PodSecurity {
             level: spec.level,
             fixes: spec.fix,
             runs: CHECKS.iter().map(|check| is_on(check) && !is_replaced(check)).collect(),
-            allowed: Allowed::compile(allowances, problems),
+            allowed: Allowed::compile(spec.version, allowances, problems),
         };
         spec.enabled.then_some(feature)
     }
@@ -106,20 +124,43 @@ impl Feature for PodSecurity {
     }
 
     fn settled(&self) -> Option<Settled> {
-        Some(self.checks().flat_map(|check| (check.settled)(&self.allowed)).collect())
+        let mut settled = Settled::default();
+        for check in self.checks() {
+            for clause in check
+                .requirements
+                .iter()
+                .flat_map(|requirement| requirement.clauses(&self.allowed))
+            {
+                settled.require(match self.waiver_of(check) {
+                    Some(waiver) => clause.unless(waiver.in_cel()),
+                    None => clause,
+                });
+            }
+        }
+        if self.fills_seccomp() {
+            settled.require(default_seccomp::hides_nothing());
+        }
+        Some(settled)
     }
 
-    fn fills(&self) -> Option<Vec<Fill>> {
+    fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook> {
         let mut fills = Vec::new();
         if self.limits_host_paths() {
             fills.extend(read_only_paths::recursion_fill(&self.allowed));
         }
-        if self.fixes {
-            for check in self.checks() {
-                fills.extend(check.fills.iter().map(|fill| fill()));
-            }
+        if self.fills_seccomp() {
+            fills.push(default_seccomp::record_fill());
         }
-        Some(fills)
+        for check in self.checks().filter(|_| self.fixes) {
+            let applies = format!("!({})", self.waiver_of(check).map_or("false", Waiver::in_cel));
+            fills.extend(
+                check
+                    .requirements
+                    .iter()
+                    .filter_map(|requirement| requirement.fill(&applies)),
+            );
+        }
+        Ok(fills)
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
@@ -157,13 +198,20 @@ fn inspect(
         // What one policy fills in, the others need not refuse.
         let fixer = settings
             .iter()
-            .position(|setting| setting.runs[position] && setting.fixes);
+            .position(|setting| setting.holds(pod, position) && setting.fixes);
         for (index, &setting) in settings.iter().enumerate() {
-            if !setting.runs[position] {
+            if !setting.holds(pod, position) {
                 continue;
             }
-            let mut inspection = Inspection::new(pod, &setting.values.allowed);
-            check.run(&mut inspection, container);
+            let mut inspection = Inspection {
+                pod,
+                container,
+                allowed: &setting.values.allowed,
+                breaches: Vec::new(),
+            };
+            for requirement in check.requirements {
+                requirement.find_breaches(&mut inspection);
+            }
             for mut breach in inspection.breaches {
                 match (breach.fix.take(), fixer) {
                     (Some(edit), Some(fixer)) if fixer == index => {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     PodSecurity,
-    check::{Breach, Inspection},
+    inspection::{Breach, Inspection},
     settings::{Access, Allowed, is_under},
 };
 use crate::{
@@ -113,7 +113,7 @@ pub(super) fn make_recursive(pod: PodView<'_>, scope: &Scope<'_, PodSecurity>, r
                 continue;
             };
             let problem = format!("could write to what is mounted under the volume {}", quoted(name));
-            let issue = Issue::in_container("recursive", container, problem).about(name);
+            let issue = Issue::in_container("recursiveReadOnly", container, problem).about(name);
             let field = container
                 .path(&["volumeMounts"])
                 .index(position)

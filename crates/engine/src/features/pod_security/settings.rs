@@ -1,6 +1,6 @@
-//! One policy's allowances.
+//! What one policy allows: by its version of the standards, and by its allowances.
 
-use podusher_api::Allowances;
+use podusher_api::{Allowances, StandardsVersion};
 use serde_json::json;
 
 use crate::{
@@ -22,6 +22,7 @@ const KEYS_TO_THE_NODE: [&str; 7] = [
 
 #[derive(Debug)]
 pub(super) struct Allowed {
+    pub(super) version: StandardsVersion,
     pub(super) capabilities: Vec<String>,
     host_paths: Vec<(Vec<String>, Access)>,
 }
@@ -35,7 +36,7 @@ pub(super) enum Access {
 }
 
 impl Allowed {
-    pub(super) fn compile(spec: Allowances, problems: &mut Problems) -> Self {
+    pub(super) fn compile(version: StandardsVersion, spec: Allowances, problems: &mut Problems) -> Self {
         let mut host_paths = Vec::new();
         for (index, allowance) in spec.host_paths.iter().enumerate() {
             let field = format!("spec.features.podSecurity.allow.hostPaths[{index}].pathPrefix");
@@ -60,6 +61,7 @@ impl Allowed {
             host_paths.push((segments.into_iter().map(str::to_owned).collect(), access));
         }
         Self {
+            version,
             capabilities: spec.capabilities,
             host_paths,
         }

@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::{
-    check::{Breach, Check, Inspection, Reads},
+    inspection::{Breach, Inspection},
     read_only_paths::{self, CREATING_TYPES},
+    requirement::Requirement,
     settings::{Access, Allowed, is_under},
 };
 use crate::{
@@ -13,18 +14,22 @@ use crate::{
         text::{printable, quoted},
     },
     review::settled::{CONTAINERS, Clause, List, VOLUMES, cost_of},
-    subject::pod::Container,
 };
 
-pub(super) const HOST_PATHS: Check = Check::baseline("hostPathVolumes", Reads::Both(host_paths), plainly_allowed_paths);
-pub(super) const RESTRICTED: Check =
-    Check::restricted("restrictedVolumes", Reads::Pod(other_sources), plainly_safe_sources);
+pub(super) const ALLOWED_HOST_PATHS: Requirement = Requirement::Special {
+    find: host_paths,
+    clauses: plainly_allowed_paths,
+};
+pub(super) const SAFE_SOURCES: Requirement = Requirement::Special {
+    find: other_sources,
+    clauses: plainly_safe_sources,
+};
 
 /// A Pod with more of them, or with a longer path, is never settled.
 const MAX_HOST_VOLUMES: usize = 8;
 const MAX_HOST_PATH: usize = 256;
 
-const SAFE_SOURCES: [&str; 9] = [
+const SAFE: [&str; 9] = [
     "configMap",
     "csi",
     "downwardAPI",
@@ -36,8 +41,8 @@ const SAFE_SOURCES: [&str; 9] = [
     "secret",
 ];
 
-fn host_paths(inspection: &mut Inspection<'_>, container: Option<Container<'_>>) {
-    if let Some(container) = container {
+fn host_paths(inspection: &mut Inspection<'_>) {
+    if let Some(container) = inspection.container {
         return read_only_paths::check_mounts(inspection, container);
     }
     forbidden_paths(inspection);
@@ -84,10 +89,13 @@ fn plainly_allowed_paths(allowed: &Allowed) -> Vec<Clause> {
 
 /// A `hostPath` is left to its own check, and so to its allowances.
 fn other_sources(inspection: &mut Inspection<'_>) {
+    if inspection.container.is_some() {
+        return;
+    }
     for volume in items(&inspection.pod.spec()["volumes"]) {
         let mut sources = entries(volume).filter(|(field, source)| *field != "name" && !source.is_null());
         // With no source at all, it is an emptyDir.
-        if let Some((source, _)) = sources.find(|(field, _)| *field != "hostPath" && !SAFE_SOURCES.contains(field)) {
+        if let Some((source, _)) = sources.find(|(field, _)| *field != "hostPath" && !SAFE.contains(field)) {
             let name = text(&volume["name"]);
             let problem = format!("has the volume {} of the type {}", quoted(name), printable(source, 63));
             inspection.report(Breach::new(problem, "use a PersistentVolumeClaim in its place").about(name));
@@ -97,7 +105,7 @@ fn other_sources(inspection: &mut Inspection<'_>) {
 
 /// A valid volume has one source.
 fn plainly_safe_sources(_: &Allowed) -> Vec<Clause> {
-    let sources = SAFE_SOURCES.into_iter().chain(["hostPath"]);
+    let sources = SAFE.into_iter().chain(["hostPath"]);
     let tests: Vec<_> = sources.map(|source| format!("has(v.{source})")).collect();
     vec![Clause::each_volume(tests.join(" || "))]
 }

@@ -18,7 +18,7 @@ use crate::{
         names::is_dns_subdomain,
         text::quoted,
     },
-    schema::Schema,
+    schema::POD,
 };
 
 const SYSTEM_PRIORITIES: [(&str, i64); 2] = [
@@ -186,7 +186,7 @@ impl Presets {
         };
         if overhead.is_object() {
             fill(spec, "overhead", overhead.clone());
-            fill_recursively(&mut spec["overhead"], Schema::POD.field("spec").field("overhead"));
+            fill_recursively(&mut spec["overhead"], POD.field("spec").field("overhead"));
         }
         for (key, value) in entries(&scheduling["nodeSelector"]) {
             insert(spec, "nodeSelector", key, value.clone());

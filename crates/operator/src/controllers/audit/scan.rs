@@ -7,7 +7,7 @@ use kube::{Client, api::ListParams};
 use podusher_client::{List, RUNNING_PODS};
 use podusher_engine::{
     FactKey,
-    evaluate::{Effort, Facts, Request, as_authored, decide, examine},
+    evaluate::{Effort, Facts, Review, as_authored, decide, examine_matching},
     text,
 };
 use podusher_webhook::review::parse_object;
@@ -54,14 +54,12 @@ pub(super) async fn scan(
             // Pods come namespace by namespace. Only Nodes are worth keeping, since no watch has them.
             facts.retain(|key| matches!(key, FactKey::Node(_)));
         }
-        let request = Request::for_existing(namespace, audit.time);
-        let evaluation = |facts: &Facts, _| examine(&loaded.snapshot, request, &pod, facts);
+        let review = Review::of_existing(&pod, audit.time);
+        let evaluation = |facts: &Facts, _| examine_matching(&loaded.snapshot, &review.knowing(facts));
         let mut supply = supplier.until(Instant::now() + LOOKUP_TIME, loaded);
         for examination in decide(evaluation, Effort::Full, &mut supply, &mut facts).await {
-            if examination.mismatch.is_none() {
-                audit.add(&pod, &examination);
-                reports.add(&pod, &examination).await;
-            }
+            audit.add(&pod, &examination);
+            reports.add(&pod, &examination).await;
         }
     }
     reports.close().await;

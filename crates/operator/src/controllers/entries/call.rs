@@ -1,17 +1,13 @@
-//! Pods for which the API server must call, and how two such sets relate.
+//! Requests for which the API server must call, and how two such sets relate.
 
 use podusher_engine::Selector;
 
 use super::demand::Demand;
-use crate::state::entries::MAX_ENTRIES;
+use crate::state::entries::MAX_BYTES;
 
-/// The most text that the selectors and conditions of one kind of entry may take. Past it, they widen.
-pub(super) const MAX_BYTES: usize = 64 << 10;
-
-/// It becomes one entry. The default is for everything, and fails open.
+/// It becomes one entry. The default is for everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Call {
-    pub(super) fails_closed: bool,
     pub(super) namespaces: Selector,
     pub(super) pods: Selector,
     pub(super) demand: Demand,
@@ -21,61 +17,68 @@ impl Call {
     pub(super) fn in_namespaces(&self, namespaces: Selector) -> Self {
         Self {
             namespaces,
-            ..self.clone()
+            pods: self.pods.clone(),
+            demand: self.demand.clone(),
         }
     }
 
-    /// Whether this is made for every Pod that `other` is, and is at least as strict.
+    /// Whether this is made for every request that `other` is.
     pub(super) fn covers(&self, other: &Self) -> bool {
         self.namespaces.covers(&other.namespaces) && self.serves(other)
     }
 
-    /// The same, within the namespaces that both select.
+    /// Whether this is made for every request that `other` is, within the namespaces that both select.
     pub(super) fn serves(&self, other: &Self) -> bool {
-        self.fails_closed >= other.fails_closed && self.pods.covers(&other.pods) && self.demand.covers(&other.demand)
+        self.pods.covers(&other.pods) && self.demand.covers(&other.demand)
     }
 
-    /// One call for just the Pods of both. It can be written only if the two differ in one respect.
-    pub(super) fn exact_union(&self, other: &Self) -> Option<Self> {
-        if self.fails_closed != other.fails_closed {
-            return None;
-        }
+    /// Whether [widening](Self::widen) this by `other` adds nothing else. That is so if they differ in one respect.
+    pub(super) fn joins_exactly(&self, other: &Self) -> bool {
         match (self.namespaces == other.namespaces, self.pods == other.pods) {
-            (true, true) => Some(self.clone().widened(other)),
-            (false, true) if self.demand == other.demand => {
-                Some(self.in_namespaces(self.namespaces.exact_union(&other.namespaces)?))
-            }
-            (true, false) if self.demand == other.demand => Some(Self {
-                pods: self.pods.exact_union(&other.pods)?,
-                ..self.clone()
-            }),
-            _ => None,
+            (true, true) => true,
+            (false, true) => self.namespaces.joins_exactly(&other.namespaces) && self.demand == other.demand,
+            (true, false) => self.pods.joins_exactly(&other.pods) && self.demand == other.demand,
+            (false, false) => false,
         }
     }
 
-    /// One call for the Pods of both, and perhaps for others.
-    pub(super) fn widened(self, other: &Self) -> Self {
-        Self {
-            fails_closed: self.fails_closed,
-            namespaces: self.namespaces.widened(&other.namespaces),
-            pods: self.pods.widened(&other.pods),
-            demand: self.demand.union(&other.demand),
-        }
+    /// Has it made for the requests of `other` too, and perhaps for more.
+    pub(super) fn widen(&mut self, other: &Self) {
+        self.namespaces.widen(&other.namespaces);
+        self.pods.widen(&other.pods);
+        self.demand.add(&other.demand);
     }
 
+    /// About how much text its selectors and conditions take.
     pub(super) fn size(&self) -> usize {
         self.namespaces.size() + self.pods.size() + self.demand.size()
     }
+
+    /// Calls for what is left of this outside some namespaces. They are weighed before they are built.
+    pub(super) fn outside(&self, namespaces: &Selector) -> Result<Vec<Self>, NoRoom> {
+        // Failing one term can take two pieces to say.
+        let most_pieces = 2 * namespaces.count_keys();
+        if most_pieces * (self.size() + namespaces.size()) > WORKING_BYTES {
+            return Err(NoRoom);
+        }
+        let pieces = self.namespaces.without(namespaces).into_iter();
+        Ok(pieces.map(|piece| self.in_namespaces(piece)).collect())
+    }
 }
 
-/// Whether they can be the entries of one kind.
-pub(super) fn fit(calls: &[Call]) -> bool {
-    calls.len() <= MAX_ENTRIES
-        && calls.iter().map(Call::size).sum::<usize>() <= MAX_BYTES
-        && calls.iter().all(|call| call.demand.is_cheap())
+/// Calls may pass the caps for a while, since they can still join. Past these, work on them stops.
+pub(super) const WORKING_CALLS: usize = 64;
+pub(super) const WORKING_BYTES: usize = 16 * MAX_BYTES;
+
+/// Some calls are too many, too large or too costly.
+#[derive(Debug)]
+pub(super) struct NoRoom;
+
+pub(super) fn size(calls: &[Call]) -> usize {
+    calls.iter().map(Call::size).sum()
 }
 
-/// Puts the strict and the wide first, since they cover the most. The order of the policies then plays no part.
-pub(super) fn sort(calls: &mut [Call]) {
-    calls.sort_by_cached_key(|call| (!call.fails_closed, call.size(), call.clone()));
+/// Whether they can be the entries of one kind, of which there may be `room`.
+pub(super) fn fit(calls: &[Call], room: usize) -> bool {
+    calls.len() <= room && size(calls) <= MAX_BYTES && calls.iter().all(|call| call.demand.is_cheap())
 }

@@ -1,10 +1,13 @@
 //! Which of the requests that an entry selects need a call. It becomes the entry's match conditions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use podusher_engine::{KeyPattern, Marks, Settled};
+use podusher_engine::{Author, Marks, Settled, Watched, offload::conditions};
 
-use super::conditions;
+use crate::state::entries::MAX_BYTES;
 
 /// The most that the test of one exemption, and that of an update, can cost the API server.
 const EXEMPTION_COST: usize = 10_000;
@@ -19,7 +22,7 @@ pub(super) type Exempt = BTreeSet<String>;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Filter {
     pub(super) only_pods_with: Option<Marks>,
-    pub(super) unless_settled: Option<Settled>,
+    pub(super) unless_settled: Option<Arc<Settled>>,
     pub(super) only_changes: Option<Changes>,
 }
 
@@ -27,32 +30,17 @@ pub(super) struct Filter {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Changes {
     pub(super) author: Author,
-    pub(super) annotations: BTreeSet<KeyPattern>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Author {
-    /// A change of an image, or of an annotation that a feature reviews, then needs a call too.
-    Anyone,
-    /// Anyone but the cluster's own controllers.
-    Tenant,
+    pub(super) watched: BTreeSet<Watched>,
 }
 
 impl Changes {
     fn covers(&self, other: &Self) -> bool {
-        self.annotations.is_superset(&other.annotations)
+        self.watched.is_superset(&other.watched)
     }
 
     fn union(mut self, other: &Self) -> Self {
-        self.annotations.extend(&other.annotations);
+        self.watched.extend(other.watched.iter().cloned());
         self
-    }
-
-    fn condition(&self) -> String {
-        match self.author {
-            Author::Anyone => conditions::changes_what_is_guarded(&self.annotations),
-            Author::Tenant => conditions::changes_annotations(&self.annotations),
-        }
     }
 }
 
@@ -72,8 +60,8 @@ impl Filter {
             other.only_pods_with.as_ref(),
             Marks::covers,
         ) && is_as_wide(
-            self.unless_settled.as_ref(),
-            other.unless_settled.as_ref(),
+            self.unless_settled.as_deref(),
+            other.unless_settled.as_deref(),
             Settled::includes,
         ) && is_as_wide(self.only_changes.as_ref(), other.only_changes.as_ref(), Changes::covers)
     }
@@ -82,7 +70,7 @@ impl Filter {
     fn union(&self, other: &Self) -> Option<Self> {
         let unless_settled = match (&self.unless_settled, &other.unless_settled) {
             (None, None) => None,
-            (Some(own), Some(other)) => Some(own.clone().joined(other)?),
+            (Some(own), Some(other)) => Some(Settled::clone(own).joined(other)?.into()),
             _ => return None,
         };
         let mut union = Self {
@@ -101,8 +89,10 @@ impl Filter {
 
     fn conditions(&self) -> Vec<(&'static str, String)> {
         let mut all = Vec::new();
-        if let Some(changes) = &self.only_changes {
-            all.push(("changes-what-is-guarded", changes.condition()));
+        if let Some(changes) = &self.only_changes
+            && let Some(condition) = conditions::changes(&changes.watched)
+        {
+            all.push(("changes-what-is-guarded", condition));
         }
         if let Some(marks) = &self.only_pods_with {
             all.push(("has-networks", conditions::is_marked(marks)));
@@ -115,13 +105,13 @@ impl Filter {
 
     fn cost(&self) -> usize {
         let update_cost = if self.only_changes.is_some() { UPDATE_COST } else { 0 };
-        update_cost + self.unless_settled.as_ref().map_or(0, Settled::cost)
+        update_cost + self.unless_settled.as_deref().map_or(0, Settled::cost)
     }
 
     fn size(&self) -> usize {
         let labels = self.only_pods_with.iter().flat_map(|marks| &marks.labels);
         let marks_size: usize = labels.map(|label| label.len() + "\"\", ".len()).sum();
-        marks_size + self.unless_settled.as_ref().map_or(0, Settled::size)
+        marks_size + self.unless_settled.as_deref().map_or(0, Settled::size)
     }
 }
 
@@ -135,13 +125,21 @@ pub(super) struct Demand(BTreeSet<(Exempt, Filter)>);
 impl Default for Demand {
     /// Every request needs a call.
     fn default() -> Self {
-        Self::new(Exempt::new(), Filter::default())
+        Self::new(Filter::default())
     }
 }
 
 impl Demand {
-    pub(super) fn new(exempt: Exempt, filter: Filter) -> Self {
-        Self([(exempt, filter)].into())
+    pub(super) fn new(filter: Filter) -> Self {
+        Self([(Exempt::new(), filter)].into())
+    }
+
+    /// Spares a call for the requests that pass a test.
+    pub(super) fn exempt(&mut self, test: &str) {
+        for (mut exempt, filter) in std::mem::take(&mut self.0) {
+            exempt.insert(test.to_owned());
+            self.0.insert((exempt, filter));
+        }
     }
 
     /// Whether it has a call made for every request that `other` does.
@@ -154,7 +152,8 @@ impl Demand {
         pairs.any(|(own_exempt, own)| own_exempt.is_subset(exempt) && own.covers(filter))
     }
 
-    pub(super) fn union(mut self, other: &Self) -> Self {
+    /// Has a call made for the requests of `other` too.
+    pub(super) fn add(&mut self, other: &Self) {
         for (exempt, filter) in &other.0 {
             if self.covers_pair(exempt, filter) {
                 continue;
@@ -166,11 +165,17 @@ impl Demand {
                 .retain(|(known_exempt, known)| !(exempt.is_subset(known_exempt) && filter.covers(known)));
             self.0.insert((exempt.clone(), filter));
         }
-        self
     }
 
-    /// The same without what can be large: marks, settled Pods and exemptions.
-    pub(super) fn plain(&self) -> Self {
+    /// Drops what can be large, which is marks, settled Pods and exemptions, if one entry could not hold it.
+    pub(super) fn simplify_if_too_large(&mut self) {
+        // The other half is for the selectors.
+        if self.size() > MAX_BYTES / 2 || !self.is_cheap() {
+            *self = self.plain();
+        }
+    }
+
+    fn plain(&self) -> Self {
         let mut changes = Vec::new();
         for filter in self.filters() {
             let Some(own) = &filter.only_changes else {
@@ -182,7 +187,7 @@ impl Demand {
             only_changes: changes.into_iter().reduce(|all, own| all.union(&own)),
             ..Filter::default()
         };
-        Self::new(Exempt::new(), filter)
+        Self::new(filter)
     }
 
     fn filters(&self) -> impl Iterator<Item = &Filter> {

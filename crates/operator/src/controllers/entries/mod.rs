@@ -1,54 +1,51 @@
 //! Works out the webhook entries that the policies need, and hands them to the registration.
 //!
-//! Each policy [needs](needed) some [calls](call). Those are [merged](cover) and [cut apart](disjoint) until they are few
-//! and a Pod meets only one, and `plan` writes them as entries. `schedule` decides whether to register those now, and
-//! with which revision.
+//! ```text
+//! policies --needed--> groups --> calls --cover--> few calls --disjoint--> one for each Pod --plan--> entries
+//! ```
+//!
+//! A [call](call) is two selectors and a [demand](demand), which become an entry's selectors and match conditions. The
+//! [`Planner`] runs those steps for each snapshot. The [`Publisher`] asks `schedule` whether to register the result now,
+//! and with which revision.
 
 mod call;
-mod conditions;
 mod cover;
 mod demand;
 mod disjoint;
-mod kind;
 mod needed;
 mod plan;
+mod planner;
 mod schedule;
 mod takeover;
+#[cfg(test)]
+mod tests;
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use podusher_webhook::{DesiredEntries, Members};
+use podusher_webhook::{DesiredEntries, Members, Version};
 use tokio::sync::watch::{Receiver, Sender};
 
-use self::schedule::{Lead, Schedule, Step, Wanted};
-pub use self::takeover::Takeover;
-use crate::state::{
-    entries::EntryPlan,
-    namespaces::EmergencyStop,
-    policies::{Loaded, PolicyReceiver, SnapshotNumber},
-    routes::LEVEL_OF_FIRST_RELEASE,
-    standby::StandbyState,
-    statuses::Statuses,
+use self::{
+    planner::Planned,
+    schedule::{Lead, Schedule, Step, Wanted},
 };
+pub use self::{planner::Planner, takeover::Takeover};
+use crate::state::{entries::EntryPlan, namespaces::EmergencyStop, standby::StandbyState, statuses::Statuses};
 
 const MIN_INTERVAL: Duration = Duration::from_millis(50);
 
-/// A plan, with its snapshot and whether it counts on the standby.
-type Planned = ((SnapshotNumber, bool), Arc<EntryPlan>);
-
 pub struct Publisher {
     pub replica: String,
-    pub mutator_path: String,
-    pub policies: PolicyReceiver,
+    pub planned: Receiver<Option<Planned>>,
     pub statuses: Statuses,
     pub stop: Receiver<EmergencyStop>,
     pub lead: Receiver<Lead>,
     pub members: Receiver<Members>,
     pub standby: Receiver<StandbyState>,
-    /// Every replica plans, so that any can show the entries.
+    /// The plan that holds, on every replica, so that any can show the entries.
     pub plans: Sender<Option<Arc<EntryPlan>>>,
     pub entries: DesiredEntries,
 }
@@ -56,22 +53,18 @@ pub struct Publisher {
 impl Publisher {
     pub async fn run(mut self) {
         let paused = Arc::new(plan::paused());
-        let mut latest = None;
         let mut schedule = Schedule::new(Instant::now());
         loop {
             let stop = *self.stop.borrow_and_update();
-            let standby = self.standby.borrow_and_update().clone();
-            let loaded = self.policies.borrow_and_update().clone();
-            let wanted = match (stop, loaded) {
+            let wanted = match (stop, self.latest_plan(&mut schedule)) {
                 // The emergency stop must work even when the policies cannot be read, and nobody leads.
                 (EmergencyStop::On, _) => {
                     self.plans.send_replace(Some(paused.clone()));
                     Wanted::Paused(paused.clone())
                 }
-                (EmergencyStop::Off, Some(loaded)) => {
-                    let plan = self.plan(&loaded, &standby, &mut latest, &mut schedule);
-                    self.plans.send_replace(Some(plan.clone()));
-                    self.wanted(&loaded, plan, &standby)
+                (EmergencyStop::Off, Some(planned)) => {
+                    self.plans.send_replace(Some(planned.plan.clone()));
+                    self.wanted(planned)
                 }
                 (EmergencyStop::Off, None) | (EmergencyStop::Unknown, _) => Wanted::Nothing,
             };
@@ -87,49 +80,37 @@ impl Publisher {
         }
     }
 
-    /// Covering many selectors is slow, so it is done once for each snapshot.
-    fn plan(
-        &self,
-        loaded: &Loaded,
-        standby: &StandbyState,
-        latest: &mut Option<Planned>,
-        schedule: &mut Schedule,
-    ) -> Arc<EntryPlan> {
-        // A replica of 0.1.0 would not check the scheduler.
-        let has_old_replica = self.members.borrow().lowest_level == Some(LEVEL_OF_FIRST_RELEASE);
-        let may_stand_by = standby.is_available() && !has_old_replica;
-        let inputs = (loaded.number, may_stand_by);
-        if let Some((known, plan)) = latest
-            && *known == inputs
-        {
-            return plan.clone();
-        }
-        let plan = Arc::new(plan::covering(&loaded.snapshot, &self.mutator_path, may_stand_by));
-        *latest = Some((inputs, plan.clone()));
-        schedule.note_change(loaded.by_name.len(), Instant::now());
-        plan
+    fn latest_plan(&mut self, schedule: &mut Schedule) -> Option<Planned> {
+        let planned = self.planned.borrow_and_update().clone()?;
+        schedule.note_snapshot(&planned.loaded, Instant::now());
+        Some(planned)
     }
 
-    fn wanted(&self, loaded: &Loaded, plan: Arc<EntryPlan>, standby: &StandbyState) -> Wanted {
+    fn wanted(&self, planned: Planned) -> Wanted {
+        let Planned {
+            loaded,
+            plan,
+            may_stand_by,
+        } = planned;
         let mut members = self.members.borrow().clone();
-        let (Lead::CaughtUp, Some(lowest_level)) = (*self.lead.borrow(), members.lowest_level) else {
+        let (Lead::CaughtUp(first), Some(level)) = (*self.lead.borrow(), members.lowest_level) else {
             return Wanted::Nothing;
         };
-        // A new leader must not undo a standby for the moment that it takes to find it.
-        if plan.standby.is_some() && *standby == StandbyState::Unknown {
+        // A new leader must not undo a policy, or a standby, for the moment that it takes to plan with it.
+        let standby = self.standby.borrow().clone();
+        let awaits_standby = standby == StandbyState::Unknown || standby.is_available() != may_stand_by;
+        if loaded.number < first || (plan.standby.is_some() && awaits_standby) {
             return Wanted::Nothing;
         }
         members.serving.remove(&self.replica);
-        Wanted::Covering {
-            plan,
-            revision: schedule::required_revision(loaded, &members.serving, |policy| self.statuses.is_ready(policy)),
-            has_old_replica: lowest_level == LEVEL_OF_FIRST_RELEASE,
-        }
+        let revision =
+            schedule::required_revision(&loaded, &members.serving, |policy| self.statuses.is_ready(policy)).0;
+        Wanted::Covering(plan, Version { revision, level })
     }
 
     async fn wait_for_change(&mut self) {
         tokio::select! {
-            Ok(()) = self.policies.changed() => {}
+            Ok(()) = self.planned.changed() => {}
             Ok(()) = self.stop.changed() => {}
             Ok(()) = self.lead.changed() => {}
             Ok(()) = self.members.changed() => {}

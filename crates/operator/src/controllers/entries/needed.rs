@@ -1,29 +1,158 @@
 //! The calls of one kind that the policies need, as narrow as the cap on entries allows.
 //!
+//! Those that fail closed are planned first and alone, so a policy that blocks nobody takes nothing from one that does.
 //! Past the cap they give up one thing after another, the least harmful first: sparing settled Pods a call where that
 //! only saves time, then sparing exempt Pods, and at last the selectors themselves.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use podusher_engine::{LastingExemption, Policy, Selector, Snapshot};
+use podusher_engine::{self as engine, Author, Operation, Phase, Policy, Snapshot, Watched, offload::LastingExemption};
 
 use super::{
-    call::{Call, fit},
-    cover::{reduce, widen},
-    demand::{Author, Changes, Demand, Exempt, Filter},
+    call::{Call, NoRoom, WORKING_BYTES, WORKING_CALLS, fit, size},
+    cover::{Cover, widen_into_one},
+    demand::{Changes, Demand, Filter},
     disjoint::separate,
-    kind::Kind,
 };
+use crate::state::entries::{Kind, MAX_ENTRIES};
 
-/// How many policies keep their exemptions, in each further try.
-const FEWER_EXEMPTING: [usize; 3] = [4, 1, 0];
-/// The most pieces into which exemptions may cut one policy's selector, before they are merged again.
-const MAX_REGIONS: usize = 64;
+/// Policies that need the same, each for the Pods that its selectors match. So that is worked out once for them all.
+pub(super) struct Group<'a> {
+    /// Any of the policies.
+    example: &'a Policy,
+    stands_by: bool,
+    /// What they select, each as a call for every request there.
+    places: Vec<Call>,
+}
+
+/// The widest group comes first, since it covers the most and its exemptions matter most.
+///
+/// `standing_by` names the policies that the standby serves.
+pub(super) fn groups<'a>(snapshot: &'a Snapshot, standing_by: &BTreeSet<String>) -> Vec<Group<'a>> {
+    let mut by_likeness = BTreeMap::new();
+    for policy in snapshot.policies() {
+        let Some((namespaces, pods)) = policy.selectors() else {
+            continue;
+        };
+        let stands_by = standing_by.contains(policy.name());
+        let group = by_likeness.entry((policy.likeness(), stands_by)).or_insert(Group {
+            example: policy,
+            stands_by,
+            places: Vec::new(),
+        });
+        group.places.push(Call {
+            namespaces: namespaces.clone(),
+            pods: pods.clone(),
+            demand: Demand::default(),
+        });
+    }
+    let mut groups: Vec<_> = by_likeness.into_values().collect();
+    groups.sort_by_cached_key(|group| (group.places.iter().map(Call::size).min(), group.example.name()));
+    for group in &mut groups {
+        group.places.sort_by_cached_key(Call::size);
+        let mut cover = Cover::default();
+        if group.places.iter().all(|place| cover.add(place.clone()).is_ok()) {
+            group.places = cover.into_calls();
+        }
+    }
+    groups
+}
 
 pub(super) struct Needed {
-    pub(super) calls: Vec<Call>,
+    pub(super) closed: Vec<Call>,
+    pub(super) open: Vec<Call>,
     /// Whether an outage would block more than the policies ask.
     pub(super) is_widened: bool,
+}
+
+pub(super) fn needed(groups: &[Group<'_>], kind: Kind) -> Needed {
+    let (closed, open) = groups
+        .iter()
+        .filter(|group| group.needs(kind))
+        .partition(|group| group.fails_closed(kind));
+    let mut planner = Planner {
+        kind,
+        groups: closed,
+        elsewhere: &[],
+        room: MAX_ENTRIES,
+        is_widened: false,
+    };
+    let whole = planner.narrowest();
+    let is_widened = planner.is_widened;
+    let closed = separate(whole.clone(), &[], MAX_ENTRIES);
+
+    let mut planner = Planner {
+        kind,
+        groups: open,
+        elsewhere: &whole,
+        room: (MAX_ENTRIES - closed.len()).max(1),
+        is_widened: false,
+    };
+    let open = separate(planner.narrowest(), &whole, planner.room);
+    Needed {
+        closed,
+        open,
+        is_widened,
+    }
+}
+
+impl Group<'_> {
+    fn needs(&self, kind: Kind) -> bool {
+        let needs = self.example.needs();
+        match kind {
+            Kind::Early => needs.has_phase(Phase::Early),
+            Kind::Mutation => needs.has_phase(Phase::Mutate),
+            Kind::Validation => needs.has_phase(Phase::Validate),
+            Kind::Updates | Kind::TenantUpdates => self.changes(kind).is_some(),
+            Kind::EveryUpdate => needs.watches.contains(&(Author::Anyone, Watched::Everything)),
+            Kind::Resizes => needs.has(engine::Call::pod(Operation::Resize, Phase::Validate)),
+            Kind::Workloads | Kind::Policies => false,
+        }
+    }
+
+    fn fails_closed(&self, kind: Kind) -> bool {
+        // Under a standby it is the validating entry that stops a Pod.
+        self.example.fails_closed() && !(self.stands_by && kind == Kind::Mutation)
+    }
+
+    /// What an update must change to need a call of this kind.
+    fn changes(&self, kind: Kind) -> Option<Changes> {
+        let author = match kind {
+            Kind::Updates => Author::Anyone,
+            Kind::TenantUpdates => Author::Tenant,
+            _ => return None,
+        };
+        let mut watched = BTreeSet::new();
+        for (by, what) in &self.example.needs().watches {
+            if *by == author && *what != Watched::Everything {
+                watched.insert(what.clone());
+            }
+        }
+        (!watched.is_empty()).then_some(Changes { author, watched })
+    }
+
+    fn demand(&self, kind: Kind, spares_settled: bool) -> Demand {
+        let mut filter = Filter {
+            only_changes: self.changes(kind),
+            ..Filter::default()
+        };
+        // The conditions on updates are narrow enough without the marks.
+        if filter.only_changes.is_none() {
+            filter.only_pods_with.clone_from(&self.example.needs().only_pods_with);
+        }
+        if kind == Kind::Validation && (spares_settled || self.stands_by) {
+            filter.unless_settled = self.example.settled().map(Into::into);
+        }
+        Demand::new(filter)
+    }
+
+    fn calls(&self, demand: Demand) -> impl Iterator<Item = Call> {
+        self.places.iter().map(move |place| Call {
+            namespaces: place.namespaces.clone(),
+            pods: place.pods.clone(),
+            demand: demand.clone(),
+        })
+    }
 }
 
 /// How narrow one try makes the calls.
@@ -31,133 +160,120 @@ pub(super) struct Needed {
 struct Precision {
     /// Whether settled Pods are spared a call even under a policy with no standby.
     spares_settled: bool,
-    /// How many policies' exemptions are left out of the calls.
+    /// For how many of the widest groups exempt Pods are spared a call.
     exempting: usize,
+    /// Whether that goes for exemptions which select namespaces, and so take further entries.
+    cuts: bool,
 }
 
-struct Planner<'a> {
-    kind: Kind,
-    /// The widest first, since their exemptions matter most.
-    policies: Vec<&'a Policy>,
-    standing_by: &'a BTreeSet<String>,
-    /// Whether some policy had more exemptions than its selector could be cut by.
-    has_left_exemptions_in: bool,
-}
-
-/// `standing_by` names the policies that the standby serves.
-pub(super) fn needed(snapshot: &Snapshot, kind: Kind, standing_by: &BTreeSet<String>) -> Needed {
-    let mut policies: Vec<_> = snapshot.policies().iter().map(AsRef::<Policy>::as_ref).collect();
-    policies.retain(|policy| kind.is_among(policy.needs()));
-    policies.sort_by_key(|policy| policy.selectors().map(|(namespaces, _)| namespaces.size()));
-    let mut planner = Planner {
-        kind,
-        policies,
-        standing_by,
-        has_left_exemptions_in: false,
-    };
-
-    let exempting = planner.policies.iter().filter(|policy| has_exemptions(policy)).count();
-    let mut precision = Precision {
+impl Precision {
+    const EXACT: Self = Self {
         spares_settled: true,
-        exempting,
+        ..Self::exempting(usize::MAX)
     };
-    let mut calls = planner.calls(precision);
-    if !fit(&calls) && kind == Kind::Validation {
-        precision.spares_settled = false;
-        calls = planner.calls(precision);
-    }
-    let is_widened = !fit(&calls) || planner.has_left_exemptions_in;
-    for fewer in FEWER_EXEMPTING {
-        if !fit(&calls) && fewer < precision.exempting {
-            precision.exempting = fewer;
-            calls = planner.calls(precision);
+
+    /// The tries after [`Self::EXACT`]. Under all but the first, an outage blocks exempt Pods.
+    const LOWER: [Self; 5] = [
+        Self::exempting(usize::MAX),
+        Self::exempting(4),
+        Self::exempting(1),
+        Self {
+            cuts: false,
+            ..Self::exempting(1)
+        },
+        Self::exempting(0),
+    ];
+
+    const fn exempting(groups: usize) -> Self {
+        Self {
+            spares_settled: false,
+            exempting: groups,
+            cuts: true,
         }
     }
-    Needed {
-        calls: separate(widen(calls)),
-        is_widened,
-    }
 }
 
-/// A call that fails open blocks nobody, so it need not leave anyone out.
-fn has_exemptions(policy: &Policy) -> bool {
-    policy.fails_closed() && !policy.lasting_exemptions().is_empty()
+/// Plans the calls of one kind and one failure policy.
+struct Planner<'a> {
+    kind: Kind,
+    groups: Vec<&'a Group<'a>>,
+    /// Calls that are made anyway.
+    elsewhere: &'a [Call],
+    room: usize,
+    is_widened: bool,
 }
 
 impl Planner<'_> {
-    fn calls(&mut self, mut precision: Precision) -> Vec<Call> {
-        let mut calls = Vec::new();
-        for policy in &self.policies {
-            let Some((namespaces, pods)) = policy.selectors() else {
-                continue;
-            };
-            let stands_by = self.standing_by.contains(policy.name());
-            let filter = self.filter(policy, stands_by || precision.spares_settled);
-            let mut regions = vec![(namespaces.clone(), Exempt::new())];
-            if precision.exempting > 0 && has_exemptions(policy) {
-                precision.exempting -= 1;
-                for exemption in policy.lasting_exemptions() {
-                    match less_exemption(&regions, &exemption) {
-                        Some(pieces) => regions = pieces,
-                        None => self.has_left_exemptions_in = true,
-                    }
-                }
-            }
-            for (namespaces, exempt) in regions {
-                calls.push(Call {
-                    // Under a standby it is the validating entry that stops a Pod.
-                    fails_closed: policy.fails_closed() && !(stands_by && self.kind == Kind::Mutation),
-                    namespaces,
-                    pods: pods.clone(),
-                    demand: Demand::new(exempt, filter.clone()),
-                });
+    fn narrowest(&mut self) -> Vec<Call> {
+        for precision in [Precision::EXACT].into_iter().chain(Precision::LOWER) {
+            self.is_widened = precision.exempting < usize::MAX;
+            if let Ok(calls) = self.try_with(precision) {
+                return calls;
             }
         }
-        reduce(calls)
+        let groups = self.groups.iter();
+        let calls = groups.flat_map(|group| group.calls(group.demand(self.kind, false)));
+        Vec::from_iter(widen_into_one(calls.filter(|call| !self.is_made_anyway(call))))
     }
 
-    fn filter(&self, policy: &Policy, spares_settled: bool) -> Filter {
-        let needs = policy.needs();
-        let mut filter = Filter::default();
-        // The conditions on updates are narrow enough without the marks.
-        match self.kind {
-            Kind::Updates => {
-                filter.only_changes = Some(Changes {
-                    author: Author::Anyone,
-                    annotations: needs.allocation_annotations.clone(),
-                })
+    fn is_made_anyway(&self, call: &Call) -> bool {
+        self.elsewhere.iter().any(|made| made.covers(call))
+    }
+
+    fn try_with(&mut self, mut precision: Precision) -> Result<Vec<Call>, NoRoom> {
+        let mut cover = Cover::default();
+        for group in self.groups.clone() {
+            // A call that fails open blocks nobody, so it need not leave anyone out.
+            let mut exemptions = Vec::new();
+            if precision.exempting > 0 && group.fails_closed(self.kind) {
+                exemptions = group.example.lasting_exemptions();
+                exemptions.retain(|exemption| precision.cuts || exemption.namespaces.selects_everything());
+                precision.exempting -= usize::from(!exemptions.is_empty());
             }
-            Kind::TenantUpdates => {
-                filter.only_changes = Some(Changes {
-                    author: Author::Tenant,
-                    annotations: needs.tenant_annotations.clone(),
-                })
+            for call in group.calls(group.demand(self.kind, precision.spares_settled)) {
+                if cover.covers(&call) || self.is_made_anyway(&call) {
+                    continue;
+                }
+                for piece in self.less_exemptions(call, &exemptions) {
+                    cover.add(piece)?;
+                }
             }
-            _ => filter.only_pods_with.clone_from(&needs.only_pods_with),
         }
-        if self.kind == Kind::Validation && spares_settled {
-            filter.unless_settled = policy.settled();
+        let calls = cover.into_calls();
+        if fit(&calls, self.room) { Ok(calls) } else { Err(NoRoom) }
+    }
+
+    /// An exemption that would cut the call into too many pieces is left in.
+    fn less_exemptions(&mut self, call: Call, exemptions: &[LastingExemption]) -> Vec<Call> {
+        let mut pieces = vec![call];
+        for exemption in exemptions {
+            match less_exemption(&pieces, exemption) {
+                Ok(smaller) => pieces = smaller,
+                Err(NoRoom) => self.is_widened = true,
+            }
         }
-        filter
+        pieces
     }
 }
 
-/// Some namespaces, and who is exempt there.
-type Region = (Selector, Exempt);
-
-/// A match condition cannot read a namespace's labels, so an exemption that does cuts the policy's selector in pieces.
-/// `None` if those would be too many.
-fn less_exemption(regions: &[Region], exemption: &LastingExemption) -> Option<Vec<Region>> {
+/// A match condition cannot read a namespace's labels, so an exemption that does cuts a call in pieces.
+fn less_exemption(calls: &[Call], exemption: &LastingExemption) -> Result<Vec<Call>, NoRoom> {
     let mut pieces = Vec::new();
-    for (namespaces, exempt) in regions {
-        for outside in namespaces.without(&exemption.namespaces) {
-            pieces.push((outside, exempt.clone()));
+    let mut bytes = 0;
+    for call in calls {
+        let mut own = call.outside(&exemption.namespaces)?;
+        if let Some(requests) = &exemption.requests
+            && let Some(namespaces) = call.namespaces.intersection(&exemption.namespaces)
+        {
+            let mut inside = call.in_namespaces(namespaces);
+            inside.demand.exempt(requests);
+            own.push(inside);
         }
-        if let (Some(requests), Some(inside)) = (&exemption.requests, namespaces.intersection(&exemption.namespaces)) {
-            let mut exempt = exempt.clone();
-            exempt.insert(requests.clone());
-            pieces.push((inside, exempt));
+        bytes += size(&own);
+        pieces.append(&mut own);
+        if pieces.len() > WORKING_CALLS || bytes > WORKING_BYTES {
+            return Err(NoRoom);
         }
     }
-    (pieces.len() <= MAX_REGIONS).then_some(pieces)
+    Ok(pieces)
 }

@@ -7,39 +7,29 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 use podusher_api::Operator;
-use podusher_engine::{Namespace, Protected, Selector, Snapshot, Standby};
-use podusher_webhook::{Entry, EntrySet};
+use podusher_engine::{
+    self as engine, Namespace, Protected, Selector, Snapshot,
+    offload::{Standby, conditions},
+};
+use podusher_webhook::Entry;
 
 use super::{
     call::Call,
-    conditions,
     cover::cover_with_one,
-    kind::Kind,
-    needed::{Needed, needed},
+    needed::{Needed, groups, needed},
 };
 use crate::state::{
-    entries::{EntryPlan, StandbyPlan, WORKLOAD_TIMEOUT},
+    entries::{EntryPlan, Kind, StandbyPlan, WORKLOAD_TIMEOUT},
     routes::{POLICY_PATH, VALIDATE_PATH, WORKLOAD_PATH, early_path},
 };
 
 /// Each is a rule in the webhook configuration, which must stay small enough to store.
 const MAX_WORKLOAD_RESOURCES: usize = 500;
 
-/// Whether a validating entry is of a kind that release 0.1.0 serves.
-pub(super) fn was_released(entry: &Entry) -> bool {
-    let is_of = |kind: Kind| entry.name.starts_with(kind.stem());
-    entry.path != WORKLOAD_PATH && !is_of(Kind::EveryUpdate) && !is_of(Kind::Resizes)
-}
-
-/// No entry for Pods. Its version, zero, is below every policy's revision, so none counts as registered.
+/// No entry for Pods.
 pub(super) fn paused() -> EntryPlan {
-    let entries = EntrySet {
-        urgent: true,
-        validating: vec![entry_for_policies()],
-        ..EntrySet::default()
-    };
     EntryPlan {
-        entries,
+        entries: vec![(Kind::Policies, entry_for_policies())],
         ..EntryPlan::default()
     }
 }
@@ -54,31 +44,37 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
         Some(standby) if may_stand_by => standby.work.policies.clone(),
         _ => BTreeSet::new(),
     };
-    let early_path = early_path(mutator_path);
-    for kind in Kind::ALL {
-        let Needed { calls, is_widened } = needed(snapshot, kind, &standing_by);
+    let groups = groups(snapshot, &standing_by);
+    for kind in Kind::FOR_PODS {
+        let Needed {
+            closed,
+            open,
+            is_widened,
+        } = needed(&groups, kind);
         plan.is_widened |= is_widened;
-        let (entries, path) = match kind {
-            Kind::Early => (&mut plan.entries.early, early_path.as_str()),
-            Kind::Mutation => (&mut plan.entries.mutating, mutator_path),
-            Kind::Validation | Kind::Updates | Kind::TenantUpdates | Kind::EveryUpdate | Kind::Resizes => {
-                (&mut plan.entries.validating, VALIDATE_PATH)
-            }
+        let path = match kind {
+            Kind::Early => early_path(mutator_path),
+            Kind::Mutation => mutator_path.to_owned(),
+            _ => VALIDATE_PATH.to_owned(),
         };
         let mut number = 0;
-        for call in calls {
-            if let Some(entry) = entry_for_pods(kind, call, snapshot.protected()) {
+        for (calls, fails_closed) in [(closed, true), (open, false)] {
+            for call in calls {
+                let Some(mut entry) = entry_for_pods(kind, call, snapshot.protected()) else {
+                    continue;
+                };
                 number += 1;
-                entries.push(Entry {
-                    name: kind.entry_name(number),
-                    path: path.into(),
-                    ..entry
-                });
+                entry.name = kind.entry_name(number);
+                entry.path.clone_from(&path);
+                entry.fails_closed = fails_closed;
+                plan.entries.push((kind, entry));
             }
         }
     }
-    plan.entries.validating.extend(entry_for_workloads(snapshot));
-    plan.entries.validating.push(entry_for_policies());
+    if let Some(entry) = entry_for_workloads(snapshot) {
+        plan.entries.push((Kind::Workloads, entry));
+    }
+    plan.entries.push((Kind::Policies, entry_for_policies()));
     plan
 }
 
@@ -97,12 +93,11 @@ fn standby(snapshot: &Snapshot) -> Option<Arc<StandbyPlan>> {
     }))
 }
 
-/// The entry for one call, without its name and path. `None` if the call is only for protected namespaces.
+/// The entry for one call, without its name, path and failure policy. `None` if the call is only for protected namespaces.
 fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry> {
     let mut entry = Entry {
         namespace_selector: outside(protected, call.namespaces)?,
         object_selector: label_selector(&call.pods),
-        fails_closed: call.fails_closed,
         ..Entry::default()
     };
     match kind {
@@ -112,8 +107,8 @@ fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry
                 entry.rules.push(core_rule("pods/ephemeralcontainers", "UPDATE"));
             }
         }
-        Kind::Updates | Kind::TenantUpdates | Kind::EveryUpdate => entry.rules.push(core_rule("pods", "UPDATE")),
         Kind::Resizes => entry.rules.push(core_rule("pods/resize", "UPDATE")),
+        _ => entry.rules.push(core_rule("pods", "UPDATE")),
     }
     if let Some(condition) = conditions::not_protected(protected) {
         entry.conditions.push(("not-protected", condition));
@@ -137,7 +132,11 @@ fn outside(protected: &Protected, mut namespaces: Selector) -> Option<LabelSelec
 fn entry_for_workloads(snapshot: &Snapshot) -> Option<Entry> {
     let mut selectors = Vec::new();
     let mut resources = BTreeSet::new();
-    for policy in snapshot.policies().iter().filter(|policy| policy.needs().workloads) {
+    let mut policies = snapshot.policies().to_vec();
+    policies.retain(|policy| policy.needs().has(engine::Call::WORKLOAD));
+    // The others must not take the room for kinds from those that are enforced.
+    policies.sort_by_key(|policy| !policy.is_enforced());
+    for policy in &policies {
         let Some((namespaces, _)) = policy.selectors() else {
             continue;
         };
@@ -153,7 +152,7 @@ fn entry_for_workloads(snapshot: &Snapshot) -> Option<Entry> {
         }
     }
     let mut entry = Entry {
-        name: "workloads.podusher.dev".into(),
+        name: Kind::Workloads.entry_name(1),
         path: WORKLOAD_PATH.into(),
         namespace_selector: outside(snapshot.protected(), cover_with_one(selectors)?)?,
         timeout_seconds: Some(WORKLOAD_TIMEOUT.as_secs()),
@@ -180,7 +179,7 @@ fn entry_for_workloads(snapshot: &Snapshot) -> Option<Entry> {
 /// It fails open, so that a broken policy can be mended while we are down.
 fn entry_for_policies() -> Entry {
     Entry {
-        name: "policies.podusher.dev".into(),
+        name: Kind::Policies.entry_name(1),
         path: POLICY_PATH.into(),
         rules: vec![Entry::rule(
             "podusher.dev",
@@ -232,8 +231,8 @@ mod tests {
             Protected::new(["kube-system"]).unwrap(),
         );
         let mut entries = covering(&snapshot, "/mutate", true).entries;
-        assert!(entries.validating.pop().is_some_and(|policies| !policies.fails_closed));
-        let line = |entry: &Entry| {
+        assert!(entries.pop().is_some_and(|(_, policies)| !policies.fails_closed));
+        let line = |(_, entry): &(Kind, Entry)| {
             format!(
                 "{} {} {}",
                 entry.path,
@@ -292,8 +291,8 @@ mod tests {
         let compile = |(number, spec)| Policy::compile(&format!("p{number}"), &spec).into();
         let snapshot = Snapshot::new(specs.into_iter().enumerate().map(compile), Protected::default());
         let mut plan = covering(&snapshot, "/mutate", true);
-        plan.entries.validating.retain(|entry| entry.name.starts_with("pods"));
-        let names = |entry: &Entry| {
+        plan.entries.retain(|(kind, _)| *kind == Kind::Validation);
+        let names = |(_, entry): &(Kind, Entry)| {
             entry
                 .conditions
                 .iter()
@@ -301,7 +300,7 @@ mod tests {
                 .collect::<Vec<_>>()
                 .join(" ")
         };
-        (plan.entries.validating.iter().map(names).collect(), plan.is_widened)
+        (plan.entries.iter().map(names).collect(), plan.is_widened)
     }
 
     #[test]

@@ -6,13 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use podusher_webhook::{Entry, EntrySet};
+use podusher_webhook::{EntrySet, Version};
 
-use super::plan::was_released;
 use crate::state::{
-    entries::{EntryPlan, EntryVersion},
-    policies::{Loaded, LoadedPolicy, Revision},
-    routes::{self, POLICY_PATH, WORKLOAD_PATH},
+    entries::{EntryPlan, Kind},
+    policies::{Loaded, LoadedPolicy, Revision, SnapshotNumber},
+    routes,
 };
 
 /// Raising the revision is a write of both configurations, so it waits for a burst of changes to end. The more
@@ -26,7 +25,8 @@ const MAX_GATHERING: Duration = Duration::from_secs(10);
 pub enum Lead {
     #[default]
     NotYet,
-    CaughtUp,
+    /// It had by this snapshot.
+    CaughtUp(SnapshotNumber),
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,62 +34,40 @@ pub(super) enum Wanted {
     /// We do not know, or it is not for us to say. What is registered stays.
     Nothing,
     Paused(Arc<EntryPlan>),
-    Covering {
-        plan: Arc<EntryPlan>,
-        revision: Revision,
-        /// Whether a replica of 0.1.0 is alive, which serves only the paths that it was released with.
-        has_old_replica: bool,
-    },
+    Covering(Arc<EntryPlan>, Version),
 }
 
 impl Wanted {
     fn entries(&self) -> Option<EntrySet> {
-        match self {
-            Self::Nothing => None,
-            Self::Paused(plan) => Some(plan.entries.clone()),
-            Self::Covering {
-                plan,
-                revision,
-                has_old_replica,
-            } => {
-                let mut entries = plan.entries.clone();
-                let version = EntryVersion {
-                    revision: *revision,
-                    is_complete: !has_old_replica,
-                };
-                entries.version = version.number();
-                if *has_old_replica {
-                    entries.early.clear();
-                    entries.validating.retain(was_released);
-                    return Some(entries);
-                }
-                let is_for_pods = |entry: &&mut Entry| ![POLICY_PATH, WORKLOAD_PATH].contains(&entry.path.as_str());
-                for list in [&mut entries.early, &mut entries.mutating, &mut entries.validating] {
-                    for entry in list.iter_mut().filter(is_for_pods) {
-                        entry.path = routes::with_revision(&entry.path, *revision);
-                    }
-                }
-                Some(entries)
+        let (plan, version) = match self {
+            Self::Nothing => return None,
+            Self::Paused(plan) => (plan, Version::NONE),
+            Self::Covering(plan, version) => (plan, *version),
+        };
+        let mut entries = EntrySet {
+            version,
+            urgent: matches!(self, Self::Paused(_)),
+            ..EntrySet::default()
+        };
+        for (kind, entry) in plan.entries.iter().filter(|(kind, _)| kind.since() <= version.level) {
+            let mut entry = entry.clone();
+            if Kind::FOR_PODS.contains(kind) {
+                entry.path = routes::with_revision(&entry.path, Revision(version.revision));
+            }
+            match kind {
+                Kind::Early => entries.early.push(entry),
+                Kind::Mutation => entries.mutating.push(entry),
+                _ => entries.validating.push(entry),
             }
         }
+        Some(entries)
     }
 
     fn only_raises_revision_of(&self, before: &Self) -> bool {
-        match (self, before) {
-            (
-                Self::Covering {
-                    plan,
-                    revision,
-                    has_old_replica,
-                },
-                Self::Covering {
-                    plan: old_plan,
-                    revision: old_revision,
-                    has_old_replica: had_old_replica,
-                },
-            ) => revision > old_revision && has_old_replica == had_old_replica && plan == old_plan,
-            _ => false,
-        }
+        let (Self::Covering(plan, version), Self::Covering(old_plan, old_version)) = (self, before) else {
+            return false;
+        };
+        version.revision > old_version.revision && version.level == old_version.level && plan == old_plan
     }
 }
 
@@ -106,6 +84,7 @@ pub(super) struct Schedule {
     registered_at: Instant,
     /// When the latest burst of changes will count as over.
     burst_ends: Instant,
+    snapshot: SnapshotNumber,
 }
 
 impl Schedule {
@@ -114,10 +93,18 @@ impl Schedule {
             registered: Wanted::Nothing,
             registered_at: now,
             burst_ends: now,
+            snapshot: SnapshotNumber::default(),
         }
     }
 
-    pub(super) fn note_change(&mut self, policies: usize, now: Instant) {
+    pub(super) fn note_snapshot(&mut self, loaded: &Loaded, now: Instant) {
+        if self.snapshot != loaded.number {
+            self.snapshot = loaded.number;
+            self.note_change(loaded.by_name.len(), now);
+        }
+    }
+
+    fn note_change(&mut self, policies: usize, now: Instant) {
         let lull = LULL_PER_POLICY.saturating_mul(u32::try_from(policies).unwrap_or(u32::MAX));
         self.burst_ends = now + lull.min(MAX_LULL);
     }
@@ -162,34 +149,27 @@ mod tests {
 
     use super::*;
 
-    fn covering(path: &str, revision: u64, has_old_replica: bool) -> Wanted {
+    fn covering(path: &str, revision: u64, level: u32) -> Wanted {
         let entry = |path: &str| Entry {
             path: path.into(),
             ..Entry::default()
         };
-        let entries = EntrySet {
-            early: vec![entry("/early")],
-            validating: vec![entry(path), entry(POLICY_PATH)],
-            ..EntrySet::default()
-        };
-        let plan = Arc::new(EntryPlan {
-            entries,
+        let plan = EntryPlan {
+            entries: vec![
+                (Kind::Early, entry("/early")),
+                (Kind::TenantUpdates, entry(path)),
+                (Kind::Policies, entry("/policy")),
+            ],
             ..EntryPlan::default()
-        });
-        Wanted::Covering {
-            plan,
-            revision: Revision(revision),
-            has_old_replica,
-        }
+        };
+        Wanted::Covering(plan.into(), Version { revision, level })
     }
 
     #[test]
     fn the_revision_waits_for_peers_but_does_not_fall_back_for_them() {
         let policy = |revision| Arc::new(LoadedPolicy::example(&json!({}), revision));
-        let loaded = Loaded {
-            by_name: [("a".into(), policy(10)), ("b".into(), policy(20))].into(),
-            ..Loaded::default()
-        };
+        let mut loaded = Loaded::default();
+        loaded.by_name = [("a".into(), policy(10)), ("b".into(), policy(20))].into();
         let peer = |revision| BTreeMap::from([("peer".into(), revision)]);
         assert_eq!(
             [5, 15, 25].map(|revision| required_revision(&loaded, &peer(revision), |_| false).0),
@@ -203,13 +183,13 @@ mod tests {
     }
 
     #[test]
-    fn only_entries_for_pods_ask_for_a_revision_and_only_of_replicas_that_read_it() {
-        let paths = |has_old_replica| {
-            let entries = covering("/validate", 7, has_old_replica).entries().unwrap();
+    fn only_entries_for_pods_ask_for_a_revision_and_a_kind_waits_for_every_replica() {
+        let paths = |level| {
+            let entries = covering("/validate", 7, level).entries().unwrap();
             entries.iter().map(|entry| entry.path.clone()).collect::<Vec<_>>()
         };
-        assert_eq!(paths(false), ["/early/revision-7", "/validate/revision-7", POLICY_PATH]);
-        assert_eq!(paths(true), ["/validate", POLICY_PATH]);
+        assert_eq!(paths(2), ["/early/revision-7", "/validate/revision-7", "/policy"]);
+        assert_eq!(paths(1), ["/early/revision-7", "/policy"]);
     }
 
     #[test]
@@ -222,22 +202,19 @@ mod tests {
             schedule.step(wanted, now)
         };
         assert_eq!(after_change(0, Wanted::Nothing), Step::Rest);
+        assert!(matches!(after_change(0, covering("/a", 1, 2)), Step::Register(Some(_))));
+        assert_eq!(after_change(1, covering("/a", 1, 2)), Step::Rest);
+        assert_eq!(after_change(9, covering("/a", 2, 2)), Step::Gather);
         assert!(matches!(
-            after_change(0, covering("/a", 1, false)),
-            Step::Register(Some(_))
-        ));
-        assert_eq!(after_change(1, covering("/a", 1, false)), Step::Rest);
-        assert_eq!(after_change(9, covering("/a", 2, false)), Step::Gather);
-        assert!(matches!(
-            after_change(10, covering("/a", 3, false)),
+            after_change(10, covering("/a", 3, 2)),
             Step::Register(Some(_))
         ));
         assert!(matches!(
-            after_change(11, covering("/b", 4, false)),
+            after_change(11, covering("/b", 4, 2)),
             Step::Register(Some(_))
         ));
         assert!(matches!(
-            after_change(12, covering("/b", 5, true)),
+            after_change(12, covering("/b", 5, 1)),
             Step::Register(Some(_))
         ));
         assert_eq!(after_change(13, Wanted::Nothing), Step::Register(None));

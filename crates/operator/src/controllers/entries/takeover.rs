@@ -13,7 +13,10 @@ use tokio::{
 };
 
 use super::schedule::Lead;
-use crate::state::{policies::Revision, statuses::RawPolicy};
+use crate::state::{
+    policies::{self, PolicyReceiver, Revision},
+    statuses::RawPolicy,
+};
 
 /// The lead can also be lost to the clock, which no channel tells of.
 const POLL: Duration = Duration::from_millis(500);
@@ -26,6 +29,7 @@ pub struct Takeover {
     pub health: Health,
     pub members: Receiver<Members>,
     pub revision: Receiver<Revision>,
+    pub policies: PolicyReceiver,
     pub lead: Sender<Lead>,
 }
 
@@ -39,7 +43,8 @@ impl Takeover {
                 sleep(RETRY_INTERVAL).await;
                 continue;
             }
-            self.lead.send_replace(Lead::CaughtUp);
+            self.lead
+                .send_replace(Lead::CaughtUp(policies::current(&self.policies).number));
             while self.health.leads() {
                 let _ = timeout(POLL, self.members.changed()).await;
             }

@@ -3,7 +3,7 @@
 //! They guard nothing, and most clusters lack the API or the need. So they are not watched, but read every few seconds
 //! while a policy asks for them. The mutating configuration owns them, so they go when it does.
 
-mod in_tree;
+mod mutating_policy;
 mod objects;
 
 use std::{
@@ -20,7 +20,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use self::in_tree::{InTree, Reconciled};
+use self::mutating_policy::{InTree, Reconciled};
 use crate::state::{
     entries::{EntryPlan, StandbyPlan},
     standby::StandbyState,
@@ -121,15 +121,15 @@ impl StandbyKeeper {
     }
 
     async fn availability(&self) -> kube::Result<StandbyState> {
-        let Some(in_tree) = self.discover().await? else {
+        let Some(mutating_policy) = self.discover().await? else {
             return Ok(StandbyState::NotServed);
         };
-        in_tree.policy.get().await?;
+        mutating_policy.policy.get().await?;
         Ok(StandbyState::Available)
     }
 
     async fn keep(&self, plan: &Arc<StandbyPlan>, memory: &mut Memory) -> kube::Result<StandbyState> {
-        let Some(in_tree) = self.discover().await? else {
+        let Some(mutating_policy) = self.discover().await? else {
             return Ok(StandbyState::NotServed);
         };
         let configurations = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
@@ -138,8 +138,8 @@ impl StandbyKeeper {
             // It is about to be registered, or an uninstall is under way.
             return self.availability().await;
         };
-        let policy = in_tree.policy.keep(objects::policy_spec(plan), &owner).await?;
-        let binding = in_tree
+        let policy = mutating_policy.policy.keep(objects::policy_spec(plan), &owner).await?;
+        let binding = mutating_policy
             .binding
             .keep(objects::binding_spec(&self.installation), &owner)
             .await?;
@@ -154,9 +154,9 @@ impl StandbyKeeper {
     }
 
     async fn remove(&self) -> kube::Result<()> {
-        if let Some(in_tree) = self.discover().await? {
-            in_tree.binding.remove().await?;
-            in_tree.policy.remove().await?;
+        if let Some(mutating_policy) = self.discover().await? {
+            mutating_policy.binding.remove().await?;
+            mutating_policy.policy.remove().await?;
         }
         Ok(())
     }

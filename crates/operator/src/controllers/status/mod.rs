@@ -34,7 +34,6 @@ use crate::state::{
     namespaces::{EmergencyStop, NamespaceCache},
     networks::NetworkWatch,
     policies::{self, PolicyReceiver},
-    routes::LEVEL_OF_FIRST_RELEASE,
     standby::StandbyState,
     statuses::{RawPolicy, Statuses, StoredStatus},
 };
@@ -115,7 +114,7 @@ impl StatusWriter {
         let audit = self.audit.borrow().clone();
         Situation {
             replica_revisions: members.serving.values().copied().collect(),
-            has_old_replica: members.lowest_level == Some(LEVEL_OF_FIRST_RELEASE),
+            lowest_level: members.lowest_level,
             registered,
             stop,
             is_widened: entry_plan.is_widened,

@@ -9,15 +9,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
 use podusher_engine::{Problem, printable};
-use podusher_webhook::Registered;
+use podusher_webhook::{Registered, Version};
 
 use super::standby::{Outlook, outlook};
 use crate::state::{
     audit::{Audit, Counts, Unexamined},
-    entries::{EntryVersion, MAX_ENTRIES, StandbyPlan},
+    entries::{MAX_ENTRIES, StandbyPlan},
     namespaces::EmergencyStop,
     networks::NetworkWatch,
-    policies::{LoadedPolicy, not_understood},
+    policies::{LoadedPolicy, not_understood, too_new},
     standby::StandbyState,
     statuses::{condition, is_ready},
 };
@@ -37,8 +37,7 @@ const MAX_MESSAGE: usize = 2000;
 pub(super) struct Situation {
     /// How far each replica that serves has loaded.
     pub(super) replica_revisions: Vec<u64>,
-    /// Whether one of them is of release 0.1.0.
-    pub(super) has_old_replica: bool,
+    pub(super) lowest_level: Option<u32>,
     pub(super) registered: Registered,
     pub(super) stop: EmergencyStop,
     pub(super) is_widened: bool,
@@ -120,7 +119,7 @@ impl Plan<'_> {
 
     fn ready(&self) -> Condition {
         let policy = &self.loaded.policy;
-        if self.situation.stop == EmergencyStop::On {
+        if self.is_paused() {
             let message = format!("The operator's namespace has the annotation {PAUSED_ANNOTATION}.");
             return self.fails(READY, "Paused", &message);
         }
@@ -140,11 +139,7 @@ impl Plan<'_> {
         if let Some(message) = not_understood(policy) {
             return self.fails(READY, "NotUnderstood", &message);
         }
-        if self.situation.has_old_replica && !policy.newer_keys().is_empty() {
-            let message = format!(
-                "A replica of Podusher 0.1.0 is alive, and does not know {}. Finish the upgrade, or take that out.",
-                policy.newer_keys().join(", ")
-            );
+        if let Some(message) = too_new(policy, self.situation.lowest_level) {
             return self.fails(READY, "NotUnderstood", &message);
         }
         // A new leader has yet to confirm what its predecessor saw.
@@ -156,6 +151,13 @@ impl Plan<'_> {
             "Pending",
             "Waiting for every replica and the API server to load it.",
         )
+    }
+
+    /// Whether the emergency stop has taken effect. A new leader has yet to confirm what its predecessor saw.
+    fn is_paused(&self) -> bool {
+        let was_paused = condition(self.stored, READY).is_some_and(|ready| ready.reason == "Paused");
+        let entries_are_gone = self.situation.registered.version == Some(Version::NONE);
+        self.situation.stop == EmergencyStop::On && (entries_are_gone || was_paused)
     }
 
     fn replicas_that_have_it(&self) -> usize {
@@ -171,12 +173,12 @@ impl Plan<'_> {
     }
 
     fn is_registered(&self) -> bool {
-        let Some(registered) = self.situation.registered.version.map(EntryVersion::from_number) else {
+        let Some(registered) = self.situation.registered.version else {
             return false;
         };
-        // The last replica of 0.1.0 may only just have gone, and the entries be still those that it could serve.
-        let has_its_entries = registered.is_complete || self.loaded.policy.newer_keys().is_empty();
-        registered.revision >= self.loaded.revision && has_its_entries
+        // The last older replica may only just have gone, and the entries be still those that it could serve.
+        let has_its_entries = self.loaded.policy.novelties_to(registered.level).is_empty();
+        registered.revision >= self.loaded.revision.0 && has_its_entries
     }
 
     fn type_checked(&self) -> Option<Condition> {
@@ -192,7 +194,9 @@ impl Plan<'_> {
     }
 
     fn networks_available(&self) -> Option<Condition> {
-        self.loaded.policy.networks()?;
+        if self.loaded.policy.needs().network_annotations.is_empty() {
+            return None;
+        }
         let kind = NETWORKS_AVAILABLE;
         Some(match self.situation.network_watch {
             NetworkWatch::NotTried => condition(self.stored, kind)?.clone(),
@@ -344,19 +348,13 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::{super::events::changes, *};
-    use crate::state::policies::Revision;
 
     fn compiled(spec: &Value) -> LoadedPolicy {
         LoadedPolicy::example(spec, 10)
     }
 
-    fn version(revision: u64, is_complete: bool) -> u64 {
-        let revision = Revision(revision);
-        EntryVersion { revision, is_complete }.number()
-    }
-
     fn situation(revisions: &[u64], registered: Option<u64>) -> Situation {
-        let version = registered.map(|revision| version(revision, true));
+        let version = registered.map(|revision| Version { revision, level: 2 });
         Situation {
             replica_revisions: revisions.to_vec(),
             registered: Registered { version, failure: None },
@@ -390,6 +388,10 @@ mod tests {
                 &stored,
                 &Situation {
                     stop: EmergencyStop::On,
+                    registered: Registered {
+                        version: Some(Version::NONE),
+                        failure: None
+                    },
                     ..later
                 }
             ),
@@ -406,35 +408,32 @@ mod tests {
     }
 
     #[test]
-    fn beside_an_old_replica_only_a_policy_that_it_understands_is_ready() {
-        let mixed = Situation {
-            has_old_replica: true,
-            ..situation(&[10], Some(10))
-        };
-        let counting =
-            json!({"name": "r", "validations": [{"expression": "accelerators(object.spec.containers[0]) < 9"}]});
-        for (spec, named) in [
-            (json!({"features": {"accelerators": {}}}), "spec.features.accelerators"),
-            (json!({"early": true}), "spec.early"),
-            (json!({"rules": [counting]}), "know accelerators"),
-        ] {
-            let status = fresh(&spec, &mixed);
-            let ready = condition(&status, "Ready").unwrap();
-            assert_eq!((&*ready.status, &*ready.reason), ("False", "NotUnderstood"));
-            assert!(ready.message.contains(named), "{}", ready.message);
-        }
-        assert!(is_ready(&fresh(&json!({"features": {"nvidiaGpuEnv": {}}}), &mixed), 2));
+    fn paused_is_said_only_once_the_entries_are_gone() {
+        let mut situation = situation(&[10], Some(10));
+        let mut stored = fresh(&json!({}), &situation);
+        situation.stop = EmergencyStop::On;
+        let reasons = [None, Some(Version::NONE), None].map(|version| {
+            situation.registered.version = version;
+            stored = status(&compiled(&json!({})), None, &stored, &situation);
+            condition(&stored, READY).unwrap().reason.clone()
+        });
+        assert_eq!(reasons, ["InForce", "Paused", "Paused"]);
     }
 
     #[test]
-    fn after_the_last_old_replica_a_newer_field_waits_for_its_entries() {
-        let mut situation = situation(&[11], None);
-        let early = json!({"early": true});
-        situation.registered.version = Some(version(11, false));
-        assert!(is_ready(&fresh(&json!({}), &situation), 2));
-        assert!(!is_ready(&fresh(&early, &situation), 2));
-        situation.registered.version = Some(version(11, true));
-        assert!(is_ready(&fresh(&early, &situation), 2));
+    fn a_new_value_waits_for_the_last_older_replica_to_go_and_then_for_its_entries() {
+        let newer = json!({"features": {"podSecurity": {"version": "v1.36"}}});
+        let reason = |spec: &Value, lowest_level, level| {
+            let mut situation = situation(&[10], None);
+            situation.lowest_level = Some(lowest_level);
+            situation.registered.version = Some(Version { revision: 10, level });
+            condition(&fresh(spec, &situation), READY).unwrap().reason.clone()
+        };
+        assert_eq!(reason(&json!({"features": {"podSecurity": {}}}), 1, 1), "InForce");
+        assert_eq!(
+            [(1, 1), (2, 1), (2, 2)].map(|(lowest, level)| reason(&newer, lowest, level)),
+            ["NotUnderstood", "Pending", "InForce"]
+        );
     }
 
     #[test]

@@ -68,7 +68,8 @@ impl Query {
     /// The webhook entries that the policies need.
     async fn entry(&self, context: &Context<'_>, name: Name) -> Result<Vec<Entry>> {
         let plan = scope(context).inspected.entry_plan.borrow().clone().unwrap_or_default();
-        let all = plan.entries.iter().filter(|entry| is_wanted(&name, &entry.name));
+        let all = plan.entries.iter().map(|(_, entry)| entry);
+        let all = all.filter(|entry| is_wanted(&name, &entry.name));
         scope(context).list(all.map(|entry| Entry {
             id: format!("{}{}", entry.name, entry.path),
             name: entry.name.clone(),

@@ -1,0 +1,27 @@
+//! Validates a resize. Only CPU and memory can change, which no feature reads, so it is left to rules.
+
+use super::{
+    attempt::{Effort, Interruption},
+    decision::Decision,
+    validation::Validation,
+};
+use crate::{
+    model::review::Review,
+    policy::snapshot::Snapshot,
+    review::{
+        attributes::Attributes,
+        needs::{Call, Phase},
+    },
+    subject::pod::PodView,
+};
+
+pub(super) fn check(snapshot: &Snapshot, review: &Review<'_>, effort: Effort) -> Result<Decision, Interruption> {
+    let pod = PodView::new(&review.object);
+    let attributes = Attributes::new(review, pod)?;
+    let mut candidates = snapshot.candidates(&attributes, Some(pod));
+    candidates.retain(|policy| policy.needs().has(Call::pod(review.operation, Phase::Validate)));
+    let validation = Validation::new(&attributes, pod, candidates, effort)?;
+    let mut evaluator = validation.evaluator();
+    let matched = evaluator.select_all(&validation.enforcing, pod);
+    validation.conclude(evaluator, &matched)
+}

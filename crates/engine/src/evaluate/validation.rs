@@ -1,0 +1,116 @@
+//! The steps that the validation of every operation has.
+//!
+//! Each operation chooses its policies and runs the features that it calls for. The rest is the same: the policies that
+//! are not enforced are tried, the rules run, and the findings become a decision.
+
+use podusher_api::Mode;
+
+use super::{
+    attempt::{Effort, Interruption, Purpose},
+    cost::Allowance,
+    decision::Decision,
+    evaluator::Evaluator,
+    exemptions, trial,
+};
+use crate::{
+    model::{
+        facts::Missing,
+        finding::{Effect, Finding},
+        review::Operation,
+    },
+    policy::{Policy, matching::Matched},
+    review::{
+        attributes::Attributes,
+        needs::{Call, Phase},
+    },
+    subject::pod::PodView,
+};
+
+pub(super) struct Validation<'a> {
+    attributes: &'a Attributes<'a>,
+    pod: PodView<'a>,
+    /// Those whose selectors may pass, in any mode.
+    pub(super) candidates: Vec<&'a Policy>,
+    /// The enforcing ones that would have had this webhook called by themselves. Another's call must not bring one in.
+    pub(super) enforcing: Vec<&'a Policy>,
+    pub(super) allowance: Allowance,
+}
+
+impl<'a> Validation<'a> {
+    pub(super) fn new(
+        attributes: &'a Attributes<'a>,
+        pod: PodView<'a>,
+        candidates: Vec<&'a Policy>,
+        effort: Effort,
+    ) -> Result<Self, Interruption> {
+        let operation = attributes.request.change.operation();
+        let mut enforcing = candidates.clone();
+        enforcing.retain(|policy| {
+            let needs = policy.needs();
+            let is_marked = operation != Operation::Create || needs.admits_marks_of(pod);
+            policy.is_enforced() && needs.has(Call::pod(operation, Phase::Validate)) && is_marked
+        });
+        Ok(Self {
+            allowance: Allowance::new(effort, &enforcing)?,
+            attributes,
+            pod,
+            candidates,
+            enforcing,
+        })
+    }
+
+    pub(super) fn evaluator(&self) -> Evaluator<'_> {
+        Evaluator::new(self.attributes, &self.allowance.steps)
+    }
+
+    /// `evaluator` holds what the features of the `matched` policies have found.
+    pub(super) fn conclude(
+        &self,
+        mut evaluator: Evaluator<'_>,
+        matched: &[Matched<'_>],
+    ) -> Result<Decision, Interruption> {
+        let (attributes, pod) = (self.attributes, self.pod);
+        // The enforcing policies get their facts first, so that no other lookup is ahead of theirs.
+        Interruption::unless_complete(std::mem::take(&mut evaluator.report.missing), Purpose::Answer)?;
+        self.allowance.check(0)?;
+        let mut unenforced = self.candidates.clone();
+        unenforced.retain(|policy| !policy.is_enforced());
+        let advice = trial::of_unenforced(attributes, &unenforced, matched, pod)?;
+
+        // Rules are the costliest, so they come last, when an attempt is least likely to start over.
+        for matched in matched {
+            evaluator.check_rules(matched, pod);
+        }
+        self.allowance.check(0)?;
+        let mut missing = Missing::default();
+        let mut findings = evaluator.report.into_findings(&mut missing);
+        Interruption::unless_complete(missing, Purpose::Answer)?;
+
+        findings.extend(advice);
+        for finding in &mut findings {
+            deny_if_too_late(finding, attributes.request.change.operation());
+        }
+        exemptions::explain_denials(&mut findings, &self.candidates, attributes, pod);
+        let mut decision = Decision {
+            findings,
+            ..Decision::default()
+        };
+        if !decision.is_denied() {
+            decision.exempted = exemptions::needed_at_admission(attributes, matched, pod);
+        }
+        Ok(decision)
+    }
+}
+
+/// Nothing can be changed any more, so a change that is still needed is a denial.
+fn deny_if_too_late(finding: &mut Finding, operation: Operation) {
+    if !finding.effect.is_change() {
+        return;
+    }
+    if operation == Operation::Update {
+        finding.effect = Effect::Deny;
+    } else if finding.mode == Mode::Enforce {
+        finding.effect = Effect::Deny;
+        finding.remedy = format!("{}, or mend the mutating webhook that undoes this", finding.remedy).into();
+    }
+}
