@@ -23,7 +23,7 @@ SERVERS := -p podusher -p podusher-hooks -p canned-webhook
 STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --profile $(PROFILE) --target $(TARGET) \
 	$(if $(filter dev,$(PROFILE)),$(EVERYTHING),$(1))
 # The commit of release 0.1.0.
-RELEASE := 7f59426
+RELEASE := 219d3bf
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
 .PHONY: help build demo playground playground-down test test-new-ansible lint generate pod-schema image deploy undeploy \
@@ -121,7 +121,7 @@ dist: build kustomization ## Write a release for IMG to DIST: static programs, m
 released-image:
 	mkdir -p target/released
 	git archive $(RELEASE) | tar -x -C target/released
-	env -u CARGO_TARGET_DIR $(MAKE) -C target/released image IMG=localhost/podusher:0.1.0
+	env -u CARGO_TARGET_DIR $(MAKE) -C target/released image IMG=localhost/podusher:released
 
 node-tests: build
 	$(MAKE) image IMG=localhost/podusher:e2e
@@ -132,12 +132,12 @@ e2e: node-tests ## Test the image on a one-node cluster. Needs root
 	e2e/node.sh $(NODE_TESTS) -- --ignored --test-threads=1 --skip olm:: --skip hooks:: --skip upgrade:: $(ONLY) \
 		$(if $(filter dev,$(PROFILE)),--skip the_release_image)
 
-e2e-olm: ## Upgrade from release 0.1.0's bundle there, under OLM. OLM_DIR holds olm, catalog, opm and crds/
+e2e-olm: ## Upgrade from the former release's bundle there, under OLM. OLM_DIR holds olm, catalog, opm and crds/
 	@test -x '$(OLM_DIR)/olm' || { echo 'Set OLM_DIR to a folder with olm, catalog, opm and crds/' >&2; exit 2; }
 	$(MAKE) node-tests released-image
 	OLM_DIR='$(abspath $(OLM_DIR))' e2e/node.sh $(NODE_TESTS) -- --ignored --nocapture olm::
 
-e2e-upgrade: node-tests released-image ## Upgrade from release 0.1.0 there under load, with kustomize and with Helm
+e2e-upgrade: node-tests released-image ## Upgrade from the former release there under load, with kustomize and with Helm
 	e2e/node.sh $(NODE_TESTS) -- --ignored --nocapture --test-threads=1 upgrade::
 
 e2e-hooks: node-tests ## Test the hooks example there, from an image built on BASE

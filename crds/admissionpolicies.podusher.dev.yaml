@@ -512,7 +512,7 @@ spec:
                         type: array
                     type: object
                   nvidiaGpuEnv:
-                    description: The same for NVIDIA's GPUs alone, with fewer settings.
+                    description: Keeps containers from using NVIDIA's GPUs that were not allocated to them. `accelerators` does that and more.
                     nullable: true
                     properties:
                       allowNone:

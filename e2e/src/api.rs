@@ -3,13 +3,15 @@
 use std::{
     path::{Path, PathBuf},
     process::Command,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
 };
 
 use kube::{Client, Config, client::Body, config::Kubeconfig};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
-use crate::{Output, RUNTIME, items, policy, run, text, tool, wait, wait_for, yaml};
+use crate::{NAMESPACE, Output, RUNTIME, items, policy, run, text, tool, wait, wait_for, yaml};
 
 pub const POLICIES: &str = "/apis/podusher.dev/v1alpha1/admissionpolicies";
 pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
@@ -33,7 +35,7 @@ impl Reply {
     }
 
     #[track_caller]
-    pub fn ok(&self) -> Value {
+    pub fn assert_ok(&self) -> Value {
         assert!(self.is_ok(), "{}: {}", self.status, self.text);
         self.json()
     }
@@ -54,7 +56,27 @@ impl Reply {
 pub struct Api {
     pub(crate) client: Client,
     headers: Vec<(&'static str, String)>,
+    /// For a client that calls one of our servers as the API server would.
+    token: Option<Arc<TokenSource>>,
     pub kubeconfig: PathBuf,
+}
+
+/// Reads a server's token from its Secret, and again before that could have run out.
+struct TokenSource {
+    cluster: Api,
+    server: String,
+    known: Mutex<Option<(String, Instant)>>,
+}
+
+impl TokenSource {
+    fn current(&self) -> String {
+        let mut known = self.known.lock().unwrap();
+        known.take_if(|(_, read)| read.elapsed() > Duration::from_secs(30));
+        known
+            .get_or_insert_with(|| (self.cluster.token_of(&self.server), Instant::now()))
+            .0
+            .clone()
+    }
 }
 
 impl Api {
@@ -65,6 +87,7 @@ impl Api {
         Self {
             client: podusher_client::connect(config).unwrap(),
             headers: Vec::new(),
+            token: None,
             kubeconfig,
         }
     }
@@ -83,7 +106,7 @@ impl Api {
         Self::at_as(url, "127.0.0.1", authority)
     }
 
-    /// The same, for a server whose certificate has another name.
+    /// A client of a server whose certificate has another name than its URL.
     pub fn at_as(url: &str, name: &str, authority: &str) -> Self {
         let mut config = Config::new(url.parse().unwrap());
         config.tls_server_name = Some(name.into());
@@ -103,7 +126,35 @@ impl Api {
         }
     }
 
+    /// The current token of `podusher` or another of our servers.
+    pub fn token_of(&self, server: &str) -> String {
+        let name = format!("{server}-webhook-cert");
+        wait("a token", || {
+            self.get(&format!("/api/v1/namespaces/{NAMESPACE}/secrets/{name}"))
+                .json()["data"]["token"]
+                .is_string()
+        });
+        self.secret(NAMESPACE, &name, "token")
+    }
+
+    /// Ends each path in the token of one of our servers.
+    #[must_use]
+    pub fn with_token_of(mut self, server: &str, cluster: &Self) -> Self {
+        let source = TokenSource {
+            cluster: cluster.clone(),
+            server: server.to_owned(),
+            known: Mutex::default(),
+        };
+        source.current();
+        self.token = Some(source.into());
+        self
+    }
+
     pub fn send(&self, method: &str, path: &str, content_type: &str, body: Vec<u8>) -> Reply {
+        let path = match &self.token {
+            Some(token) => format!("{path}/{}", token.current()),
+            None => path.to_owned(),
+        };
         let request = http::Request::builder()
             .method(method)
             .uri(path)
@@ -231,7 +282,7 @@ impl Api {
     /// Creates a CRD, and waits until its kind is served.
     pub fn install_crd(&self, crd: &Value) {
         self.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
-            .ok();
+            .assert_ok();
         let spec = &crd["spec"];
         let [group, version, plural] =
             [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]].map(text);
@@ -249,9 +300,9 @@ impl Api {
                 &format!("{POLICIES}/{name}"),
                 &json!([{"op": "replace", "path": "/spec", "value": spec}]),
             )
-            .ok();
+            .assert_ok();
         } else {
-            created.ok();
+            created.assert_ok();
         }
     }
 
@@ -277,7 +328,7 @@ impl Api {
     #[track_caller]
     pub fn await_all_ready(&self) {
         wait_for("every policy", &0, || {
-            items(&self.get(POLICIES).ok()["items"])
+            items(&self.get(POLICIES).assert_ok()["items"])
                 .iter()
                 .filter(|policy| reason_of(policy, "Ready") != "InForce")
                 .count()
@@ -302,15 +353,18 @@ impl Api {
         String::from_utf8_lossy(&bytes.0).into_owned()
     }
 
-    /// The sum of the series at `/metrics` whose lines hold all of `words`.
+    /// The sum of the series at `/metrics` whose lines hold all of `words`. There must be one.
+    #[track_caller]
     pub fn metric(&self, words: &[&str]) -> f64 {
         let metrics = self.get("/metrics").text;
-        let series = metrics
-            .lines()
-            .filter(|line| !line.starts_with('#') && words.iter().all(|word| line.contains(word)));
-        series
-            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
-            .sum()
+        let mut values = Vec::new();
+        for line in metrics.lines() {
+            if !line.starts_with('#') && words.iter().all(|word| line.contains(word)) {
+                values.push(line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
+            }
+        }
+        assert!(!values.is_empty(), "no series holds {words:?}:\n{metrics}");
+        values.iter().sum()
     }
 }
 

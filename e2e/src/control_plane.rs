@@ -134,7 +134,7 @@ impl ControlPlane {
     pub fn grant(&self, name: &str, subject: &Value) {
         let binding = json!({"metadata": {"name": name}, "subjects": [subject], "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}});
         self.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding)
-            .ok();
+            .assert_ok();
     }
 
     /// Starts `kube-controller-manager` or `kube-scheduler`, with no port of its own.
@@ -152,13 +152,20 @@ impl ControlPlane {
         let resources = json!({"cpu": "64", "memory": "1Ti", "pods": "110", "nvidia.com/gpu": "8"});
         let status = json!({"capacity": resources, "conditions": [{"type": "Ready", "status": "True"}]});
         let node = json!({"metadata": {"name": name, "labels": {"pool": "gpu"}}, "status": status});
-        self.post("/api/v1/nodes", &node).ok();
+        self.post("/api/v1/nodes", &node).assert_ok();
         self.patch(&format!("/api/v1/nodes/{name}"), &json!({"spec": {"taints": null}}))
-            .ok();
+            .assert_ok();
     }
 
     pub fn stop_apiserver(&mut self) {
         self.apiserver = None;
+    }
+
+    /// Restarts the API server so that a list's token expires within seconds, and not after five minutes.
+    pub fn compact_often(&mut self) {
+        self.command
+            .args(["--watch-cache=false", "--etcd-compaction-interval=1s"]);
+        self.restart_apiserver();
     }
 
     pub fn restart_apiserver(&mut self) {

@@ -15,7 +15,7 @@ pub fn create(cluster: &ControlPlane, fills: usize) {
     cluster.namespace(LAST_NAMESPACE, &Value::Null);
     let create = |namespace: &str, name: String, mut pod: Value| {
         pod["metadata"]["name"] = name.into();
-        cluster.create_pod(namespace, &pod).ok();
+        cluster.create_pod(namespace, &pod).assert_ok();
     };
     std::thread::scope(|scope| {
         for first in 0..8 {
@@ -48,7 +48,7 @@ pub fn assert_denials_are_listed(cluster: &ControlPlane, operator: &Replica) {
         let draft = policy("flood", &yaml(POLICY)).to_string();
         let output = cluster.plugin(&format!("--inspect={} -o json {words}", operator.inspection()), &draft);
         assert_eq!(output.stderr, "", "{words}");
-        yaml(&output.ok())
+        yaml(&output.assert_ok())
     };
     let names = |list: &Value, pointer: &str| -> Vec<String> {
         let names = items(list).iter().map(|item| text(item.pointer(pointer).unwrap()));
@@ -63,13 +63,13 @@ pub fn assert_denials_are_listed(cluster: &ControlPlane, operator: &Replica) {
     assert_eq!(names(&plugin("report")["denials"], "/pod"), expected);
 
     let path = format!("/apis/openreports.io/v1alpha1/namespaces/{LAST_NAMESPACE}/reports/podusher");
-    let report = cluster.get(&path).ok();
+    let report = cluster.get(&path).assert_ok();
     let failures = items(&report["results"])
         .iter()
         .filter(|result| result["result"] == "fail");
     assert_eq!(names(&failures.cloned().collect(), "/resources/0/name"), expected);
 
-    let table = cluster.kubectl("get admissionpolicy flood").ok();
+    let table = cluster.kubectl("get admissionpolicy flood").assert_ok();
     let columns = |line: &str| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
     let [header, row] = [0, 1].map(|number| columns(table.lines().nth(number).unwrap()));
     let position = header.iter().position(|name| name == "DENIED").unwrap();

@@ -15,15 +15,15 @@ use crate::{Api, ControlPlane, Replica, binary, free_port, repository, run, says
 pub static ANSIBLE: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut script = Command::new(repository("e2e/python.sh"));
     run(script.args(std::env::var_os("TEST_ANSIBLE")), "")
-        .ok()
+        .assert_ok()
         .trim()
         .into()
 });
 
-/// The same for an Ansible that evaluates the templates in an object.
+/// Finds an older Ansible, which evaluates the templates in an object.
 pub static OLD_ANSIBLE: LazyLock<PathBuf> = LazyLock::new(|| {
     run(Command::new(repository("e2e/python.sh")).arg("old-ansible"), "")
-        .ok()
+        .assert_ok()
         .trim()
         .into()
 });
@@ -66,14 +66,14 @@ impl Api {
             too_large().is_denied() && create("v1", "a", json!({}), "?dryRun=All").is_ok()
         });
         says(&too_large().denial(), &["at most 9 members"]);
-        create("v1", "a", json!({}), "").ok();
-        create("v2", "b", json!({"replicas": 5}), "").ok();
+        create("v1", "a", json!({}), "").assert_ok();
+        create("v2", "b", json!({"replicas": 5}), "").assert_ok();
         for (version, field) in [("v1", "size"), ("v2", "replicas")] {
             assert_eq!(
                 self.kubectl(&format!(
                     "get caches.{version}.example.com -o jsonpath={{.items[*].spec.{field}}}"
                 ))
-                .ok(),
+                .assert_ok(),
                 "3 5"
             );
         }

@@ -92,7 +92,7 @@ impl ControlPlane {
 
     /// Passes the calls to `port` on to each replica in turn, as a Service would if every call had its own connection.
     pub fn balance(&self, port: u16, replicas: &[&Replica]) -> Server {
-        let backends: Vec<_> = replicas.iter().map(|replica| self.direct(replica)).collect();
+        let backends: Vec<_> = replicas.iter().map(|replica| self.stranger(replica)).collect();
         let [certificate, key, authority] = ["tls.crt", "tls.key", "ca.crt"].map(|key| self.certificate_file(key));
         let turn = AtomicUsize::new(0);
         Server::start(
@@ -124,7 +124,7 @@ impl ControlPlane {
             "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": is_ready}}],
         });
         self.kubectl_with(&format!("-n {NAMESPACE} apply -f -"), &slice.to_string())
-            .ok();
+            .assert_ok();
     }
 
     pub fn certificate_file(&self, key: &str) -> String {
@@ -133,6 +133,11 @@ impl ControlPlane {
 
     /// A client that calls a replica as the API server would.
     pub fn direct(&self, replica: &Replica) -> Api {
+        self.stranger(replica).with_token_of("podusher", self)
+    }
+
+    /// A client that trusts a replica, and knows no token.
+    pub fn stranger(&self, replica: &Replica) -> Api {
         Api::at(
             &format!("https://127.0.0.1:{}", replica.port),
             &self.certificate_file("ca.crt"),

@@ -15,7 +15,7 @@ type Objects = BTreeMap<String, BTreeMap<String, Value>>;
 impl Api {
     /// The text of [`POD_SCHEMA_FILE`], as this server would have it.
     pub fn pod_schema(&self) -> String {
-        let openapi = self.get("/openapi/v3/api/v1").ok();
+        let openapi = self.get("/openapi/v3/api/v1").assert_ok();
         let mut walk = Walk {
             definitions: &openapi["components"]["schemas"],
             objects: Objects::new(),

@@ -19,7 +19,12 @@ use crate::repository;
 pub fn tool(name: &str) -> PathBuf {
     static FETCHING: Mutex<()> = Mutex::new(());
     let _turn = FETCHING.lock().unwrap_or_else(PoisonError::into_inner);
-    Path::new(run(Command::new(repository("e2e/tools.sh")).arg(name), "").ok().trim()).join(name)
+    Path::new(
+        run(Command::new(repository("e2e/tools.sh")).arg(name), "")
+            .assert_ok()
+            .trim(),
+    )
+    .join(name)
 }
 
 /// One of our own programs, built with the same profile as this one. The folder `PODUSHER_PROGRAMS` can hold other
@@ -61,14 +66,14 @@ pub struct Output {
 impl Output {
     /// The standard output of a program that must have succeeded.
     #[track_caller]
-    pub fn ok(self) -> String {
+    pub fn assert_ok(self) -> String {
         assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
         self.stdout
     }
 
     /// The standard error of a program that must have failed.
     #[track_caller]
-    pub fn failed(self) -> String {
+    pub fn assert_failed(self) -> String {
         assert_ne!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
         self.stderr
     }
@@ -130,7 +135,7 @@ impl Process {
             Command::new("sh").args(["-c", "kill -s $0 $1", name, &self.id().to_string()]),
             "",
         )
-        .ok();
+        .assert_ok();
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -162,7 +167,7 @@ impl Process {
         memory_of(&self.id().to_string(), field)
     }
 
-    /// The same, for each of its child processes.
+    /// One figure of memory for each of its child processes.
     pub fn memory_of_children(&self, field: &str) -> Vec<f64> {
         let children: String = self.of_each_thread("children").collect();
         children

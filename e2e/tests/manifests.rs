@@ -17,7 +17,7 @@ fn render(program: &str, words: &str) -> BTreeMap<String, Value> {
             .current_dir(repository("")),
         "",
     )
-    .ok();
+    .assert_ok();
     let keyed = documents(&output)
         .into_iter()
         .filter(|object| object["kind"] != "Namespace")
@@ -210,7 +210,7 @@ fn no_uninstall_takes_a_namespace_or_a_crd() {
         let mut kubectl = Command::new(tool("kubectl"));
         kubectl.arg("kustomize").arg(repository("config").join(folder));
         let mut kept = Vec::new();
-        for object in documents(&run(&mut kubectl, "").ok()) {
+        for object in documents(&run(&mut kubectl, "").assert_ok()) {
             if object["metadata"]["labels"]["app.kubernetes.io/name"] != name {
                 kept.push(text(&object["kind"]).to_owned());
             }
@@ -365,11 +365,11 @@ monitoringLabels: {release: mine}
         for name in defaults.as_object().unwrap().keys() {
             assert!(values.get(name).is_some(), "add {name} to EVERY_VALUE");
         }
-        template(&chart, &values).ok();
+        template(&chart, &values).assert_ok();
 
         let mut added = Vec::new();
         add_unknown_keys(&mut values, &mut added);
-        let refusal = template(&chart, &values).failed();
+        let refusal = template(&chart, &values).assert_failed();
         for unknown in added {
             says(&refusal, &[&unknown]);
         }
@@ -396,7 +396,10 @@ monitoringLabels: {release: mine}
             ("{hostNetwork: true, apiServerCIDRs: [10.0.0.0/28]}", "no effect"),
             ("enabled: false", "no effect"),
         ] {
-            says(&template(&repository("config/helm"), &yaml(values)).failed(), &[name]);
+            says(
+                &template(&repository("config/helm"), &yaml(values)).assert_failed(),
+                &[name],
+            );
         }
     }
 
@@ -414,7 +417,7 @@ monitoringLabels: {release: mine}
             "1:2:3:4:5:6:7/64",
             "1:2:3:4::5:6:7:8/64",
         ];
-        let refusal = template(&repository("config/helm"), &json!({"apiServerCIDRs": wrong})).failed();
+        let refusal = template(&repository("config/helm"), &json!({"apiServerCIDRs": wrong})).assert_failed();
         for position in 0..wrong.len() {
             says(&refusal.replace('/', "."), &[&format!("apiServerCIDRs.{position}")]);
         }
@@ -428,12 +431,12 @@ monitoringLabels: {release: mine}
         fs::write(parent.path().join("Chart.yaml"), chart.to_string()).unwrap();
         let mut package = Command::new(tool("helm"));
         package.arg("package").arg(repository("config/helm"));
-        run(package.arg("--destination").arg(parent.path().join("charts")), "").ok();
+        run(package.arg("--destination").arg(parent.path().join("charts")), "").assert_ok();
 
         let with = |values: &str| template(parent.path(), &yaml(values));
-        let installed = with("{global: {any: thing}, podusher: {enabled: true, replicas: 7}}").ok();
+        let installed = with("{global: {any: thing}, podusher: {enabled: true, replicas: 7}}").assert_ok();
         says(&installed, &["replicas: 7"]);
-        assert_eq!(with("podusher: {enabled: false}").ok().trim(), "");
-        says(&with("podusher: {replica: 7}").failed(), &["replica"]);
+        assert_eq!(with("podusher: {enabled: false}").assert_ok().trim(), "");
+        says(&with("podusher: {replica: 7}").assert_failed(), &["replica"]);
     }
 }

@@ -36,9 +36,14 @@ const ROWS: &[(&str, &[&str])] = &[
     ),
     (
         "webhook",
-        &["host", "registration lease server probes", "health installation plain"],
+        &[
+            "host",
+            "registration lease server probes",
+            "health installation plain",
+            "trust callers",
+        ],
     ),
-    ("cli", &["commands", "cluster input path"]),
+    ("cli", &["commands", "offline import", "cluster input path"]),
 ];
 
 /// A module, or an item in one, from the crate's root.

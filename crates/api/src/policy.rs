@@ -97,7 +97,7 @@ pub struct Features {
     /// Keeps containers from using accelerators that were not allocated to them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accelerators: Option<Accelerators>,
-    /// The same for NVIDIA's GPUs alone, with fewer settings.
+    /// Keeps containers from using NVIDIA's GPUs that were not allocated to them. `accelerators` does that and more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nvidia_gpu_env: Option<NvidiaGpuEnv>,
     /// Sends Pods that name no scheduler to one of your choice.

@@ -5,13 +5,16 @@
 //! ```text
 //! main
 //! commands/*               one for each command; what they share is in their parent
+//! offline, import          admission without a cluster; other tools' policies as ours
 //! cluster, input, path     the API server and the replicas; files; the path language
 //! output, options          the terminal; the command line
 //! ```
 
 mod cluster;
 mod commands;
+mod import;
 mod input;
+mod offline;
 mod options;
 mod output;
 mod path;
@@ -22,11 +25,9 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::{
-    commands::{
-        block_on, check, completion, debug, delete, doctor, import, logs, preview, query, report, test, verify, why,
-    },
+    commands::{block_on, check, completion, debug, delete, doctor, logs, preview, query, report, test, verify, why},
     options::{Args, Command, Subject},
-    output::Exit,
+    output::{Exit, present},
 };
 
 fn main() -> ExitCode {
@@ -59,21 +60,22 @@ fn explain_rights(command: &Command) {
 }
 
 fn run(args: &Args) -> Result<Exit> {
-    let global = &args.global;
+    let (global, format) = (&args.global, args.global.output);
     match &args.command {
-        Command::Test(options) => test::run(global, options),
-        Command::Verify { paths } => verify::run(global, paths),
-        Command::Check { filename } => block_on(check::run(global, filename)),
-        Command::Why { workload } => block_on(why::run(global, workload)),
-        Command::Preview(options) => block_on(preview::run(global, options)),
-        Command::Report => block_on(report::run(global)),
-        Command::Debug(Subject::Pod { name }) => block_on(debug::pod::run(global, name)),
-        Command::Debug(Subject::Policy { name }) => block_on(debug::policy::run(global, name)),
-        Command::Doctor => block_on(doctor::run(global)),
-        Command::Query { path } => block_on(query::run(global, path)),
+        Command::Test(options) => present(test::run(global, options)?, format),
+        Command::Verify { paths } => present(verify::run(global, paths)?, format),
+        Command::Check { filename } => present(block_on(check::run(global, filename))?, format),
+        Command::Why { workload } => present(block_on(why::run(global, workload))?, format),
+        Command::Preview(options) => present(block_on(preview::run(global, options))?, format),
+        Command::Report => present(block_on(report::run(global))?, format),
+        Command::Debug(Subject::Pod { name }) => present(block_on(debug::pod::run(global, name))?, format),
+        Command::Debug(Subject::Policy { name }) => present(block_on(debug::policy::run(global, name))?, format),
+        Command::Doctor => present(block_on(doctor::run(global))?, format),
+        Command::Query { path } => present(block_on(query::run(global, path))?, format),
+        Command::Import(options) => present(commands::import::run(global, options)?, format),
+        // These print as they go.
         Command::Delete(options) => block_on(delete::run(global, options)),
         Command::Logs(options) => block_on(logs::run(global, options)),
-        Command::Import(options) => import::run(global, options),
         Command::Completion { shell } => completion::print_script(*shell),
         Command::Complete { line } => Ok(completion::answer_bash(line)),
     }

@@ -49,18 +49,19 @@ async fn serve(flags: Flags) -> Result<()> {
     let installation: &Installation = &replica.installation;
     discovery::check_kinds(&replica.client, &hooks).await?;
     gaps::warn_from_file(&hooks);
-    tokio::spawn(gaps::warn_from_discovery(replica.client.clone(), hooks.clone()));
+    let mut tasks = Tasks::default();
+    tasks.spawn_once("gaps", gaps::warn_from_discovery(replica.client.clone(), hooks.clone()));
 
     let own_secret = OwnSecret {
         namespace: installation.namespace.clone(),
         name: installation.secret(),
     };
-    let proxy_url = proxy::start(replica.client.clone(), own_secret).await?;
+    let proxy_url = proxy::start(replica.client.clone(), own_secret, &mut tasks).await?;
     let ansible = Ansible::prepare(flags.python, &proxy_url)?;
     // One worker first, so that a missing Ansible is reported once.
     let mut first = ansible.start().await?;
     syntax::check(&mut first, &hooks).await?;
-    let pool = Pool::start(ansible, first, flags.workers.into(), flags.queue.into()).await?;
+    let pool = Pool::start(ansible, first, flags.workers.into(), flags.queue.into(), &mut tasks).await?;
     let mut registry = Registry::with_prefix("podusher_hooks");
     let reviews = Reviews::new(hooks.clone(), pool, installation.options.webhook_timeout, &mut registry);
 
@@ -71,7 +72,6 @@ async fn serve(flags: Flags) -> Result<()> {
         health: replica.health.clone(),
         entries: replica.entries.clone(),
     };
-    let mut tasks = Tasks::default();
     tasks.spawn("hooks", registration.run());
     // The hooks are read once, so there is only one revision.
     replica.loaded.send_replace(Some(0));

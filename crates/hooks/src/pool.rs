@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
+use podusher_webhook::Tasks;
 use tokio::{
     sync::{Semaphore, SemaphorePermit, mpsc, oneshot},
     time::{Instant, sleep, timeout_at},
@@ -57,7 +58,13 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub async fn start(ansible: Ansible, first: Worker, workers: usize, queue: usize) -> Result<Self> {
+    pub async fn start(
+        ansible: Ansible,
+        first: Worker,
+        workers: usize,
+        queue: usize,
+        tasks: &mut Tasks,
+    ) -> Result<Self> {
         let (jobs, receiver) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
             ansible,
@@ -66,7 +73,7 @@ impl Pool {
         });
         let rest = futures::future::try_join_all((1..workers).map(|_| shared.ansible.start())).await?;
         for (number, worker) in rest.into_iter().chain([first]).enumerate() {
-            tokio::spawn(work(shared.clone(), number, worker));
+            tasks.spawn("worker", work(shared.clone(), number, worker));
         }
         Ok(Self {
             workers,

@@ -58,8 +58,13 @@ fn internal_error(message: String) -> Refusal {
 }
 
 impl Handler for Reviews {
-    async fn handle(&self, head: &http::request::Parts, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        let path = head.uri.path();
+    fn is_conversion(&self, path: &str) -> bool {
+        self.hooks
+            .iter()
+            .any(|hook| hook.settings.path == path && hook.purpose == Purpose::Conversion)
+    }
+
+    async fn handle(&self, path: &str, _: &http::HeaderMap, body: Bytes) -> Result<Vec<u8>, Refusal> {
         let Some(hook) = self.hooks.iter().find(|hook| hook.settings.path == path) else {
             return Err(Refusal::not_found());
         };

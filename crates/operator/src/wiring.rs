@@ -15,7 +15,7 @@ use crate::{
         status::StatusWriter,
     },
     flags::Flags,
-    inspect::{self, Inspected},
+    inspect::{self, Credential, Inspected},
     metrics::StateMetrics,
     otlp,
     sources::{
@@ -60,7 +60,14 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut tasks = Tasks::default();
     if let Some(address) = wiring.flags.inspect_addr.0 {
         let (listener, _) = listen(address, "--inspect-addr").await?;
-        tasks.spawn("inspection", inspect::serve(listener, wiring.inspected()));
+        let Replica {
+            client,
+            installation,
+            health,
+            ..
+        } = &wiring.replica;
+        let credential = Credential::new(client, installation, health.clone());
+        tasks.spawn("inspection", inspect::serve(listener, wiring.inspected(), credential));
     }
     let mut registry = Registry::with_prefix("podusher");
     let tracer_provider = otlp::start(&wiring.replica.installation);

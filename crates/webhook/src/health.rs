@@ -7,8 +7,10 @@ use tokio::sync::watch::Receiver;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    certificates::{serving::Serving, trust::Needs},
+    callers::{Gate, with_token},
+    certificates::serving::Serving,
     reply::Refusal,
+    trust::Needs,
 };
 
 /// How long a replica serves without contact with the API server, before what it knows is too old.
@@ -63,9 +65,9 @@ pub struct Health {
     pub(crate) serving: Serving,
     /// What the live replicas need of the leader.
     pub(crate) needs: Receiver<Needs>,
-    /// Whether the API server has been seen to trust this replica. It never turns false again: if the entries are
-    /// damaged, going unready would only add an outage to their repair.
     pub(crate) is_trusted: Receiver<bool>,
+    pub(crate) gate: Gate,
+    pub(crate) configuration_uid: Receiver<Option<String>>,
 }
 
 impl Health {
@@ -83,6 +85,19 @@ impl Health {
     pub fn ca_bundle(&self) -> Option<String> {
         let served = self.serving.current()?;
         Some(self.needs.borrow().bundle_with(&served.bundle))
+    }
+
+    /// The path under which to register a conversion. `None` until that is known.
+    pub fn conversion_path(&self, path: &str) -> Option<String> {
+        let members = self.gate.members.borrow().clone();
+        let token = self.gate.to_register(|tokens| &tokens.lasting);
+        let is_known = members.lowest_level.is_some() && (token.is_some() || members.tokens.registers_bare);
+        is_known.then(|| with_token(path, token.as_ref()))
+    }
+
+    /// The UID of the validating configuration. Only someone who may read that knows it.
+    pub fn configuration_uid(&self) -> Option<String> {
+        self.configuration_uid.borrow().clone()
     }
 
     /// Refuses while this replica's answers could rest on missing or stale configuration.
@@ -111,6 +126,9 @@ impl Health {
             return Err(Refusal::unavailable(
                 "our ClusterRole does not own the webhook configurations yet",
             ));
+        }
+        if self.gate.known.borrow().version.is_none() {
+            return Err(Refusal::unavailable("the Secret with the tokens has not been read yet"));
         }
         if !*self.is_trusted.borrow() {
             return Err(Refusal::unavailable(

@@ -14,21 +14,20 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::{
-    certificates::{
-        changeover::{self, FileFollower},
-        serving::{Served, Serving},
-        trust::{Issuers, Needs, Published},
-    },
+    callers::{Gate, Known, StoredPaths, TOKENS_SINCE},
+    certificates::serving::{Served, Serving},
     error::{AnyError, Cause, Error},
     health::{Health, Leadership, Ownership, Renewal},
     installation::Installation,
-    lease::{self, Members, Renewer},
+    lease::{self, Renewer},
+    members::Members,
     options::{Address, Options},
     probes,
     registration::{self, DesiredEntries, Registered, Registrar},
     server::{Handler, Server},
     sockets::listen,
     tasks::{self, Tasks},
+    trust::Trust,
 };
 
 /// How long endpoints may take to follow a SIGTERM.
@@ -50,7 +49,8 @@ pub struct Replica {
     pub loaded: Sender<Option<u64>>,
     /// The program says here which entries the webhook configurations should hold.
     pub entries: DesiredEntries,
-    /// Tells the other replicas what this program can do, as a number that grows with its releases. It starts as 0.
+    /// Tells the other replicas what this program can do, as a number that grows with its releases.
+    /// It starts as that from which this crate reads tokens.
     pub level: u32,
     /// Whether it keeps a further mutating configuration for [early entries](crate::EntrySet::early), which takes
     /// rights of its own. It starts as false.
@@ -59,9 +59,10 @@ pub struct Replica {
     registered: Sender<Registered>,
     renewal: Sender<Renewal>,
     ownership: Sender<Ownership>,
-    needs: Sender<Needs>,
-    upcoming_issuers: Sender<Issuers>,
-    is_trusted: Sender<bool>,
+    trust: Trust,
+    secret: Sender<Known>,
+    stored_paths: Sender<StoredPaths>,
+    configuration_uid: Sender<Option<String>>,
 }
 
 /// The sockets that [`Replica::start`] bound.
@@ -105,8 +106,11 @@ impl Replica {
         let registered = Sender::default();
         let renewal = Sender::default();
         let ownership = Sender::default();
-        let needs = Sender::default();
-        let is_trusted = Sender::default();
+        let trust = Trust::default();
+        let members = Sender::default();
+        let secret = Sender::default();
+        let stored_paths = Sender::default();
+        let configuration_uid = Sender::default();
         let health = Health {
             leadership: Leadership {
                 is_elected: options.enable_leader_election,
@@ -116,8 +120,14 @@ impl Replica {
             loaded: loaded.subscribe(),
             ownership: ownership.subscribe(),
             serving,
-            needs: needs.subscribe(),
-            is_trusted: is_trusted.subscribe(),
+            needs: trust.needs.subscribe(),
+            is_trusted: trust.is_trusted.subscribe(),
+            gate: Gate {
+                known: secret.subscribe(),
+                members: members.subscribe(),
+                stored_paths: stored_paths.subscribe(),
+            },
+            configuration_uid: configuration_uid.subscribe(),
         };
         let replica = Self {
             client,
@@ -125,15 +135,16 @@ impl Replica {
             health,
             loaded,
             entries: DesiredEntries::new(registered.clone()),
-            level: 0,
+            level: TOKENS_SINCE,
             has_early_entries: false,
-            members: Sender::default(),
+            members,
             registered,
             renewal,
             ownership,
-            needs,
-            upcoming_issuers: Sender::default(),
-            is_trusted,
+            trust,
+            secret,
+            stored_paths,
+            configuration_uid,
         };
         Ok((replica, Listeners { webhook, probes }))
     }
@@ -169,7 +180,14 @@ impl Replica {
         let stop_serving = CancellationToken::new();
         let stopped = CancellationToken::new();
 
-        let server = Server::new(handler, tls, &mut registry, leaving.clone(), stop_serving.clone());
+        let server = Server::new(
+            handler,
+            self.health.gate.clone(),
+            tls,
+            &mut registry,
+            leaving.clone(),
+            stop_serving.clone(),
+        );
         let mut server = tokio::spawn(server.run(listeners.webhook).instrument(tasks::span("server")));
         let mut tasks = Tasks::default();
         let renewer = self.renewer(&mut tasks, stopped.clone());
@@ -210,25 +228,30 @@ impl Replica {
         let ends = lease::Ends {
             loaded: self.loaded.subscribe(),
             served: self.health.serving.subscribe(),
-            upcoming_issuers: self.upcoming_issuers.subscribe(),
+            upcoming_issuers: self.trust.upcoming.subscribe(),
+            secret: self.secret.subscribe(),
             leaving: self.health.leadership.leaving.clone(),
             stopped,
             renewal: self.renewal.clone(),
             members: self.members.clone(),
-            needs: self.needs.clone(),
+            needs: self.trust.needs.clone(),
         };
         Renewer::new(&self.client, self.installation.clone(), self.level, ends, tasks)
     }
 
     fn spawn_background(&self, tasks: &mut Tasks, probes: TcpListener, mut registry: Registry) {
-        let published = Sender::default();
-        self.spawn_changeover(tasks, published.subscribe());
+        self.trust
+            .spawn(&self.installation.options, &self.health.serving, tasks);
         let ends = registration::Ends {
             entries: self.entries.subscribe(),
             leadership: self.health.leadership.clone(),
             serving: self.health.serving.clone(),
-            needs: self.needs.subscribe(),
-            published,
+            needs: self.trust.needs.subscribe(),
+            published: self.trust.published.clone(),
+            gate: self.health.gate.clone(),
+            secret: self.secret.clone(),
+            stored_paths: self.stored_paths.clone(),
+            configuration_uid: self.configuration_uid.clone(),
             ownership: self.ownership.clone(),
             registered: self.registered.clone(),
         };
@@ -242,27 +265,5 @@ impl Replica {
         let is_registration_failing = move || registered.borrow().failure.is_some();
         probes::register_gauges(&mut registry, self.health.clone(), is_registration_failing);
         tasks.spawn("probes", probes::serve(probes, self.health.clone(), registry));
-    }
-
-    fn spawn_changeover(&self, tasks: &mut Tasks, published: Receiver<Option<Published>>) {
-        let options = &self.installation.options;
-        if options.disable_cert_rotation {
-            let follower = FileFollower {
-                folder: options.webhook_cert_dir.clone(),
-                serving: self.health.serving.clone(),
-                published: published.clone(),
-                upcoming: self.upcoming_issuers.clone(),
-            };
-            tasks.spawn("certificate-files", follower.run());
-        }
-        let served = self.health.serving.subscribe();
-        let needs = self.needs.subscribe();
-        let is_trusted = self.is_trusted.clone();
-        tasks.spawn("trust", async move {
-            changeover::until_trusted(served, published, needs).await;
-            is_trusted.send_replace(true);
-            // A task that ended would end the process.
-            std::future::pending().await
-        });
     }
 }

@@ -11,8 +11,10 @@
 //! | `host` | The wiring, which alone knows every part |
 //! | `registration`, `lease`, `server`, `probes` | The tasks. Each is given its own channel ends |
 //! | `health`, `installation`, `plain` | What the tasks share |
+//! | `trust`, `callers` | A change of CA, and the tokens by which only the API server is answered |
 //! | `certificates`, `watch`, `review`, `options` and the rest | Parts that know nothing of the tasks |
 
+mod callers;
 mod certificates;
 mod error;
 mod health;
@@ -20,6 +22,7 @@ mod host;
 mod installation;
 mod lease;
 mod logging;
+mod members;
 mod metrics;
 mod options;
 mod plain;
@@ -31,13 +34,15 @@ pub mod review;
 mod server;
 mod sockets;
 mod tasks;
+mod trust;
 pub mod watch;
 
+pub use callers::{NoRandomness, Token};
 pub use error::Error;
 pub use health::Health;
 pub use host::{Listeners, Replica};
 pub use installation::Installation;
-pub use lease::Members;
+pub use members::Members;
 pub use metrics::Gauges;
 pub use options::{Address, Options, parse_duration, parse_path};
 pub use plain::serve_plain;

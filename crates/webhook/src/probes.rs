@@ -1,7 +1,12 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::{future::ready, sync::Arc};
+use std::{
+    future::ready,
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::{Duration, Instant},
+};
 
+use bytes::Bytes;
 use http::StatusCode;
 use prometheus_client::{encoding::text, registry::Registry};
 use tokio::net::TcpListener;
@@ -14,30 +19,71 @@ use crate::{
 };
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// How long a page that is still being read is given to further readers too.
+const SHARING: Duration = Duration::from_secs(10);
+
+/// Readers at one time share one page, so that many slow ones take no more memory than one.
+struct Pages {
+    registry: Registry,
+    latest: Mutex<Weak<Page>>,
+}
+
+struct Page {
+    text: String,
+    made: Instant,
+}
+
+/// Keeps a page alive until its response has been sent.
+struct Reader(Arc<Page>);
+
+impl AsRef<[u8]> for Reader {
+    fn as_ref(&self) -> &[u8] {
+        self.0.text.as_bytes()
+    }
+}
+
+impl Pages {
+    fn read(&self) -> Result<Bytes, std::fmt::Error> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(page) = latest.upgrade().filter(|page| page.made.elapsed() < SHARING) {
+            return Ok(Bytes::from_owner(Reader(page)));
+        }
+        let mut text = String::new();
+        text::encode(&mut text, &self.registry)?;
+        let page = Arc::new(Page {
+            text,
+            made: Instant::now(),
+        });
+        *latest = Arc::downgrade(&page);
+        Ok(Bytes::from_owner(Reader(page)))
+    }
+}
 
 pub(crate) async fn serve(listener: TcpListener, health: Health, registry: Registry) {
-    let registry = Arc::new(registry);
+    let pages = Arc::new(Pages {
+        registry,
+        latest: Mutex::default(),
+    });
     serve_plain(listener, move |request| {
-        let answer = respond(request.uri().path(), &health, &registry);
+        let answer = respond(request.uri().path(), &health, &pages);
         ready(answer.unwrap_or_else(Refusal::into_reply))
     })
     .await;
 }
 
-fn respond(path: &str, health: &Health, registry: &Registry) -> Result<Reply, Refusal> {
+fn respond(path: &str, health: &Health, pages: &Pages) -> Result<Reply, Refusal> {
     match path {
         "/healthz" => {}
         "/readyz" => health.readiness()?,
-        "/metrics" => return scrape(registry),
+        "/metrics" => return scrape(pages),
         _ => return Err(Refusal::not_found()),
     }
     Ok(reply(StatusCode::OK, "text/plain", "ok\n"))
 }
 
-fn scrape(registry: &Registry) -> Result<Reply, Refusal> {
-    let mut body = String::new();
-    match text::encode(&mut body, registry) {
-        Ok(()) => Ok(reply(StatusCode::OK, OPEN_METRICS, body)),
+fn scrape(pages: &Pages) -> Result<Reply, Refusal> {
+    match pages.read() {
+        Ok(body) => Ok(reply(StatusCode::OK, OPEN_METRICS, body)),
         Err(error) => Err(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
     }
 }
@@ -61,4 +107,26 @@ pub(crate) fn register_gauges(
         }
         Ok(())
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use prometheus_client::metrics::counter::Counter;
+
+    use super::*;
+
+    #[test]
+    fn a_page_is_shared_while_it_is_being_read_and_fresh_otherwise() {
+        let (mut registry, counter) = (Registry::default(), Counter::<u64>::default());
+        registry.register("a", "", counter.clone());
+        let pages = Pages {
+            registry,
+            latest: Mutex::default(),
+        };
+        let slow = pages.read().unwrap();
+        counter.inc();
+        assert_eq!(pages.read().unwrap().as_ptr(), slow.as_ptr());
+        drop(slow);
+        assert!(String::from_utf8_lossy(&pages.read().unwrap()).contains("a_total 1"));
+    }
 }

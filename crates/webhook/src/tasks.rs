@@ -39,6 +39,14 @@ impl Tasks {
         self.names.insert(handle.id(), name);
     }
 
+    /// Runs a task that may end, but not panic.
+    pub fn spawn_once(&mut self, name: &'static str, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn(name, async {
+            task.await;
+            std::future::pending().await
+        });
+    }
+
     /// Keeps a task's long computations off the threads that serve. Each thread that it ran on would also hold on to
     /// the memory that it freed there, so it gets just one. The runtime must then last until the process ends.
     pub fn spawn_on_own_thread(&mut self, name: &'static str, task: impl Future<Output = ()> + Send + 'static) {

@@ -268,24 +268,8 @@ impl<K: Watchable> Watcher<K> {
     }
 }
 
-/// Keeps the latest state of a few objects, for as long as anyone holds the receiver. `None` until it is known.
-pub fn mirror<K: Watchable>(api: Api<K>, config: Config) -> watch::Receiver<Option<Vec<K>>> {
-    let (sender, receiver) = watch::channel(None);
-    tokio::spawn(async move {
-        tokio::select! {
-            () = keep_mirror(api, config, &sender) => {}
-            () = sender.closed() => {}
-        }
-    });
-    receiver
-}
-
-/// A [`mirror`] that lasts as long as `tasks`, and is supervised with them.
-pub(crate) fn supervised_mirror<K: Watchable>(
-    tasks: &mut Tasks,
-    api: Api<K>,
-    config: Config,
-) -> watch::Receiver<Option<Vec<K>>> {
+/// Keeps the latest state of a few objects. `None` until it is known.
+pub(crate) fn mirror<K: Watchable>(tasks: &mut Tasks, api: Api<K>, config: Config) -> watch::Receiver<Option<Vec<K>>> {
     let (sender, receiver) = watch::channel(None);
     tasks.spawn("watch", async move { keep_mirror(api, config, &sender).await });
     receiver

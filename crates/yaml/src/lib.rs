@@ -6,7 +6,6 @@
 //! Reading takes time in proportion to the input, and no more memory than `budget` allows.
 
 mod budget;
-mod encoding;
 mod error;
 mod json;
 mod limits;
@@ -17,12 +16,25 @@ mod write;
 
 use serde_json::Value;
 
-pub use encoding::decode;
 pub use error::Error;
-pub use write::to_string;
+pub use write::{escape_unprintable, to_string};
 
 /// The largest input that is read.
 pub const MAX_BYTES: usize = 64 << 20;
+
+/// A file's bytes as text: UTF-8, or what its byte order mark says.
+pub fn decode(bytes: &[u8]) -> Result<String, Error> {
+    if bytes.len() > MAX_BYTES {
+        return Err(Error::TooLarge);
+    }
+    match encoding_rs::UTF_8.decode(bytes) {
+        // Joined files carry a mark at the start of each part.
+        (text, _, false) => Ok(text.replace("\n\u{feff}", "\n")),
+        (text, _, true) => Err(Error::Encoding(
+            text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1,
+        )),
+    }
+}
 
 /// Reads every document of a YAML or JSON stream. An empty document is `null`.
 pub fn parse(text: &str) -> Result<Vec<Value>, Error> {
@@ -64,6 +76,15 @@ mod tests {
             parse("{\"a\":\"\\ud83d\\ude00\"}\n\t{}").unwrap(),
             [json!({"a": "😀"}), json!({})]
         );
+    }
+
+    #[test]
+    fn decodes_what_windows_saves() {
+        let utf16: Vec<u8> = "\u{feff}a: é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [&utf16, "\u{feff}a: é".as_bytes()] {
+            assert_eq!(decode(bytes).unwrap(), "a: é");
+        }
+        assert!(matches!(decode(b"a: 1\nb: \xe9"), Err(Error::Encoding(2))));
     }
 
     #[test]

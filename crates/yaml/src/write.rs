@@ -9,6 +9,8 @@ use serde_json::Value;
 
 /// How much deeper than its key a map stands, and an item than its `-`.
 const INDENT: usize = 2;
+/// YAML looks only 1,024 characters ahead for the colon of a key that is not marked as one.
+const MAX_IMPLICIT_KEY: usize = 1000;
 
 /// Writes one document that every YAML version reads as `value`.
 pub fn to_string(value: &Value) -> String {
@@ -45,7 +47,12 @@ fn node(value: &Value, indent: usize, out: &mut String) {
 
 /// Writes one entry of a map whose keys stand at column `indent`.
 fn entry(key: &str, value: &Value, indent: usize, out: &mut String) {
-    out.push_str(&scalar(key));
+    let key = scalar(key);
+    if key.len() > MAX_IMPLICIT_KEY {
+        out.extend(["? ", &key, "\n", &" ".repeat(indent)]);
+    } else {
+        out.push_str(&key);
+    }
     out.push(':');
     let inner = match value {
         // As kubectl prints it, a list's dashes stand under its key.
@@ -66,20 +73,26 @@ fn scalar(text: &str) -> String {
         return text.to_owned();
     }
     // A JSON string is a YAML string, once these too are escaped.
-    let mut quoted = String::new();
-    for character in Value::from(text).to_string().chars() {
-        if character.is_control()
-            || matches!(
-                character,
-                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-            )
-        {
-            let _ = write!(quoted, "\\u{:04x}", u32::from(character));
-        } else {
-            quoted.push(character);
+    escape_unprintable(&Value::from(text).to_string())
+}
+
+/// JSON with the same meaning, less the characters that drive a terminal, turn text round or end a line of YAML.
+pub fn escape_unprintable(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                let _ = write!(escaped, "\\u{:04x}", u32::from(character));
+            }
+            _ => escaped.push(character),
         }
     }
-    quoted
+    escaped
 }
 
 fn may_stand_bare(text: &str) -> bool {
@@ -129,8 +142,10 @@ mod tests {
             "- a",
             "*a",
             "~",
+            "\u{9b}\u{202e}",
+            &"k".repeat(1100),
         ] {
-            let value = json!({text: [text]});
+            let value = json!([{text: [text]}, {"a": {text: {"b": 1}}}, {text: 1}]);
             assert_eq!(crate::parse(&to_string(&value)).unwrap(), [value]);
         }
     }

@@ -19,8 +19,7 @@ struct Flags {
 struct Canned(Vec<Value>);
 
 impl Handler for Canned {
-    async fn handle(&self, head: &http::request::Parts, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        let path = head.uri.path();
+    async fn handle(&self, path: &str, _: &http::HeaderMap, body: Bytes) -> Result<Vec<u8>, Refusal> {
         let request = Request::parse(&body)?;
         let mut response = Response::new(&request, None);
         let count = if path == "/annotated" {

@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn show(cluster: &ControlPlane, words: &str) {
-    println!("$ kubectl {words}\n{}", cluster.kubectl(words).ok());
+    println!("$ kubectl {words}\n{}", cluster.kubectl(words).assert_ok());
 }
 
 fn apply_sample(cluster: &ControlPlane) {
@@ -40,7 +40,7 @@ fn demo() {
         )
     };
     let [before, after] = ["default", "team-a"]
-        .map(|namespace| outline(cluster.try_pod(namespace, &notebook).ok()).replace("annotations: null\n", ""));
+        .map(|namespace| outline(cluster.try_pod(namespace, &notebook).assert_ok()).replace("annotations: null\n", ""));
     println!("# A Pod that asks for no GPU is fixed, so that it sees none:");
     println!(
         "{}",
@@ -51,14 +51,14 @@ fn demo() {
 
     println!("# A Pod that helps itself to every GPU is refused:");
     let words = "-n team-a run train --image=pytorch/pytorch --env=NVIDIA_VISIBLE_DEVICES=all";
-    print!("$ kubectl {words}\n{}", cluster.kubectl(words).failed());
+    print!("$ kubectl {words}\n{}", cluster.kubectl(words).assert_failed());
 
     println!("\n# Whoever applies a workload hears at once what will become of its Pods:");
     let greedy = pod("{name: train, image: pytorch/pytorch, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}");
     let words = "-n team-a apply -f -";
     let applied = cluster.kubectl_with(words, &deployment("train", &greedy).to_string());
     let warning = applied.stderr.clone();
-    print!("$ kubectl {words} <train.yaml\n{warning}{}", applied.ok());
+    print!("$ kubectl {words} <train.yaml\n{warning}{}", applied.assert_ok());
 }
 
 fn up() -> Result<(), Box<dyn Error>> {
@@ -100,7 +100,7 @@ fn down() -> Result<(), Box<dyn Error>> {
         // After a reboot the number may belong to another process.
         let is_ours = || fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|folder| folder == home);
         if is_ours() {
-            run(Command::new("sh").args(["-c", "kill -s KILL $0", id]), "").ok();
+            run(Command::new("sh").args(["-c", "kill -s KILL $0", id]), "").assert_ok();
             wait("a process to end", || !is_ours());
         }
     }

@@ -12,18 +12,20 @@ const KEY: &str = "resource.customizations.health.podusher.dev_AdmissionPolicy";
 fn install_check(cluster: &ControlPlane) -> String {
     cluster
         .kubectl("create configmap argocd-cm --from-literal=kept=yes")
-        .ok();
+        .assert_ok();
     let mut create = cluster.kubectl_command();
     create.args(["create", "configmap", "argocd-cm", "--dry-run=client", "-o=yaml"]);
     create.arg(format!(
         "--from-file={KEY}={}",
         repository("config/argocd/health.lua").display()
     ));
-    let patch = run(&mut create, "").ok();
+    let patch = run(&mut create, "").assert_ok();
     cluster
         .kubectl_with("patch configmap argocd-cm --patch-file=/dev/stdin", &patch)
-        .ok();
-    let settings = cluster.get("/api/v1/namespaces/default/configmaps/argocd-cm").ok();
+        .assert_ok();
+    let settings = cluster
+        .get("/api/v1/namespaces/default/configmaps/argocd-cm")
+        .assert_ok();
     assert_eq!(settings["data"]["kept"], "yes");
     text(&settings["data"][KEY]).to_owned()
 }
@@ -41,7 +43,7 @@ fn health(script: &str, policy: &Value) -> String {
 fn a_policy_is_healthy_only_while_its_own_generation_is_in_force() {
     let cluster = ControlPlane::start();
     let script = install_check(&cluster);
-    let health_of = |name: &str| health(&script, &cluster.get(&format!("{POLICIES}/{name}")).ok());
+    let health_of = |name: &str| health(&script, &cluster.get(&format!("{POLICIES}/{name}")).assert_ok());
     cluster.store_policy("good", &yaml(GUARD));
     cluster.store_policy("broken", &yaml("features: {nvidiaGpuEnv: {resourceRegex: ['(']}}"));
     assert_eq!(health_of("good"), "Progressing");
@@ -58,12 +60,12 @@ fn a_policy_is_healthy_only_while_its_own_generation_is_in_force() {
 
     cluster
         .kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused=true"))
-        .ok();
+        .assert_ok();
     wait_for("the emergency stop to show", "Suspended", || health_of("good"));
 
     drop(operator);
     cluster
         .patch(&format!("{POLICIES}/good"), &json!({"spec": {"priority": 1}}))
-        .ok();
+        .assert_ok();
     assert_eq!(health_of("good"), "Progressing");
 }

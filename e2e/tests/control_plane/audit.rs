@@ -10,7 +10,7 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
     let create = |namespace: &str, name: &str, mut pod: Value| {
         cluster.namespace(namespace, &Value::Null);
         pod["metadata"]["name"] = name.into();
-        cluster.create_pod(namespace, &pod).ok();
+        cluster.create_pod(namespace, &pod).assert_ok();
     };
     (0..210).for_each(|number| create("many", &format!("pod{number}"), pod("{}")));
     create(
@@ -31,7 +31,7 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
             "/api/v1/namespaces/default/pods/finished/status",
             &json!({"status": {"phase": "Succeeded"}}),
         )
-        .ok();
+        .assert_ok();
     let operator = cluster.operator(&["--audit-interval=1s"]);
     let exemptions = "[{name: agents, from: ['*'], namespaces: [agents]}, {name: oncall, from: ['*'], namespaces: [default], users: [oncall]}]";
     cluster.apply_policy(
@@ -54,7 +54,7 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
             "/apis/openreports.io/v1alpha1/namespaces/{namespace}/reports/podusher"
         ))
     };
-    let many = report("many").ok();
+    let many = report("many").assert_ok();
     assert_eq!(
         (
             &many["summary"]["warn"],
@@ -67,18 +67,18 @@ fn the_audit_counts_pods_and_keeps_bounded_reports() {
         &report("default").text,
         &["privileged=true", "unless the exemption oncall"],
     );
-    assert_eq!(report("default").ok()["summary"], json!({"fail": 1, "pass": 1}));
+    assert_eq!(report("default").assert_ok()["summary"], json!({"fail": 1, "pass": 1}));
 
-    cluster.delete("/api/v1/namespaces/default/pods/privileged").ok();
+    cluster.delete("/api/v1/namespaces/default/pods/privileged").assert_ok();
     wait_for("the next audit", &json!([212, 210, 0]), counts);
-    assert_eq!((report("default").status, report("many").ok()), (404, many));
+    assert_eq!((report("default").status, report("many").assert_ok()), (404, many));
 }
 
 #[test]
 fn the_audit_stops_with_the_emergency_stop_and_leaves_nothing_once_it_is_turned_off() {
     let cluster = ControlPlane::start();
     cluster.install_kind("openreports.io", "v1alpha1", "Report");
-    cluster.create_pod("default", &privileged_pod()).ok();
+    cluster.create_pod("default", &privileged_pod()).assert_ok();
     let operator = cluster.operator(&["--audit-interval=1s"]);
     cluster.apply_policy(
         "p",
@@ -95,7 +95,7 @@ fn the_audit_stops_with_the_emergency_stop_and_leaves_nothing_once_it_is_turned_
 
     cluster
         .kubectl("annotate namespace podusher-system podusher.dev/paused=true")
-        .ok();
+        .assert_ok();
     wait("the audit to stop", || {
         !operator.probes.get("/metrics").text.contains("audit_pods")
     });
@@ -113,7 +113,7 @@ fn the_audit_stops_with_the_emergency_stop_and_leaves_nothing_once_it_is_turned_
     drop(operator);
     cluster
         .kubectl("annotate namespace podusher-system podusher.dev/paused-")
-        .ok();
+        .assert_ok();
     let _operator = cluster.operator(&["--audit-interval=0s"]);
     wait("the counts and the report to go", || {
         cluster.status("p")["audit"].is_null() && report() == 404
@@ -130,7 +130,7 @@ fn a_flood_of_fills_hides_no_denial() {
     flood::assert_denials_are_listed(&cluster, &operator);
 
     let plugin = |words: &str| cluster.plugin(&format!("--inspect={} {words}", operator.inspection()), "");
-    let explained = plugin("debug policy flood").ok();
+    let explained = plugin("debug policy flood").assert_ok();
     says(
         &explained,
         &[
@@ -153,7 +153,7 @@ fn what_a_real_scheduler_places_is_no_violation() {
     cluster.add_node("node");
     let mut pinned = pod("securityContext: {allowPrivilegeEscalation: false}");
     pinned["spec"]["nodeName"] = "node".into();
-    cluster.create_pod("default", &pinned).ok();
+    cluster.create_pod("default", &pinned).assert_ok();
 
     let _operator = cluster.operator(&["--audit-interval=1s"]);
     cluster.apply_policy(
@@ -165,19 +165,22 @@ fn what_a_real_scheduler_places_is_no_violation() {
     for (name, container) in [("cpu", "{}"), ("gpu", "resources: {limits: {nvidia.com/gpu: 1}}")] {
         let mut placed = pod(container);
         placed["metadata"]["name"] = name.into();
-        cluster.create_pod("default", &placed).ok();
+        cluster.create_pod("default", &placed).assert_ok();
         wait_for("the scheduler", &"node", || {
-            cluster.get(&format!("/api/v1/namespaces/default/pods/{name}")).ok()["spec"]["nodeName"].clone()
+            cluster
+                .get(&format!("/api/v1/namespaces/default/pods/{name}"))
+                .assert_ok()["spec"]["nodeName"]
+                .clone()
         });
     }
     // Under DRA, a Node does not list the resource that the scheduler has found on it.
     let without_gpus = json!({"capacity": {"nvidia.com/gpu": null}, "allocatable": {"nvidia.com/gpu": null}});
     cluster
         .patch("/api/v1/nodes/node/status", &json!({"status": without_gpus}))
-        .ok();
+        .assert_ok();
     let mut last = pod("{}");
     last["metadata"]["name"] = "last".into();
-    cluster.create_pod("default", &last).ok();
+    cluster.create_pod("default", &last).assert_ok();
 
     // Only the Pod that is older than the policies is one.
     for (policy, expected) in [("guards", json!([4, 0, 1])), ("unpinned", json!([4, 1, 0]))] {
@@ -192,7 +195,7 @@ fn a_pod_that_is_too_large_to_examine_is_named_in_the_status() {
     let cluster = ControlPlane::start();
     let mut dense = pod("{}");
     dense["spec"]["containers"][0]["envFrom"] = vec![json!({"secretRef": {"name": "a"}}); 20_000].into();
-    cluster.create_pod("default", &dense).ok();
+    cluster.create_pod("default", &dense).assert_ok();
     let _operator = cluster.operator(&[]);
     cluster.apply_policy("p", crate::GUARD);
     cluster.await_reason("p", "AuditIncomplete", "PodsTooLarge");
@@ -212,13 +215,13 @@ fn inspection_is_read_only_limited_and_free_of_secrets() {
         .try_pod("default", &pod("env: [{name: NVIDIA_VISIBLE_DEVICES, value: hunter2}]"))
         .denial();
     let query = |path: &str| cluster.plugin(&format!("--inspect={} query {path}", operator.inspection()), "");
-    let decisions = query("/policy:p0/decision").ok();
+    let decisions = query("/policy:p0/decision").assert_ok();
     assert!(
         decisions.contains("verdict: denied") && !decisions.contains("hunter2"),
         "{decisions}"
     );
     says(
-        &query("/namespace/policy/namespace/policy/name").failed(),
+        &query("/namespace/policy/namespace/policy/name").assert_failed(),
         &["narrow it"],
     );
     let absent = format!("127.0.0.1:{}", podusher_e2e::free_port());
@@ -270,15 +273,15 @@ fn a_live_t9k_imports_to_a_policy_that_behaves_like_it() {
     let mut earlier = greedy.clone();
     earlier["metadata"]["name"] = "earlier".into();
     for namespace in ["project", "default"] {
-        cluster.create_pod(namespace, &earlier).ok();
+        cluster.create_pod(namespace, &earlier).assert_ok();
     }
-    cluster.kubectl("apply -f crates/cli/tests/data/t9k.yaml").ok();
+    cluster.kubectl("apply -f crates/cli/tests/data/t9k.yaml").assert_ok();
     cluster
-        .kubectl_with("apply -f -", &cluster.plugin("import", "").ok())
-        .ok();
+        .kubectl_with("apply -f -", &cluster.plugin("import", "").assert_ok())
+        .assert_ok();
     cluster.await_all_ready();
     let outline = |namespace| {
-        let spec = cluster.try_pod(namespace, &greedy).ok()["spec"].take();
+        let spec = cluster.try_pod(namespace, &greedy).assert_ok()["spec"].take();
         json!([
             spec["schedulerName"],
             spec["containers"][0]["securityContext"]["privileged"],

@@ -32,9 +32,9 @@ fn while_the_operator_is_down_only_what_it_guards_is_blocked() {
                 &format!("/api/v1/namespaces/{name}"),
                 &json!({"metadata": {"labels": {"guard": "on"}}}),
             )
-            .ok();
+            .assert_ok();
     }
-    cluster.create_pod("guarded", &pod("{}")).ok();
+    cluster.create_pod("guarded", &pod("{}")).assert_ok();
     cluster.apply_policy(
         "enforce",
         &format!("{{match: {{namespaceSelector: {{matchLabels: {{guard: 'on'}}}}}}, {GUARD}}}"),
@@ -51,11 +51,11 @@ fn while_the_operator_is_down_only_what_it_guards_is_blocked() {
         &["failed calling webhook"],
     );
     for name in ["kube-system", "infra-dns", NAMESPACE, "default"] {
-        cluster.try_pod(name, &privileged_pod()).ok();
+        cluster.try_pod(name, &privileged_pod()).assert_ok();
     }
     let update = |patch: Value| cluster.patch("/api/v1/namespaces/guarded/pods/pod?dryRun=All", &patch);
     update(json!({"metadata": {"labels": {"a": "b"}, "annotations": {"k8s.v1.cni.cncf.io/network-status": "[]"}}}))
-        .ok();
+        .assert_ok();
     says(
         &update(json!([{"op": "add", "path": "/spec/containers/0/image", "value": "b"}])).text,
         &["failed calling webhook"],
@@ -100,7 +100,7 @@ fn a_replica_that_has_lost_the_api_server_for_a_minute_stops_answering_until_it_
     cluster.restart_apiserver();
     cluster.apply_policy("p", "features: {defaultScheduler: {schedulerName: batch}}");
     assert_eq!(
-        cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"],
+        cluster.try_pod("default", &privileged_pod()).assert_ok()["spec"]["schedulerName"],
         "batch"
     );
 }

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use podusher_e2e::{
-    ControlPlane, MUTATING, NAMESPACE, Relay, Replica, Treatment, free_port, pod, privileged_pod, review, says, text,
-    wait, wait_for,
+    ControlPlane, MUTATING, Relay, Replica, Treatment, free_port, pod, privileged_pod, says, wait, wait_for,
 };
 use serde_json::json;
 
@@ -21,7 +20,7 @@ fn a_lookup_that_is_throttled_waits_as_it_is_told_and_the_pod_is_admitted() {
     let cluster = ControlPlane::start();
     let (relay, _operator) = only_replica(&cluster);
     let node = json!({"metadata": {"name": "gpu"}, "status": {"capacity": {"nvidia.com/gpu": "8"}}});
-    cluster.post("/api/v1/nodes", &node).ok();
+    cluster.post("/api/v1/nodes", &node).assert_ok();
     cluster.apply_policy("p", "features: {nvidiaGpuEnv: {}}");
     let mut pinned = pod("resources: {limits: {nvidia.com/gpu: 1}}");
     pinned["spec"]["nodeName"] = "gpu".into();
@@ -34,7 +33,7 @@ fn a_lookup_that_is_throttled_waits_as_it_is_told_and_the_pod_is_admitted() {
         has_throttled = true;
         Treatment::Throttle
     });
-    cluster.try_pod("default", &pinned).ok();
+    cluster.try_pod("default", &pinned).assert_ok();
     let lookups = relay.times_of("GET", "/nodes/gpu");
     assert!(lookups[1] - lookups[0] >= Duration::from_secs(1));
 }
@@ -133,7 +132,7 @@ fn a_replica_that_cannot_write_serves_and_one_that_is_cut_off_admits_nothing_tha
     });
     for _ in 0..4 {
         assert_eq!(
-            cluster.try_pod("default", &privileged_pod()).ok()["spec"]["schedulerName"],
+            cluster.try_pod("default", &privileged_pod()).assert_ok()["spec"]["schedulerName"],
             "batch"
         );
     }
@@ -158,31 +157,6 @@ fn a_replica_that_cannot_write_serves_and_one_that_is_cut_off_admits_nothing_tha
     wait("both to answer", || {
         (0..4).all(|_| cluster.try_pod("default", &privileged_pod()).is_denied())
     });
-    // The path without a revision, which release 0.1.0 registers, is still served.
-    cluster.direct(&other).post("/mutate", &review(&pod("{}"))).ok();
-}
-
-#[test]
-fn entries_ask_for_no_revision_while_a_replica_of_release_0_1_0_is_alive() {
-    let cluster = ControlPlane::start();
-    let _operator = cluster.operator(&[]);
-    cluster.apply_policy("p", GUARD);
-    let url =
-        || text(&cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"][0]["clientConfig"]["url"]).to_owned();
-    says(&url(), &["/mutate/revision-"]);
-
-    let starting = json!({"old": {"revision": null, "renewed": jiff::Timestamp::now()}});
-    let patch = json!({"metadata": {"annotations": {"podusher.dev/replicas": starting.to_string()}}});
-    cluster
-        .patch(
-            &format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/podusher"),
-            &patch,
-        )
-        .ok();
-    wait("the plain path", || url().ends_with("/mutate"));
-    wait("the revision, once that replica is silent", || {
-        url().contains("/revision-")
-    });
 }
 
 #[test]
@@ -205,7 +179,7 @@ fn a_new_leader_whose_watch_has_stalled_leaves_the_entries_of_a_ready_policy_alo
     stall_policies(Treatment::Forbid);
     relay.hang_up();
     cluster.apply_policy("guard", GUARD);
-    let entries = || cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"].take();
+    let entries = || cluster.get(&format!("{MUTATING}/podusher")).assert_ok()["webhooks"].take();
     let registered = entries();
     assert_eq!(registered[0]["name"], "pods.podusher.dev");
 
@@ -222,4 +196,26 @@ fn a_new_leader_whose_watch_has_stalled_leaves_the_entries_of_a_ready_policy_alo
     wait("it to catch up", || {
         cluster.try_pod("default", &privileged_pod()).is_denied()
     });
+}
+
+#[test]
+fn an_audit_that_outlasts_its_lists_token_goes_on_to_the_end() {
+    let mut cluster = ControlPlane::start();
+    cluster.compact_often();
+    for number in 0..210 {
+        let mut pod = pod("{}");
+        pod["metadata"]["name"] = format!("p{number}").into();
+        cluster.post("/api/v1/namespaces/default/pods", &pod).assert_ok();
+    }
+    let (relay, port) = (Relay::start(&cluster), free_port());
+    relay.treat(|request| match &*request.verb {
+        "GET" if request.path == "/api/v1/pods" => Treatment::Delay(Duration::from_secs(5)),
+        _ => Treatment::Pass,
+    });
+    let operator = cluster.operator_behind(&relay, port, port);
+    cluster.apply_policy("p", GUARD);
+    wait_for("the audit", &json!(210), || {
+        cluster.get(&format!("{}/p", podusher_e2e::POLICIES)).json()["status"]["audit"]["pods"].take()
+    });
+    assert!(!operator.log().contains("the audit failed"));
 }

@@ -20,22 +20,22 @@ fn was_called(reply: &Reply) -> bool {
 
 /// Copies the validating entries for new Pods to a configuration of their own, which calls a port that is closed.
 fn copy_validating_entries(cluster: &ControlPlane, name: &str, closed_port: u16) {
-    let mut entries = items(&cluster.get(&format!("{VALIDATING}/podusher")).ok()["webhooks"]).to_vec();
+    let mut entries = items(&cluster.get(&format!("{VALIDATING}/podusher")).assert_ok()["webhooks"]).to_vec();
     entries.retain(|entry| text(&entry["name"]).starts_with("pods"));
     for entry in &mut entries {
         entry["clientConfig"]["url"] = format!("https://127.0.0.1:{closed_port}").into();
     }
     cluster
         .post(VALIDATING, &json!({"metadata": {"name": name}, "webhooks": entries}))
-        .ok();
+        .assert_ok();
 }
 
 /// Leaves only the copies, and waits until the API server has noticed.
 fn unregister(cluster: &ControlPlane, namespace: &str) {
     for kind in [VALIDATING, MUTATING] {
-        cluster.delete(&format!("{kind}/podusher")).ok();
+        cluster.delete(&format!("{kind}/podusher")).assert_ok();
     }
-    let ours = cluster.get(MUTATING).ok();
+    let ours = cluster.get(MUTATING).assert_ok();
     assert!(items(&ours["items"]).is_empty());
     wait("the mutating entries to go", || {
         !cluster.try_pod(namespace, &privileged_pod()).text.contains("/mutate")
@@ -48,7 +48,7 @@ fn the_validating_call_is_skipped_only_where_the_engine_finds_nothing() {
     let operator = cluster.operator(&["--audit-interval=0s"]);
     let (mut generator, mut tenants, closed_port) = (Generator::new(), Vec::new(), free_port());
     for round in 0..ROUNDS {
-        cluster.delete(POLICIES).ok();
+        cluster.delete(POLICIES).assert_ok();
         for number in 0..TENANTS_AT_ONCE {
             let extra = json!({"standby": number % 2 == 0});
             tenants.push(generator.tenant(&cluster, format!("t{round}-{number}"), &extra));
@@ -77,7 +77,7 @@ fn the_validating_call_is_skipped_only_where_the_engine_finds_nothing() {
             called += 1;
         } else if reply.json()["reason"] != "Invalid" {
             skipped += 1;
-            let admitted = reply.ok();
+            let admitted = reply.assert_ok();
             let decision = tenant.ask(&user, &admitted, |snapshot, review| {
                 evaluate::validate(snapshot, &review, Effort::Full)
             });
@@ -151,7 +151,7 @@ fn a_huge_pod_causes_a_call_and_the_costliest_small_one_no_error() {
         hardened(1, &[], &names(84, &longest_key)),
         annotated(256, &longest_key),
     ] {
-        cluster.try_pod("default", &costly).ok();
+        cluster.try_pod("default", &costly).assert_ok();
     }
     let mut groups = names(1000, "group");
     groups.extend(["ops".into(), "system:masters".into()]);
@@ -161,7 +161,7 @@ fn a_huge_pod_causes_a_call_and_the_costliest_small_one_no_error() {
     cluster
         .as_user("a", &groups[800..])
         .try_pod("default", &privileged_pod())
-        .ok();
+        .assert_ok();
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn a_pod_under_six_overlapping_selectors_is_reviewed_once() {
         let name = format!("from-{first}");
         cluster.namespace(&name, &keys[first..].iter().map(|key| (*key, "on")).collect());
         let [mutations, validations] = reviews();
-        cluster.try_pod(&name, &pod("{}")).ok();
+        cluster.try_pod(&name, &pod("{}")).assert_ok();
         assert_eq!(
             reviews().map(f64::round).map(|count| count.to_string()),
             [mutations + 1.0, validations].map(|count| count.to_string())
@@ -206,10 +206,10 @@ fn in_an_outage_a_lasting_exemption_holds_and_cannot_be_forged() {
         let account = json!({"metadata": {"name": name}});
         cluster
             .post("/api/v1/namespaces/default/serviceaccounts", &account)
-            .ok();
+            .assert_ok();
     }
     cluster.namespace("cni", &json!({"infrastructure": "true"}));
-    let stored = ["agent", "default"].map(|account| cluster.create_pod("default", &as_account(account)).ok());
+    let stored = ["agent", "default"].map(|account| cluster.create_pod("default", &as_account(account)).assert_ok());
     let operator = cluster.operator(&[]);
     let exemptions = "exemptions: [
         {name: agent, from: ['*'], serviceAccounts: [default/agent]},
@@ -219,13 +219,13 @@ fn in_an_outage_a_lasting_exemption_holds_and_cannot_be_forged() {
     let rule = "rules: [{name: r, validations: [{expression: 'true'}]}]";
     let exemptions = "exemptions: [{name: e, from: [r], namespaces: [cni]}, {name: f, from: [r], serviceAccounts: [default/agent, default/visitor]}]";
     cluster.apply_policy("rules", &format!("{{{rule}, {exemptions}}}"));
-    cluster.try_pod("default", &as_account("visitor")).ok();
+    cluster.try_pod("default", &as_account("visitor")).assert_ok();
     drop(operator);
 
     let mut second_agent = as_account("agent");
     second_agent["metadata"]["name"] = "second".into();
-    cluster.try_pod("default", &second_agent).ok();
-    cluster.try_pod("cni", &privileged_pod()).ok();
+    cluster.try_pod("default", &second_agent).assert_ok();
+    cluster.try_pod("cni", &privileged_pod()).assert_ok();
     assert!(was_called(&cluster.try_pod("default", &as_account("visitor"))));
 
     let debug_as_agent = |mut pod: Value| {
@@ -239,7 +239,7 @@ fn in_an_outage_a_lasting_exemption_holds_and_cannot_be_forged() {
         cluster.put(&path, &pod)
     };
     let [of_agent, of_tenant] = stored.map(debug_as_agent);
-    of_agent.ok();
+    of_agent.assert_ok();
     assert!(was_called(&of_tenant), "{}", of_tenant.text);
 }
 
@@ -247,7 +247,7 @@ fn in_an_outage_a_lasting_exemption_holds_and_cannot_be_forged() {
 fn a_fixable_pod_is_never_denied_when_a_policy_goes_from_warn_to_enforce() {
     let cluster = ControlPlane::start();
     let _operator = cluster.operator(&[]);
-    let is_fixed = |reply: Reply| reply.ok()["spec"]["containers"][0]["securityContext"].is_object();
+    let is_fixed = |reply: Reply| reply.assert_ok()["spec"]["containers"][0]["securityContext"].is_object();
     for _ in 0..3 {
         cluster.apply_policy("p", &format!("{{mode: Warn, {GUARD}}}"));
         cluster.store_policy("p", &yaml(GUARD));

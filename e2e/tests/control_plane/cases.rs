@@ -10,13 +10,13 @@ fn prepare(cluster: &ControlPlane, case: &Case) {
     for object in &case.objects {
         if let Some(namespace) = object["metadata"]["namespace"].as_str() {
             cluster.namespace(namespace, &Value::Null);
-            cluster.create_network(object).ok();
+            cluster.create_network(object).assert_ok();
         } else {
-            cluster.kubectl_with("create -f -", &object.to_string()).ok();
+            cluster.kubectl_with("create -f -", &object.to_string()).assert_ok();
         }
     }
     if !case.is_creation() {
-        cluster.create_pod(&case.namespace, &case.pod).ok();
+        cluster.create_pod(&case.namespace, &case.pod).assert_ok();
     }
 }
 
@@ -35,7 +35,7 @@ fn submit(cluster: &Api, case: &Case) -> Reply {
     };
     user.put(
         &format!("{path}{subresource}?dryRun=All"),
-        &case.submitted(cluster.get(&path).ok()),
+        &case.submitted(cluster.get(&path).assert_ok()),
     )
 }
 

@@ -17,7 +17,10 @@ fn the_leaf_and_the_ca_rotate_under_load() {
         leaves.insert(cluster.certificate_file("tls.key"));
         authorities.insert(cluster.certificate_file("ca.key"));
         // The API server keeps its connection, so only a new one shows what is being served.
-        cluster.direct(&operator).post("/mutate", &review(&pod("{}"))).ok();
+        cluster
+            .direct(&operator)
+            .post("/mutate", &review(&pod("{}")))
+            .assert_ok();
         authorities.len() == 3
     });
     assert!(leaves.len() >= 5, "{}", leaves.len());
@@ -46,7 +49,7 @@ fn a_start_with_expired_or_corrupt_certificates_recovers() {
                 &format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"),
                 &garbage,
             )
-            .ok();
+            .assert_ok();
     }
 }
 

@@ -24,7 +24,7 @@ fn spawn(cluster: &ControlPlane, port: u16, public_port: u16, folder: Option<&st
 }
 
 fn published(cluster: &Api) -> String {
-    let configuration = cluster.get(&format!("{MUTATING}/podusher")).ok();
+    let configuration = cluster.get(&format!("{MUTATING}/podusher")).assert_ok();
     let bundle = &configuration["webhooks"][0]["clientConfig"]["caBundle"];
     let bytes: k8s_openapi::ByteString = serde_json::from_value(bundle.clone()).unwrap();
     String::from_utf8(bytes.0).unwrap()

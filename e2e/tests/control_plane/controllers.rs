@@ -13,7 +13,7 @@ const WORKLOADS: &str = "e2e/tests/control_plane/controllers.yaml";
 fn offline_pods(cluster: &ControlPlane, file: &str, input: &str) -> Vec<Value> {
     std::fs::write(cluster.file("policy.json"), policy("p", &json!({})).to_string()).unwrap();
     let words = format!("test -o json -p {} {file}", cluster.file("policy.json").display());
-    let output = yaml(&cluster.plugin(&words, input).ok());
+    let output = yaml(&cluster.plugin(&words, input).assert_ok());
     items(&output["results"])
         .iter()
         .map(|result| result["pod"].clone())
@@ -64,12 +64,12 @@ fn every_built_in_workload_makes_the_pod_that_test_shows() {
     let controllers = "--controllers=replicationcontroller,replicaset,deployment,statefulset,daemonset,job,cronjob";
     let _manager = cluster.component("kube-controller-manager", &[controllers]);
     cluster.add_node("node");
-    cluster.kubectl(&format!("create -f {WORKLOADS}")).ok();
+    cluster.kubectl(&format!("create -f {WORKLOADS}")).assert_ok();
     // A run is then due at once.
     let status = json!({"status": {"lastScheduleTime": (jiff::Timestamp::now() - jiff::SignedDuration::from_mins(2))}});
     cluster
         .patch("/apis/batch/v1/namespaces/default/cronjobs/cron-job/status", &status)
-        .ok();
+        .assert_ok();
 
     let expected = offline_pods(&cluster, WORKLOADS, "");
     assert_eq!(expected.len(), 10);
@@ -79,7 +79,7 @@ fn every_built_in_workload_makes_the_pod_that_test_shows() {
         let real = || {
             cluster
                 .get(&format!("/api/v1/namespaces/default/pods?labelSelector=app={app}"))
-                .ok()["items"][0]
+                .assert_ok()["items"][0]
                 .clone()
         };
         wait(app, || real().is_object());
@@ -142,7 +142,7 @@ fn every_zero_value_is_dropped_kept_or_defaulted_as_the_api_server_has_it() {
         *record.lock().unwrap() = pod.clone();
         json!([])
     });
-    let openapi = cluster.get("/openapi/v3/api/v1").ok();
+    let openapi = cluster.get("/openapi/v3/api/v1").assert_ok();
 
     let mut zeros = zero_of("PodSpec", &schema);
     // The admission plugins would refuse these.

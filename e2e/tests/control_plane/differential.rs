@@ -35,7 +35,7 @@ fn install(cluster: &ControlPlane, case: &str, (kind, version): (&str, &str), mu
                 &format!("/apis/admissionregistration.k8s.io/{version}/{kind}admission{plural}"),
                 &json!({"metadata": {"name": case}, "spec": spec}),
             )
-            .ok();
+            .assert_ok();
     }
 }
 

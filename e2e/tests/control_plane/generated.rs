@@ -49,7 +49,9 @@ impl Generator {
         let is_odd = self.number(0..2) == 1;
         cluster.namespace(&name, &json!({"tenant": name, "odd": is_odd.to_string()}));
         let accounts = format!("/api/v1/namespaces/{name}/serviceaccounts");
-        cluster.post(&accounts, &json!({"metadata": {"name": "agent"}})).ok();
+        cluster
+            .post(&accounts, &json!({"metadata": {"name": "agent"}}))
+            .assert_ok();
         let mut policies = Vec::new();
         for number in 0..self.number(1..3) {
             let (policy, mut spec) = (format!("{name}-{number}"), self.policy(&name));
@@ -58,7 +60,7 @@ impl Generator {
             policies.push(Policy::compile(&policy, &spec).into());
         }
         Tenant {
-            namespace: cluster.get(&format!("/api/v1/namespaces/{name}")).ok(),
+            namespace: cluster.get(&format!("/api/v1/namespaces/{name}")).assert_ok(),
             snapshot: Snapshot::new(policies, Protected::default()),
             name,
         }

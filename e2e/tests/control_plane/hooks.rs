@@ -48,7 +48,7 @@ fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
     let text = "{{ 6 * 7 }} {% raw %}";
     for hook in ["playbook", "role"] {
         assert_eq!(
-            submit(&cluster, hook, "allow", text).ok()["data"],
+            submit(&cluster, hook, "allow", text).assert_ok()["data"],
             json!({"verdict": "allow", "text": text})
         );
         says(
@@ -57,7 +57,7 @@ fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
         );
         let mutated = submit(&cluster, hook, "mutate", text);
         assert_eq!(
-            mutated.ok()["data"],
+            mutated.assert_ok()["data"],
             json!({"verdict": "mutate", "text": text, "copy": text, "by": "admin"})
         );
         says(&mutated.warnings.join(""), &[&format!("saw {text}")]);
@@ -69,20 +69,21 @@ fn playbooks_and_roles_allow_deny_and_mutate_and_text_stays_text() {
     let direct = Api::at(
         &format!("https://127.0.0.1:{}", hooks.port),
         &cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt"),
-    );
+    )
+    .with_token_of("podusher-hooks", &cluster);
     let patch: k8s_openapi::ByteString =
-        serde_json::from_value(direct.post("/role", &review).ok()["response"]["patch"].take()).unwrap();
+        serde_json::from_value(direct.post("/role", &review).assert_ok()["response"]["patch"].take()).unwrap();
     let expected = json!([{"op": "add", "path": "/data/by", "value": text}, {"op": "add", "path": "/data/copy", "value": object["data"]["text"]}]);
     assert_eq!(serde_json::from_slice::<Value>(&patch.0).unwrap(), expected);
 
-    submit(&cluster, "ignored", "", "").ok();
+    submit(&cluster, "ignored", "", "").assert_ok();
     says(&hooks.log(), &["no_such_module"]);
     cluster
         .post(
             &format!("/api/v1/namespaces/{NAMESPACE}/configmaps"),
             &json!({"metadata": {"name": "own", "labels": {"hook": "broken"}}}),
         )
-        .ok();
+        .assert_ok();
 
     let kubectl = |words: &str| {
         submit(
@@ -116,7 +117,7 @@ fn a_task_that_says_no_denies_and_one_that_cannot_run_is_an_error() {
             "/apis/apiregistration.k8s.io/v1/apiservices",
             &json!({"metadata": {"name": "v1.down.example.com"}, "spec": down}),
         )
-        .ok();
+        .assert_ok();
     wait("that API to fail", || {
         cluster
             .get("/apis/down.example.com/v1")
@@ -127,7 +128,7 @@ fn a_task_that_says_no_denies_and_one_that_cannot_run_is_an_error() {
     wait("the entries, though one kind cannot be looked up", || {
         submit(&cluster, "faults", "", "assert").is_denied()
     });
-    submit(&cluster, "faults", "", "none").ok();
+    submit(&cluster, "faults", "", "none").assert_ok();
     for fault in [
         "module",
         "hidden",
@@ -204,7 +205,7 @@ fn hanging_playbooks_time_out_and_leave_nothing() {
         Command::new("sh").args(["-c", "kill -s KILL $@", "sh"]).args(workers),
         "",
     )
-    .ok();
+    .assert_ok();
     wait("new workers", || submit(&cluster, "role", "deny", "").is_denied());
 }
 
@@ -219,7 +220,7 @@ fn the_example_waits_for_its_kind_and_converts_through_a_rotation() {
         cluster.get(&format!("{VALIDATING}/podusher-hooks")).is_ok()
     });
     says(&hooks.log(), &["waiting for its kind"]);
-    cluster.kubectl("apply -f config/hooks-example/crd.yaml").ok();
+    cluster.kubectl("apply -f config/hooks-example/crd.yaml").assert_ok();
     cluster.assert_hooks_example_works();
     let authority = || cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.key");
     let first = authority();
@@ -234,10 +235,10 @@ fn the_example_waits_for_its_kind_and_converts_through_a_rotation() {
     wait("the CRD to follow", || {
         cluster
             .get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/caches.example.com")
-            .ok()["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"]
+            .assert_ok()["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"]
             == bundle()
     });
-    cluster.kubectl("get caches.v2.example.com").ok();
+    cluster.kubectl("get caches.v2.example.com").assert_ok();
 }
 
 fn watches_with(cluster: &ControlPlane, entries: &Value) -> PathBuf {
@@ -278,7 +279,7 @@ fn a_kind_that_can_never_come_stops_the_start_and_protected_namespaces_are_spare
         cluster.post(&path, &json!({"metadata": {"name": "a"}}))
     };
     wait("the entries", || create("default", "configmaps").is_denied());
-    create("kube-system", "configmaps").ok();
+    create("kube-system", "configmaps").assert_ok();
     says(&create("kube-system", "serviceaccounts").denial(), &["never"]);
 }
 
@@ -365,7 +366,7 @@ fn a_replacement_worker_must_pass_the_proof_too() {
     python_with(&cluster, &OLD_ANSIBLE, CLAIM_2_19);
     let workers = processes(&cluster.file("podusher-hooks").display().to_string());
     assert_eq!(workers.len(), 1);
-    run(Command::new("sh").args(["-c", "kill -s KILL $0", &workers[0]]), "").ok();
+    run(Command::new("sh").args(["-c", "kill -s KILL $0", &workers[0]]), "").assert_ok();
     wait("the proof to fail", || {
         // The server looks at a worker when a request needs it.
         says(&submit(&cluster, "brief", "", "true").text, &["failed calling webhook"]);
@@ -382,7 +383,7 @@ const UNSCHEDULED_POD: &str = "/api/v1/namespaces/default/pods/pod";
 
 fn await_denial_of_exec(cluster: &ControlPlane) {
     cluster.namespace("default", &json!({}));
-    cluster.create_pod("default", &pod("{}")).ok();
+    cluster.create_pod("default", &pod("{}")).assert_ok();
     wait("the entries", || {
         cluster
             .post(&format!("{UNSCHEDULED_POD}/exec?command=id"), &json!({}))
@@ -458,12 +459,16 @@ fn a_hook_that_is_never_called_is_named_in_the_log() {
         &cluster.post(&format!("{UNSCHEDULED_POD}/proxy"), &json!({})).text,
         &["address not allowed"],
     );
-    cluster.get(&format!("{UNSCHEDULED_POD}/log")).ok();
-    cluster.post(MUTATING, &json!({"metadata": {"name": "other"}})).ok();
+    cluster.get(&format!("{UNSCHEDULED_POD}/log")).assert_ok();
+    cluster
+        .post(MUTATING, &json!({"metadata": {"name": "other"}}))
+        .assert_ok();
     cluster
         .kubectl("create deployment web --image=localhost/workload:1")
-        .ok();
-    cluster.kubectl("scale deployment web --replicas=2").ok();
+        .assert_ok();
+    cluster.kubectl("scale deployment web --replicas=2").assert_ok();
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "pod"}});
-    cluster.post(&format!("{UNSCHEDULED_POD}/eviction"), &eviction).ok();
+    cluster
+        .post(&format!("{UNSCHEDULED_POD}/eviction"), &eviction)
+        .assert_ok();
 }

@@ -8,7 +8,9 @@ use serde_json::json;
 fn an_imported_policy_gives_the_verdicts_of_its_source() {
     let cluster = ControlPlane::start();
     cluster.namespace("team", &json!({"tenant": "true"}));
-    cluster.kubectl("apply -f crates/cli/tests/import/kubernetes.yaml").ok();
+    cluster
+        .kubectl("apply -f crates/cli/tests/import/kubernetes.yaml")
+        .assert_ok();
     let outcomes = || {
         let tries = [
             ("team", "images.example.com/a"),
@@ -31,13 +33,13 @@ fn an_imported_policy_gives_the_verdicts_of_its_source() {
     assert_eq!(documents(&imported.stdout)[0]["items"].as_array().unwrap().len(), 2);
     cluster
         .kubectl("delete -f crates/cli/tests/import/kubernetes.yaml")
-        .ok();
+        .assert_ok();
     wait("them to go", || {
         outcomes().iter().all(|outcome| *outcome == (true, json!(null)))
     });
 
     let _operator = cluster.operator(&[]);
-    cluster.kubectl_with("apply -f -", &imported.stdout).ok();
+    cluster.kubectl_with("apply -f -", &imported.stdout).assert_ok();
     cluster.await_all_ready();
     assert_eq!(outcomes(), expected);
 }

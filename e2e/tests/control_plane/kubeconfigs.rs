@@ -89,7 +89,7 @@ fn it_goes_through_a_proxy_just_where_kubectl_does() {
     ];
     for (number, (setup, is_proxied)) in cases.iter().enumerate() {
         for program in [Setup::kubectl, Setup::plugin] {
-            program(setup).ok();
+            program(setup).assert_ok();
             assert_eq!(proxy.was_used(), *is_proxied, "case {number}");
         }
     }
@@ -122,15 +122,15 @@ fn it_reads_the_kubeconfigs_and_flags_that_kubectl_does() {
             .with_flags(format!("--server=https://127.0.0.1:{}", cluster.port)),
         usual().with_flags("--as=somebody --as-group=system:masters --request-timeout=1m30s".into()),
     ] {
-        setup.kubectl().ok();
-        setup.plugin().ok();
+        setup.kubectl().assert_ok();
+        setup.plugin().assert_ok();
     }
 
     // kubectl tries this one without TLS, and fails.
     usual()
         .with_cluster(&json!({"server": format!("127.0.0.1:{}", cluster.port)}))
         .plugin()
-        .ok();
+        .assert_ok();
 
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let waits_in_vain = format!("--server=http://{} --request-timeout=1", silent.local_addr().unwrap());
@@ -146,10 +146,10 @@ fn it_reads_the_kubeconfigs_and_flags_that_kubectl_does() {
         ),
         (usual().with_flags(waits_in_vain), "timed out"),
     ] {
-        says(&setup.plugin().failed(), &[words]);
+        says(&setup.plugin().assert_failed(), &[words]);
     }
     let nowhere = usual().with_variable("KUBECONFIG", absent.clone());
-    says(&nowhere.plugin().failed(), &["there is none"]);
+    says(&nowhere.plugin().assert_failed(), &["there is none"]);
 }
 
 #[test]
@@ -160,18 +160,18 @@ fn it_names_itself_and_a_client_certificate_that_it_cannot_use() {
         "--kubeconfig={} -A report",
         cluster.file("operator.kubeconfig").display()
     );
-    cluster.plugin(&as_operator, "").ok();
+    cluster.plugin(&as_operator, "").assert_ok();
     let log = std::fs::read_to_string(cluster.file("audit.log")).unwrap();
     says(&log, &[concat!("kubectl-podusher/", env!("CARGO_PKG_VERSION"))]);
 
     let mut openssl = Command::new("openssl");
     openssl.args("req -x509 -newkey rsa:1024 -nodes -subj /CN=me -keyout me.key -out me.crt".split(' '));
-    run(openssl.current_dir(cluster.file("")), "").ok();
+    run(openssl.current_dir(cluster.file("")), "").assert_ok();
     let weak = Setup::new(&cluster).with_user(json!({"client-certificate": "me.crt", "client-key": "me.key"}));
-    says(&weak.plugin().failed(), &["client certificate", "2,048 bits"]);
+    says(&weak.plugin().assert_failed(), &["client certificate", "2,048 bits"]);
     // The relay is as `kubectl proxy`: plain HTTP, with credentials of its own.
     let relay = Relay::start(&cluster);
     weak.with_flags(format!("--server=http://127.0.0.1:{}", relay.port))
         .plugin()
-        .ok();
+        .assert_ok();
 }

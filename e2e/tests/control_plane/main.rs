@@ -6,6 +6,7 @@ mod argocd;
 mod audit;
 mod availability;
 mod busy_api_server;
+mod callers;
 mod calls;
 #[path = "../../../crates/engine/tests/support/case.rs"]
 mod case;

@@ -24,20 +24,20 @@ fn networks_take_effect_as_they_are_installed_created_changed_and_deleted() {
     assert_eq!(asked(""), 0);
     cluster.apply_policy("p", INJECT);
     cluster.await_reason("p", "NetworksAvailable", "CRDMissing");
-    cluster.try_pod("default", &pod("{}")).ok();
+    cluster.try_pod("default", &pod("{}")).assert_ok();
     cluster.install_multus_crd();
     cluster.await_reason("p", "NetworksAvailable", "Watching");
 
     for round in 0..50 {
         cluster
             .create_network(&network("default", &format!("net{round}"), "example.com/vf"))
-            .ok();
+            .assert_ok();
         assert_eq!(limits(&cluster, &format!("net{round}")), json!({"example.com/vf": "1"}));
     }
     let path = format!("{}/net1", networks_in("default"));
     cluster
         .patch(&path, &network("default", "net1", "example.com/other"))
-        .ok();
+        .assert_ok();
     wait_for("the change", &json!({"example.com/other": "1"}), || {
         limits(&cluster, "net1")
     });
@@ -46,7 +46,7 @@ fn networks_take_effect_as_they_are_installed_created_changed_and_deleted() {
     (0..1000).for_each(|_| assert_eq!(limits(&cluster, "net0"), json!({"example.com/vf": "1"})));
     assert_eq!(asked("get") + asked("list"), before);
 
-    cluster.delete(&path).ok();
+    cluster.delete(&path).assert_ok();
     wait("the deletion", || {
         cluster.try_pod("default", &pod_on("net1")).is_denied()
     });
@@ -59,7 +59,7 @@ fn networks_take_effect_as_they_are_installed_created_changed_and_deleted() {
 fn a_network_policy_blocks_only_pods_with_networks() {
     let cluster = ControlPlane::start();
     // Everything that is shipped, but the role for networks.
-    cluster.kubectl("apply -f config/default/rbac.yaml").ok();
+    cluster.kubectl("apply -f config/default/rbac.yaml").assert_ok();
     let shipped = documents(&std::fs::read_to_string(repository("config/default/rbac.yaml")).unwrap());
     for binding in shipped.into_iter().filter(|object| object["subjects"].is_array()) {
         let subjects = json!({"subjects": [{"kind": "User", "name": "operator"}]});
@@ -68,9 +68,9 @@ fn a_network_policy_blocks_only_pods_with_networks() {
                 "-n podusher-system patch {} podusher --type=merge -p {subjects}",
                 binding["kind"].as_str().unwrap()
             ))
-            .ok();
+            .assert_ok();
     }
-    cluster.kubectl("delete clusterrolebinding operator").ok();
+    cluster.kubectl("delete clusterrolebinding operator").assert_ok();
     cluster.install_multus_crd();
     let operator = cluster.operator(&[]);
     cluster.apply_policy("p", INJECT);
@@ -89,8 +89,8 @@ fn a_network_policy_blocks_only_pods_with_networks() {
     drop(operator);
     let mut labelled = pod("{}");
     labelled["metadata"]["labels"] = json!({"fast": "false"});
-    cluster.try_pod("default", &pod("{}")).ok();
-    cluster.try_pod("default", &labelled).ok();
+    cluster.try_pod("default", &pod("{}")).assert_ok();
+    cluster.try_pod("default", &labelled).assert_ok();
     labelled["metadata"]["labels"] = json!({"fast": "True"});
     for pod in [labelled, pod_on("net")] {
         says(&cluster.try_pod("default", &pod).text, &["failed calling webhook"]);

@@ -36,7 +36,7 @@ pub fn neighbour(
     json_patch::merge(&mut webhook, settings);
     cluster
         .post(MUTATING, &json!({"metadata": {"name": name}, "webhooks": [webhook]}))
-        .ok();
+        .assert_ok();
     server
 }
 
@@ -120,7 +120,7 @@ fn an_injected_sidecar_is_guarded_and_an_undone_guard_is_denied() {
         "features: {securityContext: {}, nvidiaGpuEnv: {}, defaultScheduler: {schedulerName: batch}}",
     );
 
-    let admitted = cluster.try_pod("default", &pod("{}")).ok();
+    let admitted = cluster.try_pod("default", &pod("{}")).assert_ok();
     let sidecar = &admitted["spec"]["containers"][1];
     assert_eq!(
         json!([
@@ -158,7 +158,7 @@ fn an_early_policy_gets_the_gate_the_fraction_and_both_networks() {
     for name in ["fast", "mesh"] {
         cluster
             .create_network(&network("default", name, &format!("example.com/{name}")))
-            .ok();
+            .assert_ok();
     }
     let _operator = cluster.operator(&[]);
     let _neighbours = [kueue(&cluster), kai(&cluster), mesh(&cluster)];
@@ -182,7 +182,7 @@ fn an_early_policy_gets_the_gate_the_fraction_and_both_networks() {
     cluster.apply_policy("p", FOR_THE_NEIGHBOURS);
     let late = cluster.try_pod("default", &fraction);
     assert_eq!(
-        outline(late.ok()),
+        outline(late.assert_ok()),
         yaml("{gate: null, gpu: null, networks: mesh, devices: {example.com/mesh: '1'}}")
     );
     says(
@@ -194,7 +194,7 @@ fn an_early_policy_gets_the_gate_the_fraction_and_both_networks() {
     let early = cluster.try_pod("default", &fraction);
     let expected = "{gate: kueue.x-k8s.io/admission, gpu: pod-abcdefg-shared-gpu-0, networks: 'fast, mesh',
         devices: {example.com/fast: '1', example.com/mesh: '1'}}";
-    assert_eq!(outline(early.ok()), yaml(expected));
+    assert_eq!(outline(early.assert_ok()), yaml(expected));
     assert_eq!(early.warnings, [""; 0]);
     assert_eq!(
         early.json()["metadata"]["annotations"]["podusher.dev/applied"],
@@ -219,23 +219,23 @@ fn the_early_configuration_exists_only_while_it_is_needed_and_is_kept_like_the_o
     assert_eq!(cluster.get(&early).status, 404);
 
     cluster.apply_policy("p", &format!("early: true\n{scheduler}"));
-    let entries = cluster.get(&early).ok()["webhooks"].take();
+    let entries = cluster.get(&early).assert_ok()["webhooks"].take();
     assert_eq!(entries[0]["failurePolicy"], "Fail");
     await_ownership();
-    cluster.patch(&early, &json!({"webhooks": []})).ok();
+    cluster.patch(&early, &json!({"webhooks": []})).assert_ok();
     wait_for("a repair", &entries, || cluster.get(&early).json()["webhooks"].take());
     for deleted in [&early, &main] {
-        cluster.delete(deleted).ok();
+        cluster.delete(deleted).assert_ok();
         await_ownership();
     }
 
     cluster
         .kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused=true"))
-        .ok();
+        .assert_ok();
     await_absence();
     cluster
         .kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused-"))
-        .ok();
+        .assert_ok();
     await_ownership();
     cluster.apply_policy("p", &format!("early: true\nmode: Warn\n{scheduler}"));
     await_absence();
@@ -247,7 +247,7 @@ fn what_a_later_webhook_adds_is_served_or_refused_with_the_cause() {
     cluster.install_multus_crd();
     cluster
         .create_network(&network("default", "sriov", "example.com/vf"))
-        .ok();
+        .assert_ok();
     let profile = json!({"type": "Localhost", "localhostProfile": "tight.json"});
     let added = json!({
         "network": {"metadata": {"annotations": {NETWORKS: "sriov"}}},
@@ -278,10 +278,10 @@ fn what_a_later_webhook_adds_is_served_or_refused_with_the_cause() {
         "features: {networkResources: {}, podSecurity: {level: Restricted}}",
     );
     assert_eq!(
-        create("network").ok()["spec"]["containers"][0]["resources"]["limits"]["example.com/vf"],
+        create("network").assert_ok()["spec"]["containers"][0]["resources"]["limits"]["example.com/vf"],
         "1"
     );
-    let spec = &create("profile").ok()["spec"];
+    let spec = &create("profile").assert_ok()["spec"];
     assert_eq!(spec["securityContext"]["seccompProfile"], profile);
     assert_eq!(spec["containers"][0]["securityContext"]["seccompProfile"], Value::Null);
 }
@@ -314,7 +314,7 @@ fn an_edit_between_the_two_calls_denies_no_pod_for_a_new_fix_and_admits_none_tha
                     &format!("{POLICIES}/p"),
                     &json!({"spec": {"features": {"accelerators": {}}}}),
                 )
-                .ok();
+                .assert_ok();
             wait("the edit to be loaded", || {
                 operator.log().contains(&format!("generation={generation}"))
             });

@@ -49,12 +49,12 @@ fn edits_and_deletions_are_repaired() {
         ),
     ];
     for (path, edits) in owned {
-        let original = substance(cluster.get(&path).ok());
+        let original = substance(cluster.get(&path).assert_ok());
         for edit in edits {
-            assert_ne!(substance(cluster.patch(&path, &yaml(edit)).ok()), original);
+            assert_ne!(substance(cluster.patch(&path, &yaml(edit)).assert_ok()), original);
             wait_for(edit, &original, || substance(cluster.get(&path).json()));
         }
-        cluster.delete(&path).ok();
+        cluster.delete(&path).assert_ok();
         wait_for(&path, &original, || substance(cluster.get(&path).json()));
     }
 }
@@ -71,7 +71,7 @@ fn an_idle_operator_writes_only_its_lease() {
     // AKS adds this to every webhook.
     let term = yaml("{key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}");
     let patch = json!([{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-", "value": term}]);
-    cluster.patch(&format!("{MUTATING}/podusher"), &patch).ok();
+    cluster.patch(&format!("{MUTATING}/podusher"), &patch).assert_ok();
 
     let start = cluster.operator_requests().len();
     let since = || cluster.operator_requests().split_off(start);

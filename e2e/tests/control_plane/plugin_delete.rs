@@ -13,7 +13,7 @@ const TENANTS: &str = "match: {namespaceSelector: {matchLabels: {tenant: 'true'}
 fn create(cluster: &ControlPlane, namespace: &str, name: &str, mut pod: Value) {
     cluster.namespace(namespace, &json!({"tenant": "true"}));
     pod["metadata"]["name"] = name.into();
-    cluster.create_pod(namespace, &pod).ok();
+    cluster.create_pod(namespace, &pod).assert_ok();
 }
 
 fn await_audit(cluster: &ControlPlane, policy: &str, violations: u64) {
@@ -27,7 +27,7 @@ fn delete(operator: &Replica, words: &str) -> String {
 }
 
 fn remaining(cluster: &ControlPlane) -> Vec<String> {
-    let pods = cluster.get("/api/v1/pods").ok();
+    let pods = cluster.get("/api/v1/pods").assert_ok();
     items(&pods["items"])
         .iter()
         .map(|pod| text(&pod["metadata"]["name"]).to_owned())
@@ -36,7 +36,9 @@ fn remaining(cluster: &ControlPlane) -> Vec<String> {
 
 fn leave_the_policy(cluster: &ControlPlane, namespace: &str) {
     let unlabel = json!({"metadata": {"labels": {"tenant": null}}});
-    cluster.patch(&format!("/api/v1/namespaces/{namespace}"), &unlabel).ok();
+    cluster
+        .patch(&format!("/api/v1/namespaces/{namespace}"), &unlabel)
+        .assert_ok();
 }
 
 #[test]
@@ -53,8 +55,8 @@ fn only_a_pod_that_is_still_a_violation_is_evicted() {
     await_audit(&cluster, "tenants", 5);
 
     leave_the_policy(&cluster, "freed");
-    cluster.delete("/api/v1/namespaces/gone/pods/gone").ok();
-    cluster.delete("/api/v1/namespaces/replaced/pods/replaced").ok();
+    cluster.delete("/api/v1/namespaces/gone/pods/gone").assert_ok();
+    cluster.delete("/api/v1/namespaces/replaced/pods/replaced").assert_ok();
     create(&cluster, "replaced", "replaced", privileged_pod());
     let output = cluster.plugin(&delete(&operator, "/policy:tenants/denied/pod --yes"), "");
     says(
@@ -66,7 +68,7 @@ fn only_a_pod_that_is_still_a_violation_is_evicted() {
         ],
     );
     assert_eq!(
-        output.ok(),
+        output.assert_ok(),
         "pod denied/denied: Denied; its replacement would be admitted as it is, since the policy is not enforced\n"
     );
     assert_eq!(remaining(&cluster), ["changed", "freed", "replaced"]);
@@ -91,7 +93,7 @@ fn a_pod_whose_creator_may_have_been_exempt_is_evicted_only_on_request() {
     );
     assert_eq!(remaining(&cluster), ["profiler"]);
     says(
-        &cluster.plugin(&format!("{words} --include-uncertain"), "").ok(),
+        &cluster.plugin(&format!("{words} --include-uncertain"), "").assert_ok(),
         &["Denied (uncertain); its replacement would be refused, unless its creator is exempt"],
     );
     assert!(remaining(&cluster).is_empty());
@@ -117,6 +119,8 @@ fn what_changes_while_the_question_waits_counts() {
     assert!(asking.wait().unwrap().success());
     assert_eq!(remaining(&cluster), ["freed"]);
 
-    cluster.plugin(&delete(&operator, "/policy:tenants --yes"), "").ok();
+    cluster
+        .plugin(&delete(&operator, "/policy:tenants --yes"), "")
+        .assert_ok();
     assert_eq!(cluster.get(&format!("{POLICIES}/tenants")).status, 404);
 }

@@ -135,7 +135,9 @@ fn what_the_api_server_gives_back_is_read_without_a_warning() {
     cluster.namespace("default", &Value::Null);
     cluster.add_node("worker");
     for object in [NAMESPACE, LIMITS, ACCOUNT, PRIORITY, RUNTIME, POD, JOB, POLICY] {
-        cluster.kubectl_with("apply -f -", &yaml(object).to_string()).ok();
+        cluster
+            .kubectl_with("apply -f -", &yaml(object).to_string())
+            .assert_ok();
     }
     let kinds = "namespaces,nodes,limitranges,serviceaccounts,priorityclasses,runtimeclasses,pods,jobs,admpol";
     let stored = cluster.file("stored.yaml");
@@ -143,7 +145,7 @@ fn what_the_api_server_gives_back_is_read_without_a_warning() {
         &stored,
         cluster
             .kubectl(&format!("get {kinds} -o yaml --show-managed-fields"))
-            .ok(),
+            .assert_ok(),
     )
     .unwrap();
     let output = cluster.plugin(&format!("test -p {0} {0}", stored.display()), "");

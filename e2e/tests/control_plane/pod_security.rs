@@ -87,16 +87,16 @@ fn the_verdicts_are_those_of_pod_security_admission_and_a_fixed_pod_passes_it() 
         let result = cluster.try_pod("fixing", &pod);
         if theirs[1].is_ok() {
             passed += 1;
-            assert_eq!(result.ok()["spec"], theirs[1].ok()["spec"]);
+            assert_eq!(result.assert_ok()["spec"], theirs[1].assert_ok()["spec"]);
         } else if result.is_ok() {
             fixed += 1;
-            let metadata = json!({"name": "pod", "annotations": result.ok()["metadata"]["annotations"]});
+            let metadata = json!({"name": "pod", "annotations": result.assert_ok()["metadata"]["annotations"]});
             cluster
                 .try_pod(
                     "theirs-restricted",
-                    &json!({"metadata": metadata, "spec": result.ok()["spec"]}),
+                    &json!({"metadata": metadata, "spec": result.assert_ok()["spec"]}),
                 )
-                .ok();
+                .assert_ok();
         } else {
             // It is our denial, and not a fix that made the Pod invalid.
             result.denial();

@@ -19,7 +19,7 @@ fn defaults_appear_and_kubectl_reads_well() {
     cluster.namespace("team", &json!({"tenant": "true"}));
     let applied = cluster.kubectl("apply -f config/samples/");
     if cfg!(validating_admission_policy) {
-        applied.ok();
+        applied.assert_ok();
     } else {
         // The sample for KAI says that this part of it needs Kubernetes 1.30.
         let mut errors = applied.stderr.lines().filter(|line| line.contains("config/samples"));
@@ -31,7 +31,7 @@ fn defaults_appear_and_kubectl_reads_well() {
     }
     cluster.await_all_ready();
 
-    let spec = cluster.get(&format!("{POLICIES}/tenants")).ok()["spec"].take();
+    let spec = cluster.get(&format!("{POLICIES}/tenants")).assert_ok()["spec"].take();
     assert_eq!(
         json!([spec["mode"], spec["priority"], spec["failurePolicy"]]),
         json!(["Enforce", 0, "Fail"])
@@ -44,7 +44,7 @@ fn defaults_appear_and_kubectl_reads_well() {
     let row = |words: &str, line: usize| {
         cluster
             .kubectl(words)
-            .ok()
+            .assert_ok()
             .lines()
             .nth(line)
             .unwrap()
@@ -74,7 +74,7 @@ fn defaults_appear_and_kubectl_reads_well() {
     wait("an Event", || {
         cluster
             .kubectl("describe admpol tenants")
-            .ok()
+            .assert_ok()
             .contains("Normal  InForce")
     });
 
@@ -130,7 +130,7 @@ fn a_wrong_policy_is_refused_by_its_field() {
         ),
     ];
     for (spec, field) in wrong {
-        says(&apply(&cluster, spec).failed(), &[field]);
+        says(&apply(&cluster, spec).assert_failed(), &[field]);
     }
     says(&apply(&cluster, "{}").stderr, &["turns nothing on"]);
 }
@@ -153,11 +153,11 @@ fn a_pod_created_after_ready_meets_the_policy_on_every_replica() {
         let spec = format!(
             "{{match: {{namespaceSelector: {{matchLabels: {{round: {name}}}}}}}, features: {{defaultScheduler: {{schedulerName: {name}}}}}}}"
         );
-        apply(&cluster, &spec).ok();
-        cluster.kubectl("wait --for=condition=Ready admpol/p").ok();
+        apply(&cluster, &spec).assert_ok();
+        cluster.kubectl("wait --for=condition=Ready admpol/p").assert_ok();
         for _ in &replicas {
             assert_eq!(
-                cluster.try_pod(&name, &pod("{}")).ok()["spec"]["schedulerName"],
+                cluster.try_pod(&name, &pod("{}")).assert_ok()["spec"]["schedulerName"],
                 name.as_str()
             );
         }
@@ -196,13 +196,13 @@ fn a_policy_that_does_not_compile_harms_no_other() {
         &cluster.try_pod("sound", &privileged_pod()).denial(),
         &["policy \"sound\""],
     );
-    cluster.try_pod("sound", &pod("{}")).ok();
-    cluster.try_pod("default", &privileged_pod()).ok();
+    cluster.try_pod("sound", &pod("{}")).assert_ok();
+    cluster.try_pod("default", &privileged_pod()).assert_ok();
     says(
         &cluster.try_pod("broken", &pod("{}")).denial(),
         &["policy \"regex\"", "resourceRegex[0]"],
     );
-    cluster.kubectl("label admpol regex editable=true").ok();
+    cluster.kubectl("label admpol regex editable=true").assert_ok();
 }
 
 #[test]
@@ -212,14 +212,14 @@ fn the_emergency_stop_removes_the_entries_until_it_is_lifted() {
     cluster.apply_policy("p", GUARD);
     cluster
         .kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused=true"))
-        .ok();
+        .assert_ok();
     cluster.await_reason("p", "Ready", "Paused");
     wait("Pods to pass", || cluster.try_pod("default", &privileged_pod()).is_ok());
-    assert!(items(&cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"]).is_empty());
+    assert!(items(&cluster.get(&format!("{MUTATING}/podusher")).assert_ok()["webhooks"]).is_empty());
 
     cluster
         .kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused-"))
-        .ok();
+        .assert_ok();
     cluster.await_reason("p", "Ready", "InForce");
     cluster.try_pod("default", &privileged_pod()).denial();
 }
@@ -238,7 +238,7 @@ fn a_policy_with_a_newer_versions_keys_is_enforced_in_part_and_is_not_ready() {
             "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/admissionpolicies.podusher.dev",
             &newer,
         )
-        .ok();
+        .assert_ok();
     let _operator = cluster.operator(&[]);
     let spec = "{features: {securityContext: {}, novel: {}}, exemptions: [{name: e, from: ['*'], users: [admin], onlyIf: {}}]}";
     wait("the warning", || {

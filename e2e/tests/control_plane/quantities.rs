@@ -32,7 +32,7 @@ fn each_spelling_is_stored_as_the_api_server_stores_it() {
             json!({"name": format!("c{index}"), "image": "app", "resources": {"limits": {"memory": spelling}}})
         });
         sent["spec"]["containers"] = containers.collect();
-        let stored = cluster.try_pod("default", &sent).ok();
+        let stored = cluster.try_pod("default", &sent).assert_ok();
         for (index, spelling) in spellings.iter().enumerate() {
             let theirs = &stored["spec"]["containers"][index]["resources"]["limits"]["memory"];
             let ours = canonical_quantity(&json!(spelling));

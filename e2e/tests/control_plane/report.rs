@@ -38,12 +38,12 @@ fn every_form_counts_the_same_pods_and_keeps_names_as_text() {
             let owner = json!({"apiVersion": "a/v1", "kind": MARKUP, "name": "web", "uid": "1", "controller": true});
             pod["metadata"]["ownerReferences"] = json!([owner]);
         }
-        cluster.create_pod(namespace, &pod).ok();
+        cluster.create_pod(namespace, &pod).assert_ok();
     }
     let annotation = json!({"metadata": {"annotations": {"owner": MARKUP}}});
-    cluster.patch("/api/v1/namespaces/default", &annotation).ok();
+    cluster.patch("/api/v1/namespaces/default", &annotation).assert_ok();
     cluster.store_policy("tenants", &tenants());
-    let report = |flags: &str| cluster.plugin(&format!("report {flags}"), "").ok();
+    let report = |flags: &str| cluster.plugin(&format!("report {flags}"), "").assert_ok();
 
     let data = yaml(&report("-o json"));
     assert_eq!(
@@ -80,12 +80,15 @@ fn every_form_counts_the_same_pods_and_keeps_names_as_text() {
     );
 
     let draft = policy("tenants", &tenants()).to_string();
-    let preview = |flags: &str| cluster.plugin(&format!("preview -f - {flags}"), &draft).ok();
+    let preview = |flags: &str| cluster.plugin(&format!("preview -f - {flags}"), &draft).assert_ok();
     says(
         &preview("--group-by owner"),
         &["/web, 2 Pods such as web-1: policy tenants would change it"],
     );
     assert!(preview("--group-by namespace").starts_with("default, 1 Pod such as marked: policy tenants would deny it"));
     assert!(!preview("--only denied").contains("web-1"));
-    says(&cluster.plugin("doctor -o html", "").failed(), &["-o json or -o yaml"]);
+    says(
+        &cluster.plugin("doctor -o html", "").assert_failed(),
+        &["-o json or -o yaml"],
+    );
 }

@@ -88,7 +88,7 @@ fn a_class_that_a_rule_names_takes_effect_and_the_plugin_agrees() {
         {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: b}, handler: b, overhead: {podFixed: {cpu: '2'}}}";
     let classes = podusher_e2e::documents(classes);
     let list = json!({"apiVersion": "v1", "kind": "List", "items": classes});
-    cluster.kubectl_with("create -f -", &list.to_string()).ok();
+    cluster.kubectl_with("create -f -", &list.to_string()).assert_ok();
     let patch = json!({"expression": "Object{spec: Object.spec{priorityClassName: 'low', runtimeClassName: 'b'}}"});
     let spec = json!({"rules": [{"name": "classes", "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": patch}]}]});
     cluster.store_policy("classes", &spec);
@@ -98,8 +98,11 @@ fn a_class_that_a_rule_names_takes_effect_and_the_plugin_agrees() {
     sent["spec"]["runtimeClassName"] = "a".into();
     std::fs::write(cluster.file("policy.json"), policy("classes", &spec).to_string()).unwrap();
     let words = format!("test -o json -p {} -", cluster.file("policy.json").display());
-    let offline = podusher_e2e::yaml(&cluster.plugin(&words, &json!([list, sent]).to_string()).ok());
-    for result in [&cluster.try_pod("default", &sent).ok(), &offline["results"][0]["pod"]] {
+    let offline = podusher_e2e::yaml(&cluster.plugin(&words, &json!([list, sent]).to_string()).assert_ok());
+    for result in [
+        &cluster.try_pod("default", &sent).assert_ok(),
+        &offline["results"][0]["pod"],
+    ] {
         let derived = ["priority", "preemptionPolicy", "overhead"].map(|field| &result["spec"][field]);
         assert_eq!(json!(derived), json!([-5, "Never", {"cpu": "2"}]));
     }

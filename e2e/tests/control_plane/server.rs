@@ -55,7 +55,7 @@ fn a_bad_request_gets_a_clear_answer_and_the_server_carries_on() {
     assert_eq!(
         direct
             .post("/mutate", &review(&pod(&format!("args: [{}]", "a".repeat(7 << 20)))))
-            .ok()["response"]["allowed"],
+            .assert_ok()["response"]["allowed"],
         true
     );
 }
@@ -103,7 +103,7 @@ fn slow_idle_and_aborted_connections_are_closed_and_keep_nobody_out() {
     cluster
         .direct(&operator)
         .post("/mutate", &review(&json!({"a": "a".repeat(1 << 20)})))
-        .ok();
+        .assert_ok();
 
     let mut silent: Vec<_> = (0..600).map(|_| connect()).collect();
     let mut in_headers = stall("POST /mutate HTTP/1.1\r\nHost");
@@ -157,7 +157,7 @@ fn memory_stays_flat_under_load() {
             .iter()
             .cycle()
             .take(count)
-            .for_each(|review| drop(direct.post("/mutate", review).ok()));
+            .for_each(|review| drop(direct.post("/mutate", review).assert_ok()));
         operator.memory("RssAnon")
     };
     // The first round fills the list of recent decisions.

@@ -9,7 +9,7 @@ fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
     const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
     let cluster = ControlPlane::start();
     cluster.grant("everyone", &json!({"kind": "Group", "name": "system:authenticated"}));
-    cluster.kubectl("apply -f config/samples/kai.yaml").ok();
+    cluster.kubectl("apply -f config/samples/kai.yaml").assert_ok();
     let tenant = cluster.as_user("tenant", &[]);
     let binder = cluster.as_user("system:serviceaccount:kai-scheduler:binder", &[]);
     let every_gpu = json!({"NVIDIA_VISIBLE_DEVICES": "all"});
@@ -20,12 +20,12 @@ fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
     wait("the in-tree policy", || !try_create(&tenant, "a-shared-gpu-0").is_ok());
     for name in ["a-shared-gpu-0", "a-shared-gpu-i12", "a-shared-gpu-0-evar"] {
         says(&try_create(&tenant, name).text, &["only KAI's binder"]);
-        try_create(&binder, name).ok();
+        try_create(&binder, name).assert_ok();
     }
-    try_create(&tenant, "a-shared-gpu-notes").ok();
+    try_create(&tenant, "a-shared-gpu-notes").assert_ok();
 
     let filled = json!({"metadata": {"name": "a-shared-gpu-0"}, "data": {"NVIDIA_VISIBLE_DEVICES": "GPU-1"}});
-    binder.post(CONFIG_MAPS, &filled).ok();
+    binder.post(CONFIG_MAPS, &filled).assert_ok();
     let path = format!("{CONFIG_MAPS}/a-shared-gpu-0");
     for data in [every_gpu.clone(), Value::Null] {
         says(
@@ -34,8 +34,10 @@ fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
         );
     }
     // The garbage collector must still be able to do its work.
-    tenant.patch(&path, &json!({"metadata": {"labels": {"a": "b"}}})).ok();
-    tenant.delete(&path).ok();
+    tenant
+        .patch(&path, &json!({"metadata": {"labels": {"a": "b"}}}))
+        .assert_ok();
+    tenant.delete(&path).assert_ok();
 }
 
 #[test]
@@ -43,7 +45,7 @@ fn allocations_are_left_to_the_writers_or_else_to_the_clusters_controllers() {
     let cluster = ControlPlane::start();
     for namespace in ["shared", "whole"] {
         cluster.namespace(namespace, &json!({"gpus": namespace}));
-        cluster.create_pod(namespace, &pod("{}")).ok();
+        cluster.create_pod(namespace, &pod("{}")).assert_ok();
     }
     let operator = cluster.operator(&[]);
     cluster.apply_policy("everywhere", "features: {accelerators: {}}");
@@ -60,7 +62,7 @@ fn allocations_are_left_to_the_writers_or_else_to_the_clusters_controllers() {
         .kubectl(&format!(
             "-n whole create rolebinding tenant --clusterrole=cluster-admin --user={tenant}"
         ))
-        .ok();
+        .assert_ok();
     let [tenant, scheduler] = [tenant, scheduler].map(|user| cluster.as_user(user, &[]));
     let annotate_as = |user: &Api, namespace: &str, key: &str| {
         let path = format!("/api/v1/namespaces/{namespace}/pods/pod?dryRun=All");
@@ -72,7 +74,7 @@ fn allocations_are_left_to_the_writers_or_else_to_the_clusters_controllers() {
         &annotate_as(&tenant, "whole", "hami.io/vgpu-node").denial(),
         &["lacks the cluster-wide right to patch Pods"],
     );
-    annotate("whole", "hami.io/vgpu-node").ok();
+    annotate("whole", "hami.io/vgpu-node").assert_ok();
     says(
         &annotate("shared", "hami.io/vgpu-node").denial(),
         &["\"admin\"", "writers"],
@@ -83,9 +85,9 @@ fn allocations_are_left_to_the_writers_or_else_to_the_clusters_controllers() {
         &annotate("shared", "hami.io/vgpu-node").text,
         &["failed calling webhook"],
     );
-    annotate("shared", "hami.io/gpu-scheduler-policy").ok();
-    annotate_as(&scheduler, "shared", "volcano.sh/vgpu-node").ok();
-    annotate_as(&scheduler, "whole", "hami.io/vgpu-node").ok();
+    annotate("shared", "hami.io/gpu-scheduler-policy").assert_ok();
+    annotate_as(&scheduler, "shared", "volcano.sh/vgpu-node").assert_ok();
+    annotate_as(&scheduler, "whole", "hami.io/vgpu-node").assert_ok();
     says(
         &annotate_as(&tenant, "whole", "hami.io/vgpu-node").text,
         &["failed calling webhook"],

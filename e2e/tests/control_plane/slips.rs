@@ -28,24 +28,26 @@ fn a_slip_is_named_however_the_policy_is_applied() {
     ];
     for (spec, cause) in slips {
         for verb in ["apply", "create", "apply --server-side"] {
-            says(&run(verb, spec).failed(), &[cause]);
+            says(&run(verb, spec).assert_failed(), &[cause]);
         }
     }
 
     let expired = "{features: {accelerators: {}}, exemptions: [{name: e, from: ['*'], users: [a], expires: '2020-01-01T00:00:00Z'}]}";
     says(&run("apply", expired).stderr, &["Warning", "expired at 2020"]);
     // An edit is refused too, although its patch carries no null.
-    says(&run("apply", slips[1].0).failed(), &[slips[1].1]);
+    says(&run("apply", slips[1].0).assert_failed(), &[slips[1].1]);
 }
 
 #[test]
 fn a_null_that_was_applied_earlier_stops_no_other_change() {
     let cluster = ControlPlane::start();
     let spec = yaml("features: {accelerators: {}, securityContext: null}");
-    cluster.kubectl_with("apply -f -", &policy("p", &spec).to_string()).ok();
+    cluster
+        .kubectl_with("apply -f -", &policy("p", &spec).to_string())
+        .assert_ok();
     let _operator = cluster.operator(&[]);
     cluster.await_all_ready();
     cluster
         .patch(&format!("{POLICIES}/p"), &json!({"spec": {"mode": "Audit"}}))
-        .ok();
+        .assert_ok();
 }

@@ -14,7 +14,7 @@ const IN_TREE: [&str; 2] = [
 const STANDING_BY: &str = "{standby: true, features: {securityContext: {}, defaultScheduler: {schedulerName: batch}}}";
 
 fn fails_open(cluster: &ControlPlane) -> bool {
-    cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"][0]["failurePolicy"] == "Ignore"
+    cluster.get(&format!("{MUTATING}/podusher")).assert_ok()["webhooks"][0]["failurePolicy"] == "Ignore"
 }
 
 /// What admission can have changed, less our annotation.
@@ -72,14 +72,14 @@ fn it_is_repaired_and_goes_with_the_emergency_stop_and_with_its_last_policy() {
     cluster.set_endpoint_ready(true);
     cluster.apply_policy("p", STANDING_BY);
     cluster.await_reason("p", "Standby", "InForce");
-    let owner = cluster.get(&format!("{MUTATING}/podusher")).ok()["metadata"]["uid"].take();
+    let owner = cluster.get(&format!("{MUTATING}/podusher")).assert_ok()["metadata"]["uid"].take();
     for (path, edit) in IN_TREE
         .into_iter()
         .zip([json!({"failurePolicy": "Fail"}), json!({"policyName": "other"})])
     {
-        let kept = cluster.get(path).ok();
+        let kept = cluster.get(path).assert_ok();
         assert_eq!(kept["metadata"]["ownerReferences"][0]["uid"], owner);
-        cluster.patch(path, &json!({"spec": edit})).ok();
+        cluster.patch(path, &json!({"spec": edit})).assert_ok();
         wait_for("a repair", &kept["spec"], || cluster.get(path).json()["spec"].take());
     }
 
@@ -90,13 +90,15 @@ fn it_is_repaired_and_goes_with_the_emergency_stop_and_with_its_last_policy() {
     };
     let pause = |value: Value| {
         let patch = json!({"metadata": {"annotations": {"podusher.dev/paused": value}}});
-        cluster.patch(&format!("/api/v1/namespaces/{NAMESPACE}"), &patch).ok();
+        cluster
+            .patch(&format!("/api/v1/namespaces/{NAMESPACE}"), &patch)
+            .assert_ok();
     };
     pause("true".into());
     await_objects(404);
     pause(Value::Null);
     await_objects(200);
-    cluster.delete(POLICIES).ok();
+    cluster.delete(POLICIES).assert_ok();
     await_objects(404);
 
     // It works after it has come back, and only once no endpoint is ready.
@@ -121,16 +123,16 @@ fn it_needs_just_the_permissions_that_are_shipped_and_says_when_it_lacks_them() 
     let cluster = ControlPlane::start();
     cluster
         .kubectl("apply -f config/default/rbac.yaml -f config/default/standby-rbac.yaml")
-        .ok();
-    cluster.kubectl("delete clusterrolebinding operator").ok();
+        .assert_ok();
+    cluster.kubectl("delete clusterrolebinding operator").assert_ok();
     cluster
         .kubectl("create clusterrolebinding basic --clusterrole=podusher --user=operator")
-        .ok();
+        .assert_ok();
     cluster
         .kubectl(&format!(
             "-n {NAMESPACE} create rolebinding basic --role=podusher --user=operator"
         ))
-        .ok();
+        .assert_ok();
     let _operator = cluster.operator(&[]);
     cluster.apply_policy("p", STANDING_BY);
     cluster.await_reason("p", "Standby", "Forbidden");
@@ -138,7 +140,7 @@ fn it_needs_just_the_permissions_that_are_shipped_and_says_when_it_lacks_them() 
 
     cluster
         .kubectl("create clusterrolebinding more --clusterrole=podusher-standby --user=operator")
-        .ok();
+        .assert_ok();
     wait("the last permission to be named", || {
         cluster.status("p").to_string().contains("referenced by paramRef")
     });
@@ -147,7 +149,7 @@ fn it_needs_just_the_permissions_that_are_shipped_and_says_when_it_lacks_them() 
         .kubectl(&format!(
             "-n {NAMESPACE} create rolebinding more --role=podusher-standby --user=operator"
         ))
-        .ok();
+        .assert_ok();
     cluster.await_reason("p", "Standby", "InForce");
     assert!(fails_open(&cluster));
     // The standby of a policy that only refuses has nothing to fill.
@@ -205,10 +207,10 @@ fn where_it_cannot_serve_the_policy_works_as_without_it_and_says_why() {
         cluster.apply_policy(name, spec);
         cluster.await_reason(name, "Standby", reason);
     }
-    let entries = cluster.get(&format!("{MUTATING}/podusher")).ok();
+    let entries = cluster.get(&format!("{MUTATING}/podusher")).assert_ok();
     assert!(items(&entries["webhooks"]).len() == 1 && !fails_open(&cluster));
     assert_eq!(
-        cluster.try_pod("default", &pod("{}")).ok()["spec"]["schedulerName"],
+        cluster.try_pod("default", &pod("{}")).assert_ok()["spec"]["schedulerName"],
         "batch"
     );
 }
@@ -223,7 +225,7 @@ fn a_pod_that_got_past_the_mutating_webhook_without_its_scheduler_is_denied() {
         cluster
             .direct(&operator)
             .post("/validate", &podusher_e2e::review(&unscheduled))
-            .ok()["response"]
+            .assert_ok()["response"]
             .take()
     };
     says(&validate()["status"].to_string(), &["schedulerName is the default"]);

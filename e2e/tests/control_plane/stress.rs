@@ -23,7 +23,7 @@ fn policies_with_distinct_selectors_converge_with_bounded_writes() {
     cluster.await_all_ready();
     cluster.await_reason("p0", "Widened", "TooManySelectors");
     cluster.try_pod("last", &privileged_pod()).denial();
-    cluster.try_pod("default", &privileged_pod()).ok();
+    cluster.try_pod("default", &privileged_pod()).assert_ok();
     assert!(
         [MUTATING, VALIDATING]
             .iter()
@@ -44,9 +44,9 @@ fn policies_with_distinct_selectors_converge_with_bounded_writes() {
     assert!(writes("admissionpolicies") <= 10 * count && writes("webhookconfigurations") <= 40);
     assert!(operator.memory("VmHWM") < 256.0);
 
-    cluster.delete(POLICIES).ok();
+    cluster.delete(POLICIES).assert_ok();
     wait("the entries to go", || {
-        items(&cluster.get(&format!("{MUTATING}/podusher")).ok()["webhooks"]).is_empty()
+        items(&cluster.get(&format!("{MUTATING}/podusher")).assert_ok()["webhooks"]).is_empty()
     });
 }
 
@@ -58,9 +58,9 @@ fn a_cut_watch_and_an_expired_resource_version_lose_no_change() {
     cluster.apply_policy("kept", GUARD);
     // The new API server's history starts after the version that the frozen replica last saw.
     operator.signal("STOP");
-    cluster.delete(&format!("{POLICIES}/gone")).ok();
+    cluster.delete(&format!("{POLICIES}/gone")).assert_ok();
     cluster.restart_apiserver();
-    cluster.delete(&format!("{VALIDATING}/podusher")).ok();
+    cluster.delete(&format!("{VALIDATING}/podusher")).assert_ok();
     cluster.store_policy("new", &yaml("features: {nvidiaGpuEnv: {}}"));
     operator.signal("CONT");
     let load = Load::start(&cluster, "default");

@@ -7,7 +7,7 @@ use podusher_e2e::{Output, Server, free_port, repository, run, says};
 fn fetch(home: &Path, port: u16, programs: &[&str]) -> Output {
     let bin = home.join("bin");
     let link = "mkdir -p $0; for p in bash uname tr sed mkdir mktemp curl awk sha256sum tar gzip mv chmod rm ln; do ln -sf $(command -v $p) $0; done";
-    run(Command::new("sh").args(["-c", link]).arg(&bin), "").ok();
+    run(Command::new("sh").args(["-c", link]).arg(&bin), "").assert_ok();
     let site = format!("http://127.0.0.1:{port}");
     let mut command = Command::new(repository("e2e/tools.sh"));
     command
@@ -42,15 +42,18 @@ fn upstream_releases_are_used_only_with_the_right_checksum() {
                 .stdout,
         )
     });
-    let tools = fetch(home.path(), port, &["kubectl", "etcd"]).ok();
+    let tools = fetch(home.path(), port, &["kubectl", "etcd"]).assert_ok();
     let read = |name| std::fs::read_to_string(Path::new(tools.trim()).join(name)).ok();
-    says(&fetch(home.path(), port, &["kube-apiserver"]).failed(), &["checksum"]);
+    says(
+        &fetch(home.path(), port, &["kube-apiserver"]).assert_failed(),
+        &["checksum"],
+    );
     assert_eq!(
         ["kubectl", "etcd", "kube-apiserver"].map(read),
         [Some("genuine\n".into()), Some("etcd\n".into()), None]
     );
     says(
-        &fetch(home.path(), free_port(), &["kubelet"]).failed(),
+        &fetch(home.path(), free_port(), &["kubelet"]).assert_failed(),
         &["cannot download kubelet", "KUBEBUILDER_ASSETS"],
     );
 }

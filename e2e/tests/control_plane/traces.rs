@@ -49,7 +49,7 @@ fn a_review_is_a_child_of_the_api_servers_call_and_holds_nothing_of_the_pod() {
     let endpoint = format!("http://127.0.0.1:{}", collector.http_port);
     let _operator = operator_with(&cluster, &[("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint)]);
     cluster.apply_policy("guards", GUARD);
-    cluster.try_pod("default", &pod("{}")).ok();
+    cluster.try_pod("default", &pod("{}")).assert_ok();
     cluster.try_pod("default", &privileged_pod()).denial();
 
     let parent_of = |child: &Span| {

@@ -49,7 +49,7 @@ fn kubernetes_reports(cluster: &ControlPlane, name: &str, line: &str) -> bool {
         return true;
     }
     // A mutating policy has no status.
-    let status = || cluster.get(&format!("{path}/{name}")).ok()["status"].take();
+    let status = || cluster.get(&format!("{path}/{name}")).assert_ok()["status"].take();
     wait("Kubernetes' type check", || {
         is_mutating || status()["observedGeneration"] == 1
     });

@@ -12,7 +12,7 @@ fn a_pod_of_any_size_is_called_for_when_what_is_guarded_changes_and_can_always_l
     let pods = ["pod", "annotated", "many"];
     for mut pod in [pod("{}"), annotated, heavy::pod_of_containers(100)] {
         pod["metadata"]["finalizers"] = json!(["example.com/hold"]);
-        cluster.create_pod("default", &pod).ok();
+        cluster.create_pod("default", &pod).assert_ok();
     }
     let operator = cluster.operator(&["--webhook-timeout=30s"]);
     cluster.apply_policy(
@@ -34,14 +34,14 @@ fn a_pod_of_any_size_is_called_for_when_what_is_guarded_changes_and_can_always_l
         for patch in &guarded {
             says(&update(pod, patch).denial(), &["it was judged"]);
         }
-        update(pod, &annotate("owner")).ok();
+        update(pod, &annotate("owner")).assert_ok();
     }
 
     drop(operator);
     for pod in pods {
-        update(pod, &json!({"metadata": {"finalizers": null, "labels": {"a": "b"}}})).ok();
+        update(pod, &json!({"metadata": {"finalizers": null, "labels": {"a": "b"}}})).assert_ok();
     }
-    update("pod", &annotate("owner")).ok();
+    update("pod", &annotate("owner")).assert_ok();
     says(
         &update("annotated", &annotate("owner")).text,
         &["failed calling webhook"],

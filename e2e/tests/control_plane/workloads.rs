@@ -12,14 +12,16 @@ fn try_deployment(cluster: &ControlPlane, pod: &Value) -> Reply {
 }
 
 fn warnings(reply: &Reply) -> String {
-    reply.ok();
+    reply.assert_ok();
     reply.warnings.join("\n")
 }
 
 #[test]
 fn a_bad_workload_is_warned_of_or_refused_and_can_always_be_wound_down() {
     let cluster = ControlPlane::start();
-    cluster.post(DEPLOYMENTS, &deployment("old", &privileged_pod())).ok();
+    cluster
+        .post(DEPLOYMENTS, &deployment("old", &privileged_pod()))
+        .assert_ok();
     let operator = cluster.operator(&[]);
     cluster.apply_policy("p", crate::GUARD);
     says(
@@ -47,7 +49,7 @@ fn a_bad_workload_is_warned_of_or_refused_and_can_always_be_wound_down() {
     let mut owned = deployment("owned", &privileged_pod());
     owned["metadata"]["ownerReferences"] = yaml("[{apiVersion: a/v1, kind: A, name: a, uid: a, controller: true}]");
     assert_eq!(warnings(&cluster.post(DEPLOYMENTS, &owned)), "");
-    cluster.delete(&old).ok();
+    cluster.delete(&old).assert_ok();
 
     cluster.apply_policy(
         "p",
@@ -57,7 +59,7 @@ fn a_bad_workload_is_warned_of_or_refused_and_can_always_be_wound_down() {
     let metrics = ["policy_denials_total", "workload_warnings_total"].map(|name| operator.probes.metric(&[name]));
     assert_eq!(json!(metrics), json!([2.0, 1.0]));
     // Without a replica to ask, nothing may pass for "none".
-    let unaided = cluster.plugin("debug policy p", "").ok();
+    let unaided = cluster.plugin("debug policy p", "").assert_ok();
     says(
         &unaided,
         &[
@@ -67,11 +69,11 @@ fn a_bad_workload_is_warned_of_or_refused_and_can_always_be_wound_down() {
         ],
     );
     let decisions = cluster.plugin(&format!("--inspect={} debug policy p", operator.inspection()), "");
-    says(&decisions.ok(), &["default/Deployment web denied"]);
+    says(&decisions.assert_ok(), &["default/Deployment web denied"]);
 
     cluster.apply_policy("p", DENY);
     drop(operator);
-    try_deployment(&cluster, &privileged_pod()).ok();
+    try_deployment(&cluster, &privileged_pod()).assert_ok();
     assert!(!cluster.try_pod("default", &privileged_pod()).is_ok());
 }
 
@@ -88,7 +90,9 @@ fn a_template_is_judged_with_the_defaults_of_its_namespace() {
     says(&try_deployment(&cluster, &pod("{}")).denial(), &["limit its memory"]);
 
     let range = yaml("{metadata: {name: d}, spec: {limits: [{type: Container, default: {memory: 1Gi}}]}}");
-    cluster.post("/api/v1/namespaces/default/limitranges", &range).ok();
+    cluster
+        .post("/api/v1/namespaces/default/limitranges", &range)
+        .assert_ok();
     assert_eq!(warnings(&try_deployment(&cluster, &pod("{}"))), "");
 }
 
@@ -122,7 +126,7 @@ fn an_exempt_pod_is_recorded_and_a_denial_names_the_exemption_that_expired() {
     expiring(2099);
     let annotation = |pod: &Value| {
         let reply = cluster.direct(&operator).post("/validate", &podusher_e2e::review(pod));
-        reply.ok()["response"]["auditAnnotations"]["exempted"].clone()
+        reply.assert_ok()["response"]["auditAnnotations"]["exempted"].clone()
     };
     assert_eq!(annotation(&privileged_pod()), "p/e");
     assert_eq!(
@@ -130,7 +134,7 @@ fn an_exempt_pod_is_recorded_and_a_denial_names_the_exemption_that_expired() {
         Value::Null
     );
     let query = format!("--inspect={} query /policy:p/decision/exempted", operator.inspection());
-    assert_eq!(cluster.plugin(&query, "").ok(), "p/e\n");
+    assert_eq!(cluster.plugin(&query, "").assert_ok(), "p/e\n");
     says(
         &operator.probes.get("/metrics").text,
         &["exemption_expiry_timestamp_seconds{policy=\"p\",exemption=\"e\"} 4070908800"],
@@ -153,7 +157,7 @@ fn check_and_why_show_what_quotas_and_policies_do() {
     );
     let check = |object: &Value| cluster.plugin("check -f -", &object.to_string());
 
-    let changed = check(&deployment("web", &pod("{}"))).ok();
+    let changed = check(&deployment("web", &pod("{}"))).assert_ok();
     says(
         &changed,
         &[
@@ -164,11 +168,13 @@ fn check_and_why_show_what_quotas_and_policies_do() {
     assert!(!changed.contains("kube-api-access"), "{changed}");
     // A Pod that runs already is no conflict.
     let sound = pod("securityContext: {allowPrivilegeEscalation: false}");
-    cluster.create_pod("default", &sound).ok();
-    says(&check(&sound).ok(), &["Pod default/pod: admitted"]);
+    cluster.create_pod("default", &sound).assert_ok();
+    says(&check(&sound).assert_ok(), &["Pod default/pod: admitted"]);
 
-    cluster.post(DEPLOYMENTS, &deployment("bad", &privileged_pod())).ok();
-    cluster.post(DEPLOYMENTS, &deployment("good", &sound)).ok();
+    cluster
+        .post(DEPLOYMENTS, &deployment("bad", &privileged_pod()))
+        .assert_ok();
+    cluster.post(DEPLOYMENTS, &deployment("good", &sound)).assert_ok();
     wait("an Event", || {
         cluster.plugin("why deploy/bad", "").stdout.contains("FailedCreate")
     });
@@ -184,26 +190,29 @@ fn check_and_why_show_what_quotas_and_policies_do() {
     );
     assert_eq!(why.code, Some(1));
     wait("a Pod", || {
-        cluster.plugin("why deployments/good", "").ok().contains("1 Pending")
+        cluster
+            .plugin("why deployments/good", "")
+            .assert_ok()
+            .contains("1 Pending")
     });
     says(
-        &cluster.plugin("why deployments/good", "").ok(),
+        &cluster.plugin("why deployments/good", "").assert_ok(),
         &["Warning Events: none"],
     );
     says(
-        &cluster.plugin("why deplyment/good", "").failed(),
+        &cluster.plugin("why deplyment/good", "").assert_failed(),
         &["no namespaced kind \"deplyment\""],
     );
 
     let quota = yaml("{metadata: {name: none}, spec: {hard: {pods: 0}}}");
     let quotas = "/api/v1/namespaces/default/resourcequotas";
-    cluster.post(quotas, &quota).ok();
+    cluster.post(quotas, &quota).assert_ok();
     cluster
         .patch(
             &format!("{quotas}/none/status"),
             &yaml("status: {hard: {pods: 0}, used: {pods: 2}}"),
         )
-        .ok();
+        .assert_ok();
     wait("the quota", || check(&sound).stdout.contains("exceeded quota"));
 
     let nobody = format!("--kubeconfig={}", cluster.kubeconfig_as("nobody"));

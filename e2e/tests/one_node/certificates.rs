@@ -17,7 +17,7 @@ fn issue(node: &Node, name: &str) -> String {
     for (file, text) in identity.files() {
         secret["stringData"][file] = text.into();
     }
-    node.kubectl_with("apply -f -", &secret.to_string()).ok();
+    node.kubectl_with("apply -f -", &secret.to_string()).assert_ok();
     identity.authority
 }
 
@@ -34,7 +34,7 @@ fn await_served_under(node: &Node, authority: &str) {
 #[ignore = "needs the one-node cluster: make e2e"]
 fn no_request_fails_while_the_ca_or_the_source_of_certificates_changes() {
     let node = Node::emptied();
-    node.kubectl("apply -f config/default/namespace.yaml").ok();
+    node.kubectl("apply -f config/default/namespace.yaml").assert_ok();
     let own = format!("--set image={IMAGE},certificateSecret=podusher-tls");
     issue(&node, SERVICE);
     node.helm("config/helm", &own);
@@ -60,7 +60,7 @@ fn no_request_fails_while_the_ca_or_the_source_of_certificates_changes() {
 #[ignore = "needs the one-node cluster: make e2e"]
 fn the_doctor_names_a_certificate_for_another_name() {
     let node = Node::attach();
-    node.kubectl("apply -f config/default/namespace.yaml").ok();
+    node.kubectl("apply -f config/default/namespace.yaml").assert_ok();
     issue(&node, SERVICE);
     let node = Node::deployed("COMPONENTS=own-certificate");
     node.apply_policy("guards", GUARDS);

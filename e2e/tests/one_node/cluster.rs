@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub const IMAGE: &str = "localhost/podusher:e2e";
 /// Release 0.1.0's, which `make e2e-upgrade` and `make e2e-olm` build in `target/released`.
-pub const RELEASED_IMAGE: &str = "localhost/podusher:0.1.0";
+pub const RELEASED_IMAGE: &str = "localhost/podusher:released";
 pub const GUARDS: &str = "features: {securityContext: {}, nvidiaGpuEnv: {}}";
 
 pub struct Node {
@@ -36,7 +36,7 @@ pub fn shell(words: &str) -> String {
             .current_dir(repository("")),
         "",
     )
-    .ok()
+    .assert_ok()
 }
 
 impl Node {
@@ -53,14 +53,14 @@ impl Node {
         node
     }
 
-    /// The same with no trace of an earlier install, since Helm adopts nothing.
+    /// The cluster with no trace of an earlier install, since Helm adopts nothing.
     pub fn emptied() -> Self {
         let node = Self::attach();
         shell("make undeploy");
         node.kubectl(&format!(
             "delete --ignore-not-found crd/admissionpolicies.podusher.dev namespace/{NAMESPACE}"
         ))
-        .ok();
+        .assert_ok();
         node
     }
 
@@ -120,7 +120,7 @@ impl Node {
     /// What a container of the default namespace has printed.
     pub fn await_output(&self, source: &str) -> String {
         wait(source, || !self.kubectl(&format!("logs {source}")).stdout.is_empty());
-        self.kubectl(&format!("logs {source}")).ok().trim().to_owned()
+        self.kubectl(&format!("logs {source}")).assert_ok().trim().to_owned()
     }
 
     pub fn assert_gpus_are_hidden(&self) {
@@ -130,7 +130,7 @@ impl Node {
         let create = |name: &str| {
             let mut named = printer.clone();
             named["metadata"]["name"] = name.into();
-            self.create_pod("default", &named).ok();
+            self.create_pod("default", &named).assert_ok();
         };
         create("before");
         self.apply_policy("guards", GUARDS);
@@ -141,13 +141,13 @@ impl Node {
             "/apis/apps/v1/namespaces/default/deployments",
             &json!({"metadata": {"name": "printer"}, "spec": spec}),
         )
-        .ok();
+        .assert_ok();
         (template["metadata"], template["spec"]["restartPolicy"]) = (json!({}), "Never".into());
         self.post(
             "/apis/batch/v1/namespaces/default/jobs",
             &json!({"metadata": {"name": "printer"}, "spec": {"template": template}}),
         )
-        .ok();
+        .assert_ok();
         assert_eq!(self.await_output("before"), "all");
         let debug = [
             "debug",
@@ -160,13 +160,13 @@ impl Node {
             "-c",
             script,
         ];
-        run(self.kubectl_command().args(debug), "").ok();
+        run(self.kubectl_command().args(debug), "").assert_ok();
         assert_eq!(
             ["after", "deployment/printer", "job/printer", "before -c shell"].map(|source| self.await_output(source)),
             ["void"; 4]
         );
         self.kubectl("delete deployment/printer job/printer pod/before pod/after")
-            .ok();
+            .assert_ok();
     }
 
     /// Leaves the policy `early` in place. It matches every Pod, and changes none.
@@ -174,17 +174,17 @@ impl Node {
         let spec = "{early: true, features: {defaultScheduler: {schedulerName: default-scheduler}}}";
         self.apply_policy("early", spec);
         assert_eq!(
-            items(&self.get(&format!("{MUTATING}/0-podusher")).ok()["webhooks"]).len(),
+            items(&self.get(&format!("{MUTATING}/0-podusher")).assert_ok()["webhooks"]).len(),
             1
         );
-        self.try_pod("default", &pod("{}")).ok();
+        self.try_pod("default", &pod("{}")).assert_ok();
     }
 
     pub fn assert_least_privilege(&self) {
         self.assert_early_policy_is_registered();
         let operator = self.as_user(&format!("system:serviceaccount:{NAMESPACE}:podusher"), &[]);
         let secrets = format!("/api/v1/namespaces/{NAMESPACE}/secrets");
-        operator.get(&format!("{secrets}/podusher-webhook-cert")).ok();
+        operator.get(&format!("{secrets}/podusher-webhook-cert")).assert_ok();
         let other = json!({"metadata": {"name": "other"}});
         let mut attempts = vec![
             operator.get(&format!("{secrets}/other")),
@@ -223,11 +223,11 @@ impl Node {
             [404, 404]
         );
         assert!(
-            !items(&self.get(POLICIES).ok()["items"]).is_empty(),
+            !items(&self.get(POLICIES).assert_ok()["items"]).is_empty(),
             "the policies should stay"
         );
         // The replicas have ended, so this is the last word.
-        for policy in items(&self.get(POLICIES).ok()["items"]) {
+        for policy in items(&self.get(POLICIES).assert_ok()["items"]) {
             let generation = &policy["metadata"]["generation"];
             let ready = json!({
                 "type": "Ready",
@@ -242,11 +242,11 @@ impl Node {
                 json!({"observedGeneration": generation, "conditions": [ready]})
             );
         }
-        let namespace = self.get(&format!("/api/v1/namespaces/{NAMESPACE}")).ok();
+        let namespace = self.get(&format!("/api/v1/namespaces/{NAMESPACE}")).assert_ok();
         assert_eq!(namespace["status"]["phase"], "Active");
         let ours =
             "get clusterroles,clusterrolebindings,serviceaccounts,jobs -A -l app.kubernetes.io/component=uninstall";
-        assert_eq!(self.kubectl(ours).ok(), "");
+        assert_eq!(self.kubectl(ours).assert_ok(), "");
     }
 
     pub fn leader(&self) -> String {

@@ -17,7 +17,7 @@ impl Node {
         self.kubectl(&format!(
             "-n {NAMESPACE} create secret generic mine --from-literal=key=precious"
         ))
-        .ok();
+        .assert_ok();
         self.apply_policy("guards", &format!("{{standby: true, {GUARDS}}}"));
         // Before Kubernetes 1.34 there is no standby.
         if self.kubectl("get mutatingadmissionpolicies").code == Some(0) {
@@ -28,12 +28,12 @@ impl Node {
     /// Checks that the Secret of `settle_in` has outlived an uninstall, and takes it away.
     fn assert_secret_stayed(&self) {
         assert_eq!(self.secret(NAMESPACE, "mine", "key"), "precious");
-        self.kubectl(&format!("-n {NAMESPACE} delete secret mine")).ok();
+        self.kubectl(&format!("-n {NAMESPACE} delete secret mine")).assert_ok();
     }
 
     fn target_port(&self) -> Value {
         let service = self.get(&format!("/api/v1/namespaces/{NAMESPACE}/services/podusher-webhook"));
-        service.ok()["spec"]["ports"][0]["targetPort"].take()
+        service.assert_ok()["spec"]["ports"][0]["targetPort"].take()
     }
 }
 
@@ -75,7 +75,7 @@ fn helm_installs_changes_the_port_uninstalls_and_installs_again_on_the_hosts_net
     shell(&format!(
         "helm upgrade podusher config/helm --namespace {NAMESPACE} --reuse-values --set image=localhost/workload:user"
     ));
-    let refusal = run(Command::new("helm").args(uninstall.split(' ')), "").failed();
+    let refusal = run(Command::new("helm").args(uninstall.split(' ')), "").assert_failed();
     says(&refusal, &["podusher-uninstall"]);
     assert_eq!(shell(&format!("helm list --namespace {NAMESPACE} --short")), "");
     shell("config/mark-uninstalled.sh");
@@ -109,7 +109,7 @@ fn kustomize_installs_and_uninstalls_and_the_releases_manifest_installs_again() 
     node.kubectl(&format!(
         "-n {NAMESPACE} set env deployment/podusher PODUSHER_PORT=8443"
     ))
-    .ok();
+    .assert_ok();
     wait_for("the Service to follow", &8443, || node.target_port());
     node.await_guarded();
 
@@ -129,7 +129,7 @@ fn unpack(archive: &str, folder: &Path) {
 /// The programs need no other file, and the plugin finds the running install healthy.
 fn assert_the_releases_files_work() {
     let mut verify = Command::new("sha256sum");
-    run(verify.args(["--check", "SHA256SUMS"]).current_dir(repository(DIST)), "").ok();
+    run(verify.args(["--check", "SHA256SUMS"]).current_dir(repository(DIST)), "").assert_ok();
 
     let read = |name: &str| fs::read_to_string(repository(DIST).join(name)).unwrap();
     let platform = yaml(&read("krew.yaml"))["spec"]["platforms"][0].take();

@@ -43,9 +43,9 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
     node.kubectl(&format!(
         "-n {NAMESPACE} set env deployment/podusher PODUSHER_WEBHOOK_TIMEOUT=30s"
     ))
-    .ok();
+    .assert_ok();
     node.kubectl(&format!("-n {NAMESPACE} rollout status deployment/podusher"))
-        .ok();
+        .assert_ok();
     node.await_replicas();
     assert!(
         node.replicas()
@@ -56,19 +56,20 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
         node.namespace(namespace, &Value::Null);
     }
     for number in 0..100 {
-        node.create_pod("large", &heavy::large_pod(number)).ok();
+        node.create_pod("large", &heavy::large_pod(number)).assert_ok();
     }
     for number in 0..50 {
         let mut violating = heavy::pod_of_containers(10);
         violating["metadata"]["name"] = format!("violating-{number}").into();
-        node.create_pod("default", &violating).ok();
+        node.create_pod("default", &violating).assert_ok();
     }
     node.apply_policy("guards", GUARDS);
     let load = Load::start(&node, "ordinary");
     wait_for("the audit of the large Pods", &150, || {
         node.status("guards")["audit"]["violations"].take()
     });
-    node.delete("/api/v1/namespaces/large/pods?gracePeriodSeconds=0").ok();
+    node.delete("/api/v1/namespaces/large/pods?gracePeriodSeconds=0")
+        .assert_ok();
 
     says(
         &node.try_policy(&heavy::regex_policy(3000)).denial(),
@@ -77,8 +78,8 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
     let mut regexes = heavy::regex_policy(1000);
     regexes["match"] = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "large"}}});
     node.apply_policy("regexes", &regexes.to_string());
-    node.try_pod("large", &pod("{}")).ok();
-    node.delete(&format!("{POLICIES}/regexes")).ok();
+    node.try_pod("large", &pod("{}")).assert_ok();
+    node.delete(&format!("{POLICIES}/regexes")).assert_ok();
 
     node.store_audit_policies();
     node.await_all_ready();
@@ -97,15 +98,15 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
         &ask_the_leader(&node, &heavy::query_of_aliases()),
         &["ask for fewer fields"],
     );
-    node.try_pod("default", &heavy::pod_of_containers(2500)).ok();
+    node.try_pod("default", &heavy::pod_of_containers(2500)).assert_ok();
     load.assert_flawless();
 
-    node.delete(&format!("{POLICIES}/guards")).ok();
+    node.delete(&format!("{POLICIES}/guards")).assert_ok();
     wait("only the Audit policies", || {
         node.try_pod("default", &podusher_e2e::privileged_pod()).is_ok()
     });
-    node.try_pod("default", &heavy::pod_of_containers(8000)).ok();
-    node.try_pod("default", &heavy::pod_of_containers(2500)).ok();
+    node.try_pod("default", &heavy::pod_of_containers(8000)).assert_ok();
+    node.try_pod("default", &heavy::pod_of_containers(2500)).assert_ok();
     assert!(
         node.replicas()
             .iter()

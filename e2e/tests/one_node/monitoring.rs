@@ -19,7 +19,7 @@ fn targets(node: &Node, monitor: &Value) -> Vec<String> {
         .get(&format!(
             "/api/v1/namespaces/{NAMESPACE}/endpoints?labelSelector={selector}"
         ))
-        .ok();
+        .assert_ok();
     let mut targets = Vec::new();
     for subset in items(&list["items"])
         .iter()
@@ -99,6 +99,6 @@ fn prometheus_scrapes_every_metric_that_alerts_and_dashboard_use() {
         query("sum(podusher_ready)").json()["data"]["result"][0]["value"][1].clone()
     });
     for panel in items(&yaml(&read("dashboard.json"))["panels"]) {
-        query(text(&panel["targets"][0]["expr"])).ok();
+        query(text(&panel["targets"][0]["expr"])).assert_ok();
     }
 }

@@ -13,10 +13,11 @@ fn a_launcher_is_scheduled_by_its_networks_and_reads_podnetinfo() {
         "/api/v1/nodes/node/status",
         &json!({"status": {"capacity": {"example.com/vf": "2"}}}),
     )
-    .ok();
+    .assert_ok();
     node.install_multus_crd();
-    node.create_network(&network("default", "sriov", "example.com/vf")).ok();
-    node.kubectl("apply -f config/samples/kubevirt.yaml").ok();
+    node.create_network(&network("default", "sriov", "example.com/vf"))
+        .assert_ok();
+    node.kubectl("apply -f config/samples/kubevirt.yaml").assert_ok();
     node.await_all_ready();
     for (name, networks) in [
         ("fits", r#"[{"name":"sriov","namespace":"default"}]"#),
@@ -27,12 +28,12 @@ fn a_launcher_is_scheduled_by_its_networks_and_reads_podnetinfo() {
             (name.into(), json!({"kubevirt.io": "virt-launcher"}));
         launcher["spec"]["containers"][0]["command"] =
             json!(["sh", "-c", "cat /etc/podnetinfo/annotations; sleep 600"]);
-        node.create_pod("default", &launcher).ok();
+        node.create_pod("default", &launcher).assert_ok();
     }
     says(&node.await_output("fits"), &["k8s.v1.cni.cncf.io/networks=", "sriov"]);
     let greedy = || node.get("/api/v1/namespaces/default/pods/greedy");
     wait("the scheduler's verdict", || {
         greedy().text.contains("Insufficient example.com/vf")
     });
-    assert_eq!(greedy().ok()["status"]["phase"], "Pending");
+    assert_eq!(greedy().assert_ok()["status"]["phase"], "Pending");
 }

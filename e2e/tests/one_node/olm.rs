@@ -24,8 +24,8 @@ impl<'a> Olm<'a> {
     fn start(node: &'a Node) -> Self {
         let programs = PathBuf::from(std::env::var_os("OLM_DIR").expect("set OLM_DIR"));
         node.kubectl(&format!("apply --server-side -f {}/crds", programs.display()))
-            .ok();
-        node.kubectl("wait --for=condition=Established crd --all").ok();
+            .assert_ok();
+        node.kubectl("wait --for=condition=Established crd --all").assert_ok();
         node.namespace("olm", &json!({}));
         let mut olm = Self {
             node,
@@ -55,7 +55,7 @@ impl<'a> Olm<'a> {
         let folder = self.node.folder.join(version);
         fs::create_dir(&folder).unwrap();
         fs::write(folder.join("catalog.yaml"), catalog).unwrap();
-        run(&mut self.command("opm", &["validate", version]), "").ok();
+        run(&mut self.command("opm", &["validate", version]), "").assert_ok();
         self.spawn("opm", &["serve", version, "--port", port]);
         let address = format!("127.0.0.1:{port}");
         wait("the catalog", || TcpStream::connect(&address).is_ok());
@@ -64,7 +64,7 @@ impl<'a> Olm<'a> {
             if object["kind"] == "CatalogSource" {
                 object["spec"] = json!({"sourceType": "grpc", "address": address});
             }
-            self.node.kubectl_with("apply -f -", &object.to_string()).ok();
+            self.node.kubectl_with("apply -f -", &object.to_string()).assert_ok();
         }
         wait_for("the CSV", &[format!("{version} Succeeded")], || self.installed());
         self.node.await_replicas();
@@ -103,7 +103,7 @@ fn store_released_policies(node: &Node) {
     for file in fs::read_dir(release::V0_1.path("policies")).unwrap() {
         for mut policy in documents(&fs::read_to_string(file.unwrap().path()).unwrap()) {
             policy["spec"]["mode"] = "Audit".into();
-            node.post(POLICIES, &policy).ok();
+            node.post(POLICIES, &policy).assert_ok();
         }
     }
     node.await_all_ready();
@@ -112,7 +112,7 @@ fn store_released_policies(node: &Node) {
 /// Each policy's identity and spec.
 fn stored_policies(node: &Node) -> BTreeMap<String, Value> {
     let mut stored = BTreeMap::new();
-    for policy in items(&node.get(POLICIES).ok()["items"]) {
+    for policy in items(&node.get(POLICIES).assert_ok()["items"]) {
         let metadata = &policy["metadata"];
         let kept = json!([metadata["uid"], metadata["generation"], policy["spec"]]);
         stored.insert(text(&metadata["name"]).to_owned(), kept);
@@ -126,7 +126,7 @@ fn a_subscription_upgrades_from_the_release_with_its_policies_and_uninstalls() {
     let node = Node::attach();
     shell("ctr images import target/released/target/podusher-image.tar");
     let of_configurations = |field: &str| {
-        [MUTATING, VALIDATING].map(|kind| node.get(&format!("{kind}/podusher")).ok()["metadata"][field].take())
+        [MUTATING, VALIDATING].map(|kind| node.get(&format!("{kind}/podusher")).assert_ok()["metadata"][field].take())
     };
     let mut olm = Olm::start(&node);
     olm.offer("0.1.0", &released_catalog(), "50051");
@@ -150,7 +150,7 @@ fn a_subscription_upgrades_from_the_release_with_its_policies_and_uninstalls() {
     assert_eq!(of_configurations("uid"), uids);
     println!("{} policies are intact", policies.len());
 
-    node.delete(POLICIES).ok();
+    node.delete(POLICIES).assert_ok();
     wait("Pods to be admitted", || {
         node.try_pod("default", &podusher_e2e::privileged_pod()).is_ok()
     });
@@ -159,7 +159,7 @@ fn a_subscription_upgrades_from_the_release_with_its_policies_and_uninstalls() {
     node.kubectl(&format!(
         "-n {NAMESPACE} delete subscription/podusher csv/podusher.v{VERSION}"
     ))
-    .ok();
+    .assert_ok();
     shell("config/mark-uninstalled.sh");
     node.assert_uninstalled();
 }

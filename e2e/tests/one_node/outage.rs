@@ -15,7 +15,7 @@ impl Node {
         self.kubectl(&format!(
             "-n {NAMESPACE} scale deployment/podusher --replicas={replicas}"
         ))
-        .ok();
+        .assert_ok();
     }
 
     fn kill_every_replica(&self) {
@@ -30,7 +30,7 @@ impl Node {
         }
         let slices = format!("/apis/discovery.k8s.io/v1/namespaces/{NAMESPACE}/endpointslices");
         wait("the endpoints to empty", || {
-            let slices = self.get(&slices).ok();
+            let slices = self.get(&slices).assert_ok();
             items(&slices["items"])
                 .iter()
                 .all(|slice| items(&slice["endpoints"]).is_empty())
@@ -72,7 +72,7 @@ fn under_a_standby_ordinary_and_gpu_pods_are_created_and_no_violating_one_ever_i
         pod("env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]"),
         pod("{env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}], resources: {limits: {nvidia.com/gpu: 1}}}"),
     ];
-    let spec_of = |reply: Reply| reply.ok()["spec"].take();
+    let spec_of = |reply: Reply| reply.assert_ok()["spec"].take();
     let by_webhook = proper.each_ref().map(|pod| spec_of(node.try_pod("default", pod)));
 
     let must_stop = AtomicBool::new(false);
@@ -111,7 +111,7 @@ fn under_a_standby_ordinary_and_gpu_pods_are_created_and_no_violating_one_ever_i
     node.assert_uninstalled();
     wait_for("the standby to go", &"", || {
         node.kubectl("get mutatingadmissionpolicies,mutatingadmissionpolicybindings -o name")
-            .ok()
+            .assert_ok()
     });
 }
 
@@ -133,17 +133,17 @@ fn without_a_standby_an_exempt_daemon_set_starts_and_one_under_an_expiring_exemp
     node.apply_policy("guards", &format!("{{{GUARDS}, exemptions: {exemptions}}}"));
     node.kill_every_replica();
     for name in ["cni", "trial"] {
-        node.kubectl(&format!("create serviceaccount {name}")).ok();
+        node.kubectl(&format!("create serviceaccount {name}")).assert_ok();
         node.post("/apis/apps/v1/namespaces/default/daemonsets", &agent(name))
-            .ok();
+            .assert_ok();
     }
-    node.kubectl("rollout status daemonset/cni --timeout=2m").ok();
+    node.kubectl("rollout status daemonset/cni --timeout=2m").assert_ok();
     wait("the other to be refused", || {
         node.kubectl("get events --field-selector=involvedObject.name=trial")
             .stdout
             .contains("failed calling webhook")
     });
-    assert_eq!(node.kubectl("get pods -l app=trial -o name").ok(), "");
+    assert_eq!(node.kubectl("get pods -l app=trial -o name").assert_ok(), "");
 
     node.scale(2);
     node.await_replicas();
@@ -156,5 +156,5 @@ fn without_a_standby_an_exempt_daemon_set_starts_and_one_under_an_expiring_exemp
         ],
     );
     assert!(!report.contains("default/cni"), "{report}");
-    node.kubectl("delete daemonsets,serviceaccounts cni trial").ok();
+    node.kubectl("delete daemonsets,serviceaccounts cni trial").assert_ok();
 }

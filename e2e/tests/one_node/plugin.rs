@@ -16,7 +16,7 @@ const TENANTS: &str =
 fn create(node: &Node, name: &str, labels: &str, mut pod: Value) {
     pod["metadata"] = json!({"name": name, "labels": yaml(labels)});
     pod["spec"]["terminationGracePeriodSeconds"] = 0.into();
-    node.create_pod("default", &pod).ok();
+    node.create_pod("default", &pod).assert_ok();
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn an_administrator_previews_explains_and_cleans_up() {
     let preview = yaml(
         &node
             .plugin("preview -f - -o json", &policy("tenants", &yaml(TENANTS)).to_string())
-            .ok(),
+            .assert_ok(),
     );
     let previewed: Vec<_> = items(&preview["violations"])
         .iter()
@@ -48,7 +48,7 @@ fn an_administrator_previews_explains_and_cleans_up() {
     });
     assert_eq!(
         plugin("query /policy:tenants/violation@all/pod/name")
-            .ok()
+            .assert_ok()
             .lines()
             .collect::<Vec<_>>(),
         previewed
@@ -56,20 +56,20 @@ fn an_administrator_previews_explains_and_cleans_up() {
 
     create(&node, "changed", "{}", pod("{}"));
     says(
-        &plugin("debug pod changed").ok(),
+        &plugin("debug pod changed").assert_ok(),
         &[
             "tenants/securityContext",
             "leaves allowPrivilegeEscalation unset",
             "matches, and is met",
         ],
     );
-    says(&plugin("debug pod exempt").ok(), &["exemption agents covers it"]);
+    says(&plugin("debug pod exempt").assert_ok(), &["exemption agents covers it"]);
     says(
-        &plugin("debug pod unmatched").ok(),
+        &plugin("debug pod unmatched").assert_ok(),
         &["does not match: podSelector fails on the label \"skip\""],
     );
     says(
-        &plugin("debug policy tenants").ok(),
+        &plugin("debug policy tenants").assert_ok(),
         &["Ready=True", "agents covers 1 Pods", "default/older"],
     );
     denials_of_both_replicas_can_be_queried_and_followed(&node);
@@ -77,23 +77,23 @@ fn an_administrator_previews_explains_and_cleans_up() {
 
     // A Pod cannot reach the API, though it reaches the metrics beside it.
     let address = text(&node.replicas()[0]["status"]["podIP"]).to_owned();
-    node.kubectl("wait --for=condition=Ready pod/changed").ok();
+    node.kubectl("wait --for=condition=Ready pod/changed").assert_ok();
     node.kubectl(&format!("exec changed -- wget -qO- http://{address}:8080/healthz"))
-        .ok();
+        .assert_ok();
     says(
         &node
             .kubectl(&format!("exec changed -- wget -qO- http://{address}:8082/graphql"))
-            .failed(),
+            .assert_failed(),
         &["refused"],
     );
 
     let doomed = "delete /policy:tenants/violation/pod";
-    says(&node.plugin(doomed, "n\n").failed(), &["Nothing was deleted"]);
+    says(&node.plugin(doomed, "n\n").assert_failed(), &["Nothing was deleted"]);
     says(
-        &plugin(&format!("{doomed} --yes --kubeconfig {}", onlooker(&node))).failed(),
+        &plugin(&format!("{doomed} --yes --kubeconfig {}", onlooker(&node))).assert_failed(),
         &["pods/eviction", "forbidden"],
     );
-    node.kubectl("delete pod older").ok();
+    node.kubectl("delete pod older").assert_ok();
     create(&node, "older", "{}", pod("{}"));
     says(
         &node.plugin(doomed, "y\n").stderr,
@@ -102,11 +102,11 @@ fn an_administrator_previews_explains_and_cleans_up() {
     wait_for(
         "one Pod to go",
         &"pod/changed\npod/exempt\npod/older\npod/unmatched\n",
-        || node.kubectl("get pods -o name").ok(),
+        || node.kubectl("get pods -o name").assert_ok(),
     );
 
     says(
-        &plugin("doctor").ok(),
+        &plugin("doctor").assert_ok(),
         &["ok   replicas: 2 ready", "trusted for podusher-webhook"],
     );
     node.apply_policy("networks", "features: {networkResources: {namespaceIsolation: false}}");
@@ -124,9 +124,9 @@ fn an_administrator_previews_explains_and_cleans_up() {
 
 /// The kubeconfig of someone who may inspect and read, and not evict.
 fn onlooker(node: &Node) -> String {
-    node.kubectl("create clusterrole onlooker --verb=get,list,create --resource=pods,pods/portforward,namespaces,admissionpolicies,validatingwebhookconfigurations").ok();
+    node.kubectl("create clusterrole onlooker --verb=get,list,create --resource=pods,pods/portforward,namespaces,admissionpolicies,validatingwebhookconfigurations").assert_ok();
     node.kubectl("create clusterrolebinding onlooker --clusterrole=onlooker --user=onlooker")
-        .ok();
+        .assert_ok();
     node.kubeconfig_as("onlooker")
 }
 
@@ -149,7 +149,9 @@ fn denials_of_both_replicas_can_be_queried_and_followed(node: &Node) {
             "podusher-webhook.podusher-system.svc",
             &authority,
         );
-        direct.post("/mutate", &podusher_e2e::review(&privileged_pod())).ok();
+        direct
+            .post("/mutate", &podusher_e2e::review(&privileged_pod()))
+            .assert_ok();
         let name = text(&replica["metadata"]["name"]);
         wait("the denial in the log", || {
             logs.log()
@@ -159,7 +161,7 @@ fn denials_of_both_replicas_can_be_queried_and_followed(node: &Node) {
     }
     let mut deciders: Vec<_> = node
         .plugin("query /policy:tenants/decision:pod/replica", "")
-        .ok()
+        .assert_ok()
         .lines()
         .map(str::to_owned)
         .collect();
@@ -186,7 +188,7 @@ fn completion_works_in_bash_and_through_kubectl(node: &Node) {
             .env("PATH", &path),
         typed,
     )
-    .ok();
+    .assert_ok();
     says(
         &terminal,
         &["/policy:tenants/violation@all/pod/namespaceName", "default"],
@@ -197,6 +199,6 @@ fn completion_works_in_bash_and_through_kubectl(node: &Node) {
             .args(["__complete", "podusher", "debug", "policy", "te"]),
         "",
     )
-    .ok();
+    .assert_ok();
     assert_eq!(through_kubectl.lines().next(), Some("tenants"));
 }

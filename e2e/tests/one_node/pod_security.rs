@@ -16,7 +16,7 @@ fn a_fixed_pod_runs_confined_unless_its_image_is_root() {
     ] {
         let container = json!({"name": "main", "image": image, "command": ["cat", "/proc/self/status"]});
         let pod = json!({"metadata": {"name": name}, "spec": {"restartPolicy": "Never", "containers": [container]}});
-        node.create_pod("default", &pod).ok();
+        node.create_pod("default", &pod).assert_ok();
     }
     says(
         &node.await_output("as-user"),
@@ -32,5 +32,5 @@ fn a_fixed_pod_runs_confined_unless_its_image_is_root() {
             .stdout
             .contains("image will run as root")
     });
-    node.kubectl("delete pod as-user as-root").ok();
+    node.kubectl("delete pod as-user as-root").assert_ok();
 }

@@ -36,7 +36,7 @@ fn no_admitted_limit_leaves_a_container_with_its_images_variable() {
     wait("no policy", || {
         node.try_pod("default", &printer("unguarded", "10E")).is_ok()
     });
-    node.create_pod("default", &printer("unguarded", "10E")).ok();
+    node.create_pod("default", &printer("unguarded", "10E")).assert_ok();
     assert_eq!(node.await_output("unguarded"), "all");
 
     node.apply_policy("guard", "features: {accelerators: {}}");
@@ -45,7 +45,7 @@ fn no_admitted_limit_leaves_a_container_with_its_images_variable() {
         let name = format!("limit-{number}");
         let reply = node.create_pod("default", &printer(&name, limit));
         if !reply.is_denied() {
-            reply.ok();
+            reply.assert_ok();
             admitted.push((name, limit));
         }
     }
@@ -53,7 +53,7 @@ fn no_admitted_limit_leaves_a_container_with_its_images_variable() {
     for (name, limit) in admitted {
         let mut waits_for_a_gpu = false;
         wait(limit, || {
-            let status = node.get(&format!("/api/v1/namespaces/default/pods/{name}")).ok()["status"].take();
+            let status = node.get(&format!("/api/v1/namespaces/default/pods/{name}")).assert_ok()["status"].take();
             waits_for_a_gpu = status.to_string().contains("Insufficient nvidia.com/gpu");
             waits_for_a_gpu || status["phase"] == "Succeeded"
         });
@@ -61,5 +61,5 @@ fn no_admitted_limit_leaves_a_container_with_its_images_variable() {
             assert_eq!(node.await_output(&name), "void", "{limit}");
         }
     }
-    node.kubectl("delete pods --all").ok();
+    node.kubectl("delete pods --all").assert_ok();
 }

@@ -13,9 +13,9 @@ fn no_request_fails_during_rolling_restarts_and_rotations() {
     node.apply_policy("guards", GUARDS);
     let load = Load::start(&node, "default");
     let roll = |change: &str| {
-        node.kubectl(&format!("-n {NAMESPACE} {change}")).ok();
+        node.kubectl(&format!("-n {NAMESPACE} {change}")).assert_ok();
         node.kubectl(&format!("-n {NAMESPACE} rollout status deployment/podusher"))
-            .ok();
+            .assert_ok();
         node.await_replicas();
     };
     roll("set env deployment/podusher PODUSHER_CERT_LIFETIME=20s PODUSHER_CA_LIFETIME=40s");
@@ -72,7 +72,7 @@ fn it_recovers_unaided_and_admits_nothing_wrong_meanwhile() {
     recovers();
 
     node.kubectl(&format!("-n {NAMESPACE} delete pods --all --grace-period=1"))
-        .ok();
+        .assert_ok();
     recovers();
     assert_eq!(load.finish().escaped, 0);
 }
@@ -84,7 +84,7 @@ fn the_emergency_stop_works_with_and_without_a_live_replica() {
     node.apply_policy("guards", GUARDS);
     let annotate = |change: &str| {
         node.kubectl(&format!("annotate namespace {NAMESPACE} podusher.dev/paused{change}"))
-            .ok()
+            .assert_ok()
     };
     let admits = || node.try_pod("default", &privileged_pod()).is_ok();
     annotate("=true");
@@ -98,16 +98,16 @@ fn the_emergency_stop_works_with_and_without_a_live_replica() {
     assert!(!admits());
     annotate("=true");
     node.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration podusher")
-        .ok();
+        .assert_ok();
     wait("the early configuration to follow", || {
         node.get(&format!("{MUTATING}/0-podusher")).status == 404
     });
     wait("Pods to pass", admits);
-    node.kubectl("delete admissionpolicy early").ok();
+    node.kubectl("delete admissionpolicy early").assert_ok();
     node.scale(2);
     node.await_replicas();
     node.await_reason("guards", "Ready", "Paused");
-    assert!(admits() && items(&node.get(&format!("{MUTATING}/podusher")).ok()["webhooks"]).is_empty());
+    assert!(admits() && items(&node.get(&format!("{MUTATING}/podusher")).assert_ok()["webhooks"]).is_empty());
     annotate("-");
     node.await_guarded();
 }

@@ -10,10 +10,10 @@ fn a_tenant_hears_of_a_denial_and_finds_its_cause_unaided() {
     let node = Node::deployed("");
     node.install_kind("openreports.io", "v1alpha1", "Report");
     node.kubectl("create rolebinding tenant --clusterrole=edit --user=tenant")
-        .ok();
+        .assert_ok();
     let mut older = privileged_pod();
     older["spec"]["schedulerName"] = "none".into();
-    node.create_pod("default", &older).ok();
+    node.create_pod("default", &older).assert_ok();
     // The rule has the operator read the namespace's defaults, with its own rights.
     let rule = "{name: r, validations: [{expression: '!has(object.spec.hostname)'}]}";
     node.apply_policy("guards", &format!("{{rules: [{rule}], {GUARDS}}}"));
@@ -38,7 +38,7 @@ fn a_tenant_hears_of_a_denial_and_finds_its_cause_unaided() {
         &["Deployment default/train: denied", "privileged=true"],
     );
     let good = deployment("serve", &pod("{}")).to_string();
-    says(&plugin("check -f -", &good).ok(), &["changed", "value: void"]);
+    says(&plugin("check -f -", &good).assert_ok(), &["changed", "value: void"]);
 
     wait("an Event", || {
         plugin("why deployment/train", "").stdout.contains("FailedCreate")
@@ -54,7 +54,7 @@ fn a_tenant_hears_of_a_denial_and_finds_its_cause_unaided() {
     });
     for command in ["report", "debug pod pod", "query /policy", "doctor", "logs"] {
         says(
-            &plugin(command, "").failed(),
+            &plugin(command, "").assert_failed(),
             &["This command needs", "kubectl podusher why"],
         );
     }
@@ -64,11 +64,11 @@ fn a_tenant_hears_of_a_denial_and_finds_its_cause_unaided() {
             "-n {NAMESPACE} scale deployment/podusher --replicas={replicas}"
         ))
     };
-    scale(0).ok();
+    scale(0).assert_ok();
     wait("no replica", || node.replicas().is_empty());
-    kubectl("apply -f -", &good).ok();
-    kubectl("delete deployment train serve", "").ok();
-    scale(2).ok();
-    node.kubectl("delete crd reports.openreports.io").ok();
+    kubectl("apply -f -", &good).assert_ok();
+    kubectl("delete deployment train serve", "").assert_ok();
+    scale(2).assert_ok();
+    node.kubectl("delete crd reports.openreports.io").assert_ok();
     node.await_replicas();
 }

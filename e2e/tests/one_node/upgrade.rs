@@ -1,6 +1,8 @@
-//! From release 0.1.0 to today's, with kustomize and with Helm. `make e2e-upgrade` builds both.
+//! From the former release to today's, with kustomize and with Helm. `make e2e-upgrade` builds both.
 
-use podusher_e2e::{Load, MUTATING, NAMESPACE, says, text, wait};
+use std::thread;
+
+use podusher_e2e::{Load, MUTATING, NAMESPACE, POLICIES, policy, says, text, wait, yaml};
 
 use crate::cluster::{GUARDS, IMAGE, Node, RELEASED_IMAGE, shell};
 
@@ -15,25 +17,33 @@ fn no_request_fails_and_no_pod_escapes_in_an_upgrade_or_a_roll_back() {
         node.assert_replicas_run(image);
     };
     let path = || {
-        let configuration = node.get(&format!("{MUTATING}/podusher")).ok();
+        let configuration = node.get(&format!("{MUTATING}/podusher")).assert_ok();
         text(&configuration["webhooks"][0]["clientConfig"]["service"]["path"]).to_owned()
     };
+    let is_bare = || path().rsplit('/').next().unwrap().starts_with("revision-");
     let authority = || node.secret(NAMESPACE, "podusher-webhook-cert", "ca.key");
 
     deploy("target/released", RELEASED_IMAGE);
     node.apply_policy("guards", GUARDS);
     let (load, first_authority) = (Load::start(&node, "default"), authority());
 
-    deploy(".", IMAGE);
-    wait("entries that only today's replicas serve", || {
-        path().contains("/revision-")
+    // The former release would take this value for invalid, and refuse every Pod.
+    let newer = "{features: {podSecurity: {version: v1.36}}}";
+    let newer = policy("newer", &yaml(newer));
+    thread::scope(|scope| {
+        scope.spawn(|| deploy(".", IMAGE));
+        wait("the new value to be taken", || node.post(POLICIES, &newer).is_ok());
     });
+    node.await_reason("newer", "Ready", "InForce");
+    says(&node.plugin("doctor", "").stdout, &["newer", "v1.36"]);
+    node.delete(&format!("{POLICIES}/newer")).assert_ok();
+    wait("entries that only today's replicas serve", || !is_bare());
     node.apply_policy("guards", &format!("{{priority: 1, {GUARDS}}}"));
     load.await_progress();
 
     deploy("target/released", RELEASED_IMAGE);
     node.apply_policy("guards", &format!("{{priority: 2, {GUARDS}}}"));
-    assert_eq!((path(), authority()), ("/mutate".into(), first_authority));
+    assert!(is_bare() && authority() == first_authority);
     load.assert_flawless();
     shell("make undeploy");
 }

@@ -123,7 +123,7 @@ fn every_program_and_subcommand_keeps_its_flags() {
         for file in release.files("help") {
             let mut words = file.trim_end_matches(".txt").split('_');
             let mut command = Command::new(binary(words.next().unwrap()));
-            let today = run(command.args(words).arg("-h").env_clear(), "").ok();
+            let today = run(command.args(words).arg("-h").env_clear(), "").assert_ok();
             let released = release.read(&format!("help/{file}"));
             release.assert_kept(&file, &promises(&released), &promises(&today));
             assert!(

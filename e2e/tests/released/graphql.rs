@@ -40,7 +40,7 @@ fn promises(schema: &str) -> Promises {
 
 #[test]
 fn the_schema_keeps_every_field_and_argument() {
-    let today = run(Command::new(binary("podusher")).arg("schema"), "").ok();
+    let today = run(Command::new(binary("podusher")).arg("schema"), "").assert_ok();
     for release in release::ALL {
         release.assert_kept("GraphQL", &promises(&release.read("schema.graphql")), &promises(&today));
     }

@@ -35,7 +35,7 @@ fn render(values: &Value) -> String {
     let mut helm = Command::new(tool("helm"));
     helm.args(["template", "podusher", "--kube-version=1.29.0", "--values=-"])
         .arg(repository("config/helm"));
-    run(&mut helm, &values.to_string()).ok()
+    run(&mut helm, &values.to_string()).assert_ok()
 }
 
 #[test]

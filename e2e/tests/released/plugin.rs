@@ -90,7 +90,7 @@ fn every_frozen_policy_loads() {
             "test -p policies plugin/pod.yaml -",
             &format!("---\n{namespace}"),
         )
-        .ok();
+        .assert_ok();
     }
 }
 

@@ -38,7 +38,7 @@ spec:
       - description: Keeps containers from using accelerators that were not allocated to them.
         displayName: Accelerators
         path: features.accelerators
-      - description: The same for NVIDIA's GPUs alone, with fewer settings.
+      - description: Keeps containers from using NVIDIA's GPUs that were not allocated to them. `accelerators` does that and more.
         displayName: NVIDIA variables
         path: features.nvidiaGpuEnv
       - description: Holds Pods to the Pod Security Standards, with narrow allowances and fixes.

@@ -13,6 +13,9 @@ const MAX_ANSWER: usize = 64 << 20;
 pub struct Request<'a> {
     pub query: &'a str,
     pub variables: &'a Map<String, Value>,
+    /// A replica on the host's network asks for it.
+    #[serde(skip)]
+    pub credential: String,
 }
 
 /// A GraphQL response, or the `Status` with which a replica refuses a request before it runs it.
@@ -39,6 +42,7 @@ pub async fn post<T: DeserializeOwned>(
     let request = http::Request::post("/graphql")
         .header("Host", "localhost")
         .header("Content-Type", "application/json")
+        .header("Authorization", format!("Bearer {}", request.credential))
         .body(serde_json::to_string(request)?)?;
     let response = sender.send_request(request).await?;
     let body = Limited::new(response.into_body(), MAX_ANSWER);

@@ -60,8 +60,16 @@ impl Cluster {
         query: &str,
         variables: &Map<String, Value>,
     ) -> Result<Vec<Reply<T>>> {
-        let request = Request { query, variables };
         let endpoints = self.endpoints().await?;
+        let request = Request {
+            query,
+            variables,
+            credential: self
+                .configuration()
+                .await
+                .and_then(|stored| stored.metadata.uid)
+                .unwrap_or_default(),
+        };
         let replies = endpoints.iter().map(|endpoint| self.ask(endpoint, &request));
         Ok(join_all(replies).await)
     }

@@ -35,9 +35,12 @@ impl Cluster {
     }
 
     /// `None` also if the caller may not read it.
+    pub(super) async fn configuration(&self) -> Option<ValidatingWebhookConfiguration> {
+        self.all().get(CONFIGURATION_NAME).await.ok()
+    }
+
     async fn first_webhook_entry(&self) -> Option<ValidatingWebhook> {
-        let api = self.all::<ValidatingWebhookConfiguration>();
-        let configuration = api.get(CONFIGURATION_NAME).await.ok()?;
+        let configuration = self.configuration().await?;
         configuration.webhooks?.into_iter().next()
     }
 

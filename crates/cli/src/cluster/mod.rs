@@ -78,7 +78,7 @@ impl Cluster {
 
     /// Lists the objects that a field selector selects, without ever holding them all.
     pub fn stream<K: Resource>(&self, api: &Api<K>, fields: &str) -> List {
-        List::new(&self.client, api.resource_url(), ListParams::default().fields(fields))
+        List::new(&self.client, api.resource_url(), ListParams::default().fields(fields)).outlasting_its_version()
     }
 
     /// A Pod for the engine.

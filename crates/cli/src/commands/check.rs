@@ -3,17 +3,30 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{admission::Verdict, dry_run, print_data};
+use super::dry_run::{self, Trial};
 use crate::{
     cluster::Cluster,
     input::{self, Remarks},
+    offline::Verdict,
     options::Global,
-    output::{self, Exit},
+    output::{self, Exit, Outcome},
 };
 
-pub async fn run(global: &Global, files: &[PathBuf]) -> Result<Exit> {
+pub struct Checked {
+    trials: Vec<Trial>,
+    remarks: Remarks,
+    has_templates: bool,
+}
+
+impl Checked {
+    fn count(&self, verdict: Verdict) -> usize {
+        self.trials.iter().filter(|trial| trial.verdict == verdict).count()
+    }
+}
+
+pub async fn run(global: &Global, files: &[PathBuf]) -> Result<Checked> {
     let cluster = Cluster::connect(global).await?;
     let namespace = global.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let mut remarks = Remarks::default();
@@ -33,31 +46,44 @@ pub async fn run(global: &Global, files: &[PathBuf]) -> Result<Exit> {
     }
 
     remarks.print_problems();
-    let count = |verdict: Verdict| trials.iter().filter(|trial| trial.verdict == verdict).count();
-    let [admitted, changed, denied] = [Verdict::Admitted, Verdict::Changed, Verdict::Denied].map(count);
-    if let Some(format) = global.output {
-        let mut data = json!(remarks);
-        data["results"] = json!(trials);
-        print_data(format, &data);
-    } else {
-        for trial in &trials {
-            trial.print(true);
-        }
-        remarks.print_omissions();
-        if workloads.iter().any(|workload| workload.object.kind() != "Pod") && !trials.is_empty() {
-            dry_run::print_caveat();
-        }
-        output::line(&format!(
-            "{admitted} admitted as written, {changed} changed, {denied} denied{}",
-            remarks.tally()
-        ));
+    Ok(Checked {
+        has_templates: workloads.iter().any(|workload| workload.object.kind() != "Pod"),
+        trials,
+        remarks,
+    })
+}
+
+impl Outcome for Checked {
+    fn into_data(self) -> Value {
+        let mut data = json!(self.remarks);
+        data["results"] = json!(self.trials);
+        data
     }
 
-    if !remarks.errors.is_empty() {
-        Ok(Exit::Error)
-    } else if denied > 0 {
-        Ok(Exit::Failure)
-    } else {
-        Ok(Exit::Success)
+    fn print(&self) -> Result<()> {
+        for trial in &self.trials {
+            trial.print(true);
+        }
+        self.remarks.print_omissions();
+        if self.has_templates && !self.trials.is_empty() {
+            dry_run::print_caveat();
+        }
+        let [admitted, changed, denied] =
+            [Verdict::Admitted, Verdict::Changed, Verdict::Denied].map(|verdict| self.count(verdict));
+        let tally = self.remarks.tally();
+        output::line(&format!(
+            "{admitted} admitted as written, {changed} changed, {denied} denied{tally}"
+        ));
+        Ok(())
+    }
+
+    fn exit(&self) -> Exit {
+        if !self.remarks.errors.is_empty() {
+            Exit::Error
+        } else if self.count(Verdict::Denied) > 0 {
+            Exit::Failure
+        } else {
+            Exit::Success
+        }
     }
 }

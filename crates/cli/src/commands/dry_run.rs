@@ -5,10 +5,10 @@ use podusher_engine::{Presets, Template, items, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::admission::Verdict;
 use crate::{
     cluster::Cluster,
     input::Workload,
+    offline::Verdict,
     output::{self, Colour, Diff},
 };
 

@@ -1,7 +1,5 @@
-//! One module for each command. They do not import each other; what several need is here, in `admission` or in
-//! `dry_run`.
+//! One module for each command. They do not import each other; what several need is here, or in `dry_run`.
 
-mod admission;
 pub mod check;
 pub mod completion;
 pub mod debug;
@@ -25,7 +23,6 @@ use serde_json::Value;
 
 use crate::{
     cluster::{AuditState, Cluster},
-    options::Format,
     output,
     path::Path,
 };
@@ -34,14 +31,6 @@ use crate::{
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(work)
-}
-
-/// Takes a `Value`, so that keys are sorted whatever the order of a struct's fields.
-fn print_data(format: Format, data: &Value) {
-    match format {
-        Format::Yaml => output::yaml(data),
-        _ => output::json(data),
-    }
 }
 
 /// What a path names: decisions and servers from every replica, and all else from the leader.

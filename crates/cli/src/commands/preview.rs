@@ -7,16 +7,15 @@ use podusher_engine::{evaluate::Verdict, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::print_data;
 use crate::{
     cluster::{Cluster, Examiner, PolicyResult, owner_name},
     input,
     options::{Global, GroupBy, Only, Preview},
-    output::{self, Colour, Exit},
+    output::{self, Colour, Outcome},
 };
 
 #[derive(Default, Serialize)]
-struct Report {
+pub struct Report {
     /// How many were examined.
     pods: usize,
     /// How many violations there are of each kind, whether or not they are listed.
@@ -26,6 +25,8 @@ struct Report {
     violations: Vec<Row>,
     /// The Pods on which a draft could not be evaluated.
     errors: Vec<Row>,
+    #[serde(skip)]
+    group_by: Option<GroupBy>,
 }
 
 /// What one draft would do to one Pod.
@@ -53,7 +54,7 @@ struct Group<'a> {
     example: &'a Row,
 }
 
-pub async fn run(global: &Global, options: &Preview) -> Result<Exit> {
+pub async fn run(global: &Global, options: &Preview) -> Result<Report> {
     let cluster = Cluster::connect(global).await?;
     let drafts = input::policies(&input::read(&options.filename)?, None)?;
     let mut examiner = Examiner::new(&cluster, &drafts).await?;
@@ -67,17 +68,43 @@ pub async fn run(global: &Global, options: &Preview) -> Result<Exit> {
     report.pods = examiner.examine_all(global.namespace.as_deref(), add).await?;
     report.violations.sort_by_key(|row| row.violation);
 
-    let groups = options.group_by.map(|key| report.groups(key));
-    if let Some(format) = global.output {
-        let mut data = json!(report);
-        if let Some(groups) = groups {
-            data["groups"] = json!(groups);
+    report.group_by = options.group_by;
+    Ok(report)
+}
+
+impl Outcome for Report {
+    fn into_data(self) -> Value {
+        let mut data = json!(self);
+        if let Some(key) = self.group_by {
+            data["groups"] = json!(self.groups(key));
         }
-        print_data(format, &data);
-    } else {
-        report.print(groups.as_deref());
+        data
     }
-    Ok(Exit::Success)
+
+    fn print(&self) -> Result<()> {
+        if let Some(key) = self.group_by {
+            for Group {
+                name, pods, example, ..
+            } in &self.groups(key)
+            {
+                let noun = if *pods == 1 { "Pod" } else { "Pods" };
+                example.print(&format!("{name}, {pods} {noun} such as {}", example.pod));
+            }
+        } else {
+            for row in self.rows() {
+                row.print(&format!("{}/{}", row.namespace, row.pod));
+            }
+        }
+        let Self {
+            pods, denied, changed, ..
+        } = self;
+        output::line(&format!(
+            "{} violations among {pods} Pods: {denied} would be denied, and {changed} changed. A policy acts on a Pod \
+             only when it is next created.",
+            denied + changed
+        ));
+        Ok(())
+    }
 }
 
 impl Report {
@@ -126,30 +153,6 @@ impl Report {
             group.pods += 1;
         }
         groups.into_values().collect()
-    }
-
-    fn print(&self, groups: Option<&[Group<'_>]>) {
-        if let Some(groups) = groups {
-            for Group {
-                name, pods, example, ..
-            } in groups
-            {
-                let noun = if *pods == 1 { "Pod" } else { "Pods" };
-                example.print(&format!("{name}, {pods} {noun} such as {}", example.pod));
-            }
-        } else {
-            for row in self.rows() {
-                row.print(&format!("{}/{}", row.namespace, row.pod));
-            }
-        }
-        let Self {
-            pods, denied, changed, ..
-        } = self;
-        output::line(&format!(
-            "{} violations among {pods} Pods: {denied} would be denied, and {changed} changed. A policy acts on a Pod \
-             only when it is next created.",
-            denied + changed
-        ));
     }
 }
 

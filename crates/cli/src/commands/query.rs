@@ -3,27 +3,43 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{print_data, resolve};
+use super::resolve;
 use crate::{
     cluster::Cluster,
     options::Global,
-    output::{self, Exit},
+    output::{self, Outcome},
     path::Path,
 };
 
-pub async fn run(global: &Global, path: &str) -> Result<Exit> {
+pub struct Found {
+    values: Vec<Value>,
+    are_objects: bool,
+}
+
+pub async fn run(global: &Global, path: &str) -> Result<Found> {
     let cluster = Cluster::connect(global).await?;
     let path = Path::parse(path)?;
-    let found: Vec<Value> = resolve(&cluster, &path).await?;
-    match global.output {
-        Some(format) => print_data(format, &Value::Array(found)),
-        None if found.is_empty() => output::note("Nothing found."),
-        None if path.fields().is_some() => output::yaml(&Value::Array(found)),
-        None => {
-            output::lines(found.iter().map(plain_line));
-        }
+    Ok(Found {
+        values: resolve(&cluster, &path).await?,
+        are_objects: path.fields().is_some(),
+    })
+}
+
+impl Outcome for Found {
+    fn into_data(self) -> Value {
+        self.values.into()
     }
-    Ok(Exit::Success)
+
+    fn print(&self) -> Result<()> {
+        if self.values.is_empty() {
+            output::note("Nothing found.");
+        } else if self.are_objects {
+            output::yaml(&self.values.clone().into());
+        } else {
+            output::lines(self.values.iter().map(plain_line));
+        }
+        Ok(())
+    }
 }
 
 /// A value without quotes, on exactly one line.

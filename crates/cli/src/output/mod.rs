@@ -1,13 +1,17 @@
 //! Writes to the terminal. Text from files and clusters is escaped here, so it cannot drive it.
 
 mod diff;
+mod outcome;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use podusher_engine::printable;
 use serde_json::Value;
 
-pub use self::diff::Diff;
+pub use self::{
+    diff::Diff,
+    outcome::{Outcome, present},
+};
 
 /// The program's exit status.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,8 +94,8 @@ pub fn table(rows: &[Vec<String>]) -> std::io::Result<()> {
     Ok(())
 }
 
-pub fn json(value: &Value) {
-    write(format!("{value:#}\n"));
+fn json(value: &Value) {
+    write(podusher_yaml::escape_unprintable(&format!("{value:#}\n")));
 }
 
 pub fn yaml(value: &Value) {

@@ -16,6 +16,7 @@ pub struct List {
     client: Client,
     request: Request,
     only_metadata: bool,
+    outlasts_its_version: bool,
     /// What asks for the next page. `None` after the last.
     params: Option<ListParams>,
     page: Option<Page>,
@@ -33,6 +34,7 @@ impl List {
             client: client.clone(),
             request: Request::new(path),
             only_metadata: false,
+            outlasts_its_version: false,
             params: Some(params),
             page: None,
             resource_version: None,
@@ -48,6 +50,16 @@ impl List {
         }
     }
 
+    /// Goes on from the same key in a newer version, once etcd has compacted the one that the list began with. No object
+    /// that lasts is missed, but no watch may follow such a list.
+    #[must_use]
+    pub fn outlasting_its_version(self) -> Self {
+        Self {
+            outlasts_its_version: true,
+            ..self
+        }
+    }
+
     /// The next object, or `None` after the last.
     pub async fn next<T: DeserializeOwned>(&mut self) -> kube::Result<Option<T>> {
         loop {
@@ -58,15 +70,25 @@ impl List {
                 let metadata = std::mem::take(&mut page.metadata);
                 self.end_page(metadata);
             }
-            let Some(params) = &self.params else { return Ok(None) };
+            let Some(params) = &mut self.params else {
+                return Ok(None);
+            };
             let request = if self.only_metadata {
                 self.request.list_metadata(params)
             } else {
                 self.request.list(params)
             };
             let request = request.map_err(kube::Error::BuildRequest)?;
-            let body = self.client.request_stream(request).await?;
-            self.page = Some(Page::new(body));
+            match self.client.request_stream(request).await {
+                Ok(body) => self.page = Some(Page::new(body)),
+                Err(error) => {
+                    let token = token_to_go_on(&error).filter(|_| self.outlasts_its_version);
+                    if token.is_none() || token == params.continue_token {
+                        return Err(error);
+                    }
+                    params.continue_token = token;
+                }
+            }
         }
     }
 
@@ -82,5 +104,12 @@ impl List {
     /// Once the list has ended, the version from which a watch goes on.
     pub fn resource_version(&self) -> Option<&str> {
         self.resource_version.as_deref()
+    }
+}
+
+fn token_to_go_on(error: &kube::Error) -> Option<String> {
+    match error {
+        kube::Error::Api(status) if status.code == 410 => status.metadata.as_ref()?.continue_.clone(),
+        _ => None,
     }
 }

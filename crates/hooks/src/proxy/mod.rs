@@ -4,20 +4,19 @@
 
 mod access;
 
-use std::{fmt::Write, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use http::{StatusCode, header, request::Parts};
 use http_body_util::{BodyExt, Limited};
 use kube::Client;
-use podusher_webhook::{Refusal, Reply, reply, serve_plain};
+use podusher_webhook::{Refusal, Reply, Tasks, Token, reply, serve_plain};
 use tokio::{net::TcpListener, time::timeout};
 
 pub use self::access::OwnSecret;
 
 const MAX_ANSWER: usize = 32 << 20;
 const TIMEOUT: Duration = Duration::from_secs(30);
-const PREFIX_BYTES: usize = 24;
 
 struct Proxy {
     client: Client,
@@ -27,8 +26,8 @@ struct Proxy {
 }
 
 /// Returns the URL for the workers' kubeconfig.
-pub async fn start(client: Client, own_secret: OwnSecret) -> Result<String> {
-    let prefix = random_prefix()?;
+pub async fn start(client: Client, own_secret: OwnSecret, tasks: &mut Tasks) -> Result<String> {
+    let prefix = format!("/{}", Token::random()?.reveal());
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}{prefix}", listener.local_addr()?);
     let proxy = Arc::new(Proxy {
@@ -36,25 +35,15 @@ pub async fn start(client: Client, own_secret: OwnSecret) -> Result<String> {
         own_secret,
         prefix,
     });
-    tokio::spawn(serve_plain(listener, move |request: http::Request<_>| {
-        let proxy = proxy.clone();
-        let (head, _) = request.into_parts();
-        async move { proxy.answer(&head).await }
-    }));
+    tasks.spawn(
+        "proxy",
+        serve_plain(listener, move |request: http::Request<_>| {
+            let proxy = proxy.clone();
+            let (head, _) = request.into_parts();
+            async move { proxy.answer(&head).await }
+        }),
+    );
     Ok(url)
-}
-
-fn random_prefix() -> Result<String> {
-    let mut bytes = [0; PREFIX_BYTES];
-    let random = podusher_client::crypto_provider().secure_random;
-    random
-        .fill(&mut bytes)
-        .map_err(|_| anyhow!("no source of randomness"))?;
-    let mut prefix = "/".to_owned();
-    for byte in bytes {
-        write!(prefix, "{byte:02x}")?;
-    }
-    Ok(prefix)
 }
 
 impl Proxy {

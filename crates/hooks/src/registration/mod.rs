@@ -111,9 +111,10 @@ impl Registration {
         if hook.purpose == Purpose::Conversion
             && self.health.leads()
             && let Some(bundle) = self.health.ca_bundle()
+            && let Some(path) = self.health.conversion_path(path)
         {
             let crd = format!("{plural}.{}", hook.group);
-            return conversion::reconcile(&self.client, &crd, self.installation.client_config(path), bundle).await;
+            return conversion::reconcile(&self.client, &crd, self.installation.client_config(&path), bundle).await;
         }
         Ok(State::Registered)
     }

@@ -10,7 +10,7 @@ mod workload;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::request::Parts;
+use http::HeaderMap;
 use jiff::Timestamp;
 use podusher_engine::{
     FactKey,
@@ -80,9 +80,9 @@ fn deadline_for_facts(started: Instant, timeout: Duration) -> Instant {
 }
 
 impl Handler for Admission {
-    async fn handle(&self, head: &Parts, body: Bytes) -> Result<Vec<u8>, Refusal> {
-        let (webhook, revision) = self.route(head.uri.path())?;
-        let mut span = self.traces.start(webhook, &head.headers);
+    async fn handle(&self, path: &str, headers: &HeaderMap, body: Bytes) -> Result<Vec<u8>, Refusal> {
+        let (webhook, revision) = self.route(path)?;
+        let mut span = self.traces.start(webhook, headers);
         let started = Instant::now();
         let answer = match webhook {
             Webhook::Policy => self.review_policy(&body).await,

@@ -1,5 +1,6 @@
 //! The inspection API: read-only GraphQL, on loopback only. It is reached by port-forward, so RBAC decides who may.
 
+mod credential;
 mod schema;
 mod size_limit;
 
@@ -11,8 +12,8 @@ use hyper::body::Incoming;
 use podusher_webhook::{Refusal, Reply, read_body, reply, serve_plain};
 use tokio::{net::TcpListener, runtime::Handle, sync::Mutex};
 
-pub use self::schema::Inspected;
 use self::schema::{Query, Scope};
+pub use self::{credential::Credential, schema::Inspected};
 
 const MAX_BODY: usize = 8 << 10;
 const MAX_DEPTH: usize = 10;
@@ -35,14 +36,16 @@ pub fn schema() -> Schema {
 struct Server {
     schema: Schema,
     inspected: Arc<Inspected>,
+    credential: Credential,
     /// One query runs at a time, which bounds the memory of them all.
     turn: Mutex<()>,
 }
 
-pub async fn serve(listener: TcpListener, inspected: Inspected) {
+pub async fn serve(listener: TcpListener, inspected: Inspected, credential: Credential) {
     let server = Arc::new(Server {
         schema: schema(),
         inspected: Arc::new(inspected),
+        credential,
         turn: Mutex::default(),
     });
     serve_plain(listener, move |request| {
@@ -56,6 +59,7 @@ impl Server {
     async fn answer(&self, request: http::Request<Incoming>) -> Result<Reply, Refusal> {
         let (head, body) = request.into_parts();
         check(&head)?;
+        self.credential.check(&head.headers).await?;
         let query = parse(&read_body(body, MAX_BODY).await?)?;
         let _turn = self.turn.lock().await;
         let run = self.schema.execute(query.data(Scope::new(self.inspected.clone())));

@@ -1,10 +1,8 @@
-//! The webhook's certificates: what is stored, when it rotates, what is served, and what is trusted.
+//! The webhook's certificates: what is stored, when it rotates, and what is served.
 
-pub(crate) mod changeover;
 pub(crate) mod material;
 pub(crate) mod rotation;
 pub(crate) mod serving;
-pub(crate) mod trust;
 
 /// Why a certificate could not be made or used.
 #[derive(Debug, thiserror::Error)]

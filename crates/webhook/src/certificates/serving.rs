@@ -1,6 +1,6 @@
 //! The certificate that this replica serves, swapped without a restart.
 
-use std::{fs::File, io::Read, path::Path, sync::Arc};
+use std::{collections::BTreeSet, fs::File, io::Read, path::Path, sync::Arc};
 
 use jiff::Timestamp;
 use rustls::{
@@ -11,7 +11,10 @@ use rustls::{
 };
 use tokio::sync::watch::{Receiver, Sender};
 
-use super::{Error, material::Certificate, trust::Issuers};
+use super::{Error, material::Certificate};
+
+/// CAs, each as PEM.
+pub(crate) type Issuers = BTreeSet<String>;
 
 /// As much as a Secret holds.
 const MAX_FILE_BYTES: u64 = 1 << 20;

@@ -12,7 +12,6 @@
 mod roster;
 
 use std::{
-    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -30,14 +29,14 @@ use tokio_util::sync::CancellationToken;
 
 use self::roster::{Claim, Roster};
 use crate::{
-    certificates::{
-        serving::Served,
-        trust::{Issuers, Needs},
-    },
+    callers::Known,
+    certificates::serving::{Issuers, Served},
     health::Renewal,
     installation::Installation,
+    members::Members,
     requests,
     tasks::Tasks,
+    trust::Needs,
     watch::{self, send_if_changed},
 };
 
@@ -50,22 +49,12 @@ const MIN_INTERVAL: Duration = Duration::from_millis(50);
 const RENEW_DEADLINE: Duration = Duration::from_secs(roster::DURATION.as_secs() - 2);
 const MAX_CONFLICTS: u32 = 5;
 
-/// The live replicas, as this one sees them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Members {
-    /// The replica that holds the Lease.
-    pub leader: Option<String>,
-    /// The replicas that serve, and the revision that each has loaded.
-    pub serving: BTreeMap<String, u64>,
-    /// The lowest [level](crate::Replica::level), with replicas that are about to serve. `None` until it is known.
-    pub lowest_level: Option<u32>,
-}
-
 /// What the renewal reads, and where it reports.
 pub(crate) struct Ends {
     pub(crate) loaded: Receiver<Option<u64>>,
     pub(crate) served: Receiver<Option<Arc<Served>>>,
     pub(crate) upcoming_issuers: Receiver<Issuers>,
+    pub(crate) secret: Receiver<Known>,
     pub(crate) leaving: CancellationToken,
     pub(crate) stopped: CancellationToken,
     pub(crate) renewal: Sender<Renewal>,
@@ -103,7 +92,7 @@ impl Renewer {
     ) -> Self {
         let api = Api::namespaced(client.clone(), &installation.namespace);
         Self {
-            watched: watch::supervised_mirror(tasks, api.clone(), watch::named(&installation.name)),
+            watched: watch::mirror(tasks, api.clone(), watch::named(&installation.name)),
             roster: Roster::new(installation.replica.clone()),
             api,
             installation,
@@ -148,6 +137,7 @@ impl Renewer {
             is_candidate: self.installation.options.enable_leader_election && !self.ends.leaving.is_cancelled(),
             level: self.level,
             needs,
+            secret_version: self.ends.secret.borrow_and_update().version.unwrap_or_default(),
         }
     }
 
@@ -213,8 +203,10 @@ impl Renewer {
 
     fn note_success(&mut self, lease: Lease, claim: &Claim, sent: Instant) {
         self.roster.observe(&lease, Instant::now());
-        // Before this replica learns that it leads, or its first bundle could lack the others' CAs.
+        // Before this replica learns that it leads, or its first entries could lack the others' CAs, or have a token
+        // that they cannot read.
         self.publish_needs(claim);
+        self.publish_members();
         let leads = roster::holder(&lease) == Some(&self.installation.replica);
         // Both count from when the write was sent: the others may have seen it at any time since.
         let before = self.ends.renewal.send_replace(Renewal {
@@ -260,6 +252,7 @@ impl Renewer {
             leader: self.latest.as_ref().and_then(roster::holder).map(str::to_owned),
             serving: self.roster.serving(now),
             lowest_level,
+            tokens: self.roster.token_support(now),
         };
         send_if_changed(&self.ends.members, members);
     }
@@ -275,6 +268,7 @@ impl Renewer {
             Ok(()) = self.watched.changed() => self.take_watched(),
             Ok(()) = self.ends.loaded.changed() => {}
             Ok(()) = self.ends.served.changed() => {}
+            Ok(()) = self.ends.secret.changed() => {}
             Ok(()) = self.ends.upcoming_issuers.changed() => {}
             () = self.ends.leaving.cancelled(), if claim.is_candidate => {}
             () = self.ends.stopped.cancelled() => {}

@@ -10,12 +10,17 @@ use std::{
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::ResourceExt;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::{certificates::trust::Needs, health::MAX_SILENCE};
+use crate::{
+    callers::{self, TOKENS_SINCE},
+    health::MAX_SILENCE,
+    members::TokenSupport,
+    trust::Needs,
+};
 
 const ANNOTATION: &str = "podusher.dev/replicas";
-/// Apart from the records, because release 0.1.0 writes those back without the fields that it does not know.
 const DETAILS_ANNOTATION: &str = "podusher.dev/details";
 const SECONDS: u8 = 10;
 /// How long a silent replica counts as alive.
@@ -23,23 +28,62 @@ pub(super) const DURATION: Duration = Duration::from_secs(SECONDS as u64);
 /// How long a replica that has left the Lease is remembered, because a newer peer may still write it back.
 const MEMORY: Duration = Duration::from_mins(10);
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// What one replica has said of itself.
+#[derive(Clone)]
 struct Record {
+    pulse: Pulse,
+    details: Details,
+    /// Both as they were written. A newer replica's hold fields that this one does not know, and must write back.
+    written: (Value, Value),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Pulse {
     /// How far it has loaded. `None` while it does not serve.
     revision: Option<u64>,
     renewed: Timestamp,
-    #[serde(skip)]
-    level: u32,
-    #[serde(skip, default = "Needs::unstated")]
-    needs: Needs,
 }
 
-/// The rest of a record. It holds only for the record of the same time: an older program may take the name over.
-#[derive(Serialize, Deserialize)]
+/// They hold only for the pulse of the same time: an older program may take the name over.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Details {
     level: u32,
     needs: Needs,
     renewed: Timestamp,
+    secret_version: u64,
+}
+
+impl Record {
+    fn read(pulse: Value, details: Value) -> Option<Self> {
+        let mut record = Self {
+            pulse: Pulse::deserialize(&pulse).ok()?,
+            details: Details::deserialize(&details).unwrap_or_default(),
+            written: (pulse, details),
+        };
+        if record.details.renewed != record.pulse.renewed {
+            record.details = Details::default();
+        }
+        Some(record)
+    }
+
+    fn of(claim: &Claim, renewed: Timestamp) -> Self {
+        let pulse = Pulse {
+            revision: claim.revision,
+            renewed,
+        };
+        let details = Details {
+            level: claim.level,
+            needs: claim.needs.clone(),
+            renewed,
+            secret_version: claim.secret_version,
+        };
+        Self {
+            written: (json!(pulse), json!(details)),
+            pulse,
+            details,
+        }
+    }
 }
 
 /// What this replica says of itself.
@@ -49,6 +93,8 @@ pub(super) struct Claim {
     pub(super) is_candidate: bool,
     pub(super) level: u32,
     pub(super) needs: Needs,
+    /// The `resourceVersion` of the Secret as it has read it.
+    pub(super) secret_version: u64,
 }
 
 impl Claim {
@@ -72,13 +118,20 @@ impl<T> Seen<T> {
     }
 }
 
+impl Seen<Record> {
+    /// One that has fallen silent goes on serving for a while, unless it has said that it does not.
+    fn may_serve(&self, now: Instant) -> bool {
+        self.is_recent(now) || (self.value.pulse.revision.is_some() && now - self.since < MAX_SILENCE)
+    }
+}
+
 pub(super) struct Roster {
     me: String,
     records: BTreeMap<String, Seen<Record>>,
     tenure: Option<Seen<Tenure>>,
 }
 
-fn by_replica<T: DeserializeOwned>(lease: &Lease, annotation: &str) -> BTreeMap<String, T> {
+fn by_replica(lease: &Lease, annotation: &str) -> BTreeMap<String, Value> {
     lease
         .annotations()
         .get(annotation)
@@ -87,31 +140,27 @@ fn by_replica<T: DeserializeOwned>(lease: &Lease, annotation: &str) -> BTreeMap<
 }
 
 fn records(lease: &Lease) -> BTreeMap<String, Record> {
-    let mut records = by_replica::<Record>(lease, ANNOTATION);
-    for (name, details) in by_replica::<Details>(lease, DETAILS_ANNOTATION) {
-        if let Some(record) = records.get_mut(&name)
-            && record.renewed == details.renewed
-        {
-            record.level = details.level;
-            record.needs = details.needs;
+    let mut details = by_replica(lease, DETAILS_ANNOTATION);
+    let mut records = BTreeMap::new();
+    for (name, pulse) in by_replica(lease, ANNOTATION) {
+        if let Some(record) = Record::read(pulse, details.remove(&name).unwrap_or_default()) {
+            records.insert(name, record);
         }
     }
     records
 }
 
 fn write_records(lease: &mut Lease, records: &BTreeMap<String, Record>) {
-    let mut all_details = BTreeMap::new();
+    let (mut pulses, mut details) = (BTreeMap::new(), BTreeMap::new());
     for (name, record) in records {
-        let details = Details {
-            level: record.level,
-            needs: record.needs.clone(),
-            renewed: record.renewed,
-        };
-        all_details.insert(name, details);
+        pulses.insert(name, &record.written.0);
+        if !record.written.1.is_null() {
+            details.insert(name, &record.written.1);
+        }
     }
     let annotations = lease.annotations_mut();
-    annotations.insert(ANNOTATION.into(), serde_json::json!(records).to_string());
-    annotations.insert(DETAILS_ANNOTATION.into(), serde_json::json!(all_details).to_string());
+    annotations.insert(ANNOTATION.into(), json!(pulses).to_string());
+    annotations.insert(DETAILS_ANNOTATION.into(), json!(details).to_string());
 }
 
 pub(super) fn holder(lease: &Lease) -> Option<&str> {
@@ -138,7 +187,13 @@ impl Roster {
         self.records
             .retain(|name, seen| listed.contains_key(name) || now - seen.since < MEMORY);
         for (name, record) in listed {
-            if self.records.get(&name).is_none_or(|known| known.value != record) {
+            // An older peer writes a record back without the fields that it does not know. That is no sign of life, and
+            // the record stays as its owner wrote it.
+            if self
+                .records
+                .get(&name)
+                .is_none_or(|known| known.value.pulse.renewed != record.pulse.renewed)
+            {
                 self.records.insert(
                     name,
                     Seen {
@@ -172,39 +227,48 @@ impl Roster {
     pub(super) fn serving(&self, now: Instant) -> BTreeMap<String, u64> {
         let alive = self.alive(now).into_iter();
         alive
-            .filter_map(|(name, record)| Some((name, record.revision?)))
+            .filter_map(|(name, record)| Some((name, record.pulse.revision?)))
             .collect()
     }
 
     /// The lowest level among the live replicas, with those that are about to serve.
     pub(super) fn lowest_level(&self, now: Instant) -> Option<u32> {
-        self.alive(now).values().map(|record| record.level).min()
+        self.alive(now).values().map(|record| record.details.level).min()
     }
 
     /// What the replicas need of the leader, with those that have fallen silent but may still be serving.
     pub(super) fn needs(&self, now: Instant) -> Needs {
         let mut all = Needs::default();
         for record in self.records.values() {
-            let may_still_serve = record.value.revision.is_some() && now - record.since < MAX_SILENCE;
-            if record.is_recent(now) || may_still_serve {
-                all.add(&record.value.needs);
+            if record.may_serve(now) {
+                all.add(&record.value.details.needs);
             }
         }
         all
     }
 
+    pub(super) fn token_support(&self, now: Instant) -> TokenSupport {
+        let mut support = TokenSupport {
+            slowest_secret: u64::MAX,
+            ..TokenSupport::default()
+        };
+        for record in self.records.values() {
+            let Record { pulse, details, .. } = &record.value;
+            if details.level < TOKENS_SINCE {
+                support.registers_bare |= record.may_serve(now);
+                support.answers_bare |= now - record.since < callers::GRACE;
+            }
+            if pulse.revision.is_some() && record.is_recent(now) {
+                support.slowest_secret = support.slowest_secret.min(details.secret_version);
+            }
+        }
+        support
+    }
+
     /// The Lease with our record renewed, the dead removed, and the lead taken, kept or given up.
     pub(super) fn renew(&self, mut lease: Lease, claim: &Claim, now: Instant, time: Timestamp) -> Lease {
         let mut records = self.alive(now);
-        records.insert(
-            self.me.clone(),
-            Record {
-                revision: claim.revision,
-                renewed: time,
-                level: claim.level,
-                needs: claim.needs.clone(),
-            },
-        );
+        records.insert(self.me.clone(), Record::of(claim, time));
         write_records(&mut lease, &records);
 
         let is_mine = holder(&lease) == Some(&self.me);
@@ -234,8 +298,9 @@ mod tests {
         Claim {
             revision: Some(7),
             is_candidate: true,
-            level: 1,
+            level: 2,
             needs: Needs::default(),
+            secret_version: 5,
         }
     }
 
@@ -296,20 +361,69 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_record_that_release_0_1_0_renews_has_level_zero_even_under_a_newer_ones_name() {
-        let (clock, _, mut second, mut lease) = two_replicas();
-        assert_eq!(second.lowest_level(clock.at(1)), Some(1));
-        let mut stored = by_replica::<Record>(&lease, ANNOTATION);
-        stored.get_mut("a").unwrap().renewed += Duration::from_secs(2);
+    fn edit(lease: &mut Lease, annotation: &str, change: impl Fn(&mut Value)) {
+        let mut stored = by_replica(lease, annotation);
+        change(stored.get_mut("a").unwrap());
         lease
             .annotations_mut()
-            .insert(ANNOTATION.into(), serde_json::json!(stored).to_string());
+            .insert(annotation.into(), json!(stored).to_string());
+    }
+
+    #[test]
+    fn details_hold_only_for_the_pulse_of_their_time() {
+        let (clock, _, mut second, mut lease) = two_replicas();
+        assert_eq!(second.lowest_level(clock.at(1)), Some(2));
+        edit(&mut lease, ANNOTATION, |pulse| {
+            pulse["renewed"] = "1970-01-01T00:00:02Z".into()
+        });
         clock.beat(&mut second, &mut lease, &candidate(), 2);
-        assert_eq!(second.needs(clock.at(2)), Needs::unstated());
         assert_eq!(
             [11, 12].map(|time| second.lowest_level(clock.at(time))),
             [Some(0), None]
+        );
+    }
+
+    #[test]
+    fn a_peers_record_is_written_back_whole_even_after_an_older_replica_has_cut_it() {
+        let (clock, mut first, mut second, mut lease) = two_replicas();
+        clock.beat(&mut first, &mut lease, &candidate(), 2);
+        edit(&mut lease, DETAILS_ANNOTATION, |details| details["novel"] = true.into());
+        let whole = by_replica(&lease, DETAILS_ANNOTATION).remove("a");
+        clock.beat(&mut second, &mut lease, &candidate(), 2);
+        edit(&mut lease, DETAILS_ANNOTATION, |details| {
+            details
+                .as_object_mut()
+                .unwrap()
+                .retain(|key, _| ["level", "needs", "renewed"].contains(&key.as_str()));
+        });
+        clock.beat(&mut second, &mut lease, &candidate(), 9);
+        assert_eq!(by_replica(&lease, DETAILS_ANNOTATION).remove("a"), whole);
+        assert_eq!(second.token_support(clock.at(9)).slowest_secret, 5);
+        assert!(!second.serving(clock.at(12)).contains_key("a"));
+    }
+
+    #[test]
+    fn paths_are_bare_while_an_older_replica_may_serve_and_answered_for_a_minute_after_its_last_word() {
+        let (clock, mut first, mut second, mut lease) = two_replicas();
+        let mut bare = |revision, last_word, times: [u64; 3]| {
+            let older = Claim {
+                level: 1,
+                revision,
+                ..candidate()
+            };
+            clock.beat(&mut first, &mut lease, &older, last_word);
+            clock.beat(&mut second, &mut lease, &candidate(), last_word);
+            times
+                .map(|time| second.token_support(clock.at(last_word + time)))
+                .map(|support| (support.registers_bare, support.answers_bare))
+        };
+        assert_eq!(
+            bare(Some(7), 2, [10, 59, 60]),
+            [(true, true), (true, true), (false, false)]
+        );
+        assert_eq!(
+            bare(None, 100, [9, 10, 60]),
+            [(true, true), (false, true), (false, false)]
         );
     }
 

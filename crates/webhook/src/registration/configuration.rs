@@ -9,13 +9,25 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Error, entry::Entry, owned::Shape};
-use crate::{certificates::trust::Published, installation::Installation};
+use crate::{
+    callers::{Token, has_form_of_token, with_token},
+    installation::Installation,
+    trust::Published,
+};
+
+/// What every entry needs to reach a replica and be answered.
+#[derive(Default)]
+pub(super) struct Access {
+    pub(super) bundle: String,
+    /// `None` for bare paths.
+    pub(super) token: Option<Token>,
+}
 
 /// One configuration's entries.
 pub(super) struct Configuration<'a> {
     pub(super) installation: &'a Installation,
     pub(super) entries: &'a [Entry],
-    pub(super) bundle: &'a str,
+    pub(super) access: &'a Access,
     /// Only a mutating configuration has this.
     pub(super) reinvocation: Reinvocation,
 }
@@ -45,8 +57,10 @@ impl Configuration<'_> {
 
     /// Spells out every default, so that what the API server stores compares equal.
     fn webhook(&self, entry: &Entry, stored: &[StoredSelector<'_>]) -> Value {
-        let mut client_config = self.installation.client_config(&entry.path);
-        client_config["caBundle"] = json!(ByteString(self.bundle.into()));
+        let mut client_config = self
+            .installation
+            .client_config(&with_token(&entry.path, self.access.token.as_ref()));
+        client_config["caBundle"] = json!(ByteString(self.access.bundle.clone().into()));
         let default_timeout = self.installation.options.webhook_timeout.as_secs();
         let mut webhook = json!({
             "name": entry.name,
@@ -134,11 +148,11 @@ impl Shape<ValidatingWebhookConfiguration> for Configuration<'_> {
     }
 }
 
-/// What the entries of stored configurations trust.
-pub(super) fn bundles(
+/// What the entries of stored configurations trust, and whether any has a bare path.
+pub(super) fn read_access(
     mutating: Option<MutatingWebhookConfiguration>,
     validating: Option<ValidatingWebhookConfiguration>,
-) -> Published {
+) -> (Published, bool) {
     let mut client_configs = Vec::new();
     for webhook in mutating.and_then(|stored| stored.webhooks).unwrap_or_default() {
         client_configs.push(webhook.client_config);
@@ -147,11 +161,20 @@ pub(super) fn bundles(
         client_configs.push(webhook.client_config);
     }
     let mut published = Published::default();
+    let mut is_any_bare = false;
     for client_config in client_configs {
+        let path = client_config
+            .url
+            .or(client_config.service.and_then(|service| service.path));
+        is_any_bare |= !path
+            .unwrap_or_default()
+            .rsplit('/')
+            .next()
+            .is_some_and(has_form_of_token);
         let bundle = client_config.ca_bundle.unwrap_or_default();
         published.0.insert(String::from_utf8_lossy(&bundle.0).into_owned());
     }
-    published
+    (published, is_any_bare)
 }
 
 #[cfg(test)]

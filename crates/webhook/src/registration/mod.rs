@@ -1,11 +1,12 @@
 //! Keeps the Secret, the Service and the webhook configurations as they should be.
 //!
-//! Every replica watches those objects, and serves the certificate in the Secret. Only the leader writes. Any
+//! Every replica watches those objects, and follows the certificate and the tokens in the Secret. Only the leader writes. Any
 //! change, and a timer, start a round. A round compares each object with what is wanted (`owned`), and writes the ones
-//! that differ. `progress` then works out which entries the API server has had time to load, and the program is told.
+//! that differ, in a safe `order`. `progress` then works out which entries the API server has had time to load, and the program is told.
 
 mod configuration;
 mod entry;
+mod order;
 mod owned;
 mod owners;
 mod progress;
@@ -17,11 +18,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use k8s_openapi::api::{
-    admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
-    core::v1::Service,
+use k8s_openapi::{
+    api::{
+        admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
+        core::v1::Service,
+    },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, Resource, ResourceExt};
 use podusher_client::describe;
 use tokio::{
     sync::watch::{Receiver, Sender},
@@ -30,22 +34,21 @@ use tokio::{
 
 pub use self::entry::{DesiredEntries, Entry, EntrySet, Registered, Version};
 use self::{
-    configuration::{Configuration, Reinvocation},
-    owned::{Kept, Owned, Removal, Round, Trigger},
+    configuration::{Access, Configuration, Reinvocation},
+    order::{Outcome, Step},
+    owned::{Owned, Removal, Round, Trigger},
     owners::Owners,
     progress::Progress,
-    secret::Certificates,
+    secret::SecretKeeper,
     service::{TargetPort, WebhookService},
 };
 use crate::{
-    certificates::{
-        self,
-        serving::Serving,
-        trust::{Needs, Published},
-    },
+    callers::{Gate, Known, NoRandomness, Renewal, StoredPaths},
+    certificates::{self, serving::Serving},
     health::{Leadership, Ownership},
     installation::Installation,
     tasks::Tasks,
+    trust::{Needs, Published},
     watch::send_if_changed,
 };
 
@@ -54,8 +57,6 @@ const MIN_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a readiness probe and the endpoints may take to lead the Service to a new replica.
 const ROUTING: Duration = Duration::from_secs(4);
-/// How long the API server is given to load new mutating entries, and to finish with the Pods that passed the old ones,
-/// before the validating entries count on them.
 const HEAD_START: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +69,8 @@ enum Error {
     NoOwner(String),
     #[error(transparent)]
     Certificate(#[from] certificates::Error),
+    #[error("cannot make a token: {0}")]
+    Token(#[from] NoRandomness),
     #[error("cannot build an object: {0}")]
     Build(#[from] serde_json::Error),
 }
@@ -80,6 +83,10 @@ pub(crate) struct Ends {
     pub(crate) needs: Receiver<Needs>,
     /// `None` until the configurations have been read.
     pub(crate) published: Sender<Option<Published>>,
+    pub(crate) gate: Gate,
+    pub(crate) secret: Sender<Known>,
+    pub(crate) stored_paths: Sender<StoredPaths>,
+    pub(crate) configuration_uid: Sender<Option<String>>,
     pub(crate) ownership: Sender<Ownership>,
     pub(crate) registered: Sender<Registered>,
 }
@@ -90,8 +97,7 @@ pub(crate) struct Registrar {
     ends: Ends,
     /// `None` if no ClusterRole is to own the objects.
     owners: Option<Owners>,
-    /// `None` while every replica's certificate comes from files.
-    certificates: Option<Certificates>,
+    secret: SecretKeeper,
     service: Owned<Service>,
     target_port: TargetPort,
     /// `None` for a program that never has early entries.
@@ -103,15 +109,11 @@ pub(crate) struct Registrar {
 
 impl Registrar {
     pub(crate) fn new(client: &Client, installation: Arc<Installation>, ends: Ends, tasks: &mut Tasks) -> Self {
-        let mut certificates = None;
-        if !installation.options.disable_cert_rotation {
-            certificates = Some(Certificates::new(client, &installation, ends.serving.clone(), tasks));
-        }
         let services = Api::namespaced(client.clone(), &installation.namespace);
         Self {
             client: client.clone(),
             owners: Owners::new(client, &installation, tasks),
-            certificates,
+            secret: SecretKeeper::new(client, &installation, &ends.serving, ends.secret.clone(), tasks),
             service: Owned::new(services, installation.service(), tasks),
             target_port: TargetPort::default(),
             early: None,
@@ -131,13 +133,12 @@ impl Registrar {
     pub(crate) async fn run(mut self) {
         loop {
             self.confirm_ownership();
-            self.report_published_bundles();
-            self.follow_need_for_secret();
+            self.report_stored_entries();
             let must_stop = until_writing_must_stop(self.ends.leadership.clone(), self.ends.entries.clone());
             tokio::select! {
                 biased;
                 // Whoever leads next starts afresh.
-                () = must_stop => self.progress = Progress::default(),
+                () = must_stop => (self.progress, self.secret.renewal) = (Progress::default(), Renewal::default()),
                 outcome = self.reconcile() => self.progress.note_outcome(outcome, Instant::now()),
             }
             self.report();
@@ -158,29 +159,28 @@ impl Registrar {
         send_if_changed(&self.ends.ownership, Ownership::Confirmed);
     }
 
-    /// Leaves the early configuration out. It gets the same bundle, except that a leader of 0.1.0 never updates it.
-    fn report_published_bundles(&self) {
+    /// Leaves the early configuration out, which is written with the others.
+    fn report_stored_entries(&self) {
         if !self.mutating.is_known() || !self.validating.is_known() {
             return;
         }
-        let published = configuration::bundles(self.mutating.cached(), self.validating.cached());
+        let validating = self.validating.cached();
+        send_if_changed(
+            &self.ends.configuration_uid,
+            validating.as_ref().and_then(ResourceExt::uid),
+        );
+        let (published, are_bare) = configuration::read_access(self.mutating.cached(), validating);
+        let paths = self.ends.stored_paths.borrow().after_reading(are_bare, Instant::now());
+        send_if_changed(&self.ends.stored_paths, paths);
         send_if_changed(&self.ends.published, Some(published));
     }
 
-    /// While a Deployment rolls to rotated certificates, the leader is an old replica, and only it may make the Secret.
-    fn follow_need_for_secret(&mut self) {
-        if !self.installation.options.disable_cert_rotation {
-            return;
-        }
-        if !self.ends.needs.borrow().uses_secret {
-            self.certificates = None;
-        } else if self.certificates.is_none() {
-            self.certificates = Some(Certificates::for_others(&self.client, &self.installation));
-        }
-    }
-
     fn report(&mut self) {
-        let registered = self.progress.registered(Instant::now());
+        let mut registered = self.progress.registered(Instant::now());
+        // The API server may quote a path that it refuses.
+        if let (Some(cause), Some(tokens)) = (&mut registered.failure, &self.ends.secret.borrow().tokens) {
+            *cause = cause.replace(tokens.current.reveal(), "<token>");
+        }
         if let Some(cause) = &registered.failure
             && self.ends.registered.borrow().failure != registered.failure
         {
@@ -197,13 +197,14 @@ impl Registrar {
             interval = interval.min(settles.saturating_duration_since(Instant::now()));
         }
         tokio::select! {
-            Some(()) = async { self.certificates.as_mut()?.serve_next_change().await } => {}
+            Some(()) = self.secret.follow_next_change() => {}
             Some(()) = async { self.owners.as_mut()?.changed().await } => {}
             Some(()) = self.service.changed() => {}
             Some(()) = async { self.early.as_mut()?.changed().await } => {}
             Some(()) = self.mutating.changed() => {}
             Some(()) = self.validating.changed() => {}
             Ok(()) = self.ends.entries.changed() => {}
+            Ok(()) = self.ends.gate.members.changed() => {}
             Ok(()) = self.ends.needs.changed() => {}
             Ok(()) = self.ends.leadership.renewal.changed() => {}
             () = sleep(interval) => {}
@@ -219,10 +220,11 @@ impl Registrar {
                 None => Vec::new(),
             },
         };
-        let secret = match &mut self.certificates {
-            Some(certificates) => certificates.keep(&round, self.progress.published_bundle()).await,
-            None => Ok(()),
-        };
+        let members = self.ends.gate.members.borrow().clone();
+        let secret = self
+            .secret
+            .keep(&round, self.serves_from_secret(), &self.progress, &members)
+            .await;
         let service = self.keep_service(&round).await;
         self.keep_configurations(&round).await?;
         secret?;
@@ -239,88 +241,103 @@ impl Registrar {
         Ok(())
     }
 
-    fn bundle_to_publish(&self, own: &str) -> String {
+    /// While a Deployment rolls to rotated certificates, the leader is an old replica, and only it may make them.
+    fn serves_from_secret(&self) -> bool {
+        !self.installation.options.disable_cert_rotation || self.ends.needs.borrow().uses_secret
+    }
+
+    /// `None` until this replica has a certificate.
+    fn access(&self) -> Option<Access> {
         let mut needs = self.ends.needs.borrow().clone();
-        if let Some(published) = &*self.ends.published.borrow() {
-            needs.complete_from(published);
+        if self.serves_from_secret() {
+            needs.add_issuers(&self.secret.authorities());
         }
-        // These are our own, unless we keep the Secret only for others.
-        if let Some(certificates) = &self.certificates {
-            needs.add_issuers(&certificates.authorities());
-        }
-        needs.bundle_with(own)
+        Some(Access {
+            bundle: needs.bundle_with(&self.ends.serving.current()?.bundle),
+            token: self.ends.gate.to_register(|tokens| &tokens.current),
+        })
     }
 
     async fn keep_configurations(&mut self, round: &Round) -> Result<(), Error> {
         let entries = self.ends.entries.borrow().clone();
-        let (Some(entries), Some(served)) = (entries, self.ends.serving.current()) else {
+        let (Some(entries), Some(access)) = (entries, self.access()) else {
             return Ok(());
         };
-        let bundle = self.bundle_to_publish(&served.bundle);
-        let trigger = Trigger::change_if(!self.progress.has_published(&entries, &bundle));
+        // Until the Lease has been read, an older replica may be serving.
+        if self.ends.gate.members.borrow().lowest_level.is_none() && !entries.urgent {
+            return Ok(());
+        }
         self.progress.take_back_versions_above(entries.version);
+        let mut done = Vec::new();
+        let mut first_error = None;
+        let mut mutating = None;
+        while let Some(step) = order::next(&entries, &done) {
+            let outcome = match self.take(step, round, &entries, &access, &mut mutating).await {
+                Ok(true) => Outcome::Written,
+                Ok(false) => Outcome::Unchanged,
+                Err(error) => {
+                    first_error.get_or_insert(error);
+                    Outcome::Failed
+                }
+            };
+            if outcome != Outcome::Unchanged {
+                self.progress.note_write(Instant::now());
+            }
+            done.push((step, outcome));
+        }
+        if let Some(error) = first_error {
+            return Err(error);
+        }
+        let is_behind_service = self.installation.options.webhook_url.is_none();
+        let routing = if is_behind_service { ROUTING } else { Duration::ZERO };
+        self.progress.note_published(entries, access, routing, Instant::now());
+        Ok(())
+    }
+
+    /// Returns whether it wrote anything. `mutating` is a reference to that configuration, once it has been kept.
+    async fn take(
+        &mut self,
+        step: Step,
+        round: &Round,
+        entries: &Arc<EntrySet>,
+        access: &Access,
+        mutating: &mut Option<OwnerReference>,
+    ) -> Result<bool, Error> {
+        let trigger = Trigger::change_if(!self.progress.has_published(entries, access));
         let configuration = |entries, reinvocation| Configuration {
             installation: &self.installation,
             entries,
-            bundle: &bundle,
+            access,
             reinvocation,
         };
-
-        // This goes whatever becomes of the others, so that the emergency stop takes it too.
-        let mut removal = Ok(Removal::WasAbsent);
-        if let Some(early) = &mut self.early
-            && entries.early.is_empty()
-        {
-            removal = early.remove().await;
+        match (step, &mut self.early) {
+            (Step::KeepMutating, _) => {
+                let wanted = configuration(&entries.mutating, Reinvocation::IfNeeded);
+                let kept = self.mutating.keep(round, &wanted, trigger).await?;
+                *mutating = kept.object.owner_ref(&());
+                Ok(kept.was_written)
+            }
+            (Step::HeadStart, _) => {
+                sleep(HEAD_START).await;
+                Ok(false)
+            }
+            (Step::KeepValidating, _) => {
+                let wanted = configuration(&entries.validating, Reinvocation::Never);
+                Ok(self.validating.keep(round, &wanted, trigger).await?.was_written)
+            }
+            (Step::KeepEarly, Some(early)) => {
+                // Deleting the mutating configuration, as the emergency stop does by hand, then takes this one too.
+                let round = Round {
+                    app: round.app.clone(),
+                    owners: Vec::from_iter(mutating.clone()),
+                };
+                // The main entries do the same work again, after whatever has changed the Pod.
+                let wanted = configuration(&entries.early, Reinvocation::Never);
+                Ok(early.keep(&round, &wanted, trigger).await?.was_written)
+            }
+            (Step::RemoveEarly, Some(early)) => Ok(early.remove().await? == Removal::WasPresent),
+            (Step::KeepEarly | Step::RemoveEarly, None) => Ok(false),
         }
-        // Mutation first: a validating entry that was alone would deny every Pod that needs a fix.
-        let wanted = configuration(&entries.mutating, Reinvocation::IfNeeded);
-        let mutating = self.mutating.keep(round, &wanted, trigger).await;
-        if mutating.is_err() && !entries.mutating.is_empty() {
-            return mutating.map(drop);
-        }
-        if may_have_written(&mutating) && !entries.mutating.is_empty() {
-            sleep(HEAD_START).await;
-        }
-        let wanted = configuration(&entries.validating, Reinvocation::Never);
-        let validating = self.validating.keep(round, &wanted, trigger).await;
-        let mut early = None;
-        if let (Some(owned), Ok(owner)) = (&mut self.early, &mutating)
-            && !entries.early.is_empty()
-        {
-            // Deleting the mutating configuration, as the emergency stop does by hand, then takes this one too.
-            let round = Round {
-                app: round.app.clone(),
-                owners: Vec::from_iter(owner.object.owner_ref(&())),
-            };
-            // The main entries do the same work again, after whatever has changed the Pod.
-            let wanted = configuration(&entries.early, Reinvocation::Never);
-            early = Some(owned.keep(&round, &wanted, trigger).await);
-        }
-
-        let now = Instant::now();
-        let was_early_written =
-            early.as_ref().is_some_and(may_have_written) || !matches!(removal, Ok(Removal::WasAbsent));
-        if may_have_written(&mutating) || may_have_written(&validating) || was_early_written {
-            self.progress.note_write(now);
-        }
-        mutating?;
-        validating?;
-        early.transpose()?;
-        removal?;
-
-        let is_behind_service = self.installation.options.webhook_url.is_none();
-        let routing = if is_behind_service { ROUTING } else { Duration::ZERO };
-        self.progress.note_published(entries, &bundle, routing, now);
-        Ok(())
-    }
-}
-
-/// A request that failed may still have been carried out.
-fn may_have_written<K>(outcome: &Result<Kept<K>, Error>) -> bool {
-    match outcome {
-        Ok(kept) => kept.was_written,
-        Err(_) => true,
     }
 }
 

@@ -14,6 +14,8 @@ use crate::{
     watch,
 };
 
+pub(super) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
 /// What an object should be.
 pub(super) trait Shape<K> {
     /// The least that the API server accepts, to create it from.
@@ -23,6 +25,11 @@ pub(super) trait Shape<K> {
 
     /// Changes whatever is not as wanted.
     fn mend(&self, object: &mut K) -> Result<(), Error>;
+
+    /// Whether someone else made the object, and we only add to it. It then gets no labels and no owner.
+    fn is_foreign(&self, _object: &K) -> bool {
+        false
+    }
 
     /// Whether a field that cannot be changed is wrong.
     fn is_beyond_repair(&self, _object: &K) -> bool {
@@ -58,7 +65,10 @@ impl Round {
     fn mended<K: Object>(&self, object: &K, shape: &impl Shape<K>) -> Result<Option<K>, Error> {
         let mut wanted = object.clone();
         shape.mend(&mut wanted)?;
-        for label in ["app.kubernetes.io/name", "app.kubernetes.io/managed-by"] {
+        if shape.is_foreign(object) {
+            return Ok((wanted != *object).then_some(wanted));
+        }
+        for label in ["app.kubernetes.io/name", MANAGED_BY] {
             wanted.labels_mut().insert(label.into(), self.app.clone());
         }
         if !self.owners.is_empty() {
@@ -105,19 +115,8 @@ pub(super) struct Owned<K> {
 
 impl<K: Object> Owned<K> {
     pub(super) fn new(api: Api<K>, name: String, tasks: &mut Tasks) -> Self {
-        let watched = watch::supervised_mirror(tasks, api.clone(), watch::named(&name));
-        Self::with_watch(api, name, watched)
-    }
-
-    /// One that is watched only until it is dropped.
-    pub(super) fn for_a_while(api: Api<K>, name: String) -> Self {
-        let watched = watch::mirror(api.clone(), watch::named(&name));
-        Self::with_watch(api, name, watched)
-    }
-
-    fn with_watch(api: Api<K>, name: String, watched: Receiver<Option<Vec<K>>>) -> Self {
         Self {
-            watched,
+            watched: watch::mirror(tasks, api.clone(), watch::named(&name)),
             api,
             name,
             pace: Pace(Instant::now()),

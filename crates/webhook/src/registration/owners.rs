@@ -64,7 +64,7 @@ impl Owners {
             }
             Installer::Plain(role) => watch::named(role),
         };
-        let watched = watch::supervised_mirror(tasks, Api::all(client.clone()), selection);
+        let watched = watch::mirror(tasks, Api::all(client.clone()), selection);
         Some(Self { watched, installer })
     }
 

@@ -8,18 +8,28 @@ use std::{
 
 use super::{
     Error,
+    configuration::Access,
     entry::{EntrySet, Registered, Version},
 };
+use crate::callers::Token;
 
 /// How long the API server is given to load a written entry. It offers no way to ask.
 const SETTLING: Duration = Duration::from_secs(1);
 /// A failure shorter than this is not worth a change of status.
 const FAILURE_GRACE: Duration = Duration::from_secs(3);
 
-/// The CA bundle in the webhook configurations.
-pub(super) struct PublishedBundle {
-    pub(super) pem: String,
-    pub(super) since: Instant,
+/// Something in the webhook configurations, and since when it has been there.
+struct Published<T> {
+    value: T,
+    since: Instant,
+}
+
+impl<T: PartialEq> Published<T> {
+    fn note(known: &mut Option<Self>, value: T, now: Instant) {
+        if known.as_ref().is_none_or(|known| known.value != value) {
+            *known = Some(Self { value, since: now });
+        }
+    }
 }
 
 struct Settling {
@@ -35,7 +45,8 @@ struct Failure {
 #[derive(Default)]
 pub(super) struct Progress {
     entries: Option<Arc<EntrySet>>,
-    bundle: Option<PublishedBundle>,
+    bundle: Option<Published<String>>,
+    token: Option<Published<Option<Token>>>,
     last_write: Option<Instant>,
     /// When the Service can be trusted to lead to a replica.
     routed: Option<Instant>,
@@ -49,20 +60,25 @@ impl Progress {
         self.entries.is_none() && self.failure.is_none()
     }
 
-    pub(super) fn published_bundle(&self) -> Option<&PublishedBundle> {
-        self.bundle.as_ref()
+    /// The CA bundle in the configurations, and how long it has been there.
+    pub(super) fn published_bundle(&self) -> Option<(&str, Duration)> {
+        let bundle = self.bundle.as_ref()?;
+        Some((&bundle.value, bundle.since.elapsed()))
     }
 
-    pub(super) fn has_published(&self, entries: &Arc<EntrySet>, bundle: &str) -> bool {
-        self.has_entries(entries) && self.has_bundle(bundle)
+    pub(super) fn token_published_since(&self, token: &Token) -> Option<Instant> {
+        let published = self.token.as_ref()?;
+        (published.value.as_ref() == Some(token)).then_some(published.since)
+    }
+
+    pub(super) fn has_published(&self, entries: &Arc<EntrySet>, access: &Access) -> bool {
+        self.has_entries(entries)
+            && self.bundle.as_ref().is_some_and(|known| known.value == access.bundle)
+            && self.token.as_ref().is_some_and(|known| known.value == access.token)
     }
 
     fn has_entries(&self, entries: &Arc<EntrySet>) -> bool {
         self.entries.as_ref().is_some_and(|known| Arc::ptr_eq(known, entries))
-    }
-
-    fn has_bundle(&self, bundle: &str) -> bool {
-        self.bundle.as_ref().is_some_and(|known| known.pem == bundle)
     }
 
     /// Entries of a lower version, such as the emergency stop's, undo what later ones registered.
@@ -78,13 +94,9 @@ impl Progress {
     }
 
     /// Notes that the configurations hold these. `routing` delays only a leader's first entries.
-    pub(super) fn note_published(&mut self, entries: Arc<EntrySet>, bundle: &str, routing: Duration, now: Instant) {
-        if !self.has_bundle(bundle) {
-            self.bundle = Some(PublishedBundle {
-                pem: bundle.to_owned(),
-                since: now,
-            });
-        }
+    pub(super) fn note_published(&mut self, entries: Arc<EntrySet>, access: Access, routing: Duration, now: Instant) {
+        Published::note(&mut self.bundle, access.bundle, now);
+        Published::note(&mut self.token, access.token, now);
         if self.has_entries(&entries) {
             return;
         }
@@ -143,7 +155,7 @@ mod tests {
             version,
             ..EntrySet::default()
         });
-        progress.note_published(entries, "bundle", Duration::from_secs(4), now);
+        progress.note_published(entries, Access::default(), Duration::from_secs(4), now);
     }
 
     fn clock() -> impl Fn(u64) -> Instant {

@@ -6,7 +6,7 @@ mod connections;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, StatusCode, header, request::Parts};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use prometheus_client::{
@@ -24,6 +24,7 @@ use self::{
     connections::{Connections, Phase, Slot},
 };
 use crate::{
+    callers::Gate,
     reply::{Refusal, Reply, reply},
     sockets::accept,
 };
@@ -32,12 +33,23 @@ const MAX_HEADER_BYTES: usize = 32 << 10;
 
 /// Answers the calls of the API server.
 pub trait Handler: Send + Sync + 'static {
-    /// Answers a POST with a JSON body.
-    fn handle(&self, head: &Parts, body: Bytes) -> impl Future<Output = Result<Vec<u8>, Refusal>> + Send;
+    /// Answers a POST with a JSON body. The path is that of its entry, without the token.
+    fn handle(
+        &self,
+        path: &str,
+        headers: &HeaderMap,
+        body: Bytes,
+    ) -> impl Future<Output = Result<Vec<u8>, Refusal>> + Send;
+
+    /// Whether a path is registered as a [conversion](crate::Health::conversion_path).
+    fn is_conversion(&self, _path: &str) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Server<H> {
     handler: H,
+    gate: Gate,
     tls: TlsAcceptor,
     refusals: Family<[(&'static str, u16); 1], Counter>,
     /// Once cancelled, each reply closes its connection, so that the API server moves to another replica.
@@ -49,6 +61,7 @@ pub(crate) struct Server<H> {
 impl<H: Handler> Server<H> {
     pub(crate) fn new(
         handler: H,
+        gate: Gate,
         tls: ServerConfig,
         registry: &mut Registry,
         leaving: CancellationToken,
@@ -60,6 +73,7 @@ impl<H: Handler> Server<H> {
         registry.register("refused_calls", "Calls answered with an HTTP error", refusals.clone());
         Self {
             handler,
+            gate,
             tls: Arc::new(tls).into(),
             refusals,
             leaving,
@@ -120,13 +134,16 @@ impl<H: Handler> Server<H> {
     async fn respond(&self, request: http::Request<Incoming>, slot: &Slot, bodies: &Bodies) -> Reply {
         let (head, body) = request.into_parts();
         let answer = async {
+            let path = self
+                .gate
+                .check(head.uri.path(), |path| self.handler.is_conversion(path))?;
             if head.method != Method::POST {
                 return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "only POST is served"));
             }
             slot.enter(Phase::Body);
             let (body, _room) = bodies.read(body).await?;
             slot.enter(Phase::Working);
-            self.handler.handle(&head, body).await
+            self.handler.handle(path, &head.headers, body).await
         };
         let mut reply = match answer.await {
             Ok(body) => reply(StatusCode::OK, "application/json", body),

@@ -31,7 +31,8 @@ pub fn compare() {
     let clusters = [(); 2].map(|()| ControlPlane::start());
     let [operator, beside_others] = clusters.each_ref().map(|cluster| cluster.operator(&[]));
     let ([cluster, crowded], (floor, authority)) = (&clusters, peers::canned(&clusters[0]));
-    let [usual, large] = [3, 36].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).ok()));
+    let [usual, large] =
+        [3, 36].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).assert_ok()));
     clusters
         .iter()
         .for_each(|cluster| cluster.apply_policy("one", &work::policy(&json!({})).to_string()));
@@ -39,7 +40,7 @@ pub fn compare() {
     wait("the audit", || crowded.status("other999")["audit"].is_object());
     let (ours, theirs) = (
         cluster.direct(&operator),
-        Api::at(&format!("https://127.0.0.1:{}", floor.port), &authority),
+        Api::at(&format!("https://127.0.0.1:{}", floor.port), &authority).with_token_of("canned", cluster),
     );
     let [alone, canned, tenfold, among_many] = cpu_of([
         (&operator, &ours, &usual),
@@ -65,7 +66,7 @@ fn cpu_with_features<const N: usize>(sides: [(&str, Value, &str); N]) -> [f64; N
     let operator = cluster.operator(&[]);
     let reviews = sides.map(|(side, features, word)| {
         let mut policy = work::policy(&work::side(&cluster, side));
-        let mut review = review(&cluster.try_pod(side, &work::pod(3)).ok());
+        let mut review = review(&cluster.try_pod(side, &work::pod(3)).assert_ok());
         review["request"]["namespace"] = side.into();
         json_patch::merge(&mut policy["features"], &features);
         cluster.apply_policy(side, &policy.to_string());
@@ -123,7 +124,7 @@ pub fn traces() {
         let cluster = ControlPlane::start();
         let port = free_port();
         let operator = cluster.spawn(command, port, port).ready();
-        let review = review(&cluster.try_pod("default", &work::pod(3)).ok());
+        let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
         cluster.apply_policy("one", &work::policy(&json!({})).to_string());
         let client = cluster.direct(&operator);
         (operator, client, review, cluster)

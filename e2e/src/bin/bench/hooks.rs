@@ -13,7 +13,8 @@ pub fn compare() {
     let direct = Api::at(
         &format!("https://127.0.0.1:{}", hooks.port),
         &cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt"),
-    );
+    )
+    .with_token_of("podusher-hooks", &cluster);
     let object = json!({"spec": {"size": 10}});
     let mut cold = Command::new(ANSIBLE.join("ansible-playbook"));
     cold.args([

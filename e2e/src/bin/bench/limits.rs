@@ -33,7 +33,7 @@ pub fn memory() {
         cluster.apply_policy("regexes", &heavy::regex_policy(1000).to_string());
         // They do not all stay compiled, so each review takes long, and only one runs at a time.
         for _ in 0..8 {
-            cluster.try_pod("default", &pod("{}")).ok();
+            cluster.try_pod("default", &pod("{}")).assert_ok();
         }
     });
     report(
@@ -50,7 +50,7 @@ pub fn memory() {
             &cluster.try_pod("default", &heavy::pod_of_containers(8000)).text,
             &["too many values"],
         );
-        let admitted = cluster.try_pod("default", &heavy::pod_of_containers(2500)).ok();
+        let admitted = cluster.try_pod("default", &heavy::pod_of_containers(2500)).assert_ok();
         assert_eq!(admitted["spec"]["containers"][2499]["env"][0]["value"], "void");
     });
     report(
@@ -67,7 +67,7 @@ pub fn updates() {
     let sides = ["none", "guarded"];
     let [_, selector] = sides.map(|side| work::side(&cluster, side));
     for side in sides {
-        cluster.create_pod(side, &annotated).ok();
+        cluster.create_pod(side, &annotated).assert_ok();
     }
     let _operator = cluster.operator(&[]);
     cluster.apply_policy("one", &work::policy(&selector).to_string());

@@ -41,7 +41,7 @@ fn bind(cluster: &ControlPlane, stem: &str, side: &str, mut policy: Value, mut b
     binding["policyName"] = side.into();
     for (ending, spec) in [("policies", policy), ("policybindings", binding)] {
         let object = json!({"metadata": {"name": side}, "spec": spec});
-        cluster.post(&format!("{API}/{stem}{ending}"), &object).ok();
+        cluster.post(&format!("{API}/{stem}{ending}"), &object).assert_ok();
     }
 }
 
@@ -85,7 +85,7 @@ fn register(cluster: &ControlPlane, kind: &str, side: &str, entry: &Value) {
             kind,
             &json!({"metadata": {"name": format!("bench-{side}")}, "webhooks": [entry]}),
         )
-        .ok();
+        .assert_ok();
 }
 
 pub fn webhook(cluster: &ControlPlane, side: &str, url: &str, authority: &str) {

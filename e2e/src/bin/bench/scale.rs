@@ -29,8 +29,10 @@ pub fn memory() {
                 "/api/v1/namespaces",
                 &json!({"metadata": {"name": name, "labels": {"tenant": "true", "owner": name}}}),
             )
-            .ok();
-        cluster.create_network(&network(&name, "sriov", "example.com/vf")).ok();
+            .assert_ok();
+        cluster
+            .create_network(&network(&name, "sriov", "example.com/vf"))
+            .assert_ok();
     });
     work::bystanders(&cluster, 998);
     report(

@@ -55,8 +55,8 @@ fn metrics(scrape: &str) -> Promises {
 }
 
 fn assert_probes_and_metrics_kept(file: &str, server: &Replica) {
-    server.probes.get("/healthz").ok();
-    server.probes.get("/readyz").ok();
+    server.probes.get("/healthz").assert_ok();
+    server.probes.get("/readyz").assert_ok();
     let scrape = server.probes.get("/metrics").text;
     for release in release::ALL {
         release.assert_kept(file, &metrics(&release.read(file)), &metrics(&scrape));
@@ -78,9 +78,11 @@ fn start_busy_operator(cluster: &ControlPlane) -> Replica {
     cluster.install_multus_crd();
     for namespace in ["team", "drivers"] {
         cluster.namespace(namespace, &json!({"tenant": "true"}));
-        cluster.create_pod(namespace, &privileged_pod()).ok();
+        cluster.create_pod(namespace, &privileged_pod()).assert_ok();
     }
-    cluster.create_network(&network("team", "fast", "example.com/vf")).ok();
+    cluster
+        .create_network(&network("team", "fast", "example.com/vf"))
+        .assert_ok();
     let operator = cluster.operator(&["--audit-interval=1s"]);
     cluster.apply_policy("guard", GUARD);
     wait("Pods to be guarded", || {
@@ -88,7 +90,7 @@ fn start_busy_operator(cluster: &ControlPlane) -> Replica {
     });
     let mut changed = pod("{}");
     changed["metadata"]["name"] = "changed".into();
-    cluster.create_pod("team", &changed).ok();
+    cluster.create_pod("team", &changed).assert_ok();
     wait_for("an audit of all three Pods", &3, || {
         cluster.status("guard")["audit"]["pods"].clone()
     });
@@ -115,10 +117,12 @@ fn assert_tenants_json_kept(cluster: &ControlPlane) {
         let path = "/apis/apps/v1/namespaces/team/deployments?dryRun=All";
         !cluster.post(path, &refused).warnings.is_empty()
     });
-    let stored = cluster.post("/apis/apps/v1/namespaces/team/deployments", &refused).ok();
+    let stored = cluster
+        .post("/apis/apps/v1/namespaces/team/deployments", &refused)
+        .assert_ok();
     let about = json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "team", "name": "refused", "uid": stored["metadata"]["uid"]});
     let event = json!({"metadata": {"name": "refused"}, "involvedObject": about, "type": "Warning", "reason": "FailedCreate", "message": "denied"});
-    cluster.post("/api/v1/namespaces/team/events", &event).ok();
+    cluster.post("/api/v1/namespaces/team/events", &event).assert_ok();
     let why = cluster.plugin("why deployment/refused -n team -o json", "");
     assert_json_kept("why", V0_2, &why, 1, &free);
 }
@@ -131,7 +135,7 @@ fn doctor_keeps_its_json() {
     installed["metadata"]["labels"] = json!({"app.kubernetes.io/name": "podusher"});
     cluster
         .post(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments"), &installed)
-        .ok();
+        .assert_ok();
     cluster.store_policy("guard", &json!({"features": {"securityContext": {}}}));
 
     let doctor = cluster.plugin("doctor -o json", "");
@@ -185,7 +189,7 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
     let direct = cluster.direct(&operator);
     for route in ["/mutate", "/validate"] {
         assert_eq!(
-            direct.post(route, &review(&pod("{}"))).ok()["response"]["allowed"],
+            direct.post(route, &review(&pod("{}"))).assert_ok()["response"]["allowed"],
             true,
             "{route}"
         );
@@ -193,7 +197,7 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
     let mut of_policy = review(&policy("p", &json!({})));
     of_policy["request"]["kind"] = json!({"group": "podusher.dev", "kind": "AdmissionPolicy"});
     assert_eq!(
-        direct.post("/validate-policy", &of_policy).ok()["response"]["allowed"],
+        direct.post("/validate-policy", &of_policy).assert_ok()["response"]["allowed"],
         true
     );
     assert_eq!(direct.post("/absent", &Value::Null).status, 404);
@@ -208,7 +212,8 @@ fn the_hook_server_keeps_its_routes_and_metrics() {
         &["--workers=1"],
     );
     let authority = cluster.secret(NAMESPACE, "podusher-hooks-webhook-cert", "ca.crt");
-    let direct = Api::at(&format!("https://127.0.0.1:{}", hooks.port), &authority);
+    let direct =
+        Api::at(&format!("https://127.0.0.1:{}", hooks.port), &authority).with_token_of("podusher-hooks", &cluster);
     let map = json!({"kind": "ConfigMap", "metadata": {"name": "map"}, "data": {"verdict": "allow", "text": ""}});
     wait("a role to run", || {
         direct.post("/role", &review(&map)).json()["response"]["allowed"] == true

@@ -59,14 +59,14 @@ fn leases() -> String {
 /// Starts today's operator on a release's Lease, and returns that Lease too.
 fn join(cluster: &ControlPlane, release: Release) -> (Replica, Value) {
     let frozen = release.value("lease.json");
-    cluster.post(&leases(), &frozen).ok();
+    cluster.post(&leases(), &frozen).assert_ok();
     (cluster.operator(&[]), frozen)
 }
 
 /// Renews the frozen records as their replicas would, since a silent one soon counts as dead.
 fn renew_old_replicas(cluster: &Api, frozen: &Value) {
     let path = format!("{}/podusher", leases());
-    let mut lease = cluster.get(&path).ok();
+    let mut lease = cluster.get(&path).assert_ok();
     let renewed = Timestamp::now();
     let mut records = roster(&lease);
     for (name, record) in roster(frozen) {
@@ -102,7 +102,7 @@ fn share_the_lease_with(release: Release) {
     wait_for("the old replicas and their revisions", &old, || {
         let answer = inspection
             .post("/graphql", &json!({"query": "{ replica { name revision } }"}))
-            .ok();
+            .assert_ok();
         let mut seen = BTreeMap::new();
         for replica in items(&answer["data"]["replica"]) {
             if old.contains_key(text(&replica["name"])) {
@@ -114,7 +114,7 @@ fn share_the_lease_with(release: Release) {
     });
 
     wait_for("the new replica to say that it serves", &1, || {
-        let records = roster(&cluster.get(&format!("{}/podusher", leases())).ok());
+        let records = roster(&cluster.get(&format!("{}/podusher", leases())).assert_ok());
         records
             .iter()
             .filter(|(name, record)| !old.contains_key(*name) && record.revision.is_some())
@@ -132,7 +132,7 @@ fn old_and_new_replicas_keep_each_others_details() {
 
         let mut lease = Value::Null;
         wait("the new replica to write after the old ones", || {
-            lease = cluster.get(&format!("{}/podusher", leases())).ok();
+            lease = cluster.get(&format!("{}/podusher", leases())).assert_ok();
             let records = roster(&lease);
             if !old.keys().all(|name| records.contains_key(name)) {
                 renew_old_replicas(&cluster, &frozen);

@@ -32,7 +32,7 @@ fn stored_policies_are_whole_and_ready_after_an_upgrade() {
 fn upgrade_from(release: Release) {
     let cluster = ControlPlane::start();
     cluster.install_multus_crd();
-    cluster.delete(CRD).ok();
+    cluster.delete(CRD).assert_ok();
     wait("today's CRD to go", || {
         cluster.get(CRD).status == 404 && cluster.get(POLICIES).status == 404
     });
@@ -44,28 +44,28 @@ fn upgrade_from(release: Release) {
         let path = format!("{POLICIES}/{}", text(&policy["metadata"]["name"]));
         let mut object = cluster
             .post(&format!("{POLICIES}?fieldValidation=Strict"), &policy)
-            .ok();
+            .assert_ok();
         if let Some(status) = policy.get("status") {
             object = cluster
                 .patch(&format!("{path}/status"), &json!({"status": status}))
-                .ok();
+                .assert_ok();
             assert_eq!(object["status"], *status);
         }
         stored.push((path, object));
     }
 
     // The API server takes up a changed CRD a moment later, so one more column shows when it has.
-    let mut crd = yaml(&run(Command::new(binary("podusher")).arg("crd"), "").ok());
+    let mut crd = yaml(&run(Command::new(binary("podusher")).arg("crd"), "").assert_ok());
     let columns = crd["spec"]["versions"][0]["additionalPrinterColumns"]
         .as_array_mut()
         .unwrap();
     columns.push(json!({"name": "Upgraded", "type": "string", "jsonPath": ".metadata.name"}));
-    cluster.kubectl_with("replace -f -", &crd.to_string()).ok();
+    cluster.kubectl_with("replace -f -", &crd.to_string()).assert_ok();
     wait("the upgraded CRD", || {
         cluster.kubectl("get admissionpolicies").stdout.contains("UPGRADED")
     });
     for (path, before) in &stored {
-        let after = cluster.get(path).ok();
+        let after = cluster.get(path).assert_ok();
         assert_eq!(after["spec"], before["spec"], "{path} of {release}");
         assert_eq!(after["status"], before["status"], "{path} of {release}");
     }
@@ -76,7 +76,7 @@ fn upgrade_from(release: Release) {
     // An update is checked only where it changes something, so each is also offered as a new policy.
     let offer = |spec: &Value| {
         let path = format!("{POLICIES}?dryRun=All&fieldValidation=Strict");
-        cluster.post(&path, &policy("again", spec)).ok();
+        cluster.post(&path, &policy("again", spec)).assert_ok();
     };
     for (_, as_stored) in &stored {
         offer(&as_stored["spec"]);

@@ -60,17 +60,18 @@ fn a_stored_secret_is_served_and_nothing_in_it_is_replaced() {
     let cluster = ControlPlane::start();
     cluster
         .post(&format!("/api/v1/namespaces/{NAMESPACE}/secrets"), &secret)
-        .ok();
+        .assert_ok();
     let operator = cluster.operator(&[]);
     cluster.apply_policy("p", GUARD);
     cluster.try_pod("default", &privileged_pod()).denial();
 
-    let trusts_only_the_ca = Api::at(&format!("https://127.0.0.1:{}", operator.port), &ca.pem());
-    trusts_only_the_ca.post("/mutate", &review(&pod("{}"))).ok();
+    let trusts_only_the_ca =
+        Api::at(&format!("https://127.0.0.1:{}", operator.port), &ca.pem()).with_token_of("podusher", &cluster);
+    trusts_only_the_ca.post("/mutate", &review(&pod("{}"))).assert_ok();
     for (key, stored) in secret["stringData"].as_object().unwrap() {
         assert!(cluster.certificate_file(key) == text(stored), "{key} has changed");
     }
-    let mut configuration = cluster.get(&format!("{MUTATING}/podusher")).ok();
+    let mut configuration = cluster.get(&format!("{MUTATING}/podusher")).assert_ok();
     let published: ByteString =
         serde_json::from_value(configuration["webhooks"][0]["clientConfig"]["caBundle"].take()).unwrap();
     assert_eq!(

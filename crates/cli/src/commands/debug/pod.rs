@@ -6,14 +6,13 @@ use kube::{ResourceExt, core::PartialObjectMeta};
 use podusher_api::{APPLIED_ANNOTATION, Mode};
 use podusher_engine::evaluate::as_authored;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Decision, Listing, decision_lines, print_section, resolve_or_warn};
 use crate::{
     cluster::{Cluster, Examiner, PolicyResult},
-    commands::print_data,
     options::Global,
-    output::Exit,
+    output::Outcome,
 };
 
 /// How long before a Pod's `creationTimestamp` a decision under its name may have been made.
@@ -24,9 +23,9 @@ const SIBLING_SECONDS: i64 = 1;
 type PodMetadata = PartialObjectMeta<k8s_openapi::api::core::v1::Pod>;
 
 #[derive(Serialize)]
-struct Report<'a> {
-    namespace: &'a str,
-    pod: &'a str,
+pub struct Report {
+    namespace: String,
+    pod: String,
     /// The `policy/feature` pairs that changed it.
     applied: Vec<String>,
     policies: Vec<Row>,
@@ -45,7 +44,7 @@ struct Row {
     findings: Vec<String>,
 }
 
-pub async fn run(global: &Global, name: &str) -> Result<Exit> {
+pub async fn run(global: &Global, name: &str) -> Result<Report> {
     let cluster = Cluster::connect(global).await?;
     let namespace = global.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let json = cluster.pod_json(namespace, name).await?;
@@ -59,17 +58,28 @@ pub async fn run(global: &Global, name: &str) -> Result<Exit> {
 
     let policies = results.iter().map(Row::new).collect();
     let report = Report {
-        namespace,
-        pod: name,
+        namespace: namespace.to_owned(),
+        pod: name.to_owned(),
         applied: applied(&pod),
         policies,
         decisions,
     };
-    match global.output {
-        Some(format) => print_data(format, &json!(report)),
-        None => report.print(),
+    Ok(report)
+}
+
+impl Outcome for Report {
+    fn into_data(self) -> Value {
+        json!(self)
     }
-    Ok(Exit::Success)
+
+    fn print(&self) -> Result<()> {
+        print_section("Changed by, as its annotation says", &self.applied);
+        self.decisions
+            .print("Decisions that the replicas remember", decision_lines);
+        let policies: Vec<_> = self.policies.iter().flat_map(Row::lines).collect();
+        print_section("Policies, if the Pod were created as it is now", &policies);
+        Ok(())
+    }
 }
 
 fn applied(pod: &PodMetadata) -> Vec<String> {
@@ -95,16 +105,6 @@ fn may_concern(decision: &Decision, pod: &PodMetadata) -> bool {
     }
     // A generated name is not known yet when a Pod is changed, so its siblings of the same second are shown too.
     pod.metadata.generate_name.as_ref() == Some(&decision.name) && seconds_after_creation.abs() <= SIBLING_SECONDS
-}
-
-impl Report<'_> {
-    fn print(&self) {
-        print_section("Changed by, as its annotation says", &self.applied);
-        self.decisions
-            .print("Decisions that the replicas remember", decision_lines);
-        let policies: Vec<_> = self.policies.iter().flat_map(Row::lines).collect();
-        print_section("Policies, if the Pod were created as it is now", &policies);
-    }
 }
 
 impl Row {

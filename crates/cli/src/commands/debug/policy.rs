@@ -9,16 +9,19 @@ use serde_json::{Map, Value, json};
 use super::{Decision, Listing, MAX_SHOWN, decision_lines, print_section, resolve_or_warn};
 use crate::{
     cluster::{Cluster, StoredPolicy},
-    commands::print_data,
     options::Global,
-    output::{self, Exit},
+    output::{self, Outcome},
 };
 
 #[derive(Serialize)]
-struct Report<'a> {
-    policy: &'a str,
+pub struct Report {
+    policy: String,
+    #[serde(skip)]
+    mode: String,
     /// As it is stored, with whatever a newer operator has added.
-    status: &'a Value,
+    status: Value,
+    #[serde(skip)]
+    typed_status: AdmissionPolicyStatus,
     namespaces: Listing<String>,
     violations: Listing<Violation>,
     decisions: Listing<Decision>,
@@ -37,13 +40,15 @@ struct Violation {
     rest: Map<String, Value>,
 }
 
-pub async fn run(global: &Global, name: &str) -> Result<Exit> {
+pub async fn run(global: &Global, name: &str) -> Result<Report> {
     let cluster = Cluster::connect(global).await?;
     let policy = cluster.all::<StoredPolicy>().get_opt(name).await?;
     let policy = policy.with_context(|| format!("there is no policy {name}"))?;
     let mut report = Report {
-        policy: name,
-        status: &policy.status,
+        policy: name.to_owned(),
+        mode: text(&policy.spec["mode"]).to_owned(),
+        typed_status: policy.typed_status()?,
+        status: policy.status,
         namespaces: resolve_or_warn(&cluster, &format!("/policy:{name}/namespace/name")).await?,
         violations: resolve_or_warn(&cluster, &format!("/policy:{name}/violation")).await?,
         decisions: resolve_or_warn(&cluster, &format!("/policy:{name}/decision")).await?,
@@ -52,15 +57,16 @@ pub async fn run(global: &Global, name: &str) -> Result<Exit> {
         .violations
         .items
         .sort_by_key(|violation| violation.verdict != "Denied");
-    match global.output {
-        Some(format) => print_data(format, &json!(report)),
-        None => report.print(text(&policy.spec["mode"]), &policy.typed_status()?),
-    }
-    Ok(Exit::Success)
+    Ok(report)
 }
 
-impl Report<'_> {
-    fn print(&self, mode: &str, status: &AdmissionPolicyStatus) {
+impl Outcome for Report {
+    fn into_data(self) -> Value {
+        json!(self)
+    }
+
+    fn print(&self) -> Result<()> {
+        let (mode, status) = (&self.mode, &self.typed_status);
         let features = status.features.as_deref().unwrap_or_default();
         let replicas = status.replicas.as_deref().unwrap_or_default();
         output::line(&format!("{}: {mode} {features}, on {replicas} replicas", self.policy));
@@ -82,6 +88,7 @@ impl Report<'_> {
         self.violations
             .print("Violations", |violations| first_lines(violations, violation_line));
         self.decisions.print("Recent decisions", decision_lines);
+        Ok(())
     }
 }
 

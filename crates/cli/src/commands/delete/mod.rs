@@ -6,14 +6,14 @@ mod target;
 use std::io::{BufRead, Read, Write};
 
 use anyhow::{Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::{recheck::Wanted, target::Target};
-use super::{print_data, resolve};
+use super::resolve;
 use crate::{
     cluster::{Cluster, explain},
     options::{Delete, Global},
-    output::{self, Exit},
+    output::{self, Exit, Outcome},
     path::Path,
 };
 
@@ -24,6 +24,31 @@ struct Wording {
     noun: &'static str,
     verb: &'static str,
     done: &'static str,
+}
+
+/// What is about to be deleted.
+struct Listed<'a> {
+    noun: &'static str,
+    targets: &'a [Target],
+}
+
+impl Outcome for Listed<'_> {
+    fn into_data(self) -> Value {
+        json!(self.targets)
+    }
+
+    fn print(&self) -> Result<()> {
+        output::lines(
+            self.targets
+                .iter()
+                .map(|target| format!("{} {}", self.noun, target.describe())),
+        );
+        Ok(())
+    }
+
+    fn closing_notes(&self) -> Vec<&'static str> {
+        Vec::from_iter(self.targets.is_empty().then_some("Nothing found."))
+    }
 }
 
 pub async fn run(global: &Global, options: &Delete) -> Result<Exit> {
@@ -41,16 +66,14 @@ pub async fn run(global: &Global, options: &Delete) -> Result<Exit> {
     if are_pods && !targets.is_empty() {
         exit = wanted.keep_violations(&cluster, &mut targets).await?;
     }
-    if targets.is_empty() {
-        output::note("Nothing found.");
-        return Ok(exit);
-    }
-    if let Some(format) = global.output {
-        print_data(format, &json!(targets));
-    } else {
-        output::lines(targets.iter().map(|target| format!("{noun} {}", target.describe())));
-    }
-    if options.dry_run {
+    output::present(
+        Listed {
+            noun,
+            targets: &targets,
+        },
+        global.output,
+    )?;
+    if options.dry_run || targets.is_empty() {
         return Ok(exit);
     }
     if !options.yes {

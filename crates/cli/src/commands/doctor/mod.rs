@@ -8,17 +8,15 @@ mod scheduler;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
-use serde::Serialize;
-use serde_json::json;
-
 use podusher_engine::Phase;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use self::outage::Exposure;
-use super::print_data;
 use crate::{
     cluster::{CONFIGURATION_NAME, Cluster, StoredPolicy, explain},
     options::Global,
-    output::{self, Colour, Exit},
+    output::{self, Colour, Exit, Outcome},
 };
 
 #[derive(Serialize)]
@@ -31,17 +29,29 @@ struct Row {
     warnings: Vec<String>,
 }
 
-pub async fn run(global: &Global) -> Result<Exit> {
+pub struct Diagnosis(Vec<Row>);
+
+pub async fn run(global: &Global) -> Result<Diagnosis> {
     let cluster = Cluster::connect(global).await?;
-    let rows = check_all(&cluster).await?;
-    match global.output {
-        Some(format) => print_data(format, &json!(rows)),
-        None => rows.iter().for_each(Row::print),
+    Ok(Diagnosis(check_all(&cluster).await?))
+}
+
+impl Outcome for Diagnosis {
+    fn into_data(self) -> Value {
+        json!(self.0)
     }
-    if rows.iter().all(|row| row.ok) {
-        Ok(Exit::Success)
-    } else {
-        Ok(Exit::Failure)
+
+    fn print(&self) -> Result<()> {
+        self.0.iter().for_each(Row::print);
+        Ok(())
+    }
+
+    fn exit(&self) -> Exit {
+        if self.0.iter().all(|row| row.ok) {
+            Exit::Success
+        } else {
+            Exit::Failure
+        }
     }
 }
 
@@ -88,6 +98,13 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
         rows.push(Row {
             warnings: without_isolation,
             ..Row::new("network isolation", Ok("turned off by a policy".into()))
+        });
+    }
+    let too_new = policies::warn_of_novelties(&stored);
+    if !too_new.is_empty() {
+        rows.push(Row {
+            warnings: too_new,
+            ..Row::new("roll-back", Ok("some policies must be changed first".into()))
         });
     }
     for replica in &replicas {

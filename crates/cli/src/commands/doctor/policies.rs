@@ -5,7 +5,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, RuleWithOperations, ValidatingWebhookConfiguration,
 };
 
-use podusher_engine::Phase;
+use podusher_engine::{LEVEL, Phase};
 
 use crate::cluster::StoredPolicy;
 
@@ -67,6 +67,25 @@ fn is_for_pods(rules: Option<&[RuleWithOperations]>) -> bool {
         return false;
     };
     resource == "pods"
+}
+
+/// What must be taken out before a roll-back to the former release.
+pub fn warn_of_novelties(policies: &[StoredPolicy]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for policy in policies {
+        for novelty in policy.compile().novelties_to(LEVEL - 1) {
+            let consequence = if novelty.breaks_older_replicas() {
+                "takes the policy for invalid"
+            } else {
+                "passes over it"
+            };
+            warnings.push(format!(
+                "{} uses {novelty}, and the former release {consequence}",
+                policy.name()
+            ));
+        }
+    }
+    warnings
 }
 
 pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {

@@ -57,19 +57,30 @@ fn print_row(cells: [&str; COLUMNS.len()]) -> Result<()> {
     Ok(())
 }
 
-/// A spreadsheet runs a cell that starts as a formula does, even in quotes.
+/// A spreadsheet runs a cell that starts as a formula does, even in quotes. In many countries it also splits cells at
+/// semicolons, so what follows one may start a cell.
 fn as_text(cell: &str) -> String {
-    let cell = output::single_line(cell);
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{cell}")
-    } else {
-        cell
+    let mut pieces = Vec::new();
+    for piece in output::single_line(cell).split(';') {
+        let start = piece.trim_start_matches(|character: char| character.is_whitespace() || character == '"');
+        let guard = if start.starts_with(['=', '+', '-', '@']) {
+            "'"
+        } else {
+            ""
+        };
+        pieces.push(format!("{guard}{piece}"));
     }
+    pieces.join(";")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_formula_starts_after_a_semicolon() {
+        assert_eq!(as_text("x;=1+1; \"@a;b"), "x;'=1+1;' \"@a;b");
+    }
 
     #[test]
     fn no_cell_starts_a_formula_or_a_row() {

@@ -8,15 +8,14 @@ mod table;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use self::summary::{Record, Summary};
-use super::print_data;
+use self::summary::{Record, Report, Summary};
 use crate::{
     cluster::{Cluster, Examiner, PolicyResult},
     options::{Format, Global},
-    output::Exit,
+    output::Outcome,
 };
 
-pub async fn run(global: &Global) -> Result<Exit> {
+pub async fn run(global: &Global) -> Result<Report> {
     let cluster = Cluster::connect(global).await?;
     let mut examiner = Examiner::new(&cluster, &[]).await?;
     ensure!(!examiner.policies().is_empty(), "the cluster has no AdmissionPolicy");
@@ -38,13 +37,24 @@ pub async fn run(global: &Global) -> Result<Exit> {
         Ok(())
     };
     examiner.examine_all(global.namespace.as_deref(), add).await?;
-    let report = summary.finish();
+    Ok(summary.finish())
+}
 
-    match global.output {
-        None => table::print(&report)?,
-        Some(Format::Csv) => csv::print_unused_exemptions(&report)?,
-        Some(Format::Html) => html::print(&report)?,
-        Some(format) => print_data(format, &json!(report)),
+impl Outcome for Report {
+    fn into_data(self) -> Value {
+        json!(self)
     }
-    Ok(Exit::Success)
+
+    fn print(&self) -> Result<()> {
+        table::print(self)?;
+        Ok(())
+    }
+
+    fn print_as(&self, format: Format) -> Result<()> {
+        match format {
+            Format::Html => html::print(self),
+            // Its other rows were printed as they came.
+            _ => csv::print_unused_exemptions(self),
+        }
+    }
 }

@@ -5,18 +5,15 @@ mod report;
 use anyhow::Result;
 use podusher_engine::{Protected, Snapshot};
 
-use self::report::{Outcome, Report};
-use super::{
-    admission::{Admission, requester},
-    print_data,
-};
+use self::report::{Report, Tested};
 use crate::{
     input::{self, Remarks},
+    offline::{Admission, requester},
     options::{Global, Test},
-    output::{self, Exit},
+    output,
 };
 
-pub fn run(global: &Global, options: &Test) -> Result<Exit> {
+pub fn run(global: &Global, options: &Test) -> Result<Report> {
     let namespace = global.namespace.as_deref().unwrap_or("default");
     let beside_policies = input::read(&options.policy)?;
     let policies = input::policies(&beside_policies, options.mode)?;
@@ -42,7 +39,7 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
             let user = requester(global.user.as_deref(), &global.groups, template);
             let admitted = admission.admit(&pod, &workload.namespace, &user);
             let doubt = admission.doubt(&pod, &workload.namespace, &user, &admitted);
-            let mut outcome = Outcome::new(workload, template, admitted, doubt);
+            let mut outcome = Tested::new(workload, template, admitted, doubt);
             if global.output.is_none() {
                 outcome.replace_pod_with_diff((!options.quiet).then_some(&pod));
             }
@@ -58,28 +55,15 @@ pub fn run(global: &Global, options: &Test) -> Result<Exit> {
     }
 
     remarks.warnings.append(&mut admission.warnings);
-    let report = Report {
+    remarks.print_problems();
+    let mut report = Report {
         outcomes,
         assumptions: admission.assumptions,
         remarks,
+        only_denials: options.quiet,
+        fails_strictly: false,
     };
     let is_doubtful = has_doubtful_policy || admission.has_unsettled_policy || report.has_caveats();
-    let fails_strictly = options.strict && is_doubtful;
-    let exit = if fails_strictly { Exit::Error } else { report.exit() };
-    let has_unknown = report.count(None) > 0;
-    report.remarks.print_problems();
-    match global.output {
-        Some(format) => print_data(format, &report.into_data()),
-        None => report.print(options.quiet),
-    }
-    if has_unknown {
-        output::note(
-            "error: cannot tell what becomes of a Pod without its Namespace; add that to the files, for instance from \
-             `kubectl get namespace NAME -o yaml`",
-        );
-    }
-    if fails_strictly {
-        output::note("error: something was skipped, assumed or warned of, and --strict allows none of that");
-    }
-    Ok(exit)
+    report.fails_strictly = options.strict && is_doubtful;
+    Ok(report)
 }

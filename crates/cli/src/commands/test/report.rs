@@ -2,29 +2,32 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 use json_patch::PatchOperation;
 use podusher_engine::{Finding, Template, evaluate::Admitted};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::{
-    commands::admission::{Doubt, Verdict},
     input::{Remarks, Workload},
-    output::{self, Colour, Diff, Exit},
+    offline::{Doubt, Verdict},
+    output::{self, Colour, Diff, Exit, Outcome},
 };
 
 /// As many as the lists of text have.
 const MAX_DETAILS: usize = 100;
 
 pub struct Report {
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<Tested>,
     pub assumptions: BTreeSet<String>,
     pub remarks: Remarks,
+    pub only_denials: bool,
+    pub fails_strictly: bool,
 }
 
 /// What happens to one Pod, or to those of one template.
 #[derive(Serialize)]
-pub struct Outcome {
+pub struct Tested {
     object: String,
     /// The template's path. Empty for a Pod.
     template: String,
@@ -37,7 +40,7 @@ pub struct Outcome {
     denial: Option<String>,
     warnings: Vec<String>,
     findings: Vec<String>,
-    /// The same findings, for programs.
+    /// Each finding with its parts, for programs.
     details: Vec<Detail>,
     /// Each `policy/exemption` that the Pod needed.
     exempted: Vec<String>,
@@ -62,9 +65,9 @@ struct Detail {
     message: String,
 }
 
-impl Report {
-    pub fn exit(&self) -> Exit {
-        if !self.remarks.errors.is_empty() || self.count(None) > 0 {
+impl Outcome for Report {
+    fn exit(&self) -> Exit {
+        if self.fails_strictly || !self.remarks.errors.is_empty() || self.count(None) > 0 {
             Exit::Error
         } else if self.count(Some(Verdict::Denied)) > 0 {
             Exit::Failure
@@ -73,22 +76,31 @@ impl Report {
         }
     }
 
-    /// Whether something was skipped, assumed or warned of.
-    pub fn has_caveats(&self) -> bool {
-        !(self.assumptions.is_empty() && self.remarks.skipped.is_empty() && self.remarks.warnings.is_empty())
+    fn closing_notes(&self) -> Vec<&'static str> {
+        let mut notes = Vec::new();
+        if self.count(None) > 0 {
+            notes.push(
+                "error: cannot tell what becomes of a Pod without its Namespace; add that to the files, for instance from \
+                 `kubectl get namespace NAME -o yaml`",
+            );
+        }
+        if self.fails_strictly {
+            notes.push("error: something was skipped, assumed or warned of, and --strict allows none of that");
+        }
+        notes
     }
 
     /// Converts one outcome at a time, so that the Pods are never all held twice.
-    pub fn into_data(self) -> Value {
+    fn into_data(self) -> Value {
         let mut data = json!(self.remarks);
         data["assumptions"] = json!(self.assumptions);
         data["results"] = self.outcomes.into_iter().map(|outcome| json!(outcome)).collect();
         data
     }
 
-    pub fn print(&self, only_denials: bool) {
+    fn print(&self) -> Result<()> {
         for outcome in &self.outcomes {
-            if !only_denials || matches!(outcome.verdict, Some(Verdict::Denied) | None) {
+            if !self.only_denials || matches!(outcome.verdict, Some(Verdict::Denied) | None) {
                 outcome.print();
             }
         }
@@ -109,9 +121,17 @@ impl Report {
                 self.remarks.tally()
             ));
         }
+        Ok(())
+    }
+}
+
+impl Report {
+    /// Whether something was skipped, assumed or warned of.
+    pub fn has_caveats(&self) -> bool {
+        !(self.assumptions.is_empty() && self.remarks.skipped.is_empty() && self.remarks.warnings.is_empty())
     }
 
-    pub fn count(&self, verdict: Option<Verdict>) -> usize {
+    fn count(&self, verdict: Option<Verdict>) -> usize {
         self.outcomes
             .iter()
             .filter(|outcome| outcome.verdict == verdict)
@@ -131,7 +151,7 @@ impl Detail {
     }
 }
 
-impl Outcome {
+impl Tested {
     pub fn new(workload: &Workload<'_>, template: &Template<'_>, admitted: Admitted, doubt: Option<Doubt>) -> Self {
         let Admitted { decision, pod, .. } = admitted;
         let denial = decision.denial();

@@ -7,12 +7,12 @@ use podusher_engine::{Finding, Policy, Problem, Protected, Snapshot, User, evalu
 use serde_json::json;
 
 use super::{
-    Outcome,
+    Verified,
     format::{Case, Expectation},
 };
 use crate::{
-    commands::admission::{Admission, Doubt, Verdict, requester},
     input::{self, Object, Remarks},
+    offline::{Admission, Doubt, Verdict, requester},
 };
 
 /// What a suite tests.
@@ -36,7 +36,7 @@ struct Tried {
 
 impl Subject<'_> {
     /// Warnings about its input go to `remarks`.
-    pub fn run(&self, case: &Case, remarks: &mut Remarks) -> Result<Outcome> {
+    pub fn run(&self, case: &Case, remarks: &mut Remarks) -> Result<Verified> {
         case.check()?;
         let assertion = case.expect.cel.as_deref().map(assertion).transpose()?;
         let mut admission = Admission::new(Snapshot::new(
@@ -59,7 +59,7 @@ impl Subject<'_> {
         notes.extend(results.iter().filter_map(|result| result.doubt.clone()));
         let errors = findings(&results).filter(|finding| finding.effect.is_error());
         notes.extend(errors.map(Finding::to_string));
-        Ok(Outcome {
+        Ok(Verified {
             name: case.name.clone(),
             failures,
             notes,

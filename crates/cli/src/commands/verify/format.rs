@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use crate::commands::admission::Verdict;
+use crate::offline::Verdict;
 
 const MAX_CASES: usize = 10_000;
 

@@ -11,24 +11,36 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use minijinja::Environment;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::{case::Subject, format::PolicyTest};
-use super::print_data;
 use crate::{
     input::{self, Object, Remarks},
     options::{Format, Global, Mode},
-    output::{self, Colour, Exit},
+    output::{self, Colour, Exit, Outcome},
 };
+
+pub struct Report {
+    suites: Vec<Suite>,
+    passed: usize,
+    failed: usize,
+    remarks: Remarks,
+}
+
+impl Report {
+    fn data(&self) -> Value {
+        json!({"suites": self.suites, "passed": self.passed, "failed": self.failed, "errors": self.remarks.errors})
+    }
+}
 
 #[derive(Serialize)]
 struct Suite {
     source: String,
-    cases: Vec<Outcome>,
+    cases: Vec<Verified>,
 }
 
 #[derive(Serialize)]
-struct Outcome {
+struct Verified {
     name: String,
     /// How the result differs from what was expected. Empty if the case passed.
     failures: Vec<String>,
@@ -36,7 +48,7 @@ struct Outcome {
     notes: Vec<String>,
 }
 
-pub fn run(global: &Global, paths: &[PathBuf]) -> Result<Exit> {
+pub fn run(global: &Global, paths: &[PathBuf]) -> Result<Report> {
     let namespace = global.namespace.as_deref().unwrap_or("default");
     let mut remarks = Remarks::default();
     let mut suites = Vec::new();
@@ -57,20 +69,44 @@ pub fn run(global: &Global, paths: &[PathBuf]) -> Result<Exit> {
     let outcomes = suites.iter().flat_map(|suite| &suite.cases);
     let failed = outcomes.clone().filter(|outcome| !outcome.failures.is_empty()).count();
     let passed = outcomes.count() - failed;
-    let report = json!({"suites": suites, "passed": passed, "failed": failed, "errors": remarks.errors});
     remarks.print_problems();
-    match global.output {
-        Some(Format::Junit) => print_junit(&report)?,
-        Some(format) => print_data(format, &report),
-        None => {
-            suites.iter().for_each(Suite::print);
-            output::line(&format!("{passed} passed, {failed} failed{}", remarks.tally()));
+    Ok(Report {
+        suites,
+        passed,
+        failed,
+        remarks,
+    })
+}
+
+impl Outcome for Report {
+    fn into_data(self) -> Value {
+        self.data()
+    }
+
+    fn print(&self) -> Result<()> {
+        self.suites.iter().for_each(Suite::print);
+        output::line(&format!(
+            "{} passed, {} failed{}",
+            self.passed,
+            self.failed,
+            self.remarks.tally()
+        ));
+        Ok(())
+    }
+
+    fn print_as(&self, _: Format) -> Result<()> {
+        print_junit(&self.data())
+    }
+
+    fn exit(&self) -> Exit {
+        if !self.remarks.errors.is_empty() {
+            Exit::Error
+        } else if self.failed > 0 {
+            Exit::Failure
+        } else {
+            Exit::Success
         }
     }
-    if !remarks.errors.is_empty() {
-        return Ok(Exit::Error);
-    }
-    Ok(if failed > 0 { Exit::Failure } else { Exit::Success })
 }
 
 /// A case that cannot be run is noted in `remarks`, and the rest still run.
@@ -113,7 +149,7 @@ impl Suite {
     }
 }
 
-fn print_junit(report: &serde_json::Value) -> Result<()> {
+fn print_junit(report: &Value) -> Result<()> {
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
     environment.set_keep_trailing_newline(true);

@@ -18,22 +18,19 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::family::{Family, owner_of};
-use super::{
-    dry_run::{self, Trial},
-    print_data,
-};
+use super::dry_run::{self, Trial};
 use crate::{
     cluster::Cluster,
     input::{self, Object, Remarks},
     options::Global,
-    output::{self, Colour, Exit},
+    output::{self, Colour, Exit, Outcome},
 };
 
 const MAX_EVENTS_SHOWN: usize = 10;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Report {
+pub struct Report {
     object: String,
     /// How many of its Pods are in each phase.
     pods: BTreeMap<String, usize>,
@@ -53,7 +50,7 @@ struct Warning {
     time: Option<jiff::Timestamp>,
 }
 
-pub async fn run(global: &Global, typed: &str) -> Result<Exit> {
+pub async fn run(global: &Global, typed: &str) -> Result<Report> {
     let (kind, name) = typed
         .split_once('/')
         .context("expected KIND/NAME, such as deployment/train")?;
@@ -84,15 +81,60 @@ pub async fn run(global: &Global, typed: &str) -> Result<Exit> {
     }
     report.try_pods(&cluster, &object, namespace).await?;
     report.conclusion = report.conclude(&object.json["spec"]);
+    Ok(report)
+}
 
-    match global.output {
-        Some(format) => print_data(format, &json!(report)),
-        None => report.print(),
+impl Outcome for Report {
+    fn into_data(self) -> Value {
+        json!(self)
     }
-    if report.is_refused() {
-        Ok(Exit::Failure)
-    } else {
-        Ok(Exit::Success)
+
+    fn print(&self) -> Result<()> {
+        let phases = self.pods.iter().map(|(phase, count)| format!("{count} {phase}"));
+        match phases.collect::<Vec<_>>().join(", ").as_str() {
+            "" => output::line(&format!("{} has no Pods.", self.object)),
+            phases => output::line(&format!("{} has Pods: {phases}.", self.object)),
+        };
+        output::line(if self.events.is_empty() {
+            "Warning Events: none"
+        } else {
+            "Warning Events:"
+        });
+        for Warning {
+            object,
+            reason,
+            message,
+            ..
+        } in self.events.iter().take(MAX_EVENTS_SHOWN)
+        {
+            output::line(&output::single_line(&format!("  {object}: {reason}: {message}")));
+        }
+        if self.events.len() > MAX_EVENTS_SHOWN {
+            output::line(&format!(
+                "  and {} more; see -o yaml",
+                self.events.len() - MAX_EVENTS_SHOWN
+            ));
+        }
+        if !self.dry_run.is_empty() {
+            output::line("A dry run of its Pods:");
+            for trial in &self.dry_run {
+                trial.print(false);
+            }
+            dry_run::print_caveat();
+        }
+        for gap in &self.gaps {
+            output::coloured(Colour::Yellow, gap);
+        }
+        output::line(self.conclusion);
+        Ok(())
+    }
+
+    fn exit(&self) -> Exit {
+        if self.is_refused() {
+            Exit::Failure
+        } else {
+            Exit::Success
+        }
     }
 }
 
@@ -183,44 +225,5 @@ impl Report {
         } else {
             "Nothing is known to refuse its Pods. See its status, and whether its controller runs."
         }
-    }
-
-    fn print(&self) {
-        let phases = self.pods.iter().map(|(phase, count)| format!("{count} {phase}"));
-        match phases.collect::<Vec<_>>().join(", ").as_str() {
-            "" => output::line(&format!("{} has no Pods.", self.object)),
-            phases => output::line(&format!("{} has Pods: {phases}.", self.object)),
-        };
-        output::line(if self.events.is_empty() {
-            "Warning Events: none"
-        } else {
-            "Warning Events:"
-        });
-        for Warning {
-            object,
-            reason,
-            message,
-            ..
-        } in self.events.iter().take(MAX_EVENTS_SHOWN)
-        {
-            output::line(&output::single_line(&format!("  {object}: {reason}: {message}")));
-        }
-        if self.events.len() > MAX_EVENTS_SHOWN {
-            output::line(&format!(
-                "  and {} more; see -o yaml",
-                self.events.len() - MAX_EVENTS_SHOWN
-            ));
-        }
-        if !self.dry_run.is_empty() {
-            output::line("A dry run of its Pods:");
-            for trial in &self.dry_run {
-                trial.print(false);
-            }
-            dry_run::print_caveat();
-        }
-        for gap in &self.gaps {
-            output::coloured(Colour::Yellow, gap);
-        }
-        output::line(self.conclusion);
     }
 }

@@ -36,7 +36,8 @@ pub(super) async fn scan(
         client,
         "/api/v1/pods",
         ListParams::default().fields(RUNNING_PODS).limit(page_size),
-    );
+    )
+    .outlasting_its_version();
     let mut facts = Facts::default();
     while !loaded.by_name.is_empty()
         && let Some(raw) = pods.next::<Box<RawValue>>().await?

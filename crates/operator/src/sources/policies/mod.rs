@@ -28,7 +28,7 @@ pub struct PolicySource {
     pub client: Client,
     pub policies: Sender<Option<Arc<Loaded>>>,
     pub revision: Sender<Revision>,
-    /// The same for the Lease and the probes, but `None` while the policies are unknown or too old to serve by.
+    /// How far the watch has come, for the Lease and the probes. `None` while the policies are unknown or too old to serve by.
     pub servable_revision: Sender<Option<u64>>,
     pub statuses: Statuses,
 }

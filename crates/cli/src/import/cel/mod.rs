@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use self::draft::Draft;
 pub use self::parameters::parameter_kinds;
-use crate::{input::Object, options::Mode};
+use crate::{import::index::Index, input::Object, options::Mode};
 
 const KUBERNETES: &str = "admissionregistration.k8s.io";
 const KYVERNO: &str = "kyverno.io";
@@ -51,6 +51,7 @@ pub fn convert(objects: &[Object], mode: Option<Mode>, others: &[Value], notes: 
         .iter()
         .map(|policy| text(&policy["metadata"]["name"]).to_owned())
         .collect();
+    let index = Index::new(objects);
     let mut converted = Converted {
         policies: Vec::new(),
         sources: 0,
@@ -58,7 +59,7 @@ pub fn convert(objects: &[Object], mode: Option<Mode>, others: &[Value], notes: 
     for object in objects.iter().filter(|object| is_source(object.group(), object.kind())) {
         converted.sources += 1;
         let title = format!("{} {}", object.kind(), quoted(object.name()));
-        for draft in drafts(object, objects) {
+        for draft in drafts(object, &index) {
             match draft.and_then(|draft| draft.finish(mode, &mut names)) {
                 Ok((policy, remarks)) => {
                     converted.policies.push(policy);
@@ -77,7 +78,7 @@ pub fn convert(objects: &[Object], mode: Option<Mode>, others: &[Value], notes: 
     converted
 }
 
-fn drafts(object: &Object, all: &[Object]) -> Vec<Result<Draft>> {
+fn drafts(object: &Object, all: &Index<'_>) -> Vec<Result<Draft>> {
     let reason = match (object.group(), object.kind()) {
         (KUBERNETES, "ValidatingAdmissionPolicy" | "MutatingAdmissionPolicy") => {
             return kubernetes::with_bindings(object, all);

@@ -11,11 +11,11 @@ use super::{
     expressions::{self, NAME, NAMESPACE},
     parameters,
 };
-use crate::{input::Object, options::Mode};
+use crate::{import::index::Index, input::Object, options::Mode};
 
 const AUTOGEN: &str = "pod-policies.kyverno.io/autogen-controllers";
 
-pub fn by_rule(policy: &Object, all: &[Object]) -> Vec<Result<Draft>> {
+pub fn by_rule(policy: &Object, all: &Index<'_>) -> Vec<Result<Draft>> {
     let rules = items(&policy.json["spec"]["rules"]);
     let mut drafts = Vec::new();
     for rule in rules {

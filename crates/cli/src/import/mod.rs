@@ -1,66 +1,34 @@
-//! `import`: other tools' configuration as policies. What cannot be carried over is named on standard error.
+//! Other tools' configuration as policies. Whatever cannot be carried over gets a note.
 
 mod cel;
 mod gather;
+mod index;
 mod injector;
 mod lookup;
 mod t9k;
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use podusher_engine::{Policy, Problem};
 use serde_json::{Value, json};
 
-use super::{block_on, print_data};
+pub use self::{cel::Converted, gather::from_cluster};
 use crate::{
-    input::{self, Object},
-    options::{Format, Global, Import, Mode},
-    output::{self, Exit},
+    input::Object,
+    options::{Import, Mode},
 };
 
-pub fn run(global: &Global, options: &Import) -> Result<Exit> {
-    let mut notes = Vec::new();
-    let objects = if options.filename.is_empty() {
-        block_on(gather::from_cluster(global, &mut notes))?
-    } else {
-        read_files(&options.filename, &mut notes)?
-    };
-
-    let t9k_spec = t9k::spec(&objects, &mut notes)?;
-    let injector_spec = injector::spec(&objects, &options.flags, &mut notes)?;
+pub fn convert(objects: &[Object], options: &Import, notes: &mut Vec<String>) -> Result<Converted> {
+    let t9k_spec = t9k::spec(objects, notes)?;
+    let injector_spec = injector::spec(objects, &options.flags, notes)?;
     let mut policies = Vec::new();
     for (name, spec) in [("t9k", t9k_spec), ("network-resources", injector_spec)] {
         if let Some(spec) = spec {
             policies.push(from_settings(name, spec, options.mode.unwrap_or(Mode::Enforce))?);
         }
     }
-    let converted = cel::convert(&objects, options.mode, &policies, &mut notes);
-    policies.extend(converted.policies);
-
-    for note in notes {
-        output::note(&format!("note: {}", output::single_line(&note)));
-    }
-    let manifest = match policies.as_slice() {
-        [] if converted.sources > 0 => bail!("none of the policies could be carried over"),
-        [] => bail!(
-            "found none of the ConfigMaps admission-features, admission-arguments and nri-control-switches, \
-             no injector, and no policy of Kubernetes, Kyverno or Gatekeeper"
-        ),
-        [only] => only.clone(),
-        _ => json!({"apiVersion": "v1", "kind": "List", "items": policies}),
-    };
-    print_data(global.output.unwrap_or(Format::Yaml), &manifest);
-    Ok(Exit::Success)
-}
-
-/// A field that is misspelt would be read as absent, and a default would take its place.
-fn read_files(paths: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<Object>> {
-    let objects = input::read(paths)?;
-    for object in &objects {
-        notes.extend(input::check_shape(object).context(object.place.clone())?);
-    }
-    Ok(objects)
+    let mut converted = cel::convert(objects, options.mode, &policies, notes);
+    converted.policies.splice(..0, policies);
+    Ok(converted)
 }
 
 /// The spec is not typed, so that the manifest holds only what the other tool sets and none of our defaults.

@@ -10,23 +10,19 @@ use super::{
     draft::{Draft, Operation},
     expressions::{self, NAME},
 };
-use crate::{input::Object, options::Mode};
+use crate::{import::index::Index, input::Object, options::Mode};
 
 pub const TEMPLATES: &str = "templates.gatekeeper.sh";
 pub const CONSTRAINTS: &str = "constraints.gatekeeper.sh";
 pub const MUTATORS: &str = "mutations.gatekeeper.sh";
 
-fn defines(template: &Object, constraint: &Object) -> bool {
-    (template.group(), constraint.group()) == (TEMPLATES, CONSTRAINTS)
-        && template.json["spec"]["crd"]["spec"]["names"]["kind"] == constraint.kind()
+pub fn has_constraint(template: &Object, all: &Index<'_>) -> bool {
+    let kind = text(&template.json["spec"]["crd"]["spec"]["names"]["kind"]);
+    all.of_kind(kind).iter().any(|object| object.group() == CONSTRAINTS)
 }
 
-pub fn has_constraint(template: &Object, all: &[Object]) -> bool {
-    all.iter().any(|constraint| defines(template, constraint))
-}
-
-pub fn from_constraint(constraint: &Object, all: &[Object]) -> Result<Draft> {
-    let template = all.iter().find(|template| defines(template, constraint));
+pub fn from_constraint(constraint: &Object, all: &Index<'_>) -> Result<Draft> {
+    let template = all.template_of(constraint);
     let template = &template.context("its template is not in the input")?.json["spec"];
     let target = &template["targets"][0];
     let code = items(&target["code"])

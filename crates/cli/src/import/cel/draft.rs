@@ -7,10 +7,7 @@ use podusher_engine::{Policy, Presets, Problem, Protected, Snapshot, User, items
 use serde_json::{Value, json};
 
 use super::expressions::{self, NAMESPACE};
-use crate::{
-    commands::{admission::Admission, import::manifest},
-    options::Mode,
-};
+use crate::{import::manifest, offline::Admission, options::Mode};
 
 const MAX_RULE_NAME: usize = 63;
 /// Leaves room for a number.

@@ -1,19 +1,13 @@
 //! Which CAs the API server must trust, and which it does.
-//!
-//! Replicas differ in their CAs while one is changed, or while a Deployment rolls between rotated certificates and the
-//! user's own. So each replica states its [`Needs`] in the Lease, and the leader publishes the CAs of them all.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::material::Certificate;
+use crate::certificates::{material::Certificate, serving::Issuers};
 
 /// Room for about ten CAs. Each is written to the Lease and to every webhook entry, which must stay small.
 const MAX_ISSUER_BYTES: usize = 16 << 10;
-
-/// CAs, each as PEM.
-pub(crate) type Issuers = BTreeSet<String>;
 
 /// What one replica, or all that are alive, need of the leader.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,30 +17,12 @@ pub(crate) struct Needs {
     issuers: Issuers,
     /// Whether any certificate comes from the Secret, which the leader must then keep.
     pub(crate) uses_secret: bool,
-    /// Whether any replica is of release 0.1.0, which does not say what it needs.
-    is_incomplete: bool,
 }
 
 impl Needs {
-    /// Those of a replica that states none.
-    pub(crate) fn unstated() -> Self {
-        Self {
-            is_incomplete: true,
-            ..Self::default()
-        }
-    }
-
     /// Whether no replica has stated any other CA, so that no change is under way.
     pub(crate) fn are_just(&self, issuers: &Issuers) -> bool {
         self.issuers == *issuers
-    }
-
-    /// A replica that states no needs may rely on anything that is published.
-    pub(crate) fn complete_from(&mut self, published: &Published) {
-        if self.is_incomplete {
-            let authorities = parse(&published.0).into_iter();
-            self.add_issuers(&authorities.map(|authority| authority.pem).collect());
-        }
     }
 
     pub(crate) fn add_issuers(&mut self, issuers: &Issuers) {
@@ -61,7 +37,6 @@ impl Needs {
     pub(crate) fn add(&mut self, other: &Self) {
         self.add_issuers(&other.issuers);
         self.uses_secret |= other.uses_secret;
-        self.is_incomplete |= other.is_incomplete;
     }
 
     /// The bundle to publish: our `own`, and whatever that lacks.
@@ -110,7 +85,8 @@ mod tests {
 
     use jiff::Timestamp;
 
-    use super::{super::material::Pair, *};
+    use super::*;
+    use crate::certificates::material::Pair;
 
     fn authority() -> String {
         let pair = Pair::new_ca(Timestamp::UNIX_EPOCH + Duration::from_hours(1), Duration::from_hours(1));
@@ -137,18 +113,6 @@ mod tests {
         let issuer = authority();
         let as_written = format!("# Our root\n{issuer}").replace('\n', "\r\n");
         assert_eq!(needs(&[&issuer, "not PEM"]).bundle_with(&as_written), as_written);
-    }
-
-    #[test]
-    fn what_is_published_stays_only_for_a_replica_that_states_no_needs() {
-        let (old, new) = (authority(), authority());
-        let published = Published([old.clone()].into());
-        let mut all = needs(&[&new]);
-        all.complete_from(&published);
-        assert_eq!(all.bundle_with(&new), new);
-        all.add(&Needs::unstated());
-        all.complete_from(&published);
-        assert!(all.bundle_with(&new).contains(&old));
     }
 
     #[test]

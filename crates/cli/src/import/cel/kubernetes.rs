@@ -11,23 +11,20 @@ use super::{
     expressions::{self, NAME},
     parameters,
 };
-use crate::{input::Object, options::Mode};
+use crate::{import::index::Index, input::Object, options::Mode};
 
-fn binds(binding: &Object, policy: &Object) -> bool {
-    binding.kind().strip_suffix("Binding") == Some(policy.kind()) && binding.json["spec"]["policyName"] == policy.name()
+pub fn has_its_policy(binding: &Object, all: &Index<'_>) -> bool {
+    let kind = binding.kind().trim_end_matches("Binding");
+    !all.named(kind, text(&binding.json["spec"]["policyName"])).is_empty()
 }
 
-pub fn has_its_policy(binding: &Object, all: &[Object]) -> bool {
-    all.iter().any(|policy| binds(binding, policy))
-}
-
-pub fn with_bindings(policy: &Object, all: &[Object]) -> Vec<Result<Draft>> {
-    let bindings: Vec<_> = all.iter().filter(|binding| binds(binding, policy)).collect();
+pub fn with_bindings(policy: &Object, all: &Index<'_>) -> Vec<Result<Draft>> {
+    let bindings = all.bindings_of(policy);
     if bindings.is_empty() {
         return vec![without_binding(policy)];
     }
     let mut drafts = Vec::new();
-    for binding in &bindings {
+    for binding in bindings {
         let name = if bindings.len() == 1 {
             policy.name()
         } else {
@@ -54,7 +51,7 @@ fn without_binding(policy: &Object) -> Result<Draft> {
     Ok(draft)
 }
 
-fn with_binding(name: &str, spec: &Value, binding: &Value, all: &[Object]) -> Result<Vec<Draft>> {
+fn with_binding(name: &str, spec: &Value, binding: &Value, all: &Index<'_>) -> Result<Vec<Draft>> {
     let mut draft = constrained(name, mode_of(&binding["validationActions"]), spec)?;
     narrow(&mut draft, &binding["matchResources"])?;
     parameters::bind(draft, &spec["paramKind"], &binding["paramRef"], all)

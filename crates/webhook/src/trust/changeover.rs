@@ -14,10 +14,10 @@ use tokio::{
     time::sleep,
 };
 
-use super::{
+use super::needs::{Needs, Published};
+use crate::certificates::{
     Error,
-    serving::{Served, Serving},
-    trust::{Issuers, Needs, Published},
+    serving::{Issuers, Served, Serving},
 };
 
 /// How long a CA is in the webhook entries before it is relied on. Each API server must load it, and a CRD's
@@ -135,7 +135,8 @@ impl FileFollower {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::material::Pair, *};
+    use super::*;
+    use crate::certificates::material::Pair;
 
     /// A CA, and a certificate that it issued at `issued` for an hour.
     fn identity(issued: Timestamp) -> (String, Pair) {
@@ -234,7 +235,7 @@ mod tests {
         assert_eq!(replica.reload_with(&new, &new_leaf).unwrap(), old);
         assert_eq!(*replica.follower.upcoming.borrow(), [new.clone()].into());
 
-        // A leader of release 0.1.0 publishes only its own CA.
+        // Once the old CA is no longer published, there is nothing to wait for.
         replica.publish(&new);
         assert_eq!(replica.reload_with(&new, &new_leaf).unwrap(), new);
         assert!(replica.follower.upcoming.borrow().is_empty());

@@ -5,7 +5,7 @@ use podusher_engine::{items, quoted, text};
 use serde_json::{Value, json};
 
 use super::{draft::Draft, expressions::terms};
-use crate::input::Object;
+use crate::{import::index::Index, input::Object};
 
 /// The groups and kinds of the parameters that a policy takes, apart from Secrets.
 pub fn parameter_kinds(policy: &Value) -> Vec<(&str, &str)> {
@@ -23,7 +23,7 @@ fn group_and_kind(kind: &Value) -> (&str, &str) {
 }
 
 /// One draft for each parameter, since a Pod must pass with every one.
-pub fn bind(draft: Draft, kind: &Value, reference: &Value, all: &[Object]) -> Result<Vec<Draft>> {
+pub fn bind(draft: Draft, kind: &Value, reference: &Value, all: &Index<'_>) -> Result<Vec<Draft>> {
     if kind.is_null() || reference.is_null() {
         return Ok(vec![draft]);
     }
@@ -34,8 +34,12 @@ pub fn bind(draft: Draft, kind: &Value, reference: &Value, all: &[Object]) -> Re
     );
 
     let mut drafts = Vec::new();
-    for object in all {
-        if (object.group(), object.kind()) != (group, kind) || !is_referred_to(object, reference) {
+    let candidates = match reference["selector"] {
+        Value::Null => all.named(kind, text(&reference["name"])),
+        _ => all.of_kind(kind),
+    };
+    for object in candidates {
+        if object.group() != group || !is_referred_to(object, reference) {
             continue;
         }
         let mut draft = draft.clone();
