@@ -146,4 +146,5 @@ e2e-hooks: node-tests ## Test the hooks example there, from an image built on BA
 
 bench: build control-plane-tools ## Run the benchmarks, or those in PARTS, on servers built for release
 	$(call STATIC_BUILD,$(SERVERS))
+	$(call STATIC_BUILD,-p kubectl-podusher)
 	PODUSHER_PROGRAMS='$(abspath $(STATIC))' $(DEBUG)/bench $(PARTS)

@@ -18,6 +18,7 @@ pub struct Replica {
     pub port: u16,
     /// Its `/metrics`, `/healthz` and `/readyz`.
     pub probes: Api,
+    pub probes_port: u16,
 }
 
 impl Deref for Replica {
@@ -72,6 +73,7 @@ impl ControlPlane {
             process,
             port,
             probes: Api::at(&format!("http://127.0.0.1:{probes}"), ""),
+            probes_port: probes,
         }
     }
 

@@ -161,8 +161,8 @@ fn size_of_compiled(compiled: &Compiled) -> usize {
 struct BySize;
 
 impl Weighter<Source, Compiled> for BySize {
-    fn weight(&self, _: &Source, compiled: &Compiled) -> u64 {
-        size_of_compiled(compiled) as u64
+    fn weight(&self, source: &Source, compiled: &Compiled) -> u64 {
+        (source.text.len() + size_of_compiled(compiled)) as u64
     }
 }
 

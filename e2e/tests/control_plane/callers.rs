@@ -91,6 +91,33 @@ fn paths_are_bare_only_while_a_replica_of_the_former_release_lives() {
 }
 
 #[test]
+fn a_restart_of_the_api_server_and_the_emergency_stop_leave_every_replica_with_the_token() {
+    let (mut cluster, front) = (ControlPlane::start(), free_port());
+    let replicas = [(); 3].map(|()| {
+        cluster
+            .spawn_operator(free_port(), front, &["--enable-leader-election"])
+            .ready()
+    });
+    let _balancer = cluster.balance(front, &replicas.each_ref());
+    cluster.apply_policy("p", GUARD);
+
+    cluster.restart_apiserver();
+    let load = Load::start(&cluster, "default");
+    for (paused, reason) in [(json!("true"), "Paused"), (json!(null), "InForce")] {
+        let patch = json!({"metadata": {"annotations": {"podusher.dev/paused": paused}}});
+        cluster
+            .patch(&format!("/api/v1/namespaces/{NAMESPACE}"), &patch)
+            .assert_ok();
+        cluster.await_reason("p", "Ready", reason);
+    }
+    load.await_progress();
+    assert_eq!(load.finish().failures, [""; 0]);
+    for replica in &replicas {
+        assert!(!replica.probes.get("/metrics").text.contains(r#"code="403""#));
+    }
+}
+
+#[test]
 fn no_request_fails_through_twenty_renewals_and_a_change_of_leader() {
     let (cluster, front) = (ControlPlane::start(), free_port());
     let start = || {

@@ -220,3 +220,20 @@ fn check_and_why_show_what_quotas_and_policies_do() {
     says(&refused.stderr, &["needs create on pods", "kubectl podusher test"]);
     assert_eq!(refused.code, Some(2));
 }
+
+#[test]
+fn a_workload_of_many_templates_is_checked_whole_beside_costly_policies_that_are_not_enforced() {
+    let cluster = ControlPlane::start();
+    cluster.install_ray_crd();
+    let _operator = cluster.operator(&["--audit-interval=0s"]);
+    for number in 0..5 {
+        cluster.store_policy(&format!("trial{number}"), &podusher_e2e::heavy::costly_trial());
+    }
+    cluster.apply_policy("p", "{features: {securityContext: {}}, workloads: {action: Deny}}");
+    cluster.await_all_ready();
+    let reply = cluster.post(
+        podusher_e2e::heavy::RAY_CLUSTERS,
+        &podusher_e2e::heavy::ray_cluster(40, 1),
+    );
+    says(&reply.denial(), &["workerGroupSpecs[39]", "privileged"]);
+}

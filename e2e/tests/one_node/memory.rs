@@ -99,6 +99,23 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
         &["ask for fewer fields"],
     );
     node.try_pod("default", &heavy::pod_of_containers(2500)).assert_ok();
+
+    // All that together with the policy that is hardest to plan, and updates of the largest workload.
+    node.apply_policy("pieces", &heavy::policy_in_pieces(256).to_string());
+    node.install_ray_crd();
+    node.post(heavy::RAY_CLUSTERS, &heavy::ray_cluster(256, 87)).assert_ok();
+    let (path, update) = (
+        format!("{}/ray?dryRun=All", heavy::RAY_CLUSTERS),
+        heavy::ray_cluster(256, 88),
+    );
+    std::thread::scope(|scope| {
+        for _ in 0..5 {
+            scope.spawn(|| (0..2).for_each(|_| drop(node.patch(&path, &update).assert_ok())));
+        }
+    });
+    node.delete(&format!("{POLICIES}/pieces")).assert_ok();
+    node.delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/rayclusters.ray.io")
+        .assert_ok();
     load.assert_flawless();
 
     node.delete(&format!("{POLICIES}/guards")).assert_ok();

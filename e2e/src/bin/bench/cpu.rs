@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use podusher_e2e::{Api, Collector, ControlPlane, Replica, binary, free_port, review, says, wait};
+use podusher_e2e::{Api, Collector, ControlPlane, NAMESPACE, POLICIES, Replica, binary, free_port, review, says, wait};
 use serde_json::{Value, json};
 
 use crate::{median, peers, report, work};
@@ -57,6 +57,18 @@ pub fn compare() {
     report("a Pod ten times the size", tenfold / alone, 12.0);
     println!("beside 1,000 other policies: {among_many:.0} µs");
     report("1,000 policies that do not match against none", among_many / alone, 1.5);
+
+    crowded.delete(POLICIES).assert_ok();
+    let mut with_rule = work::policy(&json!({}));
+    let label = "Object{metadata: Object.metadata{labels: {'team': request.namespace}}}";
+    with_rule["rules"] = json!([{"name": "r", "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": label}}]}]);
+    crowded.apply_policy("one", &with_rule.to_string());
+    let [alone, ruled] = cpu_of([
+        (&operator, &ours, &usual),
+        (&beside_others, &crowded.direct(&beside_others), &usual),
+    ]);
+    println!("with a rule that adds a label: {ruled:.0} µs; without: {alone:.0} µs");
+    report("a policy with a rule against one without", ruled / alone, 1.75);
 }
 
 /// The CPU for each review under the usual policy, with each side's changes to its features. A side's word must be in
@@ -126,7 +138,16 @@ pub fn traces() {
         let operator = cluster.spawn(command, port, port).ready();
         let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
         cluster.apply_policy("one", &work::policy(&json!({})).to_string());
-        let client = cluster.direct(&operator);
+        // The former release has no token.
+        let has_token = cluster
+            .get(&format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"))
+            .json()["data"]["token"]
+            .is_string();
+        let client = if has_token {
+            cluster.direct(&operator)
+        } else {
+            cluster.stranger(&operator)
+        };
         (operator, client, review, cluster)
     });
     let [baseline, off, on] = cpu_of(

@@ -9,6 +9,7 @@
 )]
 
 mod cpu;
+mod growth;
 mod hooks;
 mod latency;
 mod limits;
@@ -21,7 +22,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 18] = [
     ("latency", latency::compare),
     ("cpu", cpu::compare),
     ("vendors", cpu::vendors),
@@ -33,6 +34,12 @@ const PARTS: [(&str, fn()); 12] = [
     ("limits", limits::memory),
     ("updates", limits::updates),
     ("checker", limits::checker),
+    ("planning", growth::planning),
+    ("templates", growth::templates),
+    ("metrics", growth::metrics),
+    ("bystanders", growth::bystanders),
+    ("import", growth::import),
+    ("regexes", growth::regexes),
     ("soak", scale::soak),
 ];
 
