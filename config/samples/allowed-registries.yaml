@@ -15,8 +15,7 @@ spec:
       expression: "['images.example.com/', 'mirror.example.com/']"
     - name: foreign
       expression: >-
-        (object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([]))
-          .filter(c, !variables.registries.exists(r, c.image.startsWith(r))).map(c, c.name)
+        containers(object).filter(c, !variables.registries.exists(r, c.image.startsWith(r))).map(c, c.name)
         + object.spec.?volumes.orValue([])
           .filter(v, has(v.image) && !variables.registries.exists(r, v.image.?reference.orValue('').startsWith(r)))
           .map(v, 'volume ' + v.name)

@@ -1,4 +1,5 @@
-# Refuses a Pod that could hold more than four GPUs at once. A MIG slice or a time slice counts as one.
+# Refuses a Pod that could hold more than four GPUs at once, by limits or by a DRA claim.
+# A MIG slice or a time slice counts as one. Add the other device classes that your tenants use.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -8,6 +9,13 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  features:
+    accelerators:
+      vendors: []
+      claims:
+        classes:
+        - {name: gpu.nvidia.com, maxDevices: 4}
+        maxPerPod: 1
   rules:
   - name: gpu-cap
     variables:
@@ -27,3 +35,6 @@ spec:
     validations:
     - expression: variables.peak <= 4
       messageExpression: "'the Pod asks for %d GPUs; split it into Pods of at most 4'.format([variables.peak])"
+    # A Pod does not show what its claim holds, so the two cannot be added up.
+    - expression: variables.peak == 0 || size(object.spec.?resourceClaims.orValue([])) == 0
+      message: ask for GPUs by limits or by a claim, and not by both

@@ -1,4 +1,5 @@
 # Lets GPU Pods onto nodes with the taint nvidia.com/gpu. gpu-nodes-only.yaml keeps other Pods off them.
+# A Pod with a DRA claim counts as one with a GPU.
 apiVersion: podusher.dev/v1alpha1
 kind: AdmissionPolicy
 metadata:
@@ -12,7 +13,7 @@ spec:
   - name: gpu-nodes
     matchConditions:
     - name: wants-gpu
-      expression: (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, accelerators(c) > 0)
+      expression: containers(object).exists(c, accelerators(c) > 0) || size(object.spec.?resourceClaims.orValue([])) > 0
     variables:
     - name: tolerations
       expression: object.spec.?tolerations.orValue([])

@@ -12,7 +12,6 @@ spec:
     securityContext: {}
     podSecurity: {}
     accelerators:
-      envFrom: Deny
       sharing:
       - scheme: hami
         writers:

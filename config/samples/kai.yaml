@@ -16,35 +16,5 @@ spec:
     defaultScheduler:
       schedulerName: kai-scheduler
     accelerators:
-      envFrom: Deny
       sharing:
       - scheme: kai
----
-# A fraction reads its GPU from a ConfigMap in the tenant's namespace. Without this, the tenant can edit that.
-# It needs Kubernetes 1.30 or later.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: kai-config-maps
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-    - apiGroups: [""]
-      apiVersions: [v1]
-      resources: [configmaps]
-      operations: [CREATE, UPDATE]
-  validations:
-  - expression: >-
-      !object.metadata.name.matches('-shared-gpu-i?[0-9]+(-evar)?$')
-        || request.userInfo.username == 'system:serviceaccount:kai-scheduler:binder'
-        || object.?data.orValue({}) == (oldObject == null ? {} : oldObject.?data.orValue({}))
-    message: only KAI's binder may write the data of a GPU fraction's ConfigMap
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: kai-config-maps
-spec:
-  policyName: kai-config-maps
-  validationActions: [Deny]

@@ -71,7 +71,7 @@ struct TokenSource {
 impl TokenSource {
     fn current(&self) -> String {
         let mut known = self.known.lock().unwrap();
-        known.take_if(|(_, read)| read.elapsed() > Duration::from_secs(30));
+        known.take_if(|(_, read)| read.elapsed() > Duration::from_secs(30) && self.cluster.get("/readyz").is_ok());
         known
             .get_or_insert_with(|| (self.cluster.token_of(&self.server), Instant::now()))
             .0
@@ -152,7 +152,10 @@ impl Api {
 
     pub fn send(&self, method: &str, path: &str, content_type: &str, body: Vec<u8>) -> Reply {
         let path = match &self.token {
-            Some(token) => format!("{path}/{}", token.current()),
+            Some(token) => {
+                let (path, query) = path.split_at(path.find('?').unwrap_or(path.len()));
+                format!("{path}/{}{query}", token.current())
+            }
             None => path.to_owned(),
         };
         let request = http::Request::builder()
@@ -279,6 +282,22 @@ impl Api {
         assert!(account.is_ok() || account.status == 409, "{}", account.text);
     }
 
+    /// A client of the user `tenant`, who gets the rules of the role `edit` in a namespace.
+    #[must_use]
+    pub fn tenant_of(&self, namespace: &str) -> Self {
+        for role in ["edit", "view"] {
+            let role_ref = json!({"kind": "ClusterRole", "name": format!("system:aggregate-to-{role}")});
+            let binding = json!({"metadata": {"name": role}, "subjects": [{"kind": "User", "name": "tenant"}], "roleRef": role_ref});
+            let bindings = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings");
+            self.post(&bindings, &binding).assert_ok();
+        }
+        let tenant = self.as_user("tenant", &[]);
+        wait("the tenant's rights", || {
+            tenant.get(&format!("/api/v1/namespaces/{namespace}/pods")).is_ok()
+        });
+        tenant
+    }
+
     /// Creates a CRD, and waits until its kind is served.
     pub fn install_crd(&self, crd: &Value) {
         self.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
@@ -321,7 +340,11 @@ impl Api {
     #[track_caller]
     pub fn await_reason(&self, policy: &str, kind: &str, reason: &str) {
         wait_for(&format!("{kind} of {policy}"), &reason, || {
-            reason_of(&self.get(&format!("{POLICIES}/{policy}")).json(), kind)
+            let policy = self.get(&format!("{POLICIES}/{policy}")).json();
+            match reason_of(&policy, kind) {
+                own if own == reason => own,
+                own => format!("{own} in {}", policy["status"]["conditions"]),
+            }
         });
     }
 

@@ -91,6 +91,16 @@ pub fn yaml(text: &str) -> Value {
     documents(text).remove(0)
 }
 
+/// One of the files from which the engine's tests generate their input.
+pub fn parts(name: &str) -> Value {
+    yaml(&std::fs::read_to_string(repository(&format!("crates/engine/tests/parts/{name}.yaml"))).unwrap())
+}
+
+/// The `match` of a policy for one namespace.
+pub fn only_in(namespace: &str) -> Value {
+    json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}})
+}
+
 /// A Pod with one container, which has these further fields, given as YAML.
 pub fn pod(container: &str) -> Value {
     let mut main = json!({"name": "main", "image": "localhost/workload:1"});

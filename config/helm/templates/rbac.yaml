@@ -28,6 +28,10 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]
+# For the audit. Admission needs no right on claims.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaimtemplates]
+  verbs: [list]
 # To judge a workload's template with the defaults that its Pods will get.
 - apiGroups: [""]
   resources: [limitranges]

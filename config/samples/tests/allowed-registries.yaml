@@ -18,3 +18,29 @@ cases:
     metadata: {name: pod}
     spec: {containers: [{name: main, image: app}]}
   expect: {verdict: Denied}
+- name: nor can it be swapped in later
+  namespaceLabels: {tenant: "true"}
+  old:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: images.example.com/app}]}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app}]}
+  expect: {verdict: Denied}
+- name: nor come with kubectl debug
+  namespaceLabels: {tenant: "true"}
+  old:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: images.example.com/app}]}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: images.example.com/app}], ephemeralContainers: [{name: shell, image: busybox}]}
+  expect: {verdict: Denied}

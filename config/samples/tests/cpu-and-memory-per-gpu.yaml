@@ -28,3 +28,29 @@ cases:
       initContainers: [{name: warm, image: app, restartPolicy: Never, resources: {limits: {nvidia.com/gpu: 1}}}]
       containers: [{name: main, image: app, resources: {requests: {cpu: 20}, limits: {nvidia.com/gpu: 1}}}]
   expect: {verdict: Denied}
+- name: a resize is held to the same limit
+  namespaceLabels: {tenant: "true"}
+  old:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, resources: {requests: {cpu: 4}, limits: {nvidia.com/gpu: 1}}}]}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, resources: {requests: {cpu: 90}, limits: {nvidia.com/gpu: 1}}}]}
+  expect: {verdict: Denied}
+- name: and can stay within it
+  namespaceLabels: {tenant: "true"}
+  old:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, resources: {requests: {cpu: 4}, limits: {nvidia.com/gpu: 1}}}]}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {containers: [{name: main, image: app, resources: {requests: {cpu: 12}, limits: {nvidia.com/gpu: 1}}}]}
+  expect: {verdict: Admitted}

@@ -18,3 +18,11 @@ cases:
     metadata: {name: pod}
     spec: {containers: [{name: main, image: app}]}
   expect: {verdict: Admitted}
+- name: a Pod with a claim does
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {resourceClaims: [{name: gpu, resourceClaimTemplateName: gpu}], containers: [{name: main, image: app}]}
+  expect: {verdict: Changed}

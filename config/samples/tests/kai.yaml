@@ -29,3 +29,16 @@ cases:
       volumes: [{name: root, hostPath: {path: /}}]
       containers: [{name: main, image: app, volumeMounts: [{name: root, mountPath: /host}]}]
   expect: {verdict: Denied, by: [kai/podSecurity]}
+- name: a tenant cannot point a fraction's ConfigMap at every GPU
+  namespaceLabels: {tenant: "true"}
+  old:
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: a-shared-gpu-0}
+    data: {NVIDIA_VISIBLE_DEVICES: GPU-1}
+  object:
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: a-shared-gpu-0}
+    data: {NVIDIA_VISIBLE_DEVICES: all}
+  expect: {verdict: Denied}

@@ -18,3 +18,16 @@ cases:
     metadata: {name: pod}
     spec: {hostNetwork: true, containers: [{name: main, image: app}]}
   expect: {verdict: Denied}
+- name: an older Pod on that network can still change its image
+  namespaceLabels: {tenant: "true"}
+  old:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {hostNetwork: true, containers: [{name: main, image: app}]}
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: pod}
+    spec: {hostNetwork: true, containers: [{name: main, image: other}]}
+  expect: {verdict: Admitted}

@@ -29,3 +29,19 @@ cases:
       volumes: [{name: root, hostPath: {path: /}}]
       containers: [{name: main, image: app, volumeMounts: [{name: root, mountPath: /host}]}]
   expect: {verdict: Denied, by: [tenants/podSecurity]}
+- name: a Secret cannot ask for every GPU
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Secret
+    metadata: {name: env}
+    stringData: {NVIDIA_VISIBLE_DEVICES: all}
+  expect: {verdict: Denied}
+- name: but may say void
+  namespaceLabels: {tenant: "true"}
+  object:
+    apiVersion: v1
+    kind: Secret
+    metadata: {name: env}
+    stringData: {NVIDIA_VISIBLE_DEVICES: void}
+  expect: {verdict: Admitted}

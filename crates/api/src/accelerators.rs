@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    claims::Claims,
     features::EnvFromAction,
     patterns::{DNS_LABEL, DNS_SUBDOMAIN},
 };
@@ -22,8 +23,8 @@ pub struct Accelerators {
     /// What to do about a request for devices that goes round the scheduler. Deny refuses the Pod; Remove takes the
     /// request out, with a warning.
     pub requests: RequestAction,
-    /// What to do about an envFrom that could set a refused variable, where no entry in env can override it. Only
-    /// Deny closes this route to other devices.
+    /// An envFrom can set a refused variable. Under Warn, ConfigMaps and Secrets may not hold one, and an envFrom
+    /// passes unless its prefix leads to one. Deny also refuses any envFrom that could set one. Ignore does neither.
     pub env_from: EnvFromAction,
     /// Refused variables to let through, such as NVIDIA_MOFED. A vendor's main variable cannot be among them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -43,6 +44,9 @@ pub struct Accelerators {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub custom: Vec<CustomVendor>,
+    /// Limits on ResourceClaims. Without them, only adminAccess and the forging of an allocation are refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claims: Option<Claims>,
 }
 
 impl Default for Accelerators {
@@ -56,6 +60,7 @@ impl Default for Accelerators {
             resource_regex: BTreeMap::new(),
             sharing: Vec::new(),
             custom: Vec::new(),
+            claims: None,
         }
     }
 }

@@ -45,9 +45,9 @@ impl Default for SecurityContext {
 pub enum EnvFromAction {
     /// Admit the Pod.
     Ignore,
-    /// Admit the Pod, with a warning.
+    /// Guard the ConfigMaps and Secrets. Where a policy cannot, as it selects Pods, admit the Pod with a warning.
     Warn,
-    /// Refuse the Pod.
+    /// Guard those, and refuse the Pod too.
     Deny,
 }
 

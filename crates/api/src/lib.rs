@@ -3,6 +3,7 @@
 //! The doc comments of these types are the descriptions that `kubectl explain` prints.
 
 mod accelerators;
+mod claims;
 mod crd;
 mod exemption;
 mod features;
@@ -15,6 +16,7 @@ mod status;
 mod workloads;
 
 pub use accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor};
+pub use claims::{Claims, DeviceClass, DriverConfigs, Permission};
 pub use crd::{crd, spec_schema};
 pub use exemption::Exemption;
 pub use features::{

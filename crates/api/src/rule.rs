@@ -12,8 +12,8 @@ pub struct Rule {
     /// Names the rule in messages, and under an exemption's from.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub name: String,
-    /// The requests that the rule sees. A validation that the stored Pod already fails then denies nothing. If absent,
-    /// it sees creations, and its validations also see kubectl debug and updates of an image.
+    /// The requests that it sees, whoever makes them. Without this, it sees new Pods, and its validations also judge
+    /// each later change by a tenant to a field that they read.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4), extend("x-kubernetes-list-type" = "set"))]
     pub operations: Option<Vec<RuleOperation>>,

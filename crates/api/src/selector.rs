@@ -51,3 +51,11 @@ pub enum Operator {
     /// The label is absent.
     DoesNotExist,
 }
+
+impl LabelSelector {
+    /// The labels that it tests.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let of_terms = self.match_expressions.iter().map(|term| &term.key);
+        self.match_labels.keys().chain(of_terms).map(String::as_str)
+    }
+}

@@ -91,6 +91,9 @@ pub struct AuditStatus {
     pub changed: Option<i64>,
     /// How many of the violations an exemption by user or group might lift. The audit cannot know who made a Pod.
     pub uncertain: i64,
+    /// How many ResourceClaims and their templates would be refused. Absent if there is none.
+    #[serde(rename = "deniedClaims", skip_serializing_if = "Option::is_none")]
+    pub denied_claims: Option<i64>,
     /// When these counts were first seen. An audit that changes nothing writes nothing.
     #[schemars(with = "String", length(max = 64), extend("format" = "date-time"))]
     pub time: Timestamp,

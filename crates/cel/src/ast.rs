@@ -16,6 +16,8 @@ pub struct Program {
     pub reads_namespace: bool,
     pub(crate) reads_params: bool,
     pub(crate) reads_object: bool,
+    pub(crate) reads_old_object: bool,
+    pub(crate) reads_request: bool,
     /// Whether it may read `request.userInfo`.
     pub reads_requester: bool,
     /// The functions that it calls.
@@ -25,11 +27,46 @@ pub struct Program {
 }
 
 impl Program {
-    /// Whether it reads `object`, if only through one of the rule's variables.
-    pub fn depends_on_object(&self, definitions: &[Self]) -> bool {
+    /// What it reads of a request, itself or through the rule's variables.
+    pub fn inputs(&self, definitions: &[Self]) -> Inputs {
         let needed = self.variables.with_dependencies(definitions);
-        let mut numbered = definitions.iter().enumerate();
-        self.reads_object || numbered.any(|(index, definition)| needed.contains(index) && definition.reads_object)
+        let mut programs = vec![self];
+        for (index, definition) in definitions.iter().enumerate() {
+            if needed.contains(index) {
+                programs.push(definition);
+            }
+        }
+        let any = |reads: fn(&Self) -> bool| programs.iter().copied().any(reads);
+        Inputs {
+            object: any(|program| program.reads_object),
+            old_object: any(|program| program.reads_old_object),
+            request: any(|program| program.reads_request),
+            requester: any(|program| program.reads_requester),
+        }
+    }
+}
+
+/// Which of its variables an expression reads.
+#[derive(Clone, Copy, Debug, Default)]
+#[expect(
+    missing_docs,
+    clippy::struct_excessive_bools,
+    reason = "each is read or not, apart from the others"
+)]
+pub struct Inputs {
+    pub object: bool,
+    pub old_object: bool,
+    pub request: bool,
+    /// `request.userInfo`.
+    pub requester: bool,
+}
+
+impl std::ops::BitOrAssign for Inputs {
+    fn bitor_assign(&mut self, other: Self) {
+        self.object |= other.object;
+        self.old_object |= other.old_object;
+        self.request |= other.request;
+        self.requester |= other.requester;
     }
 }
 

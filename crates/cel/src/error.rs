@@ -5,7 +5,7 @@ use std::fmt;
 use super::types::RuntimeType;
 use crate::kubernetes::device_count::NotACount;
 
-/// An error of evaluation. None repeats a value from the Pod, which might be a secret.
+/// An error of evaluation. None repeats a value from a Pod's spec, which might be a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each has its message")]
 pub enum Error {
@@ -23,13 +23,16 @@ pub enum Error {
     NotIterable(RuntimeType),
     #[error("this {from} cannot be converted to {to}")]
     NotConvertible { from: RuntimeType, to: RuntimeType },
+    /// Another of these, with the place of the value that it is about.
+    #[error("{0}")]
+    About(Box<str>),
     #[error("an undefined variable")]
     UndefinedVariable,
     #[error("value() of an empty optional")]
     EmptyOptional,
 
     /// For a key that is written in the policy.
-    #[error("no such key: {quoted_key}; guard it with has() or .?")]
+    #[error("no such key: {quoted_key}; set it, or ask the policy's author to allow for its absence with has() or .?")]
     NoSuchKey { quoted_key: Box<str> },
     /// For any other key.
     #[error("no such key or index in this {0}")]

@@ -15,6 +15,7 @@
 mod access;
 mod comprehension;
 mod logic;
+mod origin;
 
 use std::rc::Rc;
 
@@ -138,8 +139,12 @@ impl<'a> Context<'a> {
             } => self.fallback(*method, optional, fallback),
             Kind::Comprehension(comprehension) => self.comprehension(comprehension),
             Kind::Call { function, arguments } => {
-                let arguments = self.arguments(arguments)?;
-                library::call(*function, &arguments, self.budget, self.globals.devices())
+                let values = self.arguments(arguments)?;
+                let result = library::call(*function, &values, self.budget, self.globals.devices());
+                result.map_err(|error| match arguments.first() {
+                    Some(argument) => origin::explain(error, argument, &values[0]),
+                    None => error,
+                })
             }
             Kind::Search {
                 function,

@@ -41,7 +41,7 @@ mod types;
 mod value;
 
 pub use self::{
-    ast::Program,
+    ast::{Inputs, Program},
     budget::{Budget, Steps},
     check::{Checker, Constants, Mistake, Purpose},
     error::Error,

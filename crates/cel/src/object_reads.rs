@@ -200,11 +200,11 @@ impl<'a> ObjectReader<'a> {
                 field,
                 presence,
             } => {
-                let owners = self.follow(operand);
+                let owners = self.owners(operand, *presence);
                 self.select(&owners, &[Origin::Text(field.clone())].into(), *presence)
             }
             Kind::Index { operand, key, presence } => {
-                let (owners, keys) = (self.follow(operand), self.follow(key));
+                let (owners, keys) = (self.owners(operand, *presence), self.follow(key));
                 self.select(&owners, &keys, *presence)
             }
             Kind::Has { operand, field } => {
@@ -237,6 +237,22 @@ impl<'a> ObjectReader<'a> {
             Kind::Call { function, arguments } => self.call(library::name(*function), arguments),
             Kind::Search { arguments, .. } => self.consume_all(arguments),
         }
+    }
+
+    /// Follows what a field is selected from. `labels.team` fails alike without the key and without any labels, so
+    /// whether there are labels is not read.
+    fn owners(&mut self, operand: &Expr, presence_of_field: Presence) -> Origins {
+        if presence_of_field == Presence::Required
+            && let Kind::Select {
+                operand,
+                field,
+                presence,
+            } = &operand.kind
+        {
+            let owners = self.owners(operand, *presence);
+            return self.select(&owners, &[Origin::Text(field.clone())].into(), Presence::Optional);
+        }
+        self.follow(operand)
     }
 
     /// The texts that a value can be. `None` if it can be anything else.
@@ -372,6 +388,12 @@ impl<'a> ObjectReader<'a> {
             }
             "hasValue" => self.use_presence(&origins),
             "size" => drop(self.items(&origins)),
+            "containers" => {
+                let spec = self.select(&origins, &key("spec"), Presence::Required);
+                let names = library::pods::CONTAINER_LISTS.map(|name| Origin::Text(name.into()));
+                let lists = self.select(&spec, &names.into(), Presence::Optional);
+                return list_of(self.items(&lists));
+            }
             "accelerators" => {
                 let resources = self.select(&origins, &key("resources"), Presence::Optional);
                 let limits = self.select(&resources, &key("limits"), Presence::Optional);

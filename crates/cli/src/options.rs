@@ -211,6 +211,12 @@ pub struct Test {
         default_value = "kube-system,kube-node-lease,podusher-system"
     )]
     pub protected_namespaces: String,
+    /// Test a change: this file or folder holds the objects as they are stored
+    #[arg(long, value_name = "FILE")]
+    pub old: Option<PathBuf>,
+    /// The request that makes the change. Without this, the difference tells
+    #[arg(long, ignore_case = true, requires = "old")]
+    pub operation: Option<Change>,
     /// Test every policy in this mode, whatever its own
     #[arg(long, ignore_case = true)]
     pub mode: Option<Mode>,
@@ -307,6 +313,25 @@ pub enum Mode {
     Enforce,
     Warn,
     Audit,
+}
+
+/// A request about a Pod that exists.
+#[derive(Clone, Copy, ValueEnum, serde::Deserialize)]
+#[value(rename_all = "verbatim")]
+pub enum Change {
+    Update,
+    Resize,
+    Debug,
+}
+
+impl From<Change> for podusher_engine::Operation {
+    fn from(change: Change) -> Self {
+        match change {
+            Change::Update => Self::Update,
+            Change::Resize => Self::Resize,
+            Change::Debug => Self::Debug,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
 
+#[path = "offline/changes.rs"]
+mod changes;
 #[path = "offline/import.rs"]
 mod import;
 #[path = "offline/missing_namespace.rs"]

@@ -27,7 +27,10 @@ mod rules;
 mod schema;
 mod subject;
 
-pub use features::check_ids;
+pub use features::{
+    PIPELINES, check_ids,
+    pipeline::{Pipeline, Resource},
+};
 pub use model::{
     facts::{Fact, FactKey, Missing, Right},
     finding::{Effect, Finding},
@@ -60,6 +63,7 @@ pub use policy::{
     workloads::is_built_in_workload,
 };
 pub use review::{
+    mutable::{Unreachable, operation_between},
     needs::{Author, Call, Marks, Needs, Phase, SubjectKind, Watch, Watched},
     settled::Settled,
 };

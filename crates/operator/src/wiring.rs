@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use podusher_engine::Pipeline;
 use podusher_webhook::{Replica, Tasks, listen};
 use prometheus_client::registry::Registry;
 use tokio::sync::watch::Sender;
@@ -20,6 +21,7 @@ use crate::{
     otlp,
     sources::{
         discovery, facts::FactSupplier, namespaces::NamespaceSource, networks::NetworkSource, policies::PolicySource,
+        versions,
     },
     state::{
         audit::Audit,
@@ -48,6 +50,7 @@ struct Wiring {
     entry_plan: Sender<Option<Arc<EntryPlan>>>,
     standby: Sender<StandbyState>,
     audit: Sender<Option<Arc<Audit>>>,
+    unguarded: Sender<Option<Vec<&'static Pipeline>>>,
     decisions: Decisions,
 }
 
@@ -99,6 +102,7 @@ impl Wiring {
             entry_plan: Sender::default(),
             standby: Sender::default(),
             audit: Sender::default(),
+            unguarded: Sender::default(),
             decisions: Decisions::default(),
         }
     }
@@ -123,6 +127,10 @@ impl Wiring {
         tasks.spawn_on_own_thread("policies", self.policy_source().run(protected));
         tasks.spawn_on_own_thread("planning", planner.run());
         tasks.spawn("networks", self.network_source().run());
+        tasks.spawn(
+            "versions",
+            versions::follow(self.replica.client.clone(), self.unguarded.clone()),
+        );
         tasks.spawn("takeover", takeover.run());
         tasks.spawn("standby", self.standby_keeper().run());
         tasks.spawn_on_own_thread("audit", self.auditor().run());
@@ -227,6 +235,7 @@ impl Wiring {
             namespaces: self.namespaces.clone(),
             stop: self.stop.subscribe(),
             network_watch: self.network_watch.subscribe(),
+            unguarded: self.unguarded.subscribe(),
             standby: self.standby.subscribe(),
             entry_plan: self.entry_plan.subscribe(),
             audit: self.audit.subscribe(),

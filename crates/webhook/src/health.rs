@@ -127,13 +127,13 @@ impl Health {
                 "our ClusterRole does not own the webhook configurations yet",
             ));
         }
-        if self.gate.known.borrow().version.is_none() {
-            return Err(Refusal::unavailable("the Secret with the tokens has not been read yet"));
-        }
         if !*self.is_trusted.borrow() {
             return Err(Refusal::unavailable(
                 "the webhook configurations do not trust this replica's CA yet",
             ));
+        }
+        if self.gate.known.borrow().version.is_none() {
+            return Err(Refusal::unavailable("the Secret with the tokens has not been read yet"));
         }
         self.freshness()
     }

@@ -135,8 +135,14 @@ fn no_request_fails_through_twenty_renewals_and_a_change_of_leader() {
         let before = registered_token(&cluster);
         // It takes no calls, and each time that it drops out the token is renewed.
         let leaving = if renewal == 10 { leader.take().unwrap() } else { start() };
+        wait("the leader to have seen it", || {
+            cluster.status("p")["replicas"] == if renewal < 10 { "5/5" } else { "4/4" }
+        });
         leaving.signal("INT");
         wait("a new token", || registered_token(&cluster) != before);
+        wait("it to be gone", || {
+            cluster.status("p")["replicas"] == if renewal < 10 { "4/4" } else { "3/3" }
+        });
     }
     load.assert_flawless();
 }

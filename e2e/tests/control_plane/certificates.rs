@@ -78,7 +78,7 @@ fn a_users_own_certificates_are_served_and_reloaded() {
         Api::at(&format!("https://127.0.0.1:{}", operator.port), &authority)
             .get("/")
             .status
-            == 405
+            == 403
     });
     wait("the new CA", || {
         cluster.try_pod("default", &privileged_pod()).is_denied()

@@ -39,7 +39,7 @@ fn is_trusted_by(bundle: &str, replica: &Replica) -> bool {
     Api::at(&format!("https://127.0.0.1:{}", replica.port), bundle)
         .get("/")
         .status
-        == 405
+        == 403
 }
 
 /// Waits for something, and checks all along that a call to any of these that is ready would succeed.

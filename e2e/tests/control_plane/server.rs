@@ -98,8 +98,10 @@ fn slow_idle_and_aborted_connections_are_closed_and_keep_nobody_out() {
         String::from_utf8_lossy(&answer).into_owned()
     };
 
+    let token = cluster.token_of("podusher");
+    let with_length = |length: usize| format!("POST /mutate/{token} HTTP/1.1\r\nContent-Length: {length}\r\n\r\n{{");
     // Each would keep a quarter of the room for large bodies, if going away did not free it.
-    (0..8).for_each(|_| drop(stall("POST /mutate HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n{")));
+    (0..8).for_each(|_| drop(stall(&with_length(8_000_000))));
     cluster
         .direct(&operator)
         .post("/mutate", &review(&json!({"a": "a".repeat(1 << 20)})))
@@ -107,7 +109,7 @@ fn slow_idle_and_aborted_connections_are_closed_and_keep_nobody_out() {
 
     let mut silent: Vec<_> = (0..600).map(|_| connect()).collect();
     let mut in_headers = stall("POST /mutate HTTP/1.1\r\nHost");
-    let mut in_body = stall("POST /mutate HTTP/1.1\r\nContent-Length: 100\r\n\r\n{");
+    let mut in_body = stall(&with_length(100));
     cluster.try_pod("default", &privileged_pod()).denial();
     assert!(silent.iter_mut().all(|stream| until_closed(stream).is_empty()));
     assert_eq!(until_closed(&mut in_headers), "");

@@ -19,5 +19,6 @@ mod plugin;
 mod pod_security;
 mod quantities;
 mod resilience;
+mod rules;
 mod tenants;
 mod upgrade;

@@ -20,8 +20,9 @@ const PROSE: &[&str] = &[
     "warnings",
 ];
 
-/// 0.1.0 named a Deployment's Pod after the Deployment, where a real one is named after its ReplicaSet.
-const CORRECTED: &[&str] = &["generateName", "ownerReferences"];
+/// 0.1.0 named a Deployment's Pod after the Deployment, where a real one is named after its ReplicaSet. And T9k's import
+/// turned the guard of `envFrom` off.
+const CORRECTED: &[&str] = &["generateName", "ownerReferences", "gpuContainerEnvFrom"];
 
 /// The frozen output's name, the first release that has it, the exit code, and the command.
 const COMMANDS: &[(&str, Release, i32, &str)] = &[

@@ -159,6 +159,13 @@ spec:
           verbs:
           - list
         - apiGroups:
+          - resource.k8s.io
+          resources:
+          - resourceclaims
+          - resourceclaimtemplates
+          verbs:
+          - list
+        - apiGroups:
           - ""
           resources:
           - limitranges

@@ -292,6 +292,72 @@ spec:
                         maxItems: 64
                         type: array
                         x-kubernetes-list-type: set
+                      claims:
+                        description: Limits on ResourceClaims. Without them, only adminAccess and the forging of an allocation are refused.
+                        properties:
+                          adminAccess:
+                            description: Whether something is allowed.
+                            enum:
+                            - Allow
+                            - Deny
+                            type: string
+                          classes:
+                            description: The only device classes that a claim may name.
+                            items:
+                              description: A device class that claims may name.
+                              properties:
+                                maxDevices:
+                                  description: The most devices of it in one claim. A request for all of a node's counts as 32.
+                                  format: int32
+                                  maximum: 1000000.0
+                                  minimum: 1.0
+                                  type: integer
+                                name:
+                                  description: The DeviceClass, such as gpu.nvidia.com.
+                                  maxLength: 253
+                                  pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            maxItems: 32
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          configs:
+                            description: The only drivers that a claim may configure.
+                            items:
+                              description: A driver whose configuration claims may hold.
+                              properties:
+                                driver:
+                                  description: The driver, such as compute-domain.nvidia.com.
+                                  maxLength: 63
+                                  pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                  type: string
+                                kinds:
+                                  description: The only kinds of its configuration. Without this, any.
+                                  items:
+                                    maxLength: 63
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 16
+                                  type: array
+                              required:
+                              - driver
+                              type: object
+                            maxItems: 16
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - driver
+                            x-kubernetes-list-type: map
+                          maxPerPod:
+                            description: The most claims that one Pod may have.
+                            format: int32
+                            maximum: 1000.0
+                            minimum: 0.0
+                            type: integer
+                        type: object
                       custom:
                         description: More vendors, whose runtimes read one variable that their device plugins set.
                         items:
@@ -338,7 +404,7 @@ spec:
                         type: boolean
                       envFrom:
                         default: Warn
-                        description: What to do about an envFrom that could set a refused variable, where no entry in env can override it. Only Deny closes this route to other devices.
+                        description: An envFrom can set a refused variable. Under Warn, ConfigMaps and Secrets may not hold one, and an envFrom passes unless its prefix leads to one. Deny also refuses any envFrom that could set one. Ignore does neither.
                         enum:
                         - Ignore
                         - Warn
@@ -896,7 +962,7 @@ spec:
                       pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                       type: string
                     operations:
-                      description: The requests that the rule sees. A validation that the stored Pod already fails then denies nothing. If absent, it sees creations, and its validations also see kubectl debug and updates of an image.
+                      description: The requests that it sees, whoever makes them. Without this, it sees new Pods, and its validations also judge each later change by a tenant to a field that they read.
                       items:
                         description: A kind of request.
                         enum:
@@ -1018,6 +1084,10 @@ spec:
                     type: integer
                   denied:
                     description: How many of the violations it would refuse.
+                    format: int64
+                    type: integer
+                  deniedClaims:
+                    description: How many ResourceClaims and their templates would be refused. Absent if there is none.
                     format: int64
                     type: integer
                   pods:

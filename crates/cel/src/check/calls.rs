@@ -64,6 +64,16 @@ impl<'a> Checker<'a> {
                 self.inputs.varies |= self.notes.len() > noted;
             }
             "accelerators" => self.check_container(shapes[0], span),
+            "containers" => {
+                if !shapes[0].is_like(&Shape::Object(self.constants.object)) {
+                    self.warn(
+                        span,
+                        format_args!("containers() takes a Pod, such as object, and not {}", shapes[0]),
+                    );
+                }
+                let container = self.constants.object.field("spec").field("containers").item();
+                return Shape::list(Shape::Object(container));
+            }
             _ => {}
         }
         result

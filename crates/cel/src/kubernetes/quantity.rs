@@ -51,6 +51,11 @@ impl Quantity {
         }
     }
 
+    /// Whether it is larger than can be held.
+    pub fn is_saturated(self) -> bool {
+        self.0.unsigned_abs() >= i128::MAX.unsigned_abs()
+    }
+
     /// Its value, if that is a whole number that 64 bits hold.
     pub fn as_integer(self) -> Option<i64> {
         if self.0 % NANOS != 0 {
@@ -145,8 +150,7 @@ pub fn canonical_quantity(value: &Value) -> Option<String> {
     let written = value
         .as_str()
         .map_or_else(|| value.to_string(), |text| text.trim().to_owned());
-    let is_saturated = quantity.0.unsigned_abs() >= i128::MAX.unsigned_abs();
-    if is_saturated || passes_for_canonical(&written) {
+    if quantity.is_saturated() || passes_for_canonical(&written) {
         return Some(written);
     }
     Some(quantity.written_like(&written))
@@ -159,24 +163,64 @@ fn split(text: &str) -> (&str, &str) {
     unsigned.split_at(end.unwrap_or(unsigned.len()))
 }
 
+/// How a quantity is written, which decides how Kubernetes holds it.
+pub(crate) struct Spelling<'a> {
+    is_negative: bool,
+    /// Without the zeros in front.
+    whole: &'a str,
+    fraction: &'a str,
+    scale: Scale,
+}
+
+impl<'a> Spelling<'a> {
+    pub(crate) fn of(text: &'a str) -> Option<Self> {
+        let (number, suffix) = split(text);
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        Some(Self {
+            is_negative: text.starts_with('-'),
+            whole: whole.trim_start_matches('0'),
+            fraction,
+            scale: Scale::of(suffix)?,
+        })
+    }
+
+    pub(crate) fn approximate(&self) -> f64 {
+        let sign = if self.is_negative { "-" } else { "" };
+        let decimal = format!("{sign}0{}.{}0e{}", self.whole, self.fraction, self.scale.tens);
+        decimal.parse::<f64>().unwrap_or_default() * f64::from(self.scale.twos).exp2()
+    }
+
+    /// The power of ten beside the integer in which Go holds it. `None` if it takes a decimal of any length.
+    pub(crate) fn scale_in_go(&self) -> Option<i8> {
+        const MAX_DECIMAL_DIGITS: usize = 18;
+        const MAX_BINARY_DIGITS: usize = 14;
+        let digits = self.whole.len().max(1) + self.fraction.len();
+        if self.scale.twos > 0 {
+            let digits_of_suffix = self.scale.twos as usize * 3 / 10;
+            return (self.fraction.is_empty() && digits + digits_of_suffix <= MAX_BINARY_DIGITS).then_some(0);
+        }
+        let scale = self.exponent();
+        (digits <= MAX_DECIMAL_DIGITS && scale >= -9).then(|| i8::try_from(scale).unwrap_or(i8::MAX))
+    }
+
+    fn exponent(&self) -> i64 {
+        i64::from(self.scale.tens) - i64::try_from(self.fraction.len()).unwrap_or(0)
+    }
+}
+
 /// Whether Kubernetes keeps a spelling. Its test looks only at the digits that count, so `+1` and `01` stay as they are.
 fn passes_for_canonical(written: &str) -> bool {
-    const MAX_DECIMAL_DIGITS: usize = 18;
-    const MAX_BINARY_DIGITS: usize = 14;
-    let (number, suffix) = split(written);
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let whole = whole.trim_start_matches('0');
-    let Some(scale) = Scale::of(suffix).filter(|_| !whole.is_empty()) else {
+    let Some(spelling) = Spelling::of(written) else {
         return false;
     };
-    if scale.twos > 0 {
-        let digits_of_suffix = scale.twos as usize * 3 / 10;
-        let is_short = fraction.is_empty() && whole.len() + digits_of_suffix <= MAX_BINARY_DIGITS;
-        return is_short && whole.parse::<u64>().is_ok_and(|count| count % 8 != 0);
+    if spelling.whole.is_empty() || spelling.scale_in_go().is_none() {
+        return false;
     }
-    let digits = format!("{whole}{fraction}");
-    let exponent = i64::from(scale.tens) - i64::try_from(fraction.len()).unwrap_or(0);
-    digits.len() <= MAX_DECIMAL_DIGITS && exponent % 3 == 0 && exponent >= -3 && !digits.ends_with("000")
+    if spelling.scale.twos > 0 {
+        return spelling.whole.parse::<u64>().is_ok_and(|count| count % 8 != 0);
+    }
+    let digits = format!("{}{}", spelling.whole, spelling.fraction);
+    spelling.exponent() % 3 == 0 && spelling.exponent() >= -3 && !digits.ends_with("000")
 }
 
 /// What is left of `count`, which is not zero, and how often `base` went into it.

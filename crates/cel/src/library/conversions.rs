@@ -12,7 +12,7 @@ use crate::{
         RuntimeType,
         Type::{Bool, Bytes, Double, Duration, Dyn, Int, Meta, Never, Number, String, Timestamp, Uint},
     },
-    value::{self, Val, checked_duration, parse_go_duration},
+    value::{self, Val, parse_go_duration},
 };
 
 pub(super) const OVERLOADS: &[Overload] = &[
@@ -126,6 +126,10 @@ fn double_to_uint<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 }
 
 fn string_to_uint<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    // Go takes a sign only for a signed type.
+    if call.string(0)?.starts_with('+') {
+        return Err(call.not_convertible(RuntimeType::Uint));
+    }
     parse(call, RuntimeType::Uint).map(Val::Uint)
 }
 
@@ -137,7 +141,38 @@ fn to_double<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
 }
 
 fn string_to_double<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    parse(call, RuntimeType::Double).map(Val::Double)
+    let number = parse_go_float(&call.string(0)?.to_ascii_lowercase());
+    number.map(Val::Double).ok_or(call.not_convertible(RuntimeType::Double))
+}
+
+/// Unlike Rust, Go reads hexadecimal and `1_000`, and refuses a number that is too large and a sign before `nan`.
+fn parse_go_float(text: &str) -> Option<f64> {
+    let is_digit = |digit: char| digit.is_digit(if text.contains("0x") { 16 } else { 10 });
+    for (position, _) in text.match_indices('_') {
+        let follows_digit = text[..position].ends_with(is_digit) || text[..position].ends_with("0x");
+        if !follows_digit || !text[position + 1..].starts_with(is_digit) {
+            return None;
+        }
+    }
+    let text = &text.replace('_', "");
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let number = match unsigned.strip_prefix("0x") {
+        Some(hex) if text.starts_with('-') => -parse_hex_float(hex)?,
+        Some(hex) => parse_hex_float(hex)?,
+        None => text.parse().ok()?,
+    };
+    (number.is_finite() || unsigned.starts_with("inf") || text == "nan").then_some(number)
+}
+
+fn parse_hex_float(text: &str) -> Option<f64> {
+    let (digits, exponent) = text.split_once('p')?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let mut mantissa = None;
+    for digit in whole.chars().chain(fraction.chars()) {
+        mantissa = Some(mantissa.unwrap_or(0.0) * 16.0 + f64::from(digit.to_digit(16)?));
+    }
+    let twos = f64::from(exponent.parse::<i32>().ok()?) - 4.0 * f64::from(u32::try_from(fraction.len()).ok()?);
+    Some(mantissa? * twos.exp2())
 }
 
 fn to_string<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
@@ -151,11 +186,8 @@ fn string_to_bytes<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     Val::bytes(call.string(0)?.as_bytes(), call.budget)
 }
 
-/// Stored policies may rely on the further spellings that jiff reads, such as `1h 30m`.
 fn string_to_duration<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let text = call.string(0)?;
-    let duration = parse_go_duration(text).or_else(|| checked_duration(text.parse().ok()?));
-    duration
+    parse_go_duration(call.string(0)?)
         .map(Val::Duration)
         .ok_or(call.not_convertible(RuntimeType::Duration))
 }

@@ -22,6 +22,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     method("size", &[Map(&Dyn, &Dyn)], Int, map_size),
     method("indexOf", &[List(&T), T], Int, index_of),
     method("lastIndexOf", &[List(&T), T], Int, last_index_of),
+    method("includes", &[Dyn, Dyn], Bool, includes),
     method("first", &[List(&T)], Optional(&T), first),
     method("last", &[List(&T)], Optional(&T), last),
     method("reverse", &[List(&T)], List(&T), reverse),
@@ -38,6 +39,15 @@ pub(super) const OVERLOADS: &[Overload] = &[
     global("lists.range", &[Int], List(&Int), range),
     global("lists.range", &[List(&Dyn)], Never, range_of_list),
 ];
+
+/// Whether a list has the item. Any other value includes only itself.
+fn includes<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    let wanted = &call.arguments[1];
+    Ok(Val::Bool(match &call.arguments[0] {
+        Val::List(list) => position(list.iter(), wanted, call.budget)?.is_some(),
+        other => other.equals(wanted, call.budget)?,
+    }))
+}
 
 /// Where the first item that equals `wanted` is.
 pub(super) fn position<'a>(

@@ -4,7 +4,6 @@
 //! [`call`]s the first of those whose parameters accept the arguments. To add a function, add a row and its
 //! implementation to one of the files here, and name it in `docs/rules.md`.
 
-mod accelerators;
 mod arithmetic;
 mod comparison;
 mod conversions;
@@ -16,6 +15,7 @@ mod networks;
 mod numbers;
 mod optionals;
 pub(super) mod overload;
+pub(super) mod pods;
 mod quantities;
 pub(super) mod regex;
 mod sets;
@@ -38,7 +38,7 @@ use super::{
 use crate::text::{nearest, quoted, suggestion};
 
 const TABLE: &[&[Overload]] = &[
-    accelerators::OVERLOADS,
+    pods::OVERLOADS,
     arithmetic::OVERLOADS,
     comparison::OVERLOADS,
     comparison::LESS,

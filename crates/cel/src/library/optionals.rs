@@ -3,8 +3,8 @@
 use super::overload::{Call, Overload, global, method};
 use crate::{
     error::Error,
-    types::Type::{Bool, Optional, T},
-    value::Val,
+    types::Type::{Bool, List, Optional, T},
+    value::{ListBuilder, Val},
 };
 
 pub(super) const OVERLOADS: &[Overload] = &[
@@ -13,6 +13,8 @@ pub(super) const OVERLOADS: &[Overload] = &[
     global("optional.ofNonZeroValue", &[T], Optional(&T), of_non_zero_value),
     method("hasValue", &[Optional(&T)], Bool, has_value),
     method("value", &[Optional(&T)], T, value),
+    global("optional.unwrap", &[List(&Optional(&T))], List(&T), unwrap),
+    method("unwrapOpt", &[List(&Optional(&T))], List(&T), unwrap),
 ];
 
 #[expect(clippy::unnecessary_wraps, reason = "the table's implementations have one type")]
@@ -31,6 +33,19 @@ fn of_non_zero_value<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     } else {
         of(call)
     }
+}
+
+fn unwrap<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
+    let list = call.list(0)?;
+    call.budget.step(list.len())?;
+    let mut values = ListBuilder::new(call.budget)?;
+    for item in list.iter() {
+        let Val::Optional(inner) = item else {
+            return Err(Error::NotOptional(item.runtime_type()));
+        };
+        values.push_if_present(Ok(inner.as_deref().cloned()))?;
+    }
+    Ok(values.finish())
 }
 
 fn is_zero(value: &Val<'_>) -> bool {

@@ -8,7 +8,7 @@ use crate::{
     budget::Budget,
     error::{Error, UnmatchedCall},
     types::{RuntimeType, Type},
-    value::{List, Map, Opaque, Timestamp, Val},
+    value::{Amount, List, Map, Opaque, Timestamp, Val},
 };
 
 pub(super) type Implementation = for<'a> fn(&Call<'_, 'a>) -> Result<Val<'a>, Error>;
@@ -215,7 +215,7 @@ impl<'c, 'a> Call<'c, 'a> {
         }
     }
 
-    pub(super) fn quantity(&self, position: usize) -> Result<Quantity, Error> {
+    pub(super) fn quantity(&self, position: usize) -> Result<Amount, Error> {
         match self.arguments.get(position) {
             Some(Val::Quantity(quantity)) => Ok(*quantity),
             _ => Err(self.no_overload()),

@@ -1,11 +1,10 @@
 //! Kubernetes' library for resource quantities.
 
 use super::overload::{Call, Overload, global, method};
-use crate::kubernetes::quantity::Quantity;
 use crate::{
     error::Error,
     types::Type::{self, Bool, Double, Int, String},
-    value::Val,
+    value::{Amount, Val},
 };
 
 pub(super) const OVERLOADS: &[Overload] = &[
@@ -30,20 +29,17 @@ pub(super) const OVERLOADS: &[Overload] = &[
     method("compareTo", &[Type::Quantity, Type::Quantity], Int, compare_to),
 ];
 
-/// A [`Quantity`] counts billionths.
-const NANOS_PER_UNIT: f64 = 1e9;
-
 fn quantity<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let parsed = Quantity::parse(call.string(0)?).ok_or(Error::NotQuantity)?;
+    let parsed = Amount::parse(call.string(0)?).ok_or(Error::NotQuantity)?;
     Ok(Val::Quantity(parsed))
 }
 
 fn is_quantity<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Bool(Quantity::parse(call.string(0)?).is_some()))
+    Ok(Val::Bool(Amount::parse(call.string(0)?).is_some()))
 }
 
 fn sign<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Int(call.quantity(0)?.0.cmp(&0) as i64))
+    Ok(Val::Int(call.quantity(0)?.compare(0.into()) as i64))
 }
 
 fn is_integer<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
@@ -55,38 +51,35 @@ fn as_integer<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
     Ok(Val::Int(whole))
 }
 
-#[expect(clippy::cast_precision_loss, reason = "the result is approximate")]
 fn as_approximate_float<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Double(call.quantity(0)?.0 as f64 / NANOS_PER_UNIT))
+    Ok(Val::Double(call.quantity(0)?.approximate()))
 }
 
 /// The argument of `add` or `sub`, which may be an `int`.
-fn operand(call: &Call<'_, '_>) -> Result<Quantity, Error> {
+fn operand(call: &Call<'_, '_>) -> Result<Amount, Error> {
     match call.arguments[1] {
-        Val::Int(whole) => Ok(Quantity::from(whole)),
+        Val::Int(whole) => Ok(Amount::from(whole)),
         _ => call.quantity(1),
     }
 }
 
 fn add<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let nanos = call.quantity(0)?.0.saturating_add(operand(call)?.0);
-    Ok(Val::Quantity(Quantity(nanos)))
+    Ok(Val::Quantity(call.quantity(0)?.plus(operand(call)?)))
 }
 
 fn subtract<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let nanos = call.quantity(0)?.0.saturating_sub(operand(call)?.0);
-    Ok(Val::Quantity(Quantity(nanos)))
+    Ok(Val::Quantity(call.quantity(0)?.plus(operand(call)?.negated())))
 }
 
 fn is_less_than<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Bool(call.quantity(0)? < call.quantity(1)?))
+    Ok(Val::Bool(call.quantity(0)?.compare(call.quantity(1)?).is_lt()))
 }
 
 fn is_greater_than<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    Ok(Val::Bool(call.quantity(0)? > call.quantity(1)?))
+    Ok(Val::Bool(call.quantity(0)?.compare(call.quantity(1)?).is_gt()))
 }
 
 fn compare_to<'a>(call: &Call<'_, 'a>) -> Result<Val<'a>, Error> {
-    let order = call.quantity(0)?.cmp(&call.quantity(1)?);
+    let order = call.quantity(0)?.compare(call.quantity(1)?);
     Ok(Val::Int(order as i64))
 }

@@ -13,7 +13,7 @@ use crate::{
     types::{OpaqueType, RuntimeType, Type},
     value::{List, MapBuilder, Opaque, Timestamp, Val},
 };
-use crate::{kubernetes::image::Image, kubernetes::quantity::Quantity, kubernetes::url::Url};
+use crate::{kubernetes::image::Image, kubernetes::url::Url};
 
 const CALLS_PER_OVERLOAD: usize = 300;
 
@@ -99,7 +99,7 @@ impl Generator {
             Type::Double => Val::Double(self.draw(select(&[0.0, -1.5, 2.0, 1e300][..]))),
             Type::String => Val::from(self.draw(select(STRINGS))),
             Type::Bytes => Val::Bytes(self.draw(prop::collection::vec(any::<u8>(), 0..3)).into()),
-            Type::Quantity => Val::Quantity(Quantity(i128::from(self.integer()) * 500_000_000)),
+            Type::Quantity => Val::Quantity(crate::value::Amount::parse(&format!("{}.5", self.integer())).unwrap()),
             Type::Duration => Val::Duration(SignedDuration::from_secs(self.integer())),
             Type::Timestamp => {
                 let seconds = self.draw(select(&[0, -62_135_596_800, 253_402_300_799][..]));

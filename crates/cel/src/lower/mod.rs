@@ -42,6 +42,8 @@ fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Res
         reads_namespace: false,
         reads_params: false,
         reads_object: false,
+        reads_old_object: false,
+        reads_request: false,
         functions: BTreeSet::new(),
     };
     let root = lowering.expr(&tree).map_err(|error| error.locate(source))?;
@@ -51,6 +53,8 @@ fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Res
         reads_namespace: lowering.reads_namespace,
         reads_params: lowering.reads_params,
         reads_object: lowering.reads_object,
+        reads_old_object: lowering.reads_old_object,
+        reads_request: lowering.reads_request,
         // Every way to select the field spells it out.
         reads_requester: source.contains("userInfo"),
         functions: lowering.functions.into_iter().collect(),
@@ -59,6 +63,10 @@ fn compile(source: &str, variables: &[&str], patterns: &mut PatternSizes) -> Res
 }
 
 /// The state of one walk over the parser's tree. The first error ends the walk.
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each input is read or not, apart from the others"
+)]
 struct Lowering<'a> {
     positions: &'a SourceInfo,
     variables: &'a [&'a str],
@@ -71,6 +79,8 @@ struct Lowering<'a> {
     reads_namespace: bool,
     reads_params: bool,
     reads_object: bool,
+    reads_old_object: bool,
+    reads_request: bool,
     functions: BTreeSet<&'static str>,
 }
 
@@ -127,8 +137,14 @@ impl<'a> Lowering<'a> {
                 self.reads_object = true;
                 Ok(Kind::Global(Global::Object))
             }
-            "oldObject" => Ok(Kind::Global(Global::OldObject)),
-            "request" => Ok(Kind::Global(Global::Request)),
+            "oldObject" => {
+                self.reads_old_object = true;
+                Ok(Kind::Global(Global::OldObject))
+            }
+            "request" => {
+                self.reads_request = true;
+                Ok(Kind::Global(Global::Request))
+            }
             "namespaceObject" => {
                 self.reads_namespace = true;
                 Ok(Kind::Global(Global::Namespace))

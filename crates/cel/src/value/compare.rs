@@ -40,7 +40,7 @@ impl Val<'_> {
         match (self, other) {
             (Val::Null, Val::Null) | (Val::Optional(None), Val::Optional(None)) => Ok(true),
             (Val::Optional(Some(left)), Val::Optional(Some(right))) => left.equals_within(right, levels, budget),
-            (Val::Quantity(left), Val::Quantity(right)) => Ok(left == right),
+            (Val::Quantity(left), Val::Quantity(right)) => Ok(left.compare(*right).is_eq()),
             (Val::Opaque(left), Val::Opaque(right)) => {
                 budget.read(left.text_bytes())?;
                 Ok(left == right)

@@ -3,6 +3,7 @@
 //! A string, list or map has two forms. One borrows JSON or the program, and costs nothing to make. The other was
 //! built by an expression, was charged to the budget then, and is shared. So every value is cheap to clone.
 
+mod amount;
 mod compare;
 mod json;
 mod list;
@@ -14,6 +15,7 @@ use std::{ops::Deref, rc::Rc};
 
 use jiff::SignedDuration;
 
+pub(crate) use self::amount::Amount;
 pub(super) use self::{
     list::{List, ListBuilder},
     map::{Map, MapBuilder},
@@ -21,7 +23,6 @@ pub(super) use self::{
     time::{Timestamp, checked_duration, parse_go_duration},
 };
 use super::{budget::Budget, error::Error, types::RuntimeType};
-use crate::kubernetes::quantity::Quantity;
 
 const MAX_DEPTH: usize = 64;
 const TOO_DEEP: Error = Error::OverLimit("64 levels in a value");
@@ -46,7 +47,7 @@ pub enum Val<'a> {
     List(List<'a>),
     Map(Map<'a>),
     Optional(Option<Rc<Self>>),
-    Quantity(Quantity),
+    Quantity(Amount),
     Duration(SignedDuration),
     Timestamp(Timestamp),
     Opaque(Rc<Opaque>),

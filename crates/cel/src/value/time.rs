@@ -9,6 +9,8 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
+use crate::regex::{Regex, Syntax};
+
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 /// The calendar repeats after so many years.
 const CYCLE_YEARS: i16 = 400;
@@ -34,6 +36,12 @@ impl Timestamp {
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
+        // The library also reads ISO 8601's other forms, and a leap second, which Go does not.
+        const RFC_3339: &str = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d([.,]\d+)?(Z|[-+]\d\d:\d\d)$";
+        Regex::new(RFC_3339, Syntax::Ascii)
+            .ok()?
+            .select([text].into_iter())
+            .next()?;
         let pieces = Pieces::parse(text).ok()?;
         let offset = pieces.to_numeric_offset()?;
         let local = pieces.date().to_datetime(pieces.time()?);

@@ -17,9 +17,15 @@ pub struct DryRunReply {
 impl Cluster {
     /// A refusal of the Pod is an answer. Not being allowed to ask is an error.
     pub async fn dry_run(&self, namespace: &str, pod: &Value) -> Result<DryRunReply> {
-        let request = http::Request::post(format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"))
+        self.dry_run_at(&format!("/api/v1/namespaces/{namespace}/pods"), pod)
+            .await
+    }
+
+    /// Tries to add an object of any kind to the collection at `path`.
+    pub async fn dry_run_at(&self, path: &str, object: &Value) -> Result<DryRunReply> {
+        let request = http::Request::post(format!("{path}?dryRun=All"))
             .header(header::CONTENT_TYPE, "application/json")
-            .body(Body::from(pod.to_string().into_bytes()))?;
+            .body(Body::from(object.to_string().into_bytes()))?;
         // The typed client would drop the warnings.
         let (head, body) = self.client.send(request).await?.into_parts();
         let warnings = head.headers.get_all(header::WARNING).iter().map(warning_text).collect();

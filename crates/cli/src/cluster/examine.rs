@@ -22,9 +22,9 @@ type Examine = for<'a> fn(&'a Snapshot, &Review<'_>) -> Attempt<Vec<Examination<
 
 /// The cluster's policies, and the facts that have been looked up for them so far.
 pub struct Examiner<'a> {
-    cluster: &'a Cluster,
-    snapshot: Snapshot,
-    facts: Facts,
+    pub(super) cluster: &'a Cluster,
+    pub(super) snapshot: Snapshot,
+    pub(super) facts: Facts,
 }
 
 impl<'a> Examiner<'a> {

@@ -13,6 +13,7 @@ mod kinds;
 mod kubeconfig;
 mod policies;
 mod protected;
+mod referred;
 mod replica;
 
 use std::{fmt::Debug, net::SocketAddr};
@@ -32,6 +33,7 @@ pub use self::{
     kinds::{Kind, Kinds},
     policies::StoredPolicy,
     protected::protected_namespaces,
+    referred::Referred,
     replica::Replica,
 };
 use crate::options::Global;

@@ -22,8 +22,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    cluster::{AuditState, Cluster},
-    output,
+    cluster::{AuditState, Cluster, Referred},
+    output::{self, Colour},
     path::Path,
 };
 
@@ -31,6 +31,15 @@ use crate::{
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(work)
+}
+
+fn print_referred(referred: &Referred) {
+    for object in &referred.denied {
+        output::coloured(Colour::Red, &output::single_line(&object.to_string()));
+    }
+    for gap in &referred.unchecked {
+        output::coloured(Colour::Yellow, gap);
+    }
 }
 
 /// What a path names: decisions and servers from every replica, and all else from the leader.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use podusher_engine::{evaluate::Verdict, text};
+use podusher_engine::{Policy, evaluate::Verdict, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Cluster, Examiner, PolicyResult, owner_name},
+    cluster::{Cluster, Examiner, PolicyResult, Referred, owner_name},
     input,
     options::{Global, GroupBy, Only, Preview},
     output::{self, Colour, Outcome},
@@ -25,6 +25,7 @@ pub struct Report {
     violations: Vec<Row>,
     /// The Pods on which a draft could not be evaluated.
     errors: Vec<Row>,
+    referred: Referred,
     #[serde(skip)]
     group_by: Option<GroupBy>,
 }
@@ -66,6 +67,10 @@ pub async fn run(global: &Global, options: &Preview) -> Result<Report> {
         Ok(())
     };
     report.pods = examiner.examine_all(global.namespace.as_deref(), add).await?;
+    let is_draft = |policy: &Policy| drafts.iter().any(|draft| draft.name() == policy.name());
+    report.referred = examiner
+        .examine_referred(global.namespace.as_deref(), |_| true, is_draft)
+        .await?;
     report.violations.sort_by_key(|row| row.violation);
 
     report.group_by = options.group_by;
@@ -95,6 +100,7 @@ impl Outcome for Report {
                 row.print(&format!("{}/{}", row.namespace, row.pod));
             }
         }
+        super::print_referred(&self.referred);
         let Self {
             pods, denied, changed, ..
         } = self;

@@ -8,6 +8,7 @@ mod object;
 mod policies;
 mod remarks;
 mod shape;
+mod submissions;
 mod workloads;
 
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ pub use self::{
     policies::policies,
     remarks::Remarks,
     shape::check_shape,
+    submissions::{Submission, as_sent, pair_with_stored, submissions},
     workloads::{Workload, workloads},
 };
 use crate::output;

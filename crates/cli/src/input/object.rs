@@ -8,7 +8,7 @@ const OUR_GROUP: &str = "podusher.dev";
 const OUR_KINDS: &[&str] = &["AdmissionPolicy", "PolicyTest"];
 
 /// The kinds that some command reads, by group.
-const KINDS: [(&str, &[&str]); 8] = [
+const KINDS: [(&str, &[&str]); 9] = [
     (
         "",
         &[
@@ -16,6 +16,7 @@ const KINDS: [(&str, &[&str]); 8] = [
             "Namespace",
             "Node",
             "ConfigMap",
+            "Secret",
             "List",
             "ReplicationController",
             "LimitRange",
@@ -23,6 +24,7 @@ const KINDS: [(&str, &[&str]); 8] = [
         ],
     ),
     ("scheduling.k8s.io", &["PriorityClass"]),
+    ("resource.k8s.io", &["ResourceClaim", "ResourceClaimTemplate"]),
     ("node.k8s.io", &["RuntimeClass"]),
     ("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"]),
     ("batch", &["Job", "CronJob"]),

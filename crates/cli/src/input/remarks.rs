@@ -59,7 +59,7 @@ impl Remarks {
         });
     }
 
-    pub(super) fn pass_over(&mut self, kind: &str) {
+    pub fn pass_over(&mut self, kind: &str) {
         *self.passed_over.entry(printable(kind, MAX_KIND_LENGTH)).or_default() += 1;
     }
 

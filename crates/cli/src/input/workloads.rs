@@ -8,7 +8,7 @@ use podusher_engine::{
 use super::{labels, object::Object, remarks::Remarks, shape::check_shape};
 
 /// Has room for any valid kind, namespace and name.
-const MAX_TITLE_LENGTH: usize = 600;
+pub(super) const MAX_TITLE_LENGTH: usize = 600;
 
 /// A Pod, or an object with templates of Pods.
 pub struct Workload<'a> {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use podusher_api::Mode;
 use podusher_engine::{
-    Computation, Fact, FactKey, Mismatch, Namespace, NamespaceReads, Policy, Selector, User,
+    Computation, Fact, FactKey, Mismatch, Namespace, NamespaceReads, Policy, Selector,
     evaluate::{Admitted, Coverage, Examination, Review},
     quoted,
 };
 use serde_json::Value;
 
 use super::{
-    Admission, creation,
+    Admission,
     variants::{MAX_VARIANTS, Variant, Variants, describe},
 };
 
@@ -26,14 +26,14 @@ pub enum Doubt {
 
 impl Admission {
     /// `admitted` is what became of `pod` in a namespace without labels.
-    pub fn doubt(&mut self, pod: &Value, namespace: &str, user: &User, admitted: &Admitted) -> Option<Doubt> {
+    pub(super) fn doubt(&mut self, request: &Review<'_>, pod: &Value, admitted: &Admitted) -> Option<Doubt> {
+        let namespace = &*request.namespace;
         if !matches!(
             self.facts.get(&FactKey::Namespace(namespace.to_owned())),
             Some(Fact::Absent)
         ) {
             return None;
         }
-        let request = &creation(namespace, user);
         let doubt = if admitted.decision.is_denied() {
             self.find_admission(pod, request).map(Doubt::MayBeAdmitted)
         } else {
@@ -61,7 +61,7 @@ impl Admission {
         let namespace = quoted(&request.namespace);
         let policies = self.policies_that_may_act_in(&request.namespace);
         let reads: Vec<_> = policies.iter().map(|policy| policy.namespace_reads()).collect();
-        let has_computations = reads.iter().any(|read| !read.computations.is_empty());
+        let has_computations = pod["kind"] == "Pod" && reads.iter().any(|read| !read.computations.is_empty());
         let variants = Variants::new(reads.iter());
 
         let mut computation = None;

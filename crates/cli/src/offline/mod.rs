@@ -5,19 +5,20 @@ mod variants;
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::FutureExt;
 use podusher_engine::{
-    Effect, FactKey, Missing, Policy, Presets, Snapshot, Template, User,
+    Effect, FactKey, Missing, Operation, Policy, Presets, Snapshot, Template, User,
     evaluate::{
         Admitted, Decision, Effort, Examination, FactSource, Facts, Origin, Purpose, Review, admit, decide, examine,
     },
+    operation_between,
 };
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 pub use self::missing_namespace::Doubt;
-use crate::input::{Object, Workload, check_fact};
+use crate::input::{Object, Submission, as_sent, check_fact};
 
 pub struct Admission {
     pub snapshot: Snapshot,
@@ -29,6 +30,16 @@ pub struct Admission {
     pub warnings: Vec<String>,
     /// Whether some rule changes a Pod only when the API server calls a second time.
     pub has_unsettled_policy: bool,
+}
+
+/// What became of a [`Submission`].
+pub struct Tried<'a> {
+    /// It is about no object.
+    pub request: Review<'a>,
+    /// The object as the first webhook got it.
+    pub sent: Value,
+    pub admitted: Admitted,
+    pub doubt: Option<Doubt>,
 }
 
 impl Admission {
@@ -63,10 +74,53 @@ impl Admission {
         Ok(true)
     }
 
+    /// What becomes of one request. `user` and `groups` say who sends it, if that is not a workload's controller.
+    pub fn submit<'s>(
+        &mut self,
+        submission: &'s Submission<'_>,
+        user: Option<&str>,
+        groups: &[String],
+    ) -> Result<Tried<'s>> {
+        let creator = submission.template.as_ref().and_then(Template::creator);
+        let user = match user {
+            Some(name) => requester(name, groups),
+            None => creator.unwrap_or_default(),
+        };
+        let mut request = creation(&submission.namespace, &user);
+        let sent = match &submission.template {
+            Some(template) => self.prepare(submission, template),
+            None => as_sent(submission.object),
+        };
+        if let Some(change) = &submission.change {
+            let mut needed = None;
+            if submission.template.is_some() {
+                request.stored = Cow::Owned(self.prepare(submission, &change.stored_pod()?));
+                needed = operation_between(&request.stored, &sent).context(submission.object.place.clone())?;
+            } else {
+                request.stored = Cow::Owned(as_sent(change.stored));
+            }
+            request.operation = change.operation.or(needed).unwrap_or(Operation::Update);
+            if let Some(needed) = needed.filter(|needed| *needed != request.operation) {
+                bail!(
+                    "{}: that change needs the operation {needed:?}",
+                    submission.object.place
+                );
+            }
+        }
+        let admitted = self.admit(&request, &sent);
+        let doubt = self.doubt(&request, &sent, &admitted);
+        Ok(Tried {
+            request,
+            sent,
+            admitted,
+            doubt,
+        })
+    }
+
     /// The Pod as the first webhook would get it.
-    pub fn prepare(&mut self, workload: &Workload<'_>, template: &Template<'_>) -> Value {
-        let mut pod = template.to_pod(&workload.namespace);
-        let unknown_classes = self.presets.fill(&mut pod, &workload.namespace);
+    fn prepare(&mut self, submission: &Submission<'_>, template: &Template<'_>) -> Value {
+        let mut pod = template.to_pod(&submission.namespace);
+        let unknown_classes = self.presets.fill(&mut pod, &submission.namespace);
         if self.snapshot.has_expressions() {
             for class in unknown_classes {
                 self.assumptions
@@ -74,20 +128,20 @@ impl Admission {
             }
         }
         if !template.has_known_controller() && self.any_policy(selects_by_pod_labels) {
-            let kind = workload.object.kind();
+            let kind = submission.object.kind();
             self.assumptions
                 .insert(format!("the controller of a {kind} gives its Pods no further labels"));
         }
         pod
     }
 
-    pub fn admit(&mut self, pod: &Value, namespace: &str, user: &User) -> Admitted {
-        if user.username.is_empty() && self.any_policy(exempts_by_requester) {
+    pub fn admit(&mut self, request: &Review<'_>, pod: &Value) -> Admitted {
+        let is_anonymous = matches!(&*request.origin, Origin::Requested(user) if user.username.is_empty());
+        if is_anonymous && pod["kind"] == "Pod" && self.any_policy(exempts_by_requester) {
             let assumption = "whoever creates a bare Pod, or that of a custom kind, has no exemption by user or group; \
                               say who with --as";
             self.assumptions.insert(assumption.to_owned());
         }
-        let request = &creation(namespace, user);
         let mut admitted = self.call(request, pod);
         for scheme in &admitted.imitated {
             self.assumptions.insert(format!(
@@ -146,18 +200,14 @@ impl Admission {
 }
 
 /// A request to create a Pod that is yet to be named.
-fn creation<'a>(namespace: &'a str, user: &User) -> Review<'a> {
+pub fn creation<'a>(namespace: &'a str, user: &User) -> Review<'a> {
     Review {
         origin: Cow::Owned(Origin::Requested(user.clone())),
         ..Review::creation(namespace, &Origin::Existing, &Value::Null, jiff::Timestamp::now())
     }
 }
 
-/// The user who is named, or else the workload's controller. Where that is not known, the requester has an empty name.
-pub fn requester(name: Option<&str>, groups: &[String], template: &Template<'_>) -> User {
-    let Some(name) = name else {
-        return template.creator().unwrap_or_default();
-    };
+fn requester(name: &str, groups: &[String]) -> User {
     let mut groups = groups.to_vec();
     groups.push("system:authenticated".into());
     User {
@@ -221,7 +271,10 @@ struct NotInInput<'a> {
 impl FactSource for NotInInput<'_> {
     async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
         for key in missing.0 {
-            if !matches!(key, FactKey::Namespace(_)) {
+            if let FactKey::Right(_, right) = &key {
+                self.assumptions
+                    .insert(format!("whoever sends the request lacks {right}"));
+            } else if !matches!(key, FactKey::Namespace(_)) {
                 self.assumptions
                     .insert(format!("{key} does not exist, since it is not in the input"));
             } else if self.snapshot.policies().iter().any(|policy| policy.reads_namespace()) {

@@ -145,3 +145,19 @@ fn a_name_stays_text_in_junit() {
         assert!(xml.contains(part), "{xml}");
     }
 }
+
+#[test]
+fn every_sample_with_a_validation_has_a_test_of_a_later_change() {
+    for entry in std::fs::read_dir(format!("{SAMPLES}/tests"))
+        .unwrap()
+        .map(Result::unwrap)
+    {
+        let sample = std::fs::read_to_string(Path::new(SAMPLES).join(entry.file_name())).unwrap();
+        let test = std::fs::read_to_string(entry.path()).unwrap();
+        assert!(
+            !sample.contains("validations:") || test.contains("\n  old:"),
+            "{}",
+            entry.path().display()
+        );
+    }
+}

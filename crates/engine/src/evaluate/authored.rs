@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::{
     features::{is_reviewed_annotation, is_written_later},
     model::json::{entries, items},
+    subject::defaults::give_first_status,
 };
 
 /// The API server copies these from the Node when a Pod is bound.
@@ -33,6 +34,7 @@ pub fn as_authored(mut pod: Value) -> Value {
     }
     remove(&mut pod, "/metadata/labels", &labels);
     remove(&mut pod, "/metadata/annotations", &annotations);
+    give_first_status(&mut pod);
     pod
 }
 

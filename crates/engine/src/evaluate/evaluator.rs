@@ -6,6 +6,7 @@ use crate::{
         self,
         feature::{Registration, Stage},
     },
+    model::facts::Missing,
     policy::{
         Policy,
         matching::{Matched, Selection},
@@ -78,9 +79,10 @@ impl<'a> Evaluator<'a> {
             if !rule.validates_on(self.attributes) {
                 continue;
             }
-            let findings = rule.validate(pod, self.environment(matched), || {
-                self.stored_under(matched.policy, rule)
-            });
+            let mut missing = Missing::default();
+            let stored = || self.stored_under(matched.policy, rule);
+            let findings = rule.validate(pod, self.environment(matched), stored, &mut missing);
+            self.report.missing.0.append(&mut missing.0);
             for finding in findings {
                 self.report.push(finding);
             }

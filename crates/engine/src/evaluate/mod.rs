@@ -7,8 +7,9 @@
 //! | [`mutate_early`] | The mutating webhook, before all others | What the early policies give a new Pod |
 //! | [`mutate()`] | The mutating webhook | What the enforcing policies change, or why they refuse |
 //! | [`validate()`] | The validating webhook | Whether the final Pod still passes, and what the other policies would have done |
-//! | [`admit()`] | The plugin | What all of those together do to a new Pod |
+//! | [`admit()`] | The plugin | What all of the webhooks together do with one request |
 //! | [`judge_template`] | The webhook for workloads | What a template's author should hear |
+//! | [`judge_referred`] | The webhook for claims and sources | Whether an object that Pods refer to may be written |
 //! | [`examine()`] | The audit and the plugin | What each policy on its own makes of a Pod |
 //!
 //! Each returns an [`Attempt`], which may ask for facts about the cluster, or for more time, in place of an answer.
@@ -27,6 +28,7 @@ mod examine;
 mod exemptions;
 mod lines;
 mod mutate;
+mod referred;
 mod resize;
 mod trial;
 mod update;
@@ -42,6 +44,7 @@ pub use self::{
     decision::Decision,
     examine::{Coverage, Examination, Verdict, examine, examine_matching},
     mutate::{Mutated, mutate, mutate_early},
+    referred::judge_referred,
     validate::validate,
     workloads::{Notice, Reaction, WorkloadRequest, judge_template},
 };

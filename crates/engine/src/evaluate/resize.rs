@@ -8,18 +8,16 @@ use super::{
 use crate::{
     model::review::Review,
     policy::snapshot::Snapshot,
-    review::{
-        attributes::Attributes,
-        needs::{Call, Phase},
-    },
+    review::{attributes::Attributes, difference::Difference, needs::Call},
     subject::pod::PodView,
 };
 
 pub(super) fn check(snapshot: &Snapshot, review: &Review<'_>, effort: Effort) -> Result<Decision, Interruption> {
     let pod = PodView::new(&review.object);
-    let attributes = Attributes::new(review, pod)?;
+    let mut attributes = Attributes::new(review, pod)?;
+    attributes.difference = Difference::between(Call::RESIZE, PodView::new(&review.stored), pod, |_| false);
     let mut candidates = snapshot.candidates(&attributes, Some(pod));
-    candidates.retain(|policy| policy.needs().has(Call::pod(review.operation, Phase::Validate)));
+    candidates.retain(|policy| attributes.difference.concerns(policy.needs()));
     let validation = Validation::new(&attributes, pod, candidates, effort)?;
     let mut evaluator = validation.evaluator();
     let matched = evaluator.select_all(&validation.enforcing, pod);

@@ -19,13 +19,16 @@ use crate::{
         matching::{Matched, Selection},
         snapshot::Snapshot,
     },
-    review::{attributes::Attributes, difference::Difference},
+    review::{attributes::Attributes, difference::Difference, mutable::only_removes_finalizers, needs::Call},
     subject::pod::PodView,
 };
 
 pub(super) fn check(snapshot: &Snapshot, review: &Review<'_>, effort: Effort) -> Result<Decision, Interruption> {
     let (stored, pod) = (PodView::new(&review.stored), PodView::new(&review.object));
-    let difference = Difference::between(stored, pod, features::is_reviewed_annotation);
+    if only_removes_finalizers(stored.json(), pod.json()) {
+        return Ok(Decision::default());
+    }
+    let difference = Difference::between(Call::UPDATE, stored, pod, features::is_reviewed_annotation);
     // The API server calls for more updates than it must, and those should need no lookup.
     if !snapshot
         .policies()
@@ -55,7 +58,7 @@ pub(super) fn check(snapshot: &Snapshot, review: &Review<'_>, effort: Effort) ->
     validation.conclude(evaluator, &matched)
 }
 
-/// A policy that cannot be evaluated even for the stored Pod must not keep it from losing its finalizers.
+/// A policy that cannot be evaluated even for the stored Pod must not freeze it.
 fn is_excused(evaluator: &Evaluator<'_>, policy: &Policy, stored: PodView<'_>) -> bool {
     let attributes = evaluator.attributes;
     let difference = &attributes.difference;

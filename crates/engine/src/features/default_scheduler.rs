@@ -1,8 +1,6 @@
 //! `defaultScheduler`: sends Pods that name no scheduler to another one.
 
-use podusher_api as api;
-
-use super::feature::{Feature, Stage};
+use super::feature::{Blocks, Feature, Stage};
 use crate::{
     model::{json::text, problem::Problems, review::Operation, text::quoted},
     review::{
@@ -34,7 +32,7 @@ impl Feature for DefaultScheduler {
     const STAGE: Stage = Stage::Provide;
     const CHECKS: &'static [&'static str] = &["scheduler"];
 
-    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+    fn compile(features: &Blocks<'_>, problems: &mut Problems) -> Option<Self> {
         let spec = features.default_scheduler.as_ref().filter(|spec| spec.enabled)?;
         let Some(name) = spec.scheduler_name.clone() else {
             let field = "spec.features.defaultScheduler.schedulerName";

@@ -1,6 +1,6 @@
 //! What a feature declares, and the form in which the rest of the engine holds one without knowing its type.
 
-use std::fmt::Debug;
+use std::{fmt::Debug, ops::Deref};
 
 use podusher_api::Features;
 
@@ -31,10 +31,25 @@ impl Stage {
     pub(crate) const ALL: &[Self] = &[Self::Provide, Self::Guard];
 }
 
+/// A policy's `spec.features`.
+pub(crate) struct Blocks<'a> {
+    pub(crate) features: &'a Features,
+    /// Whether the policy tells the Pods of one namespace apart, by a `podSelector` or `matchConditions`.
+    pub(crate) selects_pods: bool,
+}
+
+impl Deref for Blocks<'_> {
+    type Target = Features;
+
+    fn deref(&self) -> &Features {
+        self.features
+    }
+}
+
 /// Compiles one block of `spec.features`. It is given them all, since a default can depend on what else is on.
 ///
 /// `None` if the policy leaves the block off. Its problems count either way.
-pub(crate) type Compile<F> = fn(&Features, &mut Problems) -> Option<F>;
+pub(crate) type Compile<F> = fn(&Blocks<'_>, &mut Problems) -> Option<F>;
 
 /// One policy's compiled settings for a feature.
 pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
@@ -49,7 +64,7 @@ pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
     const OTHER_SPELLING: Option<(&'static str, Compile<Self>)> = None;
 
     /// See [`Compile`].
-    fn compile(features: &Features, problems: &mut Problems) -> Option<Self>;
+    fn compile(features: &Blocks<'_>, problems: &mut Problems) -> Option<Self>;
 
     /// Which requests the API server must send us.
     fn needs(&self) -> Needs;
@@ -113,7 +128,7 @@ pub(crate) struct Registration {
     pub(super) annotations: &'static [&'static str],
     pub(super) is_written_later: fn(&str) -> bool,
     /// Gives one for each spelling that is on.
-    pub(crate) compile: fn(&Features, &mut Problems) -> Vec<Enabled>,
+    pub(crate) compile: fn(&Blocks<'_>, &mut Problems) -> Vec<Enabled>,
     pub(crate) review: Pass,
     pub(crate) check: Pass,
 }
@@ -137,7 +152,7 @@ impl Registration {
     }
 }
 
-fn compile<F: Feature>(features: &Features, problems: &mut Problems) -> Vec<Enabled> {
+fn compile<F: Feature>(features: &Blocks<'_>, problems: &mut Problems) -> Vec<Enabled> {
     let own: (_, Compile<F>) = (F::NAME, F::compile);
     let mut all = Vec::new();
     for (name, compile) in std::iter::once(own).chain(F::OTHER_SPELLING) {

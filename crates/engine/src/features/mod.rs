@@ -7,11 +7,15 @@ mod accelerators;
 mod default_scheduler;
 pub(crate) mod feature;
 mod network_resources;
+pub(crate) mod pipeline;
 mod pod_security;
 mod security_context;
 
 pub(crate) use self::accelerators::count_devices;
-use self::feature::{Registration, Stage};
+use self::{
+    feature::{Registration, Stage},
+    pipeline::Pipeline,
+};
 
 /// Every feature, in the order in which they apply within their stage.
 pub(crate) const ALL: &[Registration] = &[
@@ -22,6 +26,9 @@ pub(crate) const ALL: &[Registration] = &[
     // Last, so that it judges what the others have changed.
     Registration::of::<pod_security::PodSecurity>(),
 ];
+
+/// The guards of the objects that Pods refer to.
+pub static PIPELINES: &[Pipeline] = &[accelerators::CLAIMS, accelerators::SOURCES];
 
 /// The features of some stages, in order.
 pub(crate) fn of_stages(stages: &[Stage]) -> impl Iterator<Item = &'static Registration> {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use podusher_api::{self as api, Action};
+use podusher_api::Action;
 use serde_json::{Value, json};
 
-use super::feature::{Feature, Stage};
+use super::feature::{Blocks, Feature, Stage};
 use crate::{
     model::{
         json::{items, text},
@@ -74,7 +74,7 @@ impl Feature for SecurityContext {
         "privileged",
     ];
 
-    fn compile(features: &api::Features, _: &mut Problems) -> Option<Self> {
+    fn compile(features: &Blocks<'_>, _: &mut Problems) -> Option<Self> {
         let spec = features.security_context.as_ref().filter(|spec| spec.enabled)?;
         let pod_security = features.pod_security.as_ref().filter(|spec| spec.enabled);
         let allowances = pod_security.and_then(|spec| spec.allow.clone()).unwrap_or_default();

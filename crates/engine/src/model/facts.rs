@@ -38,12 +38,17 @@ pub enum FactKey {
 pub enum Right {
     /// To patch Pods.
     PatchPods,
+    /// To update the status of ResourceClaims.
+    AllocateClaims,
 }
 
 impl Right {
     fn attributes(self) -> Value {
         match self {
             Self::PatchPods => json!({"verb": "patch", "group": "", "resource": "pods"}),
+            Self::AllocateClaims => {
+                json!({"verb": "update", "group": "resource.k8s.io", "resource": "resourceclaims", "subresource": "status"})
+            }
         }
     }
 }
@@ -52,6 +57,7 @@ impl fmt::Display for Right {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::PatchPods => "the cluster-wide right to patch Pods",
+            Self::AllocateClaims => "the cluster-wide right to update the status of claims",
         })
     }
 }

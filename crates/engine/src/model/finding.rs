@@ -158,6 +158,7 @@ impl PolicyInfo {
             about: Vec::new(),
             alias: None,
             is_provisional: false,
+            is_of_referred: false,
             help: None,
         }
     }
@@ -203,6 +204,8 @@ pub struct Finding {
     pub(crate) alias: Option<&'static str>,
     /// Whether it rests on another object, such as a network that is absent for now.
     pub(crate) is_provisional: bool,
+    /// Whether it is about an object that Pods refer to, and no Pod.
+    pub(crate) is_of_referred: bool,
     /// For a denial: its policy's `help`.
     pub(crate) help: Option<Arc<str>>,
 }
@@ -222,6 +225,7 @@ impl Finding {
             about: Vec::new(),
             alias: None,
             is_provisional: false,
+            is_of_referred: false,
             help: None,
         }
     }
@@ -305,6 +309,7 @@ impl fmt::Display for Finding {
         let verb = match (self.effect, self.mode == Mode::Enforce) {
             (Effect::Fill | Effect::Override, true) => " changed the Pod",
             (Effect::Fill | Effect::Override, false) => " would change the Pod",
+            (Effect::Deny, false) if self.is_of_referred => " would deny it",
             (Effect::Deny, false) => " would deny the Pod",
             (Effect::Deny | Effect::Warn, _) => "",
             (Effect::Skip | Effect::Fail, _) => " could not be evaluated",

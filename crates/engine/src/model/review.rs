@@ -23,6 +23,8 @@ pub struct Review<'a> {
     pub origin: Cow<'a, Origin>,
     /// Whether nothing will be stored.
     pub dry_run: bool,
+    /// What the client calls itself in the request's options, such as `kubectl-run`.
+    pub field_manager: Option<Cow<'a, str>>,
     /// The time, against which exemptions expire.
     pub time: Timestamp,
     /// The object as it is sent.
@@ -65,6 +67,7 @@ impl<'a> Review<'a> {
             operation: Operation::Create,
             origin: Cow::Borrowed(origin),
             dry_run: false,
+            field_manager: None,
             time,
             object: Cow::Borrowed(object),
             stored: Cow::default(),
@@ -94,6 +97,7 @@ impl<'a> Review<'a> {
             operation: self.operation,
             origin: Cow::Borrowed(&*self.origin),
             dry_run: self.dry_run,
+            field_manager: self.field_manager.as_deref().map(Cow::Borrowed),
             time: self.time,
             object,
             stored: Cow::Borrowed(&*self.stored),
@@ -113,6 +117,7 @@ impl<'a> Review<'a> {
             change,
             origin: &self.origin,
             dry_run: self.dry_run,
+            field_manager: self.field_manager.as_deref(),
             now: self.time,
         }
     }
@@ -125,6 +130,7 @@ pub(crate) struct Request<'a> {
     pub(crate) change: Change<'a>,
     pub(crate) origin: &'a Origin,
     pub(crate) dry_run: bool,
+    field_manager: Option<&'a str>,
     pub(crate) now: Timestamp,
 }
 
@@ -181,6 +187,18 @@ impl Request<'_> {
             "dryRun": self.dry_run,
             "operation": operation,
         });
+        let kind = if operation == "CREATE" {
+            "CreateOptions"
+        } else {
+            "UpdateOptions"
+        };
+        request["options"] = json!({"apiVersion": "meta.k8s.io/v1", "kind": kind});
+        if self.dry_run {
+            request["options"]["dryRun"] = json!(["All"]);
+        }
+        if let Some(manager) = self.field_manager {
+            request["options"]["fieldManager"] = manager.into();
+        }
         if let Some(subresource) = self.change.subresource() {
             request["subResource"] = subresource.into();
             request["requestSubResource"] = subresource.into();

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::{
+    cel::{Extent, Field, Step},
     features::reviewed_annotations,
     policy::protected::Protected,
     review::{
+        mutable::{KEPT_METADATA, coarsened},
         needs::{Marks, Watched},
         settled::{Settled, is_among},
     },
@@ -73,7 +75,13 @@ pub fn is_not_settled(settled: &Settled) -> String {
     format!("oldObject != null || !({})", settled.expression())
 }
 
-/// Holds when an update changes something that is watched. `None` if every update does.
+/// The most that the test of images and annotations can cost the API server.
+const GUARDED_COST: usize = 100_000;
+/// Comparing two lists costs a tenth of their length, and the loop over a short one little more.
+const LIST_COST: usize = 15_000;
+const FIELD_COST: usize = 100;
+
+/// Holds when a request changes something that is watched. `None` if every request does.
 pub fn changes(watched: &BTreeSet<Watched>) -> Option<String> {
     let mut tests = Vec::new();
     let mut annotations = Vec::new();
@@ -82,16 +90,111 @@ pub fn changes(watched: &BTreeSet<Watched>) -> Option<String> {
             Watched::Everything => return None,
             Watched::Guarded => tests.extend(AUTHORED_CONTAINERS.map(changes_an_image)),
             Watched::Annotation(pattern) => annotations.push(*pattern),
+            Watched::Field(field) => tests.push(changes_field(field)),
+            Watched::Test(test, _) => tests.push(format!("({test})")),
         }
     }
-    let mut is_watched = is_among("k", &[], annotations);
     if watched.contains(&Watched::Guarded) {
         // A reviewed annotation is named in full, or by its domain.
         let reviewed = json!(reviewed_annotations().collect::<Vec<_>>());
-        is_watched = format!("k in {reviewed} || k.split('/')[0] in {reviewed} || {is_watched}");
+        let is_watched = is_among("k", &[], annotations);
+        tests.push(changes_annotation(&format!(
+            "k in {reviewed} || k.split('/')[0] in {reviewed} || {is_watched}"
+        )));
+    } else if !annotations.is_empty() {
+        tests.push(changes_annotation(&is_among("k", &[], annotations)));
     }
-    tests.push(changes_annotation(&is_watched));
+    // One field can be read in several ways that come to the same test.
+    tests.dedup();
     Some(tests.join(" || "))
+}
+
+/// The most that [`changes`] can cost the API server.
+pub fn cost_of_changes(watched: &BTreeSet<Watched>) -> usize {
+    let mut cost = 0;
+    let mut loops_over_annotations = false;
+    for one in watched {
+        match one {
+            Watched::Guarded | Watched::Annotation(_) => loops_over_annotations = true,
+            Watched::Field(field) if field.path.len() <= 2 || field.path.contains(&Step::Each) => cost += LIST_COST,
+            Watched::Field(_) => cost += FIELD_COST,
+            Watched::Test(_, own) => cost += own,
+            Watched::Everything => {}
+        }
+    }
+    cost + if loops_over_annotations { GUARDED_COST } else { 0 }
+}
+
+/// About how long the part of [`changes`] is that differs from policy to policy.
+pub fn size_of_changes(watched: &BTreeSet<Watched>) -> usize {
+    let size = |one: &Watched| match one {
+        Watched::Field(field) => changes_field(field).len(),
+        Watched::Test(test, _) => test.len(),
+        Watched::Guarded | Watched::Annotation(_) | Watched::Everything => 0,
+    };
+    watched.iter().map(size).sum()
+}
+
+/// Watches all that these do, and more, by whole fields in place of their parts.
+pub fn by_whole_fields(watched: &BTreeSet<Watched>) -> BTreeSet<Watched> {
+    let whole = |one: &Watched| match one {
+        Watched::Field(field) => Watched::Field(coarsened(field)),
+        other => other.clone(),
+    };
+    watched.iter().map(whole).collect()
+}
+
+/// Holds for every update but one that only takes finalizers away.
+pub fn does_more_than_remove_finalizers() -> String {
+    let [new, old] = ["object", "oldObject"].map(|pod| format!("{pod}.metadata.?finalizers.orValue([])"));
+    let mut tests = vec![format!(
+        "size({new}) < size({old}) && size({old}) <= {MAX_LOOP} && {new}.all(f, f in {old})"
+    )];
+    for field in KEPT_METADATA {
+        tests.push(format!("object.metadata.?{field} == oldObject.metadata.?{field}"));
+    }
+    format!("!({} && object.spec == oldObject.spec)", tests.join(" && "))
+}
+
+fn changes_field(field: &Field) -> String {
+    let mut pieces = field.path.split(|step| *step == Step::Each);
+    let (to_list, in_item) = (pieces.next().unwrap_or_default(), pieces.next());
+    // What lies in a list within a list is compared whole, so that no loop stands in another.
+    let extent = if pieces.next().is_some() {
+        Extent::Whole
+    } else {
+        field.extent
+    };
+    let Some(in_item) = in_item else {
+        return format!(
+            "{} != {}",
+            read("object", to_list, extent),
+            read("oldObject", to_list, extent)
+        );
+    };
+    let [new, old] = ["object", "oldObject"].map(|pod| format!("{}.orValue([])", read(pod, to_list, Extent::Whole)));
+    match (in_item, extent) {
+        ([], Extent::Whole) => format!("{new} != {old}"),
+        ([], Extent::Presence) => format!("size({new}) != size({old})"),
+        _ => {
+            let item = read("x", in_item, extent);
+            differ(&new, &old, &format!("{new}.map(x, {item}) != {old}.map(x, {item})"))
+        }
+    }
+}
+
+/// The optional value at some keys, or whether there is one. A key is written as JSON, so it stays data.
+fn read(owner: &str, keys: &[Step], extent: Extent) -> String {
+    let mut expression = owner.to_owned();
+    for step in keys {
+        if let Step::Key(key) = step {
+            expression = format!("{expression}[?{}]", json!(key));
+        }
+    }
+    if extent == Extent::Presence {
+        expression += ".hasValue()";
+    }
+    expression
 }
 
 fn changes_an_image(list: &str) -> String {

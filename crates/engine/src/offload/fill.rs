@@ -33,9 +33,14 @@ impl Fill {
                 self.operation("c", &path)
             );
         }
-        let operation = self.operation("m", &format!(r#"{path} + "/volumeMounts/" + string(j)"#));
+        // Kubernetes 1.34 cannot flatten a list of lists, but it merges maps. So the paths are gathered as keys.
         let mounts = List::Mounts.cel();
-        format!("{containers}.transformList(i, c, {mounts}.transformList(j, m, {when}, {operation})).flatten()")
+        let paths =
+            format!(r#"{mounts}.transformMapEntry(j, m, {when}, {{{path} + "/volumeMounts/" + string(j): m}})"#);
+        format!(
+            "{containers}.transformMapEntry(i, c, {paths}).transformList(path, m, {})",
+            self.operation("m", "path")
+        )
     }
 
     fn annotation_operation(&self) -> String {

@@ -18,10 +18,10 @@ use super::{
 };
 use crate::{
     cel::Steps,
-    features,
+    features::{self, feature::Blocks},
     model::{
         finding::PolicyInfo,
-        json::entries,
+        json::{entries, items},
         names,
         problem::{Problem, Problems},
         review::Operation,
@@ -128,6 +128,14 @@ impl Policy {
 fn digest(spec: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
     spec["match"]["matchConditions"].hash(&mut hasher);
+    // Updates of the labels that select a Pod are watched, whatever their values.
+    let pods = &spec["match"]["podSelector"];
+    for (key, _) in entries(&pods["matchLabels"]) {
+        key.hash(&mut hasher);
+    }
+    for requirement in items(&pods["matchExpressions"]) {
+        requirement["key"].hash(&mut hasher);
+    }
     for (key, value) in entries(spec) {
         if !matches!(key, "match" | "priority" | "help") {
             (key, value).hash(&mut hasher);
@@ -191,8 +199,16 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
     let not_understood = NotUnderstood::find(json);
     let mut parts = Parts::default();
     if let Some(blocks) = &spec.features {
+        let matches = spec.matches.clone().unwrap_or_default();
+        let has_pod_selector = matches
+            .pod_selector
+            .is_some_and(|selector| selector.keys().next().is_some());
+        let blocks = Blocks {
+            features: blocks,
+            selects_pods: has_pod_selector || !matches.match_conditions.is_empty(),
+        };
         for feature in features::ALL {
-            parts.features.extend((feature.compile)(blocks, problems));
+            parts.features.extend((feature.compile)(&blocks, problems));
         }
     }
 
@@ -205,6 +221,13 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
     let mut compiler = Compiler::new(&mut parts.expressions, problems, &parts.params, &steps);
     if let Some(matches) = &spec.matches {
         parts.conditions = compiler.policy_conditions(&matches.match_conditions);
+    }
+    let of_policy = spec.matches.iter().map(|matches| &matches.pod_selector);
+    for selector in of_policy
+        .chain(spec.exemptions.iter().map(|exemption| &exemption.pod_selector))
+        .flatten()
+    {
+        selector.keys().for_each(|key| compiler.note_selecting_label(key));
     }
     for (index, rule) in spec.rules.iter().enumerate() {
         if !not_understood.rules.contains(&index) {

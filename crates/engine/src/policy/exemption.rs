@@ -83,6 +83,12 @@ impl Exemption {
         !self.namespace_selector.selects_everything()
     }
 
+    pub(crate) fn is_by_namespace_alone(&self) -> bool {
+        let source = &self.source;
+        let lists = [&source.service_accounts, &source.users, &source.groups, &source.images];
+        lists.iter().all(|list| list.is_none()) && source.pod_selector.is_none()
+    }
+
     pub(crate) fn count_globs(&self) -> usize {
         self.images.as_ref().map_or(0, Vec::len)
     }

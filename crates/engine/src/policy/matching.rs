@@ -14,12 +14,7 @@ use crate::{
         review::Change,
         text::quoted,
     },
-    review::{
-        attributes::Attributes,
-        enabled::Enabled,
-        needs::{Author, Watched},
-        scope::MatchedPolicy,
-    },
+    review::{attributes::Attributes, enabled::Enabled, scope::MatchedPolicy},
     rules::{Environment, Rule},
     subject::pod::{Container, PodView},
 };
@@ -92,7 +87,7 @@ impl Policy {
         }
         // An update must not get out of a rule by taking off the label that the rule guards.
         if let Change::Update(stored) = attributes.request.change
-            && self.needs.watches.contains(&(Author::Anyone, Watched::Everything))
+            && self.parts.rules.iter().any(Rule::lists_updates)
             && pods.matches(|key| PodView::new(stored).label(key))
         {
             return None;
@@ -175,6 +170,13 @@ impl<'p> Matched<'p> {
             }
         }
         Self { policy, exemptions }
+    }
+
+    /// For an object that is no Pod. One controller makes all generated claims, so only its namespace can tell.
+    pub(crate) fn by_namespace(policy: &'p Policy, attributes: &Attributes<'_>) -> Self {
+        let mut matched = Self::new(policy, PodView::new(&serde_json::Value::Null), attributes);
+        matched.exemptions.retain(|exemption| exemption.is_by_namespace_alone());
+        matched
     }
 
     /// The rules that no exemption lifts.

@@ -23,7 +23,9 @@ pub struct Novelty {
 /// A path starts under `spec`, and a list on the way stands for any of its items.
 #[derive(Debug, PartialEq, Eq)]
 enum What {
+    Key { path: &'static str },
     Value { path: &'static str, value: &'static str },
+    Function { name: &'static str },
 }
 
 const fn value(since: u32, path: &'static str, value: &'static str) -> Novelty {
@@ -33,7 +35,26 @@ const fn value(since: u32, path: &'static str, value: &'static str) -> Novelty {
     }
 }
 
+const fn key(since: u32, path: &'static str) -> Novelty {
+    Novelty {
+        since,
+        what: What::Key { path },
+    }
+}
+
+const fn function(since: u32, name: &'static str) -> Novelty {
+    Novelty {
+        since,
+        what: What::Function { name },
+    }
+}
+
 const ALL: &[Novelty] = &[
+    function(2, "containers"),
+    function(2, "includes"),
+    function(2, "optional.unwrap"),
+    function(2, "unwrapOpt"),
+    key(2, "features.accelerators.claims"),
     value(2, "features.podSecurity.allow.checks", "procMount_restricted"),
     value(2, "features.podSecurity.version", "v1.35"),
     value(2, "features.podSecurity.version", "v1.36"),
@@ -46,12 +67,14 @@ const HAMI_WITHOUT_NVIDIA: Novelty = value(2, "features.accelerators.sharing.sch
 impl Novelty {
     /// Whether an older replica takes the policy for invalid, and so refuses its Pods. Otherwise it passes over just this.
     pub fn breaks_older_replicas(&self) -> bool {
-        matches!(self.what, What::Value { .. })
+        !matches!(self.what, What::Key { .. })
     }
 
-    fn is_in(&self, spec: &Value, _functions: &BTreeSet<&str>) -> bool {
+    fn is_in(&self, spec: &Value, functions: &BTreeSet<&str>) -> bool {
         match self.what {
             What::Value { path, value } => values_at(spec, path).iter().any(|own| *own == value),
+            What::Key { path } => !values_at(spec, path).is_empty(),
+            What::Function { name } => functions.contains(name),
         }
     }
 }
@@ -60,6 +83,8 @@ impl fmt::Display for Novelty {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.what {
             What::Value { path, value } => write!(out, "{value} under spec.{path}"),
+            What::Key { path } => write!(out, "spec.{path}"),
+            What::Function { name } => write!(out, "the function {name}"),
         }
     }
 }

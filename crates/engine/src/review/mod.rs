@@ -8,6 +8,7 @@ pub(crate) mod attributes;
 pub(crate) mod difference;
 pub(crate) mod enabled;
 pub(crate) mod fill;
+pub(crate) mod mutable;
 pub(crate) mod needs;
 pub(crate) mod report;
 pub(crate) mod scope;

@@ -4,9 +4,10 @@
 //! call for those comes with [`Watch`]es, which say what must have changed. The operator derives its webhook entries from
 //! these, and the engine holds each policy to its own, so that one policy's call never brings in another.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
+    cel::Field,
     model::{key_pattern::KeyPattern, review::Operation},
     subject::pod::PodView,
 };
@@ -18,6 +19,8 @@ pub enum SubjectKind {
     Pod,
     /// An object that holds templates of Pods.
     Workload,
+    /// An object that a Pod refers to, by the name of its pipeline.
+    Referred(&'static str),
 }
 
 /// Which webhook is called.
@@ -48,6 +51,19 @@ impl Call {
         phase: Phase::Validate,
     };
 
+    /// For the updates of a Pod, which only the validating webhook sees.
+    pub const UPDATE: Self = Self::pod(Operation::Update, Phase::Validate);
+    /// For its resizes.
+    pub const RESIZE: Self = Self::pod(Operation::Resize, Phase::Validate);
+
+    /// For any write of an object that a Pod refers to.
+    pub const fn referred(pipeline: &'static str) -> Self {
+        Self {
+            subject: SubjectKind::Referred(pipeline),
+            ..Self::UPDATE
+        }
+    }
+
     /// A call about a Pod.
     pub const fn pod(operation: Operation, phase: Phase) -> Self {
         Self {
@@ -74,18 +90,22 @@ pub enum Watched {
     Guarded,
     /// An annotation in which a sharing scheme keeps its allocations. Only features see these updates.
     Annotation(KeyPattern),
+    /// A field that a rule reads.
+    Field(Field),
+    /// Whatever makes this CEL true, which costs the API server at most so much.
+    Test(Arc<str>, usize),
     /// Anything at all.
     Everything,
 }
 
-/// One kind of update that is reviewed.
-pub type Watch = (Author, Watched);
+/// One kind of change that needs its call.
+pub type Watch = (Call, Author, Watched);
 
 /// When the API server must call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     calls: BTreeSet<Call>,
-    /// Which updates of a Pod need their call.
+    /// Which changes need their call.
     pub watches: BTreeSet<Watch>,
     /// If set, the creation of a Pod needs its calls only if the Pod has one of these.
     pub only_pods_with: Option<Marks>,
@@ -111,7 +131,7 @@ impl Needs {
             needs.add(Call::pod(operation, Phase::Validate));
         }
         needs.add(Call::WORKLOAD);
-        needs.watch(Author::Anyone, Watched::Guarded);
+        needs.watch(Call::UPDATE, Author::Anyone, Watched::Guarded);
         needs
     }
 
@@ -119,9 +139,18 @@ impl Needs {
         self.calls.insert(call);
     }
 
-    pub(crate) fn watch(&mut self, author: Author, watched: Watched) {
-        self.add(Call::pod(Operation::Update, Phase::Validate));
-        self.watches.insert((author, watched));
+    pub(crate) fn watch(&mut self, call: Call, author: Author, watched: Watched) {
+        self.add(call);
+        self.watches.insert((call, author, watched));
+    }
+
+    /// What must change for one author's request to need a call.
+    pub fn watched(&self, call: Call, author: Author) -> impl Iterator<Item = &Watched> {
+        let own = self
+            .watches
+            .iter()
+            .filter(move |watch| (watch.0, watch.1) == (call, author));
+        own.map(|(.., watched)| watched)
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(Call) -> bool) {

@@ -54,6 +54,11 @@ impl<F> Setting<'_, F> {
         !self.names().any(|name| self.policy.exempts_pod(name, pod))
     }
 
+    /// For an object that is no Pod.
+    pub(crate) fn covers_namespace(&self) -> bool {
+        self.covers_pod(PodView::new(&serde_json::Value::Null))
+    }
+
     fn names(&self) -> impl Iterator<Item = &'static str> {
         std::iter::once(self.enabled.name).chain(self.alias)
     }

@@ -8,9 +8,12 @@ use serde_json::Value;
 use super::{
     Mutation, Rule, Validation,
     conditions::{Condition, Conditions},
+    reads::Reads,
 };
 use crate::{
-    cel::{Budget, Checker, Constants, Mistake, ObjectReader, PatternSizes, Program, Purpose, Steps},
+    cel::{
+        Budget, Checker, Constants, Extent, Field, Mistake, ObjectReader, PatternSizes, Program, Purpose, Step, Steps,
+    },
     model::{
         problem::{Problem, Problems},
         text::{printable, quoted},
@@ -23,6 +26,8 @@ use crate::{
 const MAX_SOURCE_BYTES: usize = 128 << 10;
 /// How many type errors are kept, and how many type warnings.
 const MAX_MISTAKES: usize = 32;
+/// About what it takes to hold one field that a validation reads.
+const BYTES_PER_FIELD: usize = 300;
 
 /// What all of a policy's expressions have in common.
 #[derive(Debug, Default)]
@@ -52,6 +57,8 @@ pub(crate) struct Compiler<'a> {
     steps: &'a Steps,
     /// The rule that is being compiled, which each message names.
     rule: Option<&'a str>,
+    /// What decides whether the policy applies to a Pod.
+    premises: Reads,
 }
 
 impl<'a> Compiler<'a> {
@@ -63,6 +70,7 @@ impl<'a> Compiler<'a> {
             params,
             steps,
             rule: None,
+            premises: Reads::default(),
         }
     }
 
@@ -83,9 +91,22 @@ impl<'a> Compiler<'a> {
         if self.problems.count() == known {
             let mut checker = Checker::new(&[], &constants, &budget);
             self.check_conditions(&mut checker, &conditions, sources, "spec.match");
-            self.note_reads(&[], conditions.programs());
+            let mut reader = ObjectReader::new(schema::POD, &[], self.params);
+            for program in conditions.programs() {
+                for field in self.fields_of(program, &mut reader) {
+                    self.premises.add_field(&field);
+                }
+            }
         }
         conditions
+    }
+
+    /// Notes a label that can bring a Pod under the policy, or take it out of an exemption.
+    pub(crate) fn note_selecting_label(&mut self, key: &str) {
+        self.premises.add_field(&Field {
+            path: ["metadata", "labels", key].map(|key| Step::Key(key.into())).into(),
+            extent: Extent::Whole,
+        });
     }
 
     /// `variables` names those that the conditions may read.
@@ -116,6 +137,7 @@ impl<'a> Compiler<'a> {
             needs: Needs::default(),
             operations: source.operations.clone(),
             conditions: self.conditions(&source.match_conditions, path, &names),
+            premises: self.premises.clone(),
             variables: Vec::new(),
             mutations: Vec::new(),
             validations: Vec::new(),
@@ -133,14 +155,14 @@ impl<'a> Compiler<'a> {
             rule.validations
                 .extend(self.validation(validation, &format!("{path}.validations[{index}]"), &names));
         }
+        if self.problems.count() == known {
+            self.check_rule(&rule, source, path);
+            self.note_reads(&mut rule);
+        }
         rule.needs = rule.work_out_needs();
         if rule.mutates() && !rule.needs.mutates() {
             let message = "its mutations never run, as it has neither Create nor Debug";
             self.problems.warn(&format!("{path}.operations"), message);
-        }
-        if self.problems.count() == known {
-            self.check_rule(&rule, source, path);
-            self.note_reads(&rule.variables, rule.programs());
         }
         rule
     }
@@ -173,6 +195,7 @@ impl<'a> Compiler<'a> {
         }
         Some(Validation {
             test,
+            reads: Reads::default(),
             message,
             message_expression,
         })
@@ -201,13 +224,31 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn note_reads<'p>(&mut self, variables: &[Program], programs: impl Iterator<Item = &'p Program>) {
-        let mut reader = ObjectReader::new(schema::POD, variables, self.params);
-        for program in programs {
-            let fields = reader.fields(program);
-            self.totals.reads_managed_fields |=
-                fields.iter().any(|field| field.reaches(&["metadata", "managedFields"]));
+    fn note_reads(&mut self, rule: &mut Rule) {
+        let mut reader = ObjectReader::new(schema::POD, &rule.variables, self.params);
+        for program in rule.programs() {
+            self.fields_of(program, &mut reader);
         }
+        let mut add = |reads: &mut Reads, program: &Program| {
+            reads.inputs |= program.inputs(&rule.variables);
+            for field in reader.fields(program) {
+                reads.add_field(&field);
+            }
+        };
+        for program in rule.conditions.programs() {
+            add(&mut rule.premises, program);
+        }
+        for validation in &mut rule.validations {
+            validation.reads = rule.premises.clone();
+            add(&mut validation.reads, &validation.test);
+            self.totals.program_bytes += BYTES_PER_FIELD * validation.reads.count_fields();
+        }
+    }
+
+    fn fields_of(&mut self, program: &Program, reader: &mut ObjectReader<'_>) -> BTreeSet<Field> {
+        let fields = reader.fields(program);
+        self.totals.reads_managed_fields |= fields.iter().any(|field| field.reaches(&["metadata", "managedFields"]));
+        fields
     }
 
     /// Every part of the rule must have compiled, so that it lines up with its source.

@@ -14,14 +14,14 @@ pub(super) enum Error {
     #[error("it writes {0}")]
     Invalid(String),
     #[error(
-        "it changes its own output, and the API server may call twice; add a matchCondition that is false once it has run"
+        "it changes its own output, and the API server may call twice; ask the policy's author to add a matchCondition that is false once it has run"
     )]
     Unsettled,
     #[error("applyConfiguration must give an Object{{...}}")]
     NotAnObject,
     #[error("jsonPatch must give a list of JSONPatch{{op, path, value or from}}")]
     NotAPatch,
-    #[error("the path {} does not fit the Pod; add its parent first", quoted(.0))]
+    #[error("the path {} does not fit the Pod; ask the policy's author to have the rule add its parent first", quoted(.0))]
     NoSuchPath(String),
     #[error("{} is an atomic list, which only a JSONPatch can change", quoted(.0))]
     AtomicList(String),

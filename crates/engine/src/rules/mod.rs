@@ -11,6 +11,9 @@ mod merge;
 mod mutation;
 mod namespace_reads;
 mod operations;
+mod reads;
+mod summary;
+mod token;
 mod validation;
 mod written;
 
@@ -18,7 +21,7 @@ use json_patch::PatchOperation;
 use podusher_api::{PatchType, RuleOperation};
 use serde_json::Value;
 
-use self::{conditions::Conditions, error::Error, validation::Validation};
+use self::{conditions::Conditions, error::Error, reads::Reads, summary::summarise, validation::Validation};
 use crate::{
     cel::{Budget, Context, DeviceCounter, Globals, Program, Steps},
     model::{
@@ -44,6 +47,8 @@ pub(crate) struct Rule {
     pub(crate) needs: Needs,
     operations: Option<Vec<RuleOperation>>,
     conditions: Conditions,
+    /// What decides whether it applies to a Pod: its conditions, and its policy's. Each validation reads that too.
+    premises: Reads,
     variables: Vec<Program>,
     mutations: Vec<Mutation>,
     validations: Vec<Validation>,
@@ -141,6 +146,7 @@ impl Rule {
             return Err(Error::Unsettled);
         }
         defaults::forget_old_classes(&mut changed, pod);
+        token::remove_if_turned_off(&mut changed, pod);
 
         let difference = json_patch::diff(pod, &changed).0;
         let all_operations = subject.patch().iter().chain(&difference);
@@ -150,7 +156,7 @@ impl Rule {
         if all_operations.map(bytes_added).sum::<usize>() > MAX_ADDED_BYTES {
             return Err(Error::over_limit("16 MiB of changes to a Pod"));
         }
-        let summary = summarise(&difference);
+        let summary = summarise(pod, &changed);
         subject.replace(changed, difference);
         Ok(Some(summary))
     }
@@ -201,16 +207,4 @@ fn bytes_added(operation: &PatchOperation) -> usize {
         _ => &Value::Null,
     };
     operation.path().as_str().len() + size::bytes(value, size::OBJECT_BYTES)
-}
-
-/// Names the first few places that change, and no value: one could be a secret.
-fn summarise(operations: &[PatchOperation]) -> String {
-    const SHOWN: usize = 5;
-    let paths: Vec<_> = operations
-        .iter()
-        .take(SHOWN)
-        .map(|operation| operation.path().as_str())
-        .collect();
-    let more = if operations.len() > SHOWN { " and more" } else { "" };
-    format!("changes {}{more}", paths.join(", "))
 }

@@ -2,7 +2,7 @@
 
 use podusher_api::RuleOperation;
 
-use super::Rule;
+use super::{Rule, reads::Reads};
 use crate::{
     model::review::Operation,
     review::{
@@ -14,7 +14,7 @@ use crate::{
 impl Rule {
     pub(crate) fn mutates_on(&self, operation: Operation) -> bool {
         let is_asked = match operation {
-            Operation::Create => self.operations.is_none() || self.lists(RuleOperation::Create),
+            Operation::Create => self.sees_creation(),
             Operation::Debug => self.lists(RuleOperation::Debug),
             // The spec is immutable by now, so a patch would leave the Pod stuck on its finalizers.
             Operation::Update | Operation::Resize => false,
@@ -24,9 +24,26 @@ impl Rule {
 
     pub(crate) fn validates_on(&self, attributes: &Attributes<'_>) -> bool {
         match attributes.request.change.operation() {
-            Operation::Update => attributes.difference.concerns(&self.needs),
+            Operation::Update | Operation::Resize => attributes.difference.concerns(&self.needs),
             operation => self.needs.has(Call::pod(operation, Phase::Validate)),
         }
+    }
+
+    /// Whether it judges this request only if a tenant makes it, and only by the validations that read what changes.
+    pub(super) fn is_only_for_tenants(&self, attributes: &Attributes<'_>) -> bool {
+        let is_change = matches!(
+            attributes.request.change.operation(),
+            Operation::Update | Operation::Resize
+        );
+        is_change && !attributes.difference.concerns_if_by(Author::Anyone, &self.needs)
+    }
+
+    pub(super) fn sees_creation(&self) -> bool {
+        self.operations.is_none() || self.lists(RuleOperation::Create)
+    }
+
+    pub(crate) fn lists_updates(&self) -> bool {
+        self.lists(RuleOperation::Update)
     }
 
     pub(super) fn work_out_needs(&self) -> Needs {
@@ -40,7 +57,7 @@ impl Rule {
             return needs;
         }
         let has_default_operations = self.operations.is_none();
-        if has_default_operations || self.lists(RuleOperation::Create) {
+        if self.sees_creation() {
             needs.add(Call::pod(Operation::Create, Phase::Validate));
             needs.add(Call::WORKLOAD);
         }
@@ -48,13 +65,32 @@ impl Rule {
             needs.add(Call::pod(Operation::Debug, Phase::Validate));
         }
         if has_default_operations {
-            needs.watch(Author::Anyone, Watched::Guarded);
+            needs.watch(Call::UPDATE, Author::Anyone, Watched::Guarded);
         }
-        if self.lists(RuleOperation::Update) {
-            needs.watch(Author::Anyone, Watched::Everything);
+
+        let mut reads = Reads::default();
+        for validation in &self.validations {
+            reads.add(&validation.reads);
         }
-        if self.lists(RuleOperation::Resize) {
-            needs.add(Call::pod(Operation::Resize, Phase::Validate));
+        // A Pod that has passed it can fail only by a change to what it reads.
+        let holds_until_changed = self.sees_creation() && !reads.inputs.request && !reads.inputs.old_object;
+        for (call, listed) in [
+            (Call::UPDATE, RuleOperation::Update),
+            (Call::RESIZE, RuleOperation::Resize),
+        ] {
+            let author = if has_default_operations {
+                Author::Tenant
+            } else if !self.lists(listed) {
+                continue;
+            } else if holds_until_changed {
+                Author::Anyone
+            } else {
+                needs.watch(call, Author::Anyone, Watched::Everything);
+                continue;
+            };
+            for field in reads.fields(call.operation) {
+                needs.watch(call, author, Watched::Field(field.clone()));
+            }
         }
         needs
     }

@@ -1,18 +1,22 @@
 //! Runs a rule's validations.
 
-use super::{Environment, MAX_MESSAGE, Rule, conditions::ConditionError, error::Error};
+use super::{Environment, MAX_MESSAGE, Rule, conditions::ConditionError, error::Error, reads::Reads};
 use crate::{
     cel::{self, Budget, Context, Program},
     model::{
+        facts::{Lookup, Missing, Right},
         finding::{Check, Effect, Finding},
+        review::Origin,
         text::printable,
     },
+    review::attributes::Attributes,
     subject::pod::PodView,
 };
 
 #[derive(Debug)]
 pub(super) struct Validation {
     pub(super) test: Program,
+    pub(super) reads: Reads,
     pub(super) message: String,
     pub(super) message_expression: Option<Program>,
 }
@@ -43,20 +47,30 @@ impl Refusal {
 impl Rule {
     /// A finding for each validation that is false, or that could not be evaluated.
     ///
-    /// `stored` gives the Pod as it was, if the rule covered it. A rule with `operations` excuses what that one fails.
+    /// `stored` gives the Pod as it was, if the rule covered it.
     pub(crate) fn validate<'p>(
         &self,
         pod: PodView<'_>,
         environment: Environment<'_>,
         stored: impl FnOnce() -> Option<PodView<'p>>,
+        missing: &mut Missing,
     ) -> Vec<Finding> {
-        let mut refusals = self.refusals(pod, environment);
-        if !refusals.is_empty()
-            && self.operations.is_some()
+        let attributes = environment.attributes;
+        let operation = attributes.request.change.operation();
+        let is_changed = |reads: &Reads| reads.are_changed(operation, attributes.old_object(), pod.json());
+        let is_only_for_tenants = self.is_only_for_tenants(attributes);
+        let mut refusals = self.refusals(pod, environment, |reads| !is_only_for_tenants || is_changed(reads));
+        if refusals.is_empty() || (is_only_for_tenants && is_by_controller(attributes, missing)) {
+            return Vec::new();
+        }
+
+        // A Pod that is older than the rule must not be frozen by what it has always been.
+        let may_excuse = |reads: &Reads| reads.are_of_the_pod() && !is_changed(reads);
+        if self.sees_creation()
             && let Some(stored) = stored()
         {
-            for (excused, refusal) in self.refusals(stored, environment) {
-                if !refusal.is_over_limit() && self.is_about_the_pod(&excused) {
+            for (excused, refusal) in self.refusals(stored, environment, may_excuse) {
+                if !refusal.is_over_limit() && (excused != Check::Conditions || may_excuse(&self.premises)) {
                     refusals.retain(|(check, _)| *check != excused);
                 }
             }
@@ -74,15 +88,13 @@ impl Rule {
         findings
     }
 
-    /// One that asks only who sends the request would fail for the stored Pod too, and so could never deny.
-    fn is_about_the_pod(&self, check: &Check) -> bool {
-        match check {
-            Check::Validation(position) => self.validations[*position].test.depends_on_object(&self.variables),
-            _ => true,
-        }
-    }
-
-    fn refusals(&self, pod: PodView<'_>, environment: Environment<'_>) -> Vec<(Check, Refusal)> {
+    /// Runs the validations whose reads are `wanted`.
+    fn refusals(
+        &self,
+        pod: PodView<'_>,
+        environment: Environment<'_>,
+        wanted: impl Fn(&Reads) -> bool,
+    ) -> Vec<(Check, Refusal)> {
         let budget = Budget::new(environment.steps);
         let mut context = Context::new(pod.json(), &environment, &self.variables, &budget);
         match self.conditions.first_false(&mut context) {
@@ -92,12 +104,26 @@ impl Rule {
         }
         let mut refusals = Vec::new();
         for (position, validation) in self.validations.iter().enumerate() {
-            if let Some(refusal) = validation.run(&mut context) {
+            if wanted(&validation.reads)
+                && let Some(refusal) = validation.run(&mut context)
+            {
                 refusals.push((Check::Validation(position), refusal));
             }
         }
         refusals
     }
+}
+
+/// Whether a ServiceAccount, or another `system:` user, who may patch every Pod sends the request.
+fn is_by_controller(attributes: &Attributes<'_>, missing: &mut Missing) -> bool {
+    let Origin::Requested(user) = attributes.request.origin else {
+        return false;
+    };
+    user.username.starts_with("system:")
+        && matches!(
+            attributes.facts.right(user, Right::PatchPods, missing),
+            Lookup::Found(())
+        )
 }
 
 impl Validation {

@@ -12,8 +12,11 @@ use crate::{
         quantity::Quantity,
         text::{quoted, suggestion},
     },
-    schema::{POD, Schema, Type},
-    subject::pod::{Container, PodView},
+    schema::{CONTAINERS, POD, Schema, Type},
+    subject::{
+        defaults::total_request,
+        pod::{Container, PodView},
+    },
 };
 
 /// The fields of a spec that hold the name of another object.
@@ -27,13 +30,36 @@ const REFERENCES: [&str; 4] = [
 /// None holds a position in a list, which a rule may shift.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fault<'a> {
-    UnknownField { object: &'static str, field: &'a str },
-    Key { map: &'static str, key: &'a str },
-    LabelValue { map: &'static str, key: &'a str },
+    UnknownField {
+        object: &'static str,
+        field: &'a str,
+    },
+    Key {
+        map: &'static str,
+        key: &'a str,
+    },
+    LabelValue {
+        map: &'static str,
+        key: &'a str,
+    },
     AnnotationsTooLarge,
-    Name { of: &'static str, name: &'a str },
-    RepeatedName { of: &'static str, name: &'a str },
-    LimitBelowRequest { container: &'a str, resource: &'a str },
+    Name {
+        of: &'static str,
+        name: &'a str,
+    },
+    RepeatedName {
+        of: &'static str,
+        name: &'a str,
+    },
+    LimitBelowRequest {
+        container: &'a str,
+        resource: &'a str,
+    },
+    /// Under `requests` or `limits`.
+    PastPodResources {
+        amounts: &'static str,
+        resource: &'a str,
+    },
 }
 
 /// What was wrong `before` is not the rule's doing. It may also be a field of a newer Kubernetes.
@@ -60,6 +86,10 @@ impl Fault<'_> {
             Self::LabelValue { map, key } => format!(
                 "an invalid value for {} in {map}; use at most 63 letters, digits, -, _ and .",
                 quoted(key)
+            ),
+            Self::PastPodResources { amounts, resource } => format!(
+                "{amounts} of {} past the Pod's own spec.resources; raise those, or set the containers' {amounts} yourself",
+                quoted(resource)
             ),
             Self::AnnotationsTooLarge => "over 256 KiB of annotations".into(),
             Self::Name { of, name } => format!("the invalid {of} {}", quoted(name)),
@@ -93,6 +123,7 @@ fn faults(json: &Value) -> BTreeSet<Fault<'_>> {
     for container in pod.containers() {
         find_in_container(container, &mut found);
     }
+    find_past_pod_resources(pod, &mut found);
     found
 }
 
@@ -154,6 +185,31 @@ fn find_in_names<'a>(of: &'static str, names: impl Iterator<Item = &'a str>, fou
         }
         if !seen.insert(name) {
             found.insert(Fault::RepeatedName { of, name });
+        }
+    }
+}
+
+/// The containers may not together request more than the Pod does, and none may have a higher limit than it.
+fn find_past_pod_resources<'a>(pod: PodView<'a>, found: &mut BTreeSet<Fault<'a>>) {
+    let own = &pod.spec()["resources"];
+    for (resource, most) in entries(&own["requests"]).chain(entries(&own["limits"])) {
+        let total = total_request(pod, resource).and_then(|total| Quantity::parse(&total));
+        if total > Quantity::from_json(most) {
+            found.insert(Fault::PastPodResources {
+                amounts: "requests",
+                resource,
+            });
+        }
+    }
+    for (resource, most) in entries(&own["limits"]) {
+        let mut limits = pod
+            .containers_in(CONTAINERS)
+            .map(|container| Quantity::from_json(container.limit(resource)));
+        if limits.any(|limit| limit > Quantity::from_json(most)) {
+            found.insert(Fault::PastPodResources {
+                amounts: "limits",
+                resource,
+            });
         }
     }
 }

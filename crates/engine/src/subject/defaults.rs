@@ -10,7 +10,7 @@ use super::{decode::decode, pod::PodView};
 use crate::{
     model::{
         json::{entries, fill, items, items_mut, text},
-        quantity::{Quantity, canonical_quantity},
+        quantity::{Quantity, canonical_quantity, is_positive},
     },
     schema::{AUTHORED_CONTAINERS, INIT_CONTAINERS, POD, Schema, Type},
 };
@@ -149,6 +149,42 @@ fn fill_requests_from_limits(resources: &mut Value) {
     }
 }
 
+/// The status with which the validating webhooks see a new Pod.
+pub(crate) fn give_first_status(pod: &mut Value) {
+    let status = json!({"phase": "Pending", "qosClass": qos_class(PodView::new(pod))});
+    if let Some(fields) = pod.as_object_mut() {
+        fields.insert("status".into(), status);
+    }
+}
+
+/// The class that the API server gives a new Pod, by its own CPU and memory or else by those of its containers.
+fn qos_class(pod: PodView<'_>) -> &'static str {
+    let has_any = |resources: &Value| {
+        let is_set = |resource: &&str| {
+            is_positive(&resources["requests"][resource]) || is_positive(&resources["limits"][resource])
+        };
+        ["cpu", "memory"].iter().any(is_set)
+    };
+    let is_guaranteed = |resources: &Value| {
+        ["cpu", "memory"].iter().all(|resource| {
+            let [request, limit] = ["requests", "limits"].map(|amounts| &resources[amounts][resource]);
+            is_positive(limit) && Quantity::from_json(request) == Quantity::from_json(limit)
+        })
+    };
+    let mut all = vec![&pod.spec()["resources"]];
+    if !has_any(all[0]) {
+        let authored = pod.containers().filter(|container| !container.is_ephemeral());
+        all = authored.map(|container| &container.json["resources"]).collect();
+    }
+    if !all.iter().copied().any(has_any) {
+        "BestEffort"
+    } else if all.into_iter().all(is_guaranteed) {
+        "Guaranteed"
+    } else {
+        "Burstable"
+    }
+}
+
 /// A Pod with limits of its own requests what its containers do together, or else those limits.
 fn fill_pod_requests(pod: &mut Value) {
     if !pod["spec"]["resources"]["limits"].is_object() {
@@ -165,7 +201,7 @@ fn fill_pod_requests(pod: &mut Value) {
 }
 
 /// The most that the containers request at any one time. `None` if none of them names the resource.
-fn total_request(pod: PodView<'_>, resource: &str) -> Option<String> {
+pub(crate) fn total_request(pod: PodView<'_>, resource: &str) -> Option<String> {
     let request = |container: &Value| container["resources"]["requests"][resource].as_str().map(str::to_owned);
     let amount = |container: &Value| Quantity::parse(&request(container)?).map(|quantity| quantity.0);
     let first = pod.containers().find_map(|container| request(container.json))?;

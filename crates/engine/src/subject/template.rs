@@ -42,6 +42,7 @@ pub struct Templates<'a> {
 }
 
 /// A Pod, or a template of one.
+#[derive(Clone)]
 pub struct Template<'a> {
     /// The nearest object around it that has a kind. An AppWrapper, for one, holds whole Jobs.
     workload: &'a Value,

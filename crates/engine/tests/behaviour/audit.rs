@@ -30,7 +30,7 @@ status: {phase: Running}",
             authored["spec"],
             authored["status"]
         ]),
-        yaml("[{app: a}, {own: a, cdi.k8s.io/x: all}, {}, null]")
+        yaml("[{app: a}, {own: a, cdi.k8s.io/x: all}, {}, {phase: Pending, qosClass: BestEffort}]")
     );
 
     let mut pinned = stored;

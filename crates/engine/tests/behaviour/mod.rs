@@ -1,10 +1,13 @@
+mod api_server;
 mod audit;
 mod cases;
+mod changes;
 mod failures;
 mod generators;
 mod limits;
 mod offload;
 mod properties;
+mod referred;
 mod settings;
 mod skew;
 mod workloads;

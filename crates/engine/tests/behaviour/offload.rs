@@ -3,69 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use podusher_cel::{
-    Budget, Context, DeviceCounter, Error, Globals, PatternSizes, Program, Steps, kubernetes::quantity::Quantity,
-};
+use podusher_cel::Program;
 use podusher_engine::{Policy, Settled, Snapshot, User, fill_defaults, items, offload::Standby};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::generators::{is_valid, objects, pods, policies_without_rules};
+use super::{
+    api_server::{Request, compile, parts},
+    generators::{is_valid, objects, pods, policies_without_rules},
+};
 use crate::support::{creation, mutate, snapshot, validate};
-
-/// What a creation in the namespace `ns` gives an expression, besides its Pod.
-struct Creation {
-    request: Value,
-    namespace: Value,
-}
-
-impl Globals for Creation {
-    fn old_object(&self) -> &Value {
-        &Value::Null
-    }
-
-    fn request(&self) -> &Value {
-        &self.request
-    }
-
-    fn namespace(&self) -> &Value {
-        &self.namespace
-    }
-
-    fn params(&self) -> &Value {
-        &Value::Null
-    }
-
-    fn devices(&self) -> &dyn DeviceCounter {
-        self
-    }
-}
-
-impl DeviceCounter for Creation {
-    fn count_devices(&self, _: &str, _: Option<Quantity>, _: &Budget<'_>) -> Result<i64, Error> {
-        panic!("the API server has no such function")
-    }
-}
-
-fn compile(source: &str, variables: &[&str]) -> Program {
-    Program::compile(source, variables, &mut PatternSizes::default())
-        .unwrap_or_else(|error| panic!("{error}: {source}"))
-}
-
-fn run(program: &Program, variables: &[Program], pod: &Value) -> Value {
-    let globals = Creation {
-        request: json!({"namespace": "ns", "userInfo": {}}),
-        namespace: objects()
-            .into_iter()
-            .find(|object| object["kind"] == "Namespace")
-            .unwrap_or(json!({"metadata": {}})),
-    };
-    let steps = Steps::enforced();
-    let budget = Budget::new(&steps);
-    let mut context = Context::new(pod, &globals, variables, &budget);
-    let result = context.run(program).and_then(|value| value.to_json(&budget));
-    result.unwrap_or_else(|error| panic!("{error}: {pod}"))
-}
 
 struct Condition(Program);
 
@@ -75,7 +22,7 @@ impl Condition {
     }
 
     fn holds(&self, pod: &Value) -> bool {
-        run(&self.0, &[], pod) == true
+        Request::creation().run(&self.0, &[], pod) == true
     }
 }
 
@@ -108,7 +55,7 @@ fn filled(standby: &Standby, mut pod: Value) -> Value {
     }
     for mutation in &standby.mutations {
         let patch: json_patch::Patch =
-            serde_json::from_value(run(&compile(mutation, &names), &variables, &pod)).unwrap();
+            serde_json::from_value(Request::creation().run(&compile(mutation, &names), &variables, &pod)).unwrap();
         json_patch::patch(&mut pod, &patch).unwrap();
     }
     pod
@@ -141,10 +88,6 @@ proptest! {
             prop_assert_eq!(&stand_in["spec"], &fixed(&snapshot, &pod)["spec"]);
         }
     }
-}
-
-fn parts(text: &str) -> Value {
-    podusher_yaml::parse(text).unwrap().remove(0)
 }
 
 /// The Pod with one of the changes in `parts/`.

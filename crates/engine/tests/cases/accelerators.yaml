@@ -70,7 +70,8 @@
 - {name: void can mean every Gaudi, policy: *gaudi, container: {env: [{name: HABANA_VISIBLE_DEVICES, value: void}]}, denied: &gaudis [sets HABANA_VISIBLE_DEVICES]}
 - {name: so can an empty value, policy: *gaudi, container: {env: [{name: HABANA_VISIBLE_DEVICES}]}, denied: *gaudis}
 - {name: a longer name is read too, policy: *gaudi, container: {env: [{name: HABANA_VISIBLE_DEVICES_X, value: all}, *no-gaudi]}, denied: [HABANA_VISIBLE_DEVICES_X]}
-- {name: even from an envFrom, policy: *gaudi, container: {env: [*no-gaudi], envFrom: &unseen [{secretRef: {name: s}}]}, warned: [could set HABANA_VISIBLE_DEVICES*]}
+- {name: even behind a prefix, policy: *gaudi, container: {env: [*no-gaudi], envFrom: [{prefix: HABANA_, secretRef: {name: s}}]}, denied: [could set HABANA_VISIBLE_DEVICES*]}
+- {name: a plain envFrom has a guarded source, policy: *gaudi, container: {env: [*no-gaudi], envFrom: [{secretRef: {name: s}}]}}
 - {name: none is removed beside a Gaudi, policy: *gaudi, container: {resources: *hpu, env: [*no-gaudi, *hip]}, warned: [hides its own Gaudi], changed: {~c/0/env: [*hip]}}
 
 # Ascend
@@ -88,7 +89,7 @@
 - {name: a list of chips is denied, policy: *ascend, container: {resources: *npu, env: [{name: ASCEND_VISIBLE_DEVICES, value: 0-7}]}, denied: &chips [sets ASCEND_VISIBLE_DEVICES]}
 - {name: none would fail the container, policy: *ascend, container: {env: [{name: ASCEND_VISIBLE_DEVICES, value: none}]}, denied: *chips}
 - {name: the switch for sockets is on at any value, policy: *ascend, container: {env: [{name: MOUNT_BY_RUNTIME_FOR_DP}]}, denied: [MOUNT_BY_RUNTIME_FOR_DP]}
-- {name: and could come from an envFrom, policy: *ascend, container: {env: [*no-ascend], envFrom: *unseen}, warned: [could set MOUNT_BY_RUNTIME_FOR_DP]}
+- {name: and could come from an envFrom, policy: *ascend, container: {env: [*no-ascend], envFrom: [{prefix: MOUNT_, secretRef: {name: s}}]}, denied: [could set MOUNT_BY_RUNTIME_FOR_DP]}
 - {name: a Pod cannot split a chip, policy: *ascend, container: {resources: *npu, env: [{name: ASCEND_VNPU_SPECS, value: vir02}]}, denied: [ASCEND_VNPU_SPECS]}
 - name: a pinned Pod is denied an NPU that its node lacks
   policy: *ascend
@@ -204,3 +205,13 @@
   pod: {metadata: {annotations: {k8s.v1.cni.cncf.io/networks: rail}}}
   container: {resources: {limits: {nvidia.com/mlnxnics: 1}}}
   changed: {~c/0/env: [{name: NVIDIA_VISIBLE_DEVICES, value: void}]}
+
+# Claims
+- name: a Pod has only so many claims
+  needsRecentServer: true
+  policy: &claims {features: {accelerators: {vendors: [], claims: {maxPerPod: 1, classes: [{name: gpu.nvidia.com, maxDevices: 2}]}}}}
+  pod: {spec: {resourceClaims: [&claim {name: a, resourceClaimTemplateName: t}, {name: b, resourceClaimName: c}]}}
+  denied: [the Pod has 2 resource claims]
+- {name: one will do, needsRecentServer: true, policy: *claims, pod: {spec: {resourceClaims: [*claim]}}}
+- {name: a limit on a class is held to its cap, needsRecentServer: true, policy: *claims, container: {resources: {limits: {deviceclass.resource.kubernetes.io/gpu.nvidia.com: "3"}}}, denied: [can get 3 devices]}
+- {name: and to the classes, needsRecentServer: true, policy: *claims, container: {resources: {limits: {deviceclass.resource.kubernetes.io/other.example: "1"}}}, denied: [other.example]}

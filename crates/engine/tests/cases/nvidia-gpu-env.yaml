@@ -96,7 +96,11 @@
 - name: envFrom beside a GPU, Warn
   policy: *deny
   container: &sourced {resources: *gpu, envFrom: [{secretRef: {name: s}}]}
-  warned: [envFrom]
+- name: a policy that selects Pods guards no source, and warns
+  policy: {match: {podSelector: {matchLabels: {a: b}}}, features: {accelerators: {}}}
+  pod: {metadata: {labels: {a: b}}}
+  container: *sourced
+  warned: [could set NVIDIA_VISIBLE_DEVICES]
 - {name: "envFrom beside a GPU, Ignore", policy: {features: {nvidiaGpuEnv: {gpuContainerEnvFrom: Ignore}}}, container: *sourced}
 - name: envFrom beside a GPU, Deny
   sample: strict
@@ -174,7 +178,7 @@
 - name: beside none they act too
   policy: *lenient
   container: {env: [*none], envFrom: [{prefix: NVIDIA_, secretRef: {name: s}}]}
-  warned: [envFrom that could set NVIDIA_IMEX_CHANNELS]
+  denied: [envFrom that could set NVIDIA_IMEX_CHANNELS]
 
 # Annotations that name no vendor
 - name: a bare name in a CDI annotation is a GPU

@@ -43,12 +43,48 @@
     rules: [{name: old, operations: [Create], validations: [{expression: "object.spec.containers[0].image == 'example/app:1' && !has(object.spec.ephemeralContainers)"}]}]
   update: {~c/0/image: "example/app:2"}
 - {name: nor kubectl debug, policy: *only-new, debug: {name: shell}}
-- name: a rule without operations sees no label, even beside one that does
-  policy:
+- name: a rule without operations sees a change to what it reads
+  policy: &plain
     rules:
     - {name: all, operations: [Update], validations: [{expression: "true"}]}
-    - {name: plain, validations: [{expression: "!has(object.metadata.labels)"}]}
-  update: {/metadata/labels/a: b}
+    - {name: plain, validations: [{expression: "object.metadata.?labels.team.orValue('a') == 'a'"}]}
+  update: {/metadata/labels/team: b}
+  denied: [plain]
+- {name: and no other, policy: *plain, pod: {metadata: {labels: {team: b}}}, update: {/metadata/labels/c: d}}
+- {name: an older Pod may not go from bad to bad, policy: *plain, pod: {metadata: {labels: {team: b}}}, update: {/metadata/labels/team: c}, denied: [plain]}
+- name: a controller is not stopped by it
+  policy: *plain
+  user: system:serviceaccount:kueue-system:kueue
+  update: {/metadata/labels/team: b}
+- name: but is by a rule that lists updates
+  policy: *centre
+  user: system:serviceaccount:kueue-system:kueue
+  pod: {metadata: {labels: {centre: a}}}
+  update: {/metadata/labels/centre: b}
+  denied: [keep the cost centre]
+- name: an older Pod cannot take any image
+  policy:
+    rules: [{name: ours, validations: [{expression: "containers(object).all(c, c.image.startsWith('ours/'))"}]}]
+  update: {~c/0/image: "theirs/app:2"}
+  denied: [ours]
+- name: a rule for debugging that asks for a label is a gate
+  policy:
+    rules: [{name: gate, operations: [Debug], validations: [{expression: "object.metadata.?labels.debug.hasValue()"}]}]
+  debug: {name: shell}
+  denied: [gate]
+- name: taking a finalizer away is never denied
+  policy:
+    rules: [{name: frozen, operations: [Update], validations: [{expression: "false"}]}]
+  pod: {metadata: {finalizers: [example.com/hold]}}
+  update: {/metadata/finalizers: null}
+- name: a validation sees what the API server has by then
+  policy:
+    rules:
+    - name: stored
+      validations:
+      - {expression: "object.status.qosClass == 'BestEffort' && request.options.kind == 'CreateOptions'"}
+      - {expression: "false", message: it was judged}
+  denied: ['rule "stored": it was judged']
 - name: a resize cannot pass a cap
   needsRecentServer: true
   policy: &cap

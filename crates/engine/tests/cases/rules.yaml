@@ -49,7 +49,7 @@
     - name: r
       variables: [{name: patterns, expression: "lists.range(10).map(n, '^example/app:' + string(10 - n) + '$')"}]
       validations: [{expression: "lists.range(100).all(n, variables.patterns.exists(p, object.spec.containers[0].image.matches(p)))"}]
-- {name: Warn tells of a mutation, policy: {<<: *label, mode: Warn}, warned: ['would change the Pod: rule "label": changes /metadata/labels']}
+- {name: Warn tells of a mutation, policy: {<<: *label, mode: Warn}, warned: ['would change the Pod: rule "label": adds the label by']}
 - {name: an exemption lifts a rule, policy: {<<: *label, exemptions: [{name: e, from: [label], users: [admin]}]}}
 - name: a denial lists guards and validations together
   policy: {features: {securityContext: {}}, rules: [&never {name: never, validations: [{expression: "false"}, {expression: "false", message: Plain., messageExpression: "object.absent"}]}]}

@@ -15,6 +15,7 @@ features:
   - {vendors: [nvidia, amd, gaudi, ascend, iluvatar], envFrom: Deny}
   - {requests: Remove, allowEnv: [NVIDIA_MOFED], sharing: [{scheme: hami}, {scheme: kai}, {scheme: gpushare}]}
   - {vendors: [nvidia, ascend], sharing: [{scheme: volcano}, {scheme: ascendVolcano}, {scheme: gkeGpuDirect}]}
+  - {claims: {maxPerPod: 0, classes: [{name: gpu.nvidia.com}]}}
   - {vendors: [amd], custom: [{name: acme, resourceRegex: ['^acme\.example/'], variable: ACME_DEVICES, noDevices: none}]}
   podSecurity:
   - null
@@ -76,6 +77,10 @@ changes:
 - container: {envFrom: [{configMapRef: {name: a}, prefix: NVIDIA_}]}
 - container: {envFrom: [{configMapRef: {name: a}, prefix: 'N'}]}
 - container: {envFrom: [{configMapRef: {name: a}, prefix: DOCKER_RESOURCE_X}]}
+- container: {envFrom: [{configMapRef: {name: a-shared-gpu-0}, prefix: APP_}]}
+- env: {name: OTHER, valueFrom: {configMapKeyRef: {name: a-shared-gpu-0, key: b}}}
+- pod: {spec: {resourceClaims: [{name: a, resourceClaimName: a}]}}
+- container: {resources: {limits: {deviceclass.resource.kubernetes.io/other.example: 1}}}
 - container: {resources: null}
 - container: {resources: {limits: {memory: 1Gi}}}
 - container: {resources: {limits: {nvidia.com/gpu: 1}}}

@@ -1,4 +1,4 @@
-//! Answers the API server: reviews of Pods, of workloads, and of policies themselves.
+//! Answers the API server: reviews of Pods and what they refer to, of workloads, and of policies themselves.
 
 mod metrics;
 mod pod;
@@ -13,7 +13,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use jiff::Timestamp;
 use podusher_engine::{
-    FactKey,
+    FactKey, Pipeline,
     evaluate::{Effort, Facts, Origin, decide},
     printable,
 };
@@ -35,7 +35,7 @@ use crate::{
         decisions::{Decisions, Record, Verdict, Webhook},
         entries::WORKLOAD_TIMEOUT,
         policies::{self, PolicyReceiver, Revision},
-        routes::{self, POLICY_PATH, VALIDATE_PATH, WORKLOAD_PATH},
+        routes::{self, POLICY_PATH, REFERRED_PATH, VALIDATE_PATH, WORKLOAD_PATH},
     },
 };
 
@@ -87,8 +87,8 @@ impl Handler for Admission {
         let answer = match webhook {
             Webhook::Policy => self.review_policy(&body).await,
             Webhook::Workload => self.review_workload(&body, started, &mut span).await,
-            Webhook::Early | Webhook::Mutate | Webhook::Validate => {
-                self.review_pod(webhook, revision, &body, started, &mut span).await
+            Webhook::Early | Webhook::Mutate | Webhook::Validate | Webhook::Referred => {
+                self.review_object(webhook, revision, &body, started, &mut span).await
             }
         };
         let verdict = answer.as_ref().map_or(Verdict::Error, |answer| answer.verdict);
@@ -107,6 +107,7 @@ impl Admission {
         let (path, revision) = routes::split_revision(path);
         let webhook = match path {
             VALIDATE_PATH => Webhook::Validate,
+            REFERRED_PATH => Webhook::Referred,
             POLICY_PATH => Webhook::Policy,
             _ if path == self.mutator_path => Webhook::Mutate,
             WORKLOAD_PATH => Webhook::Workload,
@@ -122,7 +123,7 @@ impl Admission {
         self.slow_lane.run("", body.len(), review).await?
     }
 
-    async fn review_pod(
+    async fn review_object(
         &self,
         webhook: Webhook,
         revision: Revision,
@@ -131,7 +132,10 @@ impl Admission {
         span: &mut ReviewSpan,
     ) -> Result<Answer, Refusal> {
         let request = Request::parse(body)?;
-        request.expect_kind("", "Pod")?;
+        let pipeline = Pipeline::of(&request.kind.group, &request.kind.kind).filter(|_| webhook == Webhook::Referred);
+        if pipeline.is_none() {
+            request.expect_kind("", "Pod")?;
+        }
         self.health.freshness()?;
         self.catch_up_with(revision).await?;
         let loaded = policies::current(&self.policies);
@@ -143,6 +147,7 @@ impl Admission {
         supply.add_cached(&FactKey::Namespace(request.namespace.to_string()), &mut facts);
         let review = PodReview {
             webhook,
+            pipeline,
             revision,
             request: &request,
             bytes: body.len(),

@@ -1,11 +1,11 @@
-//! Turns the review of a Pod into a question for the engine, and its decision into a response.
+//! Turns the review of a Pod, or of an object that Pods refer to, into a question for the engine, and its decision into a response.
 
 use std::borrow::Cow;
 
 use jiff::Timestamp;
 use podusher_api::Mode;
 use podusher_engine::{
-    Finding, User,
+    Finding, Pipeline, User,
     evaluate::{self, Attempt, Decision, Effort, Evaluation, Facts, Operation, Origin, Review},
     printable,
 };
@@ -23,6 +23,8 @@ use crate::state::{
 
 pub(super) struct PodReview<'a> {
     pub(super) webhook: Webhook,
+    /// `None` for a Pod.
+    pub(super) pipeline: Option<&'static Pipeline>,
     /// What the entry asks for. Zero if it asks for none.
     pub(super) revision: Revision,
     pub(super) request: &'a Request<'a>,
@@ -58,10 +60,14 @@ impl PodReview<'_> {
     fn evaluate(&self, facts: &Facts, effort: Effort) -> Result<Attempt<Decided>, Refusal> {
         let request = self.request;
         let pod = request.object(self.loaded.unread_field())?;
-        let pod_name = name_of(&pod);
+        let pod_name = match self.pipeline {
+            Some(_) => format!("{} {}", request.kind.kind, name_of(&pod)),
+            None => name_of(&pod),
+        };
         let mut review = Review {
             namespace: Cow::Borrowed(&request.namespace),
-            operation: operation(request)?,
+            operation: operation(request, self.pipeline)?,
+            field_manager: field_manager(request).map(Cow::Owned),
             origin: Cow::Borrowed(self.origin),
             dry_run: request.dry_run == Some(true),
             time: Timestamp::now(),
@@ -74,6 +80,7 @@ impl PodReview<'_> {
         }
         let snapshot = &self.loaded.snapshot;
         let attempt = match self.webhook {
+            _ if let Some(pipeline) = self.pipeline => evaluate::judge_referred(snapshot, pipeline, &review),
             Webhook::Early => evaluate::mutate_early(snapshot, review, effort).map(|mutated| mutated.decision),
             Webhook::Mutate => evaluate::mutate(snapshot, review, effort).map(|mutated| mutated.decision),
             _ => self.validate(&review, effort),
@@ -98,9 +105,15 @@ impl PodReview<'_> {
     }
 }
 
-fn operation(request: &Request<'_>) -> Result<Operation, Refusal> {
+fn field_manager(request: &Request<'_>) -> Option<String> {
+    let options: Value = serde_json::from_str(request.options?.get()).ok()?;
+    options["fieldManager"].as_str().map(str::to_owned)
+}
+
+fn operation(request: &Request<'_>, pipeline: Option<&Pipeline>) -> Result<Operation, Refusal> {
     match (&*request.operation, &*request.sub_resource) {
         ("CREATE", "") => Ok(Operation::Create),
+        ("UPDATE", _) if pipeline.is_some() => Ok(Operation::Update),
         ("UPDATE", "") => Ok(Operation::Update),
         ("UPDATE", "ephemeralcontainers") => Ok(Operation::Debug),
         ("UPDATE", "resize") => Ok(Operation::Resize),

@@ -5,3 +5,4 @@ pub mod facts;
 pub mod namespaces;
 pub mod networks;
 pub mod policies;
+pub mod versions;

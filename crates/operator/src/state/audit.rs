@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podusher_engine::evaluate::{Coverage, Examination, Verdict};
+use podusher_engine::{
+    Finding,
+    evaluate::{Coverage, Examination, Verdict},
+};
 use serde_json::Value;
 
 use super::{
@@ -30,6 +33,8 @@ pub struct Counts {
     pub denied: i64,
     /// Violations that an exemption by requester might lift.
     pub uncertain: i64,
+    /// Claims and their templates that would be refused. They are no violations, which are Pods.
+    pub denied_claims: i64,
     /// By exemption. One that depends on the requester has no count.
     pub exempt: BTreeMap<String, i64>,
 }
@@ -77,6 +82,15 @@ impl Audit {
                     count: 1,
                     first: format!("{namespace}/{pod}"),
                 })
+            }
+        }
+    }
+
+    /// Counts a claim once for each policy among its denials.
+    pub fn add_denied_claim(&mut self, denials: &[Finding]) {
+        for of_one_policy in denials.chunk_by(|a, b| a.policy == b.policy) {
+            if let Some(counts) = self.counts.get_mut(&*of_one_policy[0].policy) {
+                counts.denied_claims += 1;
             }
         }
     }

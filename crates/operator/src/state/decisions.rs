@@ -20,10 +20,19 @@ pub enum Webhook {
     Policy,
     Early,
     Workload,
+    /// For claims, and the sources of variables.
+    Referred,
 }
 
 impl Webhook {
-    pub const ALL: [Self; 5] = [Self::Mutate, Self::Validate, Self::Policy, Self::Early, Self::Workload];
+    pub const ALL: [Self; 6] = [
+        Self::Mutate,
+        Self::Validate,
+        Self::Policy,
+        Self::Early,
+        Self::Workload,
+        Self::Referred,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -32,6 +41,7 @@ impl Webhook {
             Self::Policy => "policy",
             Self::Early => "early",
             Self::Workload => "workload",
+            Self::Referred => "referred",
         }
     }
 }
@@ -63,7 +73,7 @@ pub struct Record {
     pub webhook: Webhook,
     pub verdict: Verdict,
     pub namespace: String,
-    /// The Pod's name or, while it has none, its `generateName`. For a workload, its kind and name.
+    /// The Pod's name or, while it has none, its `generateName`. For any other object, its kind and name.
     pub pod: String,
     pub user: String,
     pub dry_run: bool,

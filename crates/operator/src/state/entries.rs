@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use podusher_engine::offload::Standby;
+use podusher_engine::{PIPELINES, Pipeline, offload::Standby};
 use podusher_webhook::Entry;
 
 #[derive(Debug, Default, PartialEq)]
@@ -25,7 +25,7 @@ pub struct StandbyPlan {
 }
 
 /// What an entry is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Early,
     Mutation,
@@ -36,26 +36,34 @@ pub enum Kind {
     TenantUpdates,
     EveryUpdate,
     Resizes,
+    TenantResizes,
+    /// For objects that Pods refer to.
+    Referred(&'static Pipeline),
     Workloads,
     Policies,
 }
 
 impl Kind {
     /// Those that follow the policies' selectors and failure policies. The other two are one entry each, and fail open.
-    pub const FOR_PODS: [Self; 7] = [
-        Self::Early,
-        Self::Mutation,
-        Self::Validation,
-        Self::Updates,
-        Self::TenantUpdates,
-        Self::EveryUpdate,
-        Self::Resizes,
-    ];
+    pub fn by_selectors() -> impl Iterator<Item = Self> {
+        let for_pods = [
+            Self::Early,
+            Self::Mutation,
+            Self::Validation,
+            Self::Updates,
+            Self::TenantUpdates,
+            Self::EveryUpdate,
+            Self::Resizes,
+            Self::TenantResizes,
+        ];
+        for_pods.into_iter().chain(PIPELINES.iter().map(Self::Referred))
+    }
 
     /// The level that it came with. It is registered once no replica is below that.
     pub fn since(self) -> u32 {
         match self {
-            Self::TenantUpdates => 2,
+            Self::TenantUpdates | Self::TenantResizes => 2,
+            Self::Referred(pipeline) => pipeline.since,
             _ => 0,
         }
     }
@@ -69,6 +77,8 @@ impl Kind {
             Self::TenantUpdates => "tenant-updates",
             Self::EveryUpdate => "all-updates",
             Self::Resizes => "resizes",
+            Self::TenantResizes => "tenant-resizes",
+            Self::Referred(pipeline) => pipeline.name,
             Self::Workloads => "workloads",
             Self::Policies => "policies",
         };

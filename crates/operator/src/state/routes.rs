@@ -8,6 +8,7 @@ use super::policies::Revision;
 
 pub const VALIDATE_PATH: &str = "/validate";
 pub const POLICY_PATH: &str = "/validate-policy";
+pub const REFERRED_PATH: &str = "/validate-referred";
 pub const WORKLOAD_PATH: &str = "/validate-workload";
 
 const EARLY_STEP: &str = "/early";

@@ -90,6 +90,9 @@ pub struct Request<'a> {
     /// The requester.
     #[serde(borrow)]
     pub user_info: Option<&'a RawValue>,
+    /// Those of the write, such as its `CreateOptions`.
+    #[serde(borrow)]
+    pub options: Option<&'a RawValue>,
     /// The object as it would be stored.
     #[serde(borrow)]
     pub object: Option<&'a RawValue>,

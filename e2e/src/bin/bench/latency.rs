@@ -118,7 +118,11 @@ fn create(cluster: &ControlPlane, side: &str, query: &str, body: &[u8]) {
 }
 
 /// Each round starts with another side.
-fn in_turns<'a>(sides: &[&'a str], rounds: usize, mut measure: impl FnMut(&str) -> f64) -> BTreeMap<&'a str, Vec<f64>> {
+pub fn in_turns<'a>(
+    sides: &[&'a str],
+    rounds: usize,
+    mut measure: impl FnMut(&str) -> f64,
+) -> BTreeMap<&'a str, Vec<f64>> {
     let mut samples = BTreeMap::<_, Vec<_>>::new();
     for round in 0..rounds {
         for side in sides.iter().cycle().skip(round).take(sides.len()) {

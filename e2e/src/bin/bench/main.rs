@@ -15,6 +15,7 @@ mod latency;
 mod limits;
 mod peers;
 mod scale;
+mod spared;
 mod work;
 
 use std::{
@@ -22,8 +23,9 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 18] = [
+const PARTS: [(&str, fn()); 19] = [
     ("latency", latency::compare),
+    ("spared", spared::compare),
     ("cpu", cpu::compare),
     ("vendors", cpu::vendors),
     ("security", cpu::pod_security),

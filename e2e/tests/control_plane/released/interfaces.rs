@@ -155,7 +155,11 @@ fn the_operator_and_the_plugin_keep_their_routes_metrics_and_json() {
     let commands = [
         ("debug-pod", V0_1, "debug pod changed"),
         ("debug-policy", V0_1, "debug policy guard"),
-        ("delete", V0_2, "delete /policy:guard/denied/pod --dry-run"),
+        (
+            "delete",
+            V0_2,
+            "delete /policy:guard/denied/pod --dry-run --include-uncertain",
+        ),
         ("preview", V0_1, "preview -f -"),
         ("preview-grouped", V0_2, "preview -f - --group-by namespace"),
         ("query-certificate", V0_1, "query /certificate"),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use podusher_e2e::{
-    Api, ControlPlane, MUTATING, NAMESPACE, Replica, items,
-    release::{self, Release, V0_1, V0_2},
+    Api, ControlPlane, NAMESPACE, Replica, VALIDATING, items,
+    release::{self, Release, V0_2},
     says, text, wait, wait_for, yaml,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -156,29 +156,25 @@ fn old_and_new_replicas_keep_each_others_details() {
 }
 
 #[test]
-fn a_newer_field_waits_for_the_old_replicas_to_go() {
+fn a_newer_value_waits_for_the_old_replicas_to_go() {
     let cluster = ControlPlane::start();
-    let (_operator, frozen) = join(&cluster, V0_1);
     cluster.store_policy(
         "p",
-        &yaml("{early: true, features: {defaultScheduler: {schedulerName: mine}}}"),
+        &yaml("{features: {accelerators: {}, podSecurity: {version: v1.36}}}"),
     );
-    let early = || cluster.get(&format!("{MUTATING}/0-podusher")).status;
+    let (_operator, frozen) = join(&cluster, V0_2);
+    let entries = || cluster.get(&format!("{VALIDATING}/podusher")).text;
 
-    wait("the policy to be held back", || {
-        renew_old_replicas(&cluster, &frozen);
-        cluster.status("p").to_string().contains("NotUnderstood")
-    });
-    says(&cluster.status("p").to_string(), &["0.1.0", "spec.early"]);
-    wait("the entry that every replica serves", || {
-        renew_old_replicas(&cluster, &frozen);
-        cluster
-            .get(&format!("{MUTATING}/podusher"))
-            .text
-            .contains("pods.podusher.dev")
-    });
-    assert_eq!(early(), 404);
+    wait(
+        "the policy to be held back, and the entries that every replica serves",
+        || {
+            renew_old_replicas(&cluster, &frozen);
+            cluster.status("p").to_string().contains("NotUnderstood") && entries().contains("pods.podusher.dev")
+        },
+    );
+    says(&cluster.status("p").to_string(), &["former release", "v1.36"]);
+    assert!(!entries().contains("tenant-updates"));
 
     cluster.await_reason("p", "Ready", "InForce");
-    assert_eq!(early(), 200);
+    assert!(entries().contains("tenant-updates"));
 }

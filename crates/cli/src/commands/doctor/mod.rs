@@ -8,13 +8,13 @@ mod scheduler;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
-use podusher_engine::Phase;
+use podusher_engine::{Phase, Policy};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::outage::Exposure;
 use crate::{
-    cluster::{CONFIGURATION_NAME, Cluster, StoredPolicy, explain},
+    cluster::{CONFIGURATION_NAME, Cluster, Examiner, StoredPolicy, explain},
     options::Global,
     output::{self, Colour, Exit, Outcome},
 };
@@ -107,6 +107,7 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
             ..Row::new("roll-back", Ok("some policies must be changed first".into()))
         });
     }
+    rows.extend(find_older_objects(cluster).await);
     for replica in &replicas {
         let outcome = certificate::check(cluster, replica, validating.as_ref()).await;
         rows.push(Row::new(&format!("certificate of {}", replica.name()), outcome));
@@ -119,6 +120,34 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
     }
     rows.extend(forecast_outage(cluster, &stored).await?);
     Ok(rows)
+}
+
+/// A claim or a source that is older than its policy was never judged, and a Pod can still use it.
+async fn find_older_objects(cluster: &Cluster) -> Option<Row> {
+    const MAX_LISTED: usize = 20;
+    let search = async {
+        let mut examiner = Examiner::new(cluster, &[]).await?;
+        examiner.examine_referred(None, |_| true, Policy::is_enforced).await
+    };
+    let mut warnings = Vec::new();
+    let mut detail = "not all were checked".to_owned();
+    match search.await {
+        Ok(referred) => {
+            if !referred.denied.is_empty() {
+                detail = format!("{} break a policy, and Pods can still use them", referred.denied.len());
+            }
+            warnings.extend(referred.denied.iter().take(MAX_LISTED).map(ToString::to_string));
+            warnings.extend(referred.unchecked);
+        }
+        Err(error) => warnings.push(explain(&error)),
+    }
+    if warnings.is_empty() {
+        return None;
+    }
+    Some(Row {
+        warnings,
+        ..Row::new("claims and sources", Ok(detail))
+    })
 }
 
 async fn forecast_outage(cluster: &Cluster, policies: &[StoredPolicy]) -> Result<Vec<Row>> {

@@ -34,6 +34,27 @@ pub fn print_record(record: &Record, summary: &Summary) -> Result<()> {
     ])
 }
 
+/// In place of an owner, each row has the object's kind and name.
+pub fn print_referred(report: &Report) -> Result<()> {
+    for object in &report.referred.denied {
+        let (title, message) = (format!("{}/{}", object.kind, object.name), object.findings.join(". "));
+        print_row([
+            &object.namespace,
+            "",
+            &title,
+            &object.policy,
+            "denied",
+            "",
+            "",
+            &message,
+        ])?;
+    }
+    for gap in &report.referred.unchecked {
+        print_row(["", "", "", "", "unchecked", "", "", gap])?;
+    }
+    Ok(())
+}
+
 /// No Pod's row names these.
 pub fn print_unused_exemptions(report: &Report) -> Result<()> {
     for exemption in &report.exemptions {

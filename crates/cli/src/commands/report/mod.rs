@@ -37,7 +37,11 @@ pub async fn run(global: &Global) -> Result<Report> {
         Ok(())
     };
     examiner.examine_all(global.namespace.as_deref(), add).await?;
-    Ok(summary.finish())
+    let mut report = summary.finish();
+    report.referred = examiner
+        .examine_referred(global.namespace.as_deref(), |pipeline| pipeline.is_audited, |_| true)
+        .await?;
+    Ok(report)
 }
 
 impl Outcome for Report {
@@ -51,10 +55,11 @@ impl Outcome for Report {
     }
 
     fn print_as(&self, format: Format) -> Result<()> {
-        match format {
-            Format::Html => html::print(self),
-            // Its other rows were printed as they came.
-            _ => csv::print_unused_exemptions(self),
+        if format == Format::Html {
+            return html::print(self);
         }
+        // The Pods' rows were printed as they came.
+        csv::print_referred(self)?;
+        csv::print_unused_exemptions(self)
     }
 }

@@ -8,7 +8,7 @@ use podusher_engine::{Policy, evaluate::Verdict, text};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cluster::{PolicyResult, owner_name};
+use crate::cluster::{PolicyResult, Referred, owner_name};
 
 /// How a Pod stands with a policy that matches it. Later variants are graver.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,6 +90,7 @@ pub struct Report {
     pub rows: Vec<Row>,
     pub denials: Vec<Record>,
     pub errors: Vec<Record>,
+    pub referred: Referred,
     /// The first to expire come first.
     pub exemptions: Vec<Exemption>,
 }
@@ -181,6 +182,7 @@ impl Summary {
             rows: Vec::new(),
             denials: Vec::new(),
             errors: Vec::new(),
+            referred: Referred::default(),
             exemptions: Vec::new(),
         };
         Self {

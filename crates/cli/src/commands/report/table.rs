@@ -18,6 +18,7 @@ pub fn print(report: &Report) -> Result<()> {
 
     print_records("Would be denied:", &report.denials);
     print_records("Could not be evaluated:", &report.errors);
+    crate::commands::print_referred(&report.referred);
     if !report.exemptions.is_empty() {
         output::line("");
         let mut rows = vec![header("EXEMPTION POLICY EXPIRES NEEDED-BY REASON")];

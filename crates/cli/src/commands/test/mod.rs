@@ -8,7 +8,7 @@ use podusher_engine::{Protected, Snapshot};
 use self::report::{Report, Tested};
 use crate::{
     input::{self, Remarks},
-    offline::{Admission, requester},
+    offline::{Admission, Tried},
     options::{Global, Test},
     output,
 };
@@ -30,21 +30,30 @@ pub fn run(global: &Global, options: &Test) -> Result<Report> {
     objects.retain(|object| remarks.keep_error(admission.add_if_fact(object, namespace)) == Some(false));
     let policies = admission.snapshot.policies();
     let is_listed = |group: &str, resource: &str| policies.iter().any(|policy| policy.lists_workload(group, resource));
-    let workloads = input::workloads(&objects, namespace, is_listed, &mut remarks);
+    let mut submissions = input::submissions(&objects, namespace, is_listed, &mut remarks);
+    let stored = input::read(options.old.as_slice())?;
+    if options.old.is_some() {
+        input::pair_with_stored(&mut submissions, &stored, namespace, options.operation.map(Into::into))?;
+    }
 
     let mut outcomes = Vec::new();
-    for workload in &workloads {
-        for template in &workload.templates {
-            let pod = admission.prepare(workload, template);
-            let user = requester(global.user.as_deref(), &global.groups, template);
-            let admitted = admission.admit(&pod, &workload.namespace, &user);
-            let doubt = admission.doubt(&pod, &workload.namespace, &user, &admitted);
-            let mut outcome = Tested::new(workload, template, admitted, doubt);
-            if global.output.is_none() {
-                outcome.replace_pod_with_diff((!options.quiet).then_some(&pod));
-            }
-            outcomes.push(outcome);
+    for submission in &submissions {
+        let tried = admission.submit(submission, global.user.as_deref(), &global.groups);
+        let Some(Tried {
+            sent, admitted, doubt, ..
+        }) = remarks.keep_error(tried)
+        else {
+            continue;
+        };
+        if submission.is_incidental() && admitted.decision.findings.is_empty() && doubt.is_none() {
+            remarks.pass_over(submission.object.kind());
+            continue;
         }
+        let mut outcome = Tested::new(submission, admitted, doubt);
+        if global.output.is_none() {
+            outcome.replace_pod_with_diff((!options.quiet).then_some(&sent));
+        }
+        outcomes.push(outcome);
         output::progress_of(outcomes.len(), "templates tested");
     }
     output::progress("");

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::{
-    input::{Remarks, Workload},
+    input::{Remarks, Submission},
     offline::{Doubt, Verdict},
     output::{self, Colour, Diff, Exit, Outcome},
 };
@@ -59,6 +59,8 @@ struct Detail {
     policy: String,
     /// The feature or rule.
     feature: String,
+    /// The id by which exemptions and records name it.
+    check: String,
     /// That of the container, or else of the template.
     path: String,
     effect: &'static str,
@@ -140,11 +142,14 @@ impl Report {
 }
 
 impl Detail {
-    fn new(finding: &Finding, template: &Template<'_>) -> Self {
+    fn new(finding: &Finding, template: Option<&Template<'_>>) -> Self {
         Self {
             policy: finding.policy.to_string(),
             feature: finding.feature.to_string(),
-            path: template.path_of(finding.container.as_deref()),
+            check: finding.check_id(),
+            path: template
+                .map(|template| template.path_of(finding.container.as_deref()))
+                .unwrap_or_default(),
             effect: finding.effect.name(),
             message: finding.describe(),
         }
@@ -152,7 +157,8 @@ impl Detail {
 }
 
 impl Tested {
-    pub fn new(workload: &Workload<'_>, template: &Template<'_>, admitted: Admitted, doubt: Option<Doubt>) -> Self {
+    pub fn new(submission: &Submission<'_>, admitted: Admitted, doubt: Option<Doubt>) -> Self {
+        let template = submission.template.as_ref();
         let Admitted { decision, pod, .. } = admitted;
         let denial = decision.denial();
         let (verdict, doubt) = match doubt {
@@ -162,16 +168,18 @@ impl Tested {
         };
         let findings = decision.findings.iter().take(MAX_DETAILS);
         Self {
-            object: workload.title.clone(),
-            template: template.path().to_owned(),
-            source: workload.object.place.clone(),
+            object: submission.title.clone(),
+            template: template.map_or("", Template::path).to_owned(),
+            source: submission.object.place.clone(),
             verdict,
             doubt,
             denial,
             warnings: decision.warnings(),
             findings: decision.listed(|_| true),
             details: findings.map(|finding| Detail::new(finding, template)).collect(),
-            pod: matches!(verdict, Some(Verdict::Admitted | Verdict::Changed)).then_some(pod),
+            pod: matches!(verdict, Some(Verdict::Admitted | Verdict::Changed))
+                .then_some(pod)
+                .filter(Value::is_object),
             patch: if verdict == Some(Verdict::Changed) {
                 decision.patch
             } else {
@@ -179,7 +187,7 @@ impl Tested {
             },
             exempted: decision.exempted,
             diff: Diff::default(),
-            heading: workload.heading(template),
+            heading: submission.heading.clone(),
         }
     }
 

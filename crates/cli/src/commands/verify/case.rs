@@ -3,16 +3,16 @@
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use anyhow::{Result, bail, ensure};
-use podusher_engine::{Finding, Policy, Problem, Protected, Snapshot, User, evaluate::Admitted};
-use serde_json::json;
+use podusher_engine::{Finding, Policy, Problem, Protected, Snapshot, evaluate::Review};
+use serde_json::{Value, json};
 
 use super::{
     Verified,
     format::{Case, Expectation},
 };
 use crate::{
-    input::{self, Object, Remarks},
-    offline::{Admission, Doubt, Verdict, requester},
+    input::{self, Object, Remarks, Submission},
+    offline::{Admission, Doubt, Tried, Verdict},
 };
 
 /// What a suite tests.
@@ -25,15 +25,6 @@ pub struct Subject<'a> {
     pub namespace: &'a str,
 }
 
-/// What happened to the Pod of one template.
-struct Tried {
-    namespace: String,
-    user: User,
-    admitted: Admitted,
-    /// The labels that would have it admitted, if it is denied and its Namespace is not given.
-    doubt: Option<String>,
-}
-
 impl Subject<'_> {
     /// Warnings about its input go to `remarks`.
     pub fn run(&self, case: &Case, remarks: &mut Remarks) -> Result<Verified> {
@@ -43,12 +34,31 @@ impl Subject<'_> {
             self.policies.clone(),
             Protected::new(Protected::DEFAULT)?,
         ));
-        let results = self.admit(case, &mut admission, remarks)?;
+        let objects = self.objects_besides_facts(case, &mut admission)?;
+        let stored = self.stored_objects(case)?;
+        let mut submissions = self.submissions(&objects, remarks)?;
+        if case.old.is_some() {
+            input::pair_with_stored(
+                &mut submissions,
+                &stored,
+                self.namespace,
+                case.operation.map(Into::into),
+            )?;
+        }
+        let mut results = Vec::new();
+        for submission in &submissions {
+            results.push(self.submit(case, submission, &mut admission)?);
+        }
+        remarks.warnings.append(&mut admission.warnings);
 
         let mut failures = compare(&case.expect, &results);
         if let Some(assertion) = assertion {
             admission.snapshot = Snapshot::new([Arc::new(assertion)], Protected::default());
-            for result in &results {
+            ensure!(
+                results.iter().any(|result| result.sent["kind"] == "Pod"),
+                "expect.cel: there is no Pod to test"
+            );
+            for result in results.iter().filter(|result| result.sent["kind"] == "Pod") {
                 failures.extend(test_pod(&mut admission, result));
             }
         }
@@ -56,7 +66,11 @@ impl Subject<'_> {
         for assumption in &admission.assumptions {
             notes.push(format!("assumed that {assumption}"));
         }
-        notes.extend(results.iter().filter_map(|result| result.doubt.clone()));
+        for result in &results {
+            if let Some(Doubt::MayBeAdmitted(reason)) = &result.doubt {
+                notes.push(reason.clone());
+            }
+        }
         let errors = findings(&results).filter(|finding| finding.effect.is_error());
         notes.extend(errors.map(Finding::to_string));
         Ok(Verified {
@@ -66,7 +80,7 @@ impl Subject<'_> {
         })
     }
 
-    fn admit(&self, case: &Case, admission: &mut Admission, remarks: &mut Remarks) -> Result<Vec<Tried>> {
+    fn objects_besides_facts(&self, case: &Case, admission: &mut Admission) -> Result<Vec<Object>> {
         for object in &self.beside_policies {
             admission.add_if_fact(object, self.namespace)?;
         }
@@ -76,47 +90,45 @@ impl Subject<'_> {
                 objects.push(object);
             }
         }
+        Ok(objects)
+    }
+
+    /// A case that left something out could pass for the wrong reason.
+    fn submissions<'o>(&self, objects: &'o [Object], remarks: &mut Remarks) -> Result<Vec<Submission<'o>>> {
         let mut own = Remarks::default();
-        let workloads = input::workloads(&objects, self.namespace, |_, _| false, &mut own);
+        let submissions = input::submissions(objects, self.namespace, |_, _| false, &mut own);
         if let Some(error) = own.errors.first() {
             bail!("{error}");
         }
         if let Some(skipped) = own.skipped.first() {
             bail!("{skipped}");
         }
-        ensure!(!workloads.is_empty(), "there is no Pod or workload to test");
+        ensure!(!submissions.is_empty(), "there is no Pod or workload to test");
         remarks.warnings.append(&mut own.warnings);
-        remarks.warnings.append(&mut admission.warnings);
+        Ok(submissions)
+    }
 
-        let mut results = Vec::new();
-        for workload in &workloads {
-            if let Some(labels) = &case.namespace_labels {
-                let namespace = Object {
-                    place: "namespaceLabels".into(),
-                    json: json!({"kind": "Namespace", "metadata": {"name": workload.namespace, "labels": labels}}),
-                };
-                admission.add_if_fact(&namespace, self.namespace)?;
-            }
-            for template in &workload.templates {
-                let pod = admission.prepare(workload, template);
-                let user = requester(case.user.as_deref(), &case.groups, template);
-                let admitted = admission.admit(&pod, &workload.namespace, &user);
-                let doubt = match admission.doubt(&pod, &workload.namespace, &user, &admitted) {
-                    Some(Doubt::MayBeDenied(reason)) => {
-                        bail!("cannot tell without namespaceLabels, which may be {{}}, or a Namespace: {reason}")
-                    }
-                    Some(Doubt::MayBeAdmitted(reason)) => Some(reason),
-                    None => None,
-                };
-                results.push(Tried {
-                    admitted,
-                    doubt,
-                    namespace: workload.namespace.clone(),
-                    user,
-                });
-            }
+    fn submit<'s>(&self, case: &Case, submission: &'s Submission<'_>, admission: &mut Admission) -> Result<Tried<'s>> {
+        if let Some(labels) = &case.namespace_labels {
+            let namespace = Object {
+                place: "namespaceLabels".into(),
+                json: json!({"kind": "Namespace", "metadata": {"name": submission.namespace, "labels": labels}}),
+            };
+            admission.add_if_fact(&namespace, self.namespace)?;
         }
-        Ok(results)
+        let tried = admission.submit(submission, case.user.as_deref(), &case.groups)?;
+        if let Some(Doubt::MayBeDenied(reason)) = &tried.doubt {
+            bail!("cannot tell without namespaceLabels, which may be {{}}, or a Namespace: {reason}");
+        }
+        Ok(tried)
+    }
+
+    fn stored_objects(&self, case: &Case) -> Result<Vec<Object>> {
+        match &case.old {
+            None => Ok(Vec::new()),
+            Some(Value::String(file)) => input::read(&[self.folder.join(file)]),
+            Some(object) => input::objects_in(object.clone(), "old".into()),
+        }
     }
 
     fn objects_of(&self, case: &Case) -> Result<Vec<Object>> {
@@ -147,21 +159,30 @@ fn without_rule(message: &str) -> &str {
     message.trim_start_matches("rule \"cel\": ")
 }
 
-fn test_pod(admission: &mut Admission, result: &Tried) -> Option<String> {
+fn test_pod(admission: &mut Admission, result: &Tried<'_>) -> Option<String> {
     if let Some(denial) = result.admitted.decision.denial() {
         return Some(format!("expected a Pod for expect.cel, but it is denied: {denial}"));
     }
-    let tested = admission.admit(&result.admitted.pod, &result.namespace, &result.user);
+    let Review {
+        namespace,
+        origin,
+        time,
+        ..
+    } = &result.request;
+    let tested = admission.admit(
+        &Review::creation(namespace, origin, &Value::Null, *time),
+        &result.admitted.pod,
+    );
     let finding = tested.decision.findings.first()?;
     Some(format!("expect.cel: {}", without_rule(&finding.problem)))
 }
 
-fn findings(results: &[Tried]) -> impl Iterator<Item = &Finding> {
+fn findings<'a>(results: &'a [Tried<'_>]) -> impl Iterator<Item = &'a Finding> {
     results.iter().flat_map(|result| &result.admitted.decision.findings)
 }
 
 /// With several templates, the verdict is the worst of theirs.
-fn compare(expected: &Expectation, results: &[Tried]) -> Vec<String> {
+fn compare(expected: &Expectation, results: &[Tried<'_>]) -> Vec<String> {
     let verdicts = results.iter().map(|result| Verdict::of(&result.admitted.decision));
     let verdict = verdicts.max().unwrap_or(Verdict::Admitted);
     let is_cause = |finding: &&Finding| match verdict {

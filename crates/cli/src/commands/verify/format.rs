@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use crate::offline::Verdict;
+use crate::{offline::Verdict, options::Change};
 
 const MAX_CASES: usize = 10_000;
 
@@ -28,6 +28,9 @@ pub struct Case {
     pub name: String,
     pub file: Option<PathBuf>,
     pub object: Option<Value>,
+    /// The object as it is stored, or the name of a file that holds it.
+    pub old: Option<Value>,
+    pub operation: Option<Change>,
     pub namespace_labels: Option<BTreeMap<String, String>>,
     #[serde(rename = "as")]
     pub user: Option<String>,
@@ -85,6 +88,7 @@ impl Case {
             *verdict != Some(Verdict::Denied) || cel.is_none(),
             "expect.cel: there is no Pod to test once it is Denied"
         );
+        ensure!(self.old.is_some() || self.operation.is_none(), "operation: needs old");
         ensure!(self.user.is_some() || self.groups.is_empty(), "asGroups: needs as");
         Ok(())
     }

@@ -4,9 +4,10 @@
 //! a ReplicaSet. So this gathers the Events of all that descends from the workload. Events expire, and the policies may
 //! have changed since, so it also tries the Pods now.
 
+mod claims;
 mod family;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::{
@@ -17,10 +18,13 @@ use podusher_engine::{is_dns_subdomain, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::family::{Family, owner_of};
+use self::{
+    claims::{Obstacle, Reference},
+    family::{Family, owner_of},
+};
 use super::dry_run::{self, Trial};
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, explain},
     input::{self, Object, Remarks},
     options::Global,
     output::{self, Colour, Exit, Outcome},
@@ -37,6 +41,8 @@ pub struct Report {
     /// The warnings about it and its children, newest first.
     events: Vec<Warning>,
     dry_run: Vec<Trial>,
+    /// The claims that its Pods wait for in vain.
+    claims: Vec<Obstacle>,
     /// What could not be read or tried.
     gaps: Vec<String>,
     conclusion: &'static str,
@@ -66,11 +72,13 @@ pub async fn run(global: &Global, typed: &str) -> Result<Report> {
     };
 
     let mut family = Family::new(&cluster, &kinds, namespace, text(&object.json["metadata"]["uid"]));
+    let mut awaited = BTreeSet::new();
     let mut report = Report {
         object: format!("{} {namespace}/{name}", object.kind()),
-        pods: count_pods(&cluster, namespace, &mut family).await?,
+        pods: count_pods(&cluster, namespace, &mut family, &mut awaited).await?,
         events: warnings(&cluster, namespace, &mut family).await?,
         dry_run: Vec::new(),
+        claims: Vec::new(),
         gaps: Vec::new(),
         conclusion: "",
     };
@@ -78,6 +86,12 @@ pub async fn run(global: &Global, typed: &str) -> Result<Report> {
         report
             .gaps
             .push(format!("Some objects of the kind {kind} were not read: {cause}"));
+    }
+    match claims::find_obstacles(&cluster, namespace, &awaited).await {
+        Ok(obstacles) => report.claims = obstacles,
+        Err(error) => report
+            .gaps
+            .push(format!("Its claims were not checked: {}", explain(&error))),
     }
     report.try_pods(&cluster, &object, namespace).await?;
     report.conclusion = report.conclude(&object.json["spec"]);
@@ -122,6 +136,9 @@ impl Outcome for Report {
             }
             dry_run::print_caveat();
         }
+        for Obstacle { object, problem } in &self.claims {
+            output::coloured(Colour::Red, &output::single_line(&format!("{object}: {problem}")));
+        }
         for gap in &self.gaps {
             output::coloured(Colour::Yellow, gap);
         }
@@ -138,7 +155,13 @@ impl Outcome for Report {
     }
 }
 
-async fn count_pods(cluster: &Cluster, namespace: &str, family: &mut Family<'_>) -> Result<BTreeMap<String, usize>> {
+/// Also notes the claims that they wait for.
+async fn count_pods(
+    cluster: &Cluster,
+    namespace: &str,
+    family: &mut Family<'_>,
+    awaited: &mut BTreeSet<Reference>,
+) -> Result<BTreeMap<String, usize>> {
     let mut phases = BTreeMap::new();
     let mut pods = cluster.stream(&cluster.namespaced::<Pod>(namespace), "");
     while let Some(pod) = pods.next::<Value>().await? {
@@ -150,6 +173,7 @@ async fn count_pods(cluster: &Cluster, namespace: &str, family: &mut Family<'_>)
         };
         if family.includes(reference).await {
             *phases.entry(text(&pod["status"]["phase"]).to_owned()).or_default() += 1;
+            awaited.extend(claims::awaited_by(&pod));
         }
     }
     Ok(phases)
@@ -205,13 +229,15 @@ impl Report {
     }
 
     fn is_refused(&self) -> bool {
-        self.is_denied_now() || (self.pods.is_empty() && self.was_denied())
+        self.is_denied_now() || !self.claims.is_empty() || (self.pods.is_empty() && self.was_denied())
     }
 
     fn conclude(&self, spec: &Value) -> &'static str {
         let is_suspended = spec["suspend"] == true || spec["runPolicy"]["suspend"] == true;
         if self.is_denied_now() {
             "Its Pods are refused, for the reason above."
+        } else if !self.claims.is_empty() {
+            "Its Pods were admitted, and wait for a claim that they cannot get, for the reason above."
         } else if self.pods.contains_key("Pending") {
             "Its Pods were admitted, and some have not started. The Events may say why."
         } else if !self.pods.is_empty() {

@@ -7,7 +7,11 @@ use podusher_engine::{Policy, Presets, Problem, Protected, Snapshot, User, items
 use serde_json::{Value, json};
 
 use super::expressions::{self, NAMESPACE};
-use crate::{import::manifest, offline::Admission, options::Mode};
+use crate::{
+    import::manifest,
+    offline::{Admission, creation},
+    options::Mode,
+};
 
 const MAX_RULE_NAME: usize = 63;
 /// Leaves room for a number.
@@ -238,7 +242,10 @@ fn try_on_plain_pod(name: &str, spec: &Value) -> Result<()> {
     let containers = json!([{"name": "main", "image": "app:1"}]);
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": containers}});
     Presets::default().fill(&mut pod, "default");
-    let findings = admission.admit(&pod, "default", &User::default()).decision.findings;
+    let findings = admission
+        .admit(&creation("default", &User::default()), &pod)
+        .decision
+        .findings;
     match findings.iter().find(|finding| finding.effect.is_error()) {
         Some(failure) => bail!("here it would fail for a plain Pod: {}", failure.problem),
         None => Ok(()),

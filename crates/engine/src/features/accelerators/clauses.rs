@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::{
     annotations::DOMAINS,
-    kai,
+    claim_clauses, kai,
     resources::DRA_CLASSES,
-    schemes,
+    schemes::{self, Writes},
     settings::{Accelerators, Row},
     variables::Acts,
     vendors::Delivery,
@@ -49,6 +49,13 @@ pub(super) fn settled(settings: &Accelerators) -> Option<Settled> {
         settled.require(Clause::each_container("!c.?securityContext.?privileged.orValue(false)"));
     }
 
+    for clause in settings.claims.iter().flat_map(claim_clauses::for_pods) {
+        settled.require(clause);
+    }
+    if settings.sharing_that_writes(Writes::VariableFromConfigMap).is_some() {
+        settled.require(reads_no_fraction(List::Env, "valueFrom.?configMapKeyRef"));
+        settled.require(reads_no_fraction(List::EnvFrom, "configMapRef"));
+    }
     if let Some(clause) = no_share(&settings.rows) {
         settled.require(clause);
     }
@@ -145,8 +152,11 @@ fn environment(settings: &Accelerators, row: &Row) -> Option<Clause> {
         Delivery::DeviceNodes => without_device.clone(),
     };
     let mut cost_per_source = None;
-    if settings.env_from == EnvFromAction::Deny {
-        let is_harmless = has_harmless_prefix(row);
+    if settings.env_from == EnvFromAction::Deny || settings.guards_sources {
+        let mut is_harmless = has_harmless_prefix(row);
+        if settings.env_from != EnvFromAction::Deny {
+            is_harmless = format!(r#"x.?prefix.orValue("") == "" || {is_harmless}"#);
+        }
         let are_harmless = format!(" && {}.all(x, {is_harmless})", List::EnvFrom.cel());
         with_device += &are_harmless;
         if row.refused().any(|variable| variable.acts == Acts::Always) {
@@ -222,6 +232,19 @@ fn has_harmless_prefix(row: &Row) -> String {
         "has(x.prefix) && size(x.prefix) >= {INITIALS} && size(x.prefix) <= {MAX_PREFIX} \
          && !(x.prefix.substring(0, {INITIALS}) in {})",
         json!(initials)
+    )
+}
+
+fn reads_no_fraction(list: List, reference: &str) -> Clause {
+    const MAX_NAME: usize = 253;
+    let name = format!(r#"x.?{reference}.?name.orValue("")"#);
+    let test = format!(
+        "size({name}) <= {MAX_NAME} && !{name}.contains({})",
+        json!(kai::IN_NAME_OF_SOURCE)
+    );
+    Clause::each_item(list, &test).with_loop(
+        list,
+        cost_to_read(MAX_NAME) * cost_to_read(kai::IN_NAME_OF_SOURCE.len()),
     )
 }
 

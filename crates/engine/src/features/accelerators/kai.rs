@@ -1,8 +1,8 @@
 //! KAI's fractions: which container gets one, and from which ConfigMap.
 //!
 //! KAI's webhook points a container's variable at a ConfigMap, and its binder fills that in just before it binds the
-//! Pod. The entry is sound only if the binder will do so. That nobody else can write the ConfigMap is up to the
-//! ValidatingAdmissionPolicy in the sample `kai`, which knows it by the end of its name.
+//! Pod. The entry is sound only if the binder will do so. Nobody else may write its key, as for
+//! any [source](super::sources), and no other container may read it.
 
 use crate::{
     model::json::text,
@@ -17,6 +17,12 @@ const CONTAINER_NAME: &str = "gpu-fraction-container-name";
 /// What the names of a Pod's ConfigMaps start with. The webhook keeps one that the author wrote.
 pub(super) const PREFIX: &str = "runai/shared-gpu-configmap";
 pub(super) const PROTECTED_ENDING: &str = "-shared-gpu";
+
+pub(super) const IN_NAME_OF_SOURCE: &str = "-shared-gpu-";
+
+pub(super) fn is_fractions_source(name: &str) -> bool {
+    name.contains(IN_NAME_OF_SOURCE)
+}
 
 pub(super) fn asks_for_fraction(pod: PodView<'_>) -> bool {
     FRACTIONS.iter().any(|key| pod.annotation(key).is_some())

@@ -7,11 +7,15 @@
 //! A sharing scheme bends that in two ways. Its own Pods hold something that looks like such a request, which is
 //! admitted where it cannot be a forgery. And it keeps its allocations in annotations, which become requests too.
 //!
+//! A Pod also reaches devices by what it refers to, so its [`claims`] and the [`sources`] of its variables are guarded too.
+//!
 //! The facts are rows in [`vendors`] and [`schemes`]. What a row cannot say of one scheme is in [`kai`],
 //! [`gpu_direct`] and [`imitation`].
 
 mod allocations;
 mod annotations;
+mod claim_clauses;
+mod claims;
 mod clauses;
 mod env_from;
 mod environment;
@@ -24,23 +28,22 @@ mod runtime;
 mod scheme_entries;
 mod schemes;
 mod settings;
+mod sources;
 mod variables;
 mod vendors;
 
-use podusher_api as api;
-
 pub(crate) use self::resources::count_devices;
-pub(super) use self::settings::Accelerators;
+pub(super) use self::{claims::CLAIMS, settings::Accelerators, sources::SOURCES};
 use self::{
     resources::DeviceResources,
     runtime::{Exposure, Guard, Runtime},
 };
-use super::feature::{Compile, Feature, Stage};
+use super::feature::{Blocks, Compile, Feature, Stage};
 use crate::{
     model::{finding::Limit, json::positions, key_pattern::KeyPattern, problem::Problems, review::Change},
     review::{
         fill::{Fill, NeedsWebhook},
-        needs::{Author, Needs, Watched},
+        needs::{Author, Call, Needs, Watched},
         report::{Issue, Report},
         scope::Scope,
         settled::Settled,
@@ -56,9 +59,17 @@ impl Feature for Accelerators {
     const NAME: &'static str = "accelerators";
     const STAGE: Stage = Stage::Guard;
     const CHECKS: &'static [&'static str] = &[
+        "adminAccess",
         "allocation",
         "amount",
         "annotation",
+        "claimClass",
+        "claimConfig",
+        "claimDevices",
+        "claimFinalizer",
+        "claimForm",
+        "claimStatus",
+        "claimsPerPod",
         "envFrom",
         "fraction",
         "hidden",
@@ -68,6 +79,8 @@ impl Feature for Accelerators {
         "node",
         "privileged",
         "scheme",
+        "sharedSource",
+        "source",
         "twoValues",
         "unmatched",
         "variable",
@@ -77,11 +90,11 @@ impl Feature for Accelerators {
     /// It is the row `nvidia`, with patterns of its own.
     const OTHER_SPELLING: Option<(&'static str, Compile<Self>)> = Some(("nvidiaGpuEnv", compile_nvidia_gpu_env));
 
-    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+    fn compile(features: &Blocks<'_>, problems: &mut Problems) -> Option<Self> {
         let spec = features.accelerators.as_ref()?;
         let leaves_privilege_to_others = features.security_context.as_ref().is_some_and(|spec| spec.enabled)
             || features.pod_security.as_ref().is_some_and(|spec| spec.enabled);
-        let settings = Self::from_spec(spec, !leaves_privilege_to_others, problems);
+        let settings = Self::from_spec(spec, !leaves_privilege_to_others, features.selects_pods, problems);
         spec.enabled.then_some(settings)
     }
 
@@ -89,11 +102,24 @@ impl Feature for Accelerators {
         let mut needs = Needs::guard();
         for sharing in self.all_sharing() {
             for key in sharing.scheme.guarded_annotations() {
-                needs.watch(Author::Anyone, Watched::Annotation(KeyPattern(key)));
+                needs.watch(Call::UPDATE, Author::Anyone, Watched::Annotation(KeyPattern(key)));
             }
         }
         for pattern in allocations::all() {
-            needs.watch(Author::Tenant, Watched::Annotation(pattern));
+            needs.watch(Call::UPDATE, Author::Tenant, Watched::Annotation(pattern));
+        }
+        if let Some(limits) = &self.claims {
+            for test in claim_clauses::may_break(limits)
+                .into_iter()
+                .chain([claim_clauses::forges_allocation()])
+            {
+                needs.watch(Call::referred(CLAIMS.name), Author::Anyone, test);
+            }
+        }
+        if self.guards_sources {
+            for test in sources::may_break(self) {
+                needs.watch(Call::referred(SOURCES.name), Author::Anyone, test);
+            }
         }
         needs
     }
@@ -128,13 +154,16 @@ impl Feature for Accelerators {
             let guards: Vec<_> = all.filter(|guard| guard.by.covers_pod(pod)).collect();
             annotations::check(pod, &guards, report);
             allocations::check(pod, scope.attributes, &guards, report);
+            for setting in scope.for_pod(pod) {
+                claims::check_pod(pod, setting, report);
+            }
         }
     }
 }
 
-fn compile_nvidia_gpu_env(features: &api::Features, problems: &mut Problems) -> Option<Accelerators> {
+fn compile_nvidia_gpu_env(features: &Blocks<'_>, problems: &mut Problems) -> Option<Accelerators> {
     let spec = features.nvidia_gpu_env.as_ref()?;
-    let settings = Accelerators::from_nvidia_gpu_env(spec, problems);
+    let settings = Accelerators::from_nvidia_gpu_env(spec, features.selects_pods, problems);
     spec.enabled.then_some(settings)
 }
 

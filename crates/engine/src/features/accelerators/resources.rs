@@ -38,6 +38,16 @@ use crate::{
 /// DRA's devices arrive by CDI, which no value of a variable hinders.
 pub(super) const DRA_CLASSES: &str = "deviceclass.resource.kubernetes.io/";
 
+/// The classes of the drivers for GPUs and their like.
+const GPU_CLASSES: [&str; 6] = [
+    "gpu.nvidia.com",
+    "mig.nvidia.com",
+    "vfio.gpu.nvidia.com",
+    "gpu.amd.com",
+    "gpu.intel.com",
+    "gaudi.intel.com",
+];
+
 /// These count gigabytes or cores, all on one device.
 const PARTS_OF_ONE_DEVICE: [&str; 3] = ["aliyun.com/gpu-mem", "volcano.sh/gpu-memory", "huawei.com/npu-core"];
 
@@ -238,7 +248,9 @@ fn is_counted<'a>(
     budget: &Budget<'_>,
 ) -> Result<bool, cel::Error> {
     if !may_carry_device(resource) {
-        return Ok(false);
+        return Ok(resource
+            .strip_prefix(DRA_CLASSES)
+            .is_some_and(|class| GPU_CLASSES.contains(&class)));
     }
     if PARTS_OF_ONE_DEVICE.contains(&resource)
         || schemes::ALL.iter().any(|scheme| matches_any(scheme.devices, resource))

@@ -25,6 +25,10 @@ pub(crate) struct Accelerators {
     pub(super) allows_none: bool,
     /// A privileged container sees every device. This is false where another of the policy's features decides that.
     pub(super) refuses_privileged: bool,
+    /// Whether the namespace's ConfigMaps and Secrets are kept free of its variables.
+    pub(super) guards_sources: bool,
+    /// `None` under `nvidiaGpuEnv`, which guards no claim.
+    pub(super) claims: Option<api::Claims>,
 }
 
 /// One vendor, as the policy has it.
@@ -103,7 +107,7 @@ impl Accelerators {
         self.allowed_variables.iter().any(|name| name == variable)
     }
 
-    pub(super) fn from_nvidia_gpu_env(spec: &NvidiaGpuEnv, problems: &mut Problems) -> Self {
+    pub(super) fn from_nvidia_gpu_env(spec: &NvidiaGpuEnv, selects_pods: bool, problems: &mut Problems) -> Self {
         let field = "spec.features.nvidiaGpuEnv.resourceRegex";
         Self {
             rows: vec![Row::new(
@@ -119,10 +123,17 @@ impl Accelerators {
             allowed_variables: Vec::new(),
             allows_none: spec.allow_none,
             refuses_privileged: false,
+            guards_sources: spec.gpu_container_env_from != EnvFromAction::Ignore && !selects_pods,
+            claims: None,
         }
     }
 
-    pub(super) fn from_spec(spec: &api::Accelerators, refuses_privileged: bool, problems: &mut Problems) -> Self {
+    pub(super) fn from_spec(
+        spec: &api::Accelerators,
+        refuses_privileged: bool,
+        selects_pods: bool,
+        problems: &mut Problems,
+    ) -> Self {
         let mut settings = Self {
             rows: Vec::new(),
             requests: spec.requests,
@@ -130,7 +141,13 @@ impl Accelerators {
             allowed_variables: spec.allow_env.clone(),
             allows_none: false,
             refuses_privileged,
+            guards_sources: spec.env_from != EnvFromAction::Ignore && !selects_pods,
+            claims: Some(spec.claims.clone().unwrap_or_default()),
         };
+        if spec.claims.is_some() && selects_pods {
+            let message = "cannot stand beside a podSelector or matchConditions, as claims are matched by their namespace alone; give it a policy of its own";
+            problems.add(&format!("{PATH}.claims"), message);
+        }
         for vendor in spec.vendors.iter().copied().filter_map(vendors::find) {
             let patterns = compile_patterns(vendor.resources, PATH, problems);
             settings.rows.push(Row::new(vendor, patterns));
@@ -147,7 +164,7 @@ impl Accelerators {
         for (index, name) in spec.allow_env.iter().enumerate() {
             settings.check_allowed(name, &format!("{PATH}.allowEnv[{index}]"), problems);
         }
-        if settings.rows.is_empty() {
+        if settings.rows.is_empty() && spec.claims.is_none() {
             problems.warn(PATH, "has neither vendors nor custom ones, so it guards nothing");
         }
         settings
@@ -174,7 +191,7 @@ impl Accelerators {
             return problems.add(&format!("{path}.scheme"), message);
         }
         if spec.scheduler_name.is_some() && first.scheduler.is_none() {
-            let message = format!("has no effect, as {} is exposure under every scheduler", first.key);
+            let message = format!("has no effect, as {} is guarded under every scheduler", first.key);
             problems.warn(&format!("{path}.schedulerName"), message);
         }
         for scheme in schemes {

@@ -10,7 +10,7 @@ pub(super) struct Variable {
     pub(super) acts: Acts,
     /// What the author should do, if that is not to request a device.
     pub(super) instead: Option<&'static str>,
-    harmless_values: &'static [&'static str],
+    pub(super) harmless_values: &'static [&'static str],
 }
 
 /// In which containers a variable has its effect, and so where an `envFrom` that could set it matters.

@@ -14,7 +14,7 @@ use podusher_api as api;
 use serde_json::json;
 
 use self::request::NetworkRequest;
-use super::feature::{Feature, Stage};
+use super::feature::{Blocks, Feature, Stage};
 use crate::{
     model::{
         finding::Effect,
@@ -68,7 +68,7 @@ impl Feature for NetworkResources {
     ];
     const ANNOTATIONS: &'static [&'static str] = &[NETWORKS, DEFAULT_NETWORK];
 
-    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+    fn compile(features: &Blocks<'_>, problems: &mut Problems) -> Option<Self> {
         let spec = features.network_resources.clone()?;
         let path = "spec.features.networkResources";
         for (index, key) in spec.resource_name_keys.iter().enumerate() {
@@ -104,7 +104,7 @@ impl Feature for NetworkResources {
         needs.add(Call::WORKLOAD);
         // An update can be held to isolation, but can bring no device.
         if self.namespace_isolation {
-            needs.watch(Author::Anyone, Watched::Guarded);
+            needs.watch(Call::UPDATE, Author::Anyone, Watched::Guarded);
         }
         needs.only_pods_with = Some(marks);
         needs

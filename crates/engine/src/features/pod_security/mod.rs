@@ -12,14 +12,14 @@ mod settings;
 mod standards;
 mod volumes;
 
-use podusher_api::{self as api, SecurityLevel};
+use podusher_api::SecurityLevel;
 
 use self::{
     inspection::{Breach, Inspection},
     settings::Allowed,
     standards::{CHECKS, Check, Waiver},
 };
-use super::feature::{Feature, Stage};
+use super::feature::{Blocks, Feature, Stage};
 use crate::{
     model::{problem::Problems, review::Origin},
     review::{
@@ -97,7 +97,7 @@ impl Feature for PodSecurity {
         "recursiveReadOnly",
     ];
 
-    fn compile(features: &api::Features, problems: &mut Problems) -> Option<Self> {
+    fn compile(features: &Blocks<'_>, problems: &mut Problems) -> Option<Self> {
         let spec = features.pod_security.clone()?;
         let allowances = spec.allow.unwrap_or_default();
         let is_on = |check: &Check| {

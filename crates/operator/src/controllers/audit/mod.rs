@@ -1,6 +1,7 @@
 //! The leader checks the Pods that already exist, one at a time, when policies change and on an interval.
 
 mod pacing;
+mod referred;
 mod reports;
 mod scan;
 
@@ -31,6 +32,8 @@ use crate::{
 
 /// The lead can be lost to the clock, which no channel tells of.
 const POLL: Duration = Duration::from_millis(500);
+/// How long one object may wait for its facts.
+const LOOKUP_TIME: Duration = Duration::from_secs(15);
 
 pub struct Auditor {
     pub client: Client,

@@ -26,6 +26,8 @@ const DIGEST: &str = "podusher.dev/digest";
 /// Ours is 64 bits in hexadecimal, but whoever can edit a report can write a longer one.
 const MAX_DIGEST_LENGTH: usize = 16;
 const MAX_RESULTS: usize = 200;
+/// Over all namespaces. Past it, further ones are only counted.
+const MAX_WAITING_RESULTS: usize = 2000;
 
 pub(super) struct Reports {
     client: Client,
@@ -33,6 +35,9 @@ pub(super) struct Reports {
     /// The digests of the reports that have not been visited. `None` where reports cannot be kept.
     stale: Option<BTreeMap<String, String>>,
     draft: Draft,
+    /// By namespace, the results about other objects than Pods, which are listed first.
+    waiting: BTreeMap<String, Draft>,
+    waiting_results: usize,
     has_failed: bool,
 }
 
@@ -71,8 +76,8 @@ fn result(pod: &Value, finding: &Finding, unless_exemption: Option<&str>) -> Val
         "result": outcome(finding),
         "message": message,
         "resources": [{
-            "apiVersion": "v1",
-            "kind": "Pod",
+            "apiVersion": pod["apiVersion"].as_str().unwrap_or("v1"),
+            "kind": pod["kind"].as_str().unwrap_or("Pod"),
             "namespace": metadata["namespace"],
             "name": metadata["name"],
             "uid": metadata["uid"],
@@ -87,6 +92,8 @@ impl Reports {
             time,
             stale: None,
             draft: Draft::default(),
+            waiting: BTreeMap::new(),
+            waiting_results: 0,
             has_failed: false,
         };
         match reports.digests().await {
@@ -122,6 +129,21 @@ impl Reports {
         Api::namespaced_with(self.client.clone(), namespace, &resource())
     }
 
+    /// For an object that Pods refer to.
+    pub(super) fn add_denials_of(&mut self, object: &Value, findings: &[Finding]) {
+        for finding in findings.iter().filter(|_| self.stale.is_some()) {
+            let draft = self
+                .waiting
+                .entry(text(&object["metadata"]["namespace"]).to_owned())
+                .or_default();
+            *draft.summary.entry(outcome(finding)).or_default() += 1;
+            if draft.denials.len() < MAX_RESULTS / 2 && self.waiting_results < MAX_WAITING_RESULTS {
+                self.waiting_results += 1;
+                draft.denials.push(result(object, finding, None));
+            }
+        }
+    }
+
     pub(super) async fn add(&mut self, pod: &Value, examination: &Examination<'_>) {
         if self.stale.is_none() {
             return;
@@ -129,6 +151,7 @@ impl Reports {
         let namespace = text(&pod["metadata"]["namespace"]);
         if namespace != self.draft.namespace {
             self.flush().await;
+            self.draft = self.waiting.remove(namespace).unwrap_or_default();
             namespace.clone_into(&mut self.draft.namespace);
         }
         let draft = &mut self.draft;
@@ -193,6 +216,10 @@ impl Reports {
     /// Writes the last report, and removes those of namespaces without findings. Returns whether all went well.
     pub(super) async fn close(mut self) -> bool {
         self.flush().await;
+        while let Some((namespace, draft)) = self.waiting.pop_first() {
+            self.draft = Draft { namespace, ..draft };
+            self.flush().await;
+        }
         for namespace in self.stale.take().unwrap_or_default().into_keys() {
             if let Err(error) = self.api(&namespace).delete(NAME, &DeleteParams::default()).await {
                 self.note_failure(&error);

@@ -1,7 +1,5 @@
 //! One pass over the running Pods. Only one of them is in memory at a time.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use kube::{Client, api::ListParams};
 use podusher_client::{List, RUNNING_PODS};
@@ -15,14 +13,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::reports::Reports;
+use super::{LOOKUP_TIME, referred::Referred, reports::Reports};
 use crate::{
     sources::facts::FactSupplier,
     state::{audit::Audit, policies::Loaded},
 };
-
-/// How long one Pod may wait for its facts.
-const LOOKUP_TIME: Duration = Duration::from_secs(15);
 
 pub(super) async fn scan(
     client: &Client,
@@ -32,6 +27,14 @@ pub(super) async fn scan(
 ) -> kube::Result<Audit> {
     let mut audit = Audit::new(loaded, Timestamp::now());
     let mut reports = Reports::open(client, audit.time).await;
+    let referred = Referred {
+        client,
+        supplier,
+        loaded,
+        audit: &mut audit,
+        reports: &mut reports,
+    };
+    referred.scan().await?;
     let mut pods = List::new(
         client,
         "/api/v1/pods",

@@ -9,9 +9,8 @@ use podusher_engine::{Author, Marks, Settled, Watched, offload::conditions};
 
 use crate::state::entries::MAX_BYTES;
 
-/// The most that the test of one exemption, and that of an update, can cost the API server.
+/// The most that the test of one exemption can cost the API server.
 const EXEMPTION_COST: usize = 10_000;
-const UPDATE_COST: usize = 100_000;
 /// What it charges for one question to its authorizer.
 const AUTHORIZER_COST: usize = 350_000;
 
@@ -35,10 +34,36 @@ pub(super) struct Changes {
 
 impl Changes {
     fn covers(&self, other: &Self) -> bool {
-        self.watched.is_superset(&other.watched)
+        self.watched.contains(&Watched::Everything) || self.watched.is_superset(&other.watched)
     }
 
-    fn union(mut self, other: &Self) -> Self {
+    /// Watches more, if what it watches is too much for one entry to tell apart.
+    pub(super) fn simplified(mut self) -> Self {
+        let fits = |watched: &_| {
+            conditions::size_of_changes(watched) <= MAX_BYTES / 2
+                && conditions::cost_of_changes(watched) <= self.room_for_cost()
+        };
+        if !fits(&self.watched) {
+            let whole = conditions::by_whole_fields(&self.watched);
+            self.watched = if fits(&whole) {
+                whole
+            } else {
+                [Watched::Everything].into()
+            };
+        }
+        self
+    }
+
+    fn room_for_cost(&self) -> usize {
+        Settled::MAX_COST
+            - if self.author == Author::Tenant {
+                AUTHORIZER_COST
+            } else {
+                0
+            }
+    }
+
+    pub(super) fn union(mut self, other: &Self) -> Self {
         self.watched.extend(other.watched.iter().cloned());
         self
     }
@@ -104,14 +129,21 @@ impl Filter {
     }
 
     fn cost(&self) -> usize {
-        let update_cost = if self.only_changes.is_some() { UPDATE_COST } else { 0 };
+        let update_cost = self
+            .only_changes
+            .as_ref()
+            .map_or(0, |changes| conditions::cost_of_changes(&changes.watched));
         update_cost + self.unless_settled.as_deref().map_or(0, Settled::cost)
     }
 
     fn size(&self) -> usize {
         let labels = self.only_pods_with.iter().flat_map(|marks| &marks.labels);
         let marks_size: usize = labels.map(|label| label.len() + "\"\", ".len()).sum();
-        marks_size + self.unless_settled.as_deref().map_or(0, Settled::size)
+        let changes_size = self
+            .only_changes
+            .as_ref()
+            .map_or(0, |changes| conditions::size_of_changes(&changes.watched));
+        marks_size + changes_size + self.unless_settled.as_deref().map_or(0, Settled::size)
     }
 }
 
@@ -184,7 +216,10 @@ impl Demand {
             changes.push(own.clone());
         }
         let filter = Filter {
-            only_changes: changes.into_iter().reduce(|all, own| all.union(&own)),
+            only_changes: changes
+                .into_iter()
+                .reduce(|all, own| all.union(&own))
+                .map(Changes::simplified),
             ..Filter::default()
         };
         Self::new(filter)
@@ -196,6 +231,20 @@ impl Demand {
 
     fn exemptions(&self) -> impl Iterator<Item = &String> {
         self.0.iter().flat_map(|(exempt, _)| exempt)
+    }
+
+    /// Whether it could have a call made for an update that changes only a Pod's finalizers.
+    pub(super) fn may_see_finalizers(&self) -> bool {
+        let sees_them = |watched: &Watched| match watched {
+            Watched::Field(field) => field.reaches(&["metadata", "finalizers"]),
+            other => *other == Watched::Everything,
+        };
+        self.filters().any(|filter| {
+            filter
+                .only_changes
+                .as_ref()
+                .is_none_or(|changes| changes.watched.iter().any(sees_them))
+        })
     }
 
     /// Whether only the creation of a marked Pod can need a call.
@@ -231,11 +280,9 @@ impl Demand {
         let mut all = self.conditions_on_request();
         if self.spares_controllers() {
             // The API server evaluates every condition, so only within one can the others spare it the question.
-            let tests: Vec<_> = all.iter().map(|(_, test)| format!("({test})")).collect();
-            all = vec![(
-                "a-tenant-changes-it",
-                format!("{} && !{}", tests.join(" && "), conditions::IS_CONTROLLER),
-            )];
+            let mut tests: Vec<_> = all.iter().map(|(_, test)| format!("({test})")).collect();
+            tests.push(format!("!{}", conditions::IS_CONTROLLER));
+            all = vec![("a-tenant-changes-it", tests.join(" && "))];
         }
         all
     }

@@ -1,12 +1,12 @@
 //! The calls of one kind that the policies need, as narrow as the cap on entries allows.
 //!
 //! Those that fail closed are planned first and alone, so a policy that blocks nobody takes nothing from one that does.
-//! Past the cap they give up one thing after another, the least harmful first: sparing settled Pods a call where that
-//! only saves time, then sparing exempt Pods, and at last the selectors themselves.
+//! Past the cap they give up one thing after another, the least harmful first: sparing a call for settled Pods and for
+//! changes that only other policies watch, then sparing exempt Pods, and at last the selectors themselves.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use podusher_engine::{self as engine, Author, Operation, Phase, Policy, Snapshot, Watched, offload::LastingExemption};
+use podusher_engine::{self as engine, Author, Phase, Policy, Selector, Snapshot, Watched, offload::LastingExemption};
 
 use super::{
     call::{Call, NoRoom, WORKING_BYTES, WORKING_CALLS, fit, size},
@@ -103,10 +103,10 @@ impl Group<'_> {
             Kind::Early => needs.has_phase(Phase::Early),
             Kind::Mutation => needs.has_phase(Phase::Mutate),
             Kind::Validation => needs.has_phase(Phase::Validate),
-            Kind::Updates | Kind::TenantUpdates => self.changes(kind).is_some(),
-            Kind::EveryUpdate => needs.watches.contains(&(Author::Anyone, Watched::Everything)),
-            Kind::Resizes => needs.has(engine::Call::pod(Operation::Resize, Phase::Validate)),
-            Kind::Workloads | Kind::Policies => false,
+            Kind::EveryUpdate => needs
+                .watches
+                .contains(&(engine::Call::UPDATE, Author::Anyone, Watched::Everything)),
+            _ => self.changes(kind).is_some(),
         }
     }
 
@@ -117,23 +117,26 @@ impl Group<'_> {
 
     /// What an update must change to need a call of this kind.
     fn changes(&self, kind: Kind) -> Option<Changes> {
-        let author = match kind {
-            Kind::Updates => Author::Anyone,
-            Kind::TenantUpdates => Author::Tenant,
+        let (call, author) = match kind {
+            Kind::Updates => (engine::Call::UPDATE, Author::Anyone),
+            Kind::TenantUpdates => (engine::Call::UPDATE, Author::Tenant),
+            Kind::Resizes => (engine::Call::RESIZE, Author::Anyone),
+            Kind::TenantResizes => (engine::Call::RESIZE, Author::Tenant),
+            Kind::Referred(pipeline) => (engine::Call::referred(pipeline.name), Author::Anyone),
             _ => return None,
         };
-        let mut watched = BTreeSet::new();
-        for (by, what) in &self.example.needs().watches {
-            if *by == author && *what != Watched::Everything {
-                watched.insert(what.clone());
-            }
+        let mut watched: BTreeSet<_> = self.example.needs().watched(call, author).cloned().collect();
+        if kind == Kind::Updates {
+            // That has an entry of its own, with no condition to pay for.
+            watched.remove(&Watched::Everything);
         }
-        (!watched.is_empty()).then_some(Changes { author, watched })
+        (!watched.is_empty()).then(|| Changes { author, watched }.simplified())
     }
 
-    fn demand(&self, kind: Kind, spares_settled: bool) -> Demand {
+    /// `shared` takes the place of what it watches itself.
+    fn demand(&self, kind: Kind, spares_settled: bool, shared: Option<&Changes>) -> Demand {
         let mut filter = Filter {
-            only_changes: self.changes(kind),
+            only_changes: shared.cloned().or_else(|| self.changes(kind)),
             ..Filter::default()
         };
         // The conditions on updates are narrow enough without the marks.
@@ -146,10 +149,21 @@ impl Group<'_> {
         Demand::new(filter)
     }
 
-    fn calls(&self, demand: Demand) -> impl Iterator<Item = Call> {
+    fn exemptions(&self, kind: Kind) -> Vec<LastingExemption> {
+        let mut exemptions = self.example.lasting_exemptions();
+        // Only its namespace can exempt an object that is no Pod.
+        exemptions.retain(|exemption| exemption.requests.is_none() || !matches!(kind, Kind::Referred(_)));
+        exemptions
+    }
+
+    fn calls(&self, kind: Kind, demand: Demand) -> impl Iterator<Item = Call> {
         self.places.iter().map(move |place| Call {
             namespaces: place.namespaces.clone(),
-            pods: place.pods.clone(),
+            pods: if matches!(kind, Kind::Referred(_)) {
+                Selector::default()
+            } else {
+                place.pods.clone()
+            },
             demand: demand.clone(),
         })
     }
@@ -205,14 +219,20 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn narrowest(&mut self) -> Vec<Call> {
-        for precision in [Precision::EXACT].into_iter().chain(Precision::LOWER) {
+        if let Ok(calls) = self.try_with(Precision::EXACT, None) {
+            return calls;
+        }
+        // Calls that watch the same can join, so from here on each watches what any does.
+        let all_changes = self.groups.iter().filter_map(|group| group.changes(self.kind));
+        let shared = all_changes.reduce(|all, own| all.union(&own)).map(Changes::simplified);
+        for precision in Precision::LOWER {
             self.is_widened = precision.exempting < usize::MAX;
-            if let Ok(calls) = self.try_with(precision) {
+            if let Ok(calls) = self.try_with(precision, shared.as_ref()) {
                 return calls;
             }
         }
         let groups = self.groups.iter();
-        let calls = groups.flat_map(|group| group.calls(group.demand(self.kind, false)));
+        let calls = groups.flat_map(|group| group.calls(self.kind, group.demand(self.kind, false, shared.as_ref())));
         Vec::from_iter(widen_into_one(calls.filter(|call| !self.is_made_anyway(call))))
     }
 
@@ -220,17 +240,17 @@ impl Planner<'_> {
         self.elsewhere.iter().any(|made| made.covers(call))
     }
 
-    fn try_with(&mut self, mut precision: Precision) -> Result<Vec<Call>, NoRoom> {
+    fn try_with(&mut self, mut precision: Precision, shared: Option<&Changes>) -> Result<Vec<Call>, NoRoom> {
         let mut cover = Cover::default();
         for group in self.groups.clone() {
             // A call that fails open blocks nobody, so it need not leave anyone out.
             let mut exemptions = Vec::new();
             if precision.exempting > 0 && group.fails_closed(self.kind) {
-                exemptions = group.example.lasting_exemptions();
+                exemptions = group.exemptions(self.kind);
                 exemptions.retain(|exemption| precision.cuts || exemption.namespaces.selects_everything());
                 precision.exempting -= usize::from(!exemptions.is_empty());
             }
-            for call in group.calls(group.demand(self.kind, precision.spares_settled)) {
+            for call in group.calls(self.kind, group.demand(self.kind, precision.spares_settled, shared)) {
                 if cover.covers(&call) || self.is_made_anyway(&call) {
                     continue;
                 }

@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 use podusher_api::Operator;
 use podusher_engine::{
-    self as engine, Namespace, Protected, Selector, Snapshot,
+    self as engine, Namespace, Protected, Resource, Selector, Snapshot,
     offload::{Standby, conditions},
 };
 use podusher_webhook::Entry;
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::state::{
     entries::{EntryPlan, Kind, StandbyPlan, WORKLOAD_TIMEOUT},
-    routes::{POLICY_PATH, VALIDATE_PATH, WORKLOAD_PATH, early_path},
+    routes::{POLICY_PATH, REFERRED_PATH, VALIDATE_PATH, WORKLOAD_PATH, early_path},
 };
 
 /// Each is a rule in the webhook configuration, which must stay small enough to store.
@@ -45,7 +45,7 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
         _ => BTreeSet::new(),
     };
     let groups = groups(snapshot, &standing_by);
-    for kind in Kind::FOR_PODS {
+    for kind in Kind::by_selectors() {
         let Needed {
             closed,
             open,
@@ -55,12 +55,13 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
         let path = match kind {
             Kind::Early => early_path(mutator_path),
             Kind::Mutation => mutator_path.to_owned(),
+            Kind::Referred(_) => REFERRED_PATH.to_owned(),
             _ => VALIDATE_PATH.to_owned(),
         };
         let mut number = 0;
         for (calls, fails_closed) in [(closed, true), (open, false)] {
             for call in calls {
-                let Some(mut entry) = entry_for_pods(kind, call, snapshot.protected()) else {
+                let Some(mut entry) = entry_for_call(kind, call, snapshot.protected()) else {
                     continue;
                 };
                 number += 1;
@@ -94,7 +95,7 @@ fn standby(snapshot: &Snapshot) -> Option<Arc<StandbyPlan>> {
 }
 
 /// The entry for one call, without its name, path and failure policy. `None` if the call is only for protected namespaces.
-fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry> {
+fn entry_for_call(kind: Kind, call: Call, protected: &Protected) -> Option<Entry> {
     let mut entry = Entry {
         namespace_selector: outside(protected, call.namespaces)?,
         object_selector: label_selector(&call.pods),
@@ -107,8 +108,17 @@ fn entry_for_pods(kind: Kind, call: Call, protected: &Protected) -> Option<Entry
                 entry.rules.push(core_rule("pods/ephemeralcontainers", "UPDATE"));
             }
         }
-        Kind::Resizes => entry.rules.push(core_rule("pods/resize", "UPDATE")),
-        _ => entry.rules.push(core_rule("pods", "UPDATE")),
+        Kind::Resizes | Kind::TenantResizes => entry.rules.push(core_rule("pods/resize", "UPDATE")),
+        Kind::Referred(pipeline) => entry.rules.extend(pipeline.resources.iter().flat_map(rules_for_writes)),
+        _ => {
+            entry.rules.push(core_rule("pods", "UPDATE"));
+            if call.demand.may_see_finalizers() {
+                entry.conditions.push((
+                    "does-more-than-remove-finalizers",
+                    conditions::does_more_than_remove_finalizers(),
+                ));
+            }
+        }
     }
     if let Some(condition) = conditions::not_protected(protected) {
         entry.conditions.push(("not-protected", condition));
@@ -189,6 +199,22 @@ fn entry_for_policies() -> Entry {
         )],
         ..Entry::default()
     }
+}
+
+fn rules_for_writes(resource: &Resource) -> Vec<RuleWithOperations> {
+    let Resource {
+        group, version, plural, ..
+    } = resource;
+    let mut rules = vec![Entry::rule(group, version, plural, &["CREATE", "UPDATE"])];
+    for subresource in resource.subresources {
+        rules.push(Entry::rule(
+            group,
+            version,
+            &format!("{plural}/{subresource}"),
+            &["UPDATE"],
+        ));
+    }
+    rules
 }
 
 fn core_rule(resource: &str, operation: &str) -> RuleWithOperations {

@@ -51,7 +51,7 @@ impl Wanted {
         };
         for (kind, entry) in plan.entries.iter().filter(|(kind, _)| kind.since() <= version.level) {
             let mut entry = entry.clone();
-            if Kind::FOR_PODS.contains(kind) {
+            if !matches!(kind, Kind::Workloads | Kind::Policies) {
                 entry.path = routes::with_revision(&entry.path, Revision(version.revision));
             }
             match kind {

@@ -20,6 +20,7 @@ use kube::{
 };
 use podusher_api::AdmissionPolicyStatus;
 use podusher_client::describe;
+use podusher_engine::Pipeline;
 use podusher_webhook::{Health, Members, Registered};
 use serde_json::{Value, json};
 use tokio::{
@@ -59,6 +60,7 @@ pub struct StatusWriter {
     pub namespaces: NamespaceCache,
     pub stop: Receiver<EmergencyStop>,
     pub network_watch: Receiver<NetworkWatch>,
+    pub unguarded: Receiver<Option<Vec<&'static Pipeline>>>,
     pub entry_plan: Receiver<Option<Arc<EntryPlan>>>,
     pub standby: Receiver<StandbyState>,
     pub audit: Receiver<Option<Arc<Audit>>>,
@@ -111,6 +113,7 @@ impl StatusWriter {
         let stop = *self.stop.borrow();
         let standby = self.standby.borrow().clone();
         let network_watch = *self.network_watch.borrow();
+        let unguarded = self.unguarded.borrow().clone();
         let audit = self.audit.borrow().clone();
         Situation {
             replica_revisions: members.serving.values().copied().collect(),
@@ -121,6 +124,7 @@ impl StatusWriter {
             standby_plan: entry_plan.standby.clone(),
             standby,
             network_watch,
+            unguarded,
             audit,
             audit_is_off: self.audit_is_off,
             certificate_expiry: self.health.certificate_expiry(),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
-use podusher_engine::{Problem, printable};
+use podusher_engine::{Call, Pipeline, Problem, printable};
 use podusher_webhook::{Registered, Version};
 
 use super::standby::{Outlook, outlook};
@@ -28,6 +28,7 @@ pub(super) const WIDENED: &str = "Widened";
 pub(super) const AUDIT_INCOMPLETE: &str = "AuditIncomplete";
 pub(super) const TYPE_CHECKED: &str = "TypeChecked";
 pub(super) const STANDBY: &str = "Standby";
+const UNGUARDED: &str = "Unguarded";
 const NETWORKS_AVAILABLE: &str = "NetworksAvailable";
 
 const MAX_MESSAGE: usize = 2000;
@@ -44,6 +45,8 @@ pub(super) struct Situation {
     pub(super) standby_plan: Option<Arc<StandbyPlan>>,
     pub(super) standby: StandbyState,
     pub(super) network_watch: NetworkWatch,
+    /// The pipelines whose kinds are served only in other versions. `None` until that is known.
+    pub(super) unguarded: Option<Vec<&'static Pipeline>>,
     pub(super) audit: Option<Arc<Audit>>,
     pub(super) audit_is_off: bool,
     pub(super) certificate_expiry: Option<Timestamp>,
@@ -64,6 +67,7 @@ pub(super) fn status(
     let mut conditions = vec![plan.accepted(), plan.ready()];
     conditions.extend(plan.type_checked());
     conditions.extend(plan.networks_available());
+    conditions.extend(plan.unguarded());
     conditions.extend(plan.standby());
     conditions.extend(plan.widened());
     conditions.extend(plan.audit_incomplete());
@@ -213,6 +217,22 @@ impl Plan<'_> {
         })
     }
 
+    fn unguarded(&self) -> Option<Condition> {
+        let Some(unguarded) = &self.situation.unguarded else {
+            return condition(self.stored, UNGUARDED).cloned();
+        };
+        let needs = self.loaded.policy.needs();
+        let pipeline = unguarded
+            .iter()
+            .find(|pipeline| needs.has(Call::referred(pipeline.name)))?;
+        let resource = pipeline.resources.first()?;
+        let message = format!(
+            "The cluster serves {}, but not its {}, so {} are not guarded.",
+            resource.group, resource.version, pipeline.name
+        );
+        Some(self.holds(UNGUARDED, "VersionNotServed", &message))
+    }
+
     fn standby(&self) -> Option<Condition> {
         let (policy, situation) = (&self.loaded.policy, self.situation);
         let possible = policy.standby()?;
@@ -293,6 +313,7 @@ impl Plan<'_> {
             denied: Some(counts.denied),
             changed: Some(counts.violations - counts.denied),
             uncertain: counts.uncertain,
+            denied_claims: (counts.denied_claims > 0).then_some(counts.denied_claims),
             time,
         };
         match before {
