@@ -202,6 +202,14 @@ impl ControlPlane {
         self.restart_apiserver();
     }
 
+    /// Restarts the API server so that its `audit.log` holds every write of a Pod or a Namespace, whole.
+    pub fn log_pods(&mut self) {
+        let rule = json!({"level": "RequestResponse", "verbs": ["create", "patch", "update"], "resources": [{"resources": ["pods", "namespaces"]}]});
+        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]});
+        std::fs::write(self.file("audit.yaml"), policy.to_string()).unwrap();
+        self.restart_apiserver();
+    }
+
     /// Restarts the API server under a new CA.
     pub fn change_authority(&mut self) {
         self.stop_apiserver();

@@ -167,6 +167,13 @@ impl Process {
         memory_of(&self.id().to_string(), field)
     }
 
+    /// In MiB. `None` once it has ended.
+    pub fn peak_memory_while_running(&self) -> Option<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+        Some(kilobytes.trim().trim_end_matches(" kB").parse::<f64>().ok()? / 1024.0)
+    }
+
     /// One figure of memory for each of its child processes.
     pub fn memory_of_children(&self, field: &str) -> Vec<f64> {
         let children: String = self.of_each_thread("children").collect();

@@ -10,6 +10,7 @@ mod features;
 mod patterns;
 mod pod_security;
 mod policy;
+mod record;
 mod rule;
 mod selector;
 mod status;
@@ -24,6 +25,7 @@ pub use features::{
 };
 pub use pod_security::{Allowances, HostPathAllowance, PodSecurity, SecurityLevel, StandardsVersion};
 pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Features, Match, Mode};
+pub use record::{Record, RecordedFinding};
 pub use rule::{Mutation, NamedExpression, Patch, PatchType, Rule, RuleOperation, Validation};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};

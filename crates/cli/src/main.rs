@@ -25,7 +25,9 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::{
-    commands::{block_on, check, completion, debug, delete, doctor, logs, preview, query, report, test, verify, why},
+    commands::{
+        block_on, check, completion, debug, delete, doctor, history, logs, preview, query, report, test, verify, why,
+    },
     options::{Args, Command, Subject},
     output::{Exit, present},
 };
@@ -67,7 +69,12 @@ fn run(args: &Args) -> Result<Exit> {
         Command::Check { filename } => present(block_on(check::run(global, filename))?, format),
         Command::Why { workload } => present(block_on(why::run(global, workload))?, format),
         Command::Preview(options) => present(block_on(preview::run(global, options))?, format),
-        Command::Report => present(block_on(report::run(global))?, format),
+        Command::Report { from: None, .. } => present(block_on(report::run(global))?, format),
+        Command::Report {
+            from: Some(file),
+            since,
+        } => present(block_on(report::period::run(global, file, *since))?, format),
+        Command::History(options) => present(block_on(history::run(global, options))?, format),
         Command::Debug(Subject::Pod { name }) => present(block_on(debug::pod::run(global, name))?, format),
         Command::Debug(Subject::Policy { name }) => present(block_on(debug::policy::run(global, name))?, format),
         Command::Doctor => present(block_on(doctor::run(global))?, format),

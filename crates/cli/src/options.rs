@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use jiff::Timestamp;
 
 /// Test, preview and explain Podusher's policies
 #[derive(clap::Parser)]
@@ -95,10 +96,19 @@ pub enum Command {
         #[arg(value_name = "KIND/NAME")]
         workload: String,
     },
-    /// Show what a policy would do to the Pods that run now, before it is applied
+    /// Show what a policy would do to the Pods and workloads that exist, or to those in an audit log, before it is applied
     Preview(Preview),
     /// Count the Pods that pass, would be changed, would be denied or are exempt
-    Report,
+    Report {
+        /// Count what was decided in this audit log or log of Podusher's, or - for standard input
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+        /// Only since a time, or for the last while, such as 7d
+        #[arg(long, value_name = "WHEN", value_parser = since, requires = "from")]
+        since: Option<Timestamp>,
+    },
+    /// Show what was decided, for whom and why
+    History(History),
     /// Explain what happened to a Pod, or what a policy does
     #[command(subcommand)]
     Debug(Subject),
@@ -143,7 +153,7 @@ impl Args {
     fn check_format(&self) -> Result<()> {
         let is_offered = match self.global.output {
             None | Some(Format::Json | Format::Yaml) => true,
-            Some(Format::Csv | Format::Html) => matches!(self.command, Command::Report),
+            Some(Format::Csv | Format::Html) => matches!(self.command, Command::Report { .. }),
             Some(Format::Junit) => matches!(self.command, Command::Verify { .. }),
         };
         ensure!(is_offered, "this command prints text, or data with -o json or -o yaml");
@@ -156,11 +166,21 @@ fn duration(text: &str) -> Result<Duration> {
     if let Ok(seconds) = text.parse() {
         return Ok(Duration::from_secs(seconds));
     }
-    let parsed = text
-        .parse::<jiff::SignedDuration>()
-        .ok()
-        .and_then(|signed| signed.try_into().ok());
-    parsed.context("it must be a time such as 30s or 2m")
+    let span = text
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let parsed = span.ok().and_then(|signed| signed.try_into().ok());
+    parsed.context("it must be a time such as 30s, 2m or 7d")
+}
+
+fn since(text: &str) -> Result<Timestamp> {
+    if let Ok(time) = text.parse() {
+        return Ok(time);
+    }
+    // `duration` would take a year for seconds.
+    let ago = duration(text).ok().filter(|_| text.parse::<u64>().is_err());
+    let ago = ago.context("it must be a while such as 2h or 7d, or a time such as 2027-01-14T00:00:00Z")?;
+    Ok(Timestamp::now().checked_sub(ago)?)
 }
 
 impl Command {
@@ -182,7 +202,7 @@ impl Command {
             Self::Why { .. } => {
                 "get on the workload, list on events and pods, and create on pods, as the role edit has"
             }
-            Self::Preview(_) | Self::Report | Self::Debug(Subject::Pod { .. }) => {
+            Self::Preview(_) | Self::Report { .. } | Self::Debug(Subject::Pod { .. }) => {
                 "list on admissionpolicies, and the right to read Pods, Namespaces, Nodes and networks"
             }
             Self::Debug(Subject::Policy { .. }) => "get on admissionpolicies",
@@ -230,7 +250,7 @@ pub struct Test {
 
 #[derive(clap::Args)]
 pub struct Preview {
-    /// Files or folders with policies, or - for standard input
+    /// Files or folders with policies, and with Namespaces in place of the cluster's, or - for standard input
     #[arg(short, long, required = true, value_name = "POLICY")]
     pub filename: Vec<PathBuf>,
     /// List only the Pods with this verdict
@@ -239,6 +259,32 @@ pub struct Preview {
     /// Fold the Pods that share this, and have the same verdict
     #[arg(long, value_name = "KEY", ignore_case = true)]
     pub group_by: Option<GroupBy>,
+    /// List only what differs from today, in both directions
+    #[arg(long)]
+    pub changes: bool,
+    /// Exit 1 if anything would be denied
+    #[arg(long, value_name = "VERDICT", ignore_case = true)]
+    pub fail_on: Option<FailOn>,
+    /// Replay the creations of Pods in an API server's audit log, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    pub audit_log: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FailOn {
+    Denied,
+}
+
+#[derive(clap::Args)]
+pub struct History {
+    /// A Pod or a workload, such as train-7k2xq, train or job/train
+    pub name: Option<String>,
+    /// An audit log or a log of Podusher's, or - for standard input, in place of the replicas' logs
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    /// Only since a time, or for the last while, such as 7d
+    #[arg(long, value_name = "WHEN", value_parser = since)]
+    pub since: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

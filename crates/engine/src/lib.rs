@@ -60,16 +60,17 @@ pub use policy::{
     snapshot::Snapshot,
     spec::{refused_nulls, unknown_fields},
     standby::Obstacle,
-    workloads::is_built_in_workload,
+    workloads::{is_built_in_workload, was_judged_with_its_owner},
 };
 pub use review::{
     mutable::{Unreachable, operation_between},
     needs::{Author, Call, Marks, Needs, Phase, SubjectKind, Watch, Watched},
     settled::Settled,
 };
-pub use schema::{AUTHORED_CONTAINERS, Flaws};
+pub use schema::{ALL_CONTAINERS, AUTHORED_CONTAINERS, Flaws};
 pub use subject::{
     networks::{DEFAULT_NETWORK, NETWORKS},
+    owner::owner_name,
     presets::{PresetLookup, Presets, fill_defaults},
     template::{Template, Templates},
 };

@@ -42,6 +42,7 @@ pub use error::Error;
 pub use health::Health;
 pub use host::{Listeners, Replica};
 pub use installation::Installation;
+pub use logging::log_object;
 pub use members::Members;
 pub use metrics::Gauges;
 pub use options::{Address, Options, parse_duration, parse_path};

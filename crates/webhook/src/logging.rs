@@ -1,5 +1,8 @@
 //! Structured logs, on standard error.
 
+use std::{io::Write, sync::OnceLock};
+
+use jiff::Timestamp;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
@@ -17,7 +20,24 @@ pub(crate) enum Format {
     Json,
 }
 
+static FORMAT: OnceLock<Format> = OnceLock::new();
+
+/// Logs a JSON object at `info`, under the key `record`. As a field of an event it would be quoted into one string.
+pub fn log_object(time: Timestamp, message: &'static str, json: &str) {
+    if !tracing::enabled!(target: "podusher", tracing::Level::INFO) {
+        return;
+    }
+    let line = match FORMAT.get() {
+        Some(Format::Json) => {
+            format!("{{\"timestamp\":\"{time:.6}\",\"level\":\"INFO\",\"message\":\"{message}\",\"record\":{json}}}\n")
+        }
+        _ => format!("{time:.6}  INFO {message} record={json}\n"),
+    };
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
 pub(crate) fn start(level: Level, format: Format) {
+    FORMAT.get_or_init(|| format);
     let level = match level {
         Level::Debug => LevelFilter::DEBUG,
         Level::Info => LevelFilter::INFO,

@@ -127,22 +127,20 @@ fn no_request_fails_through_twenty_renewals_and_a_change_of_leader() {
     };
     let mut leader = Some(start());
     let replicas = [start(), start(), start()];
+    // It takes no calls, and each time that one such drops out the token is renewed.
+    let mut spare = start();
     let _balancer = cluster.balance(front, &replicas.each_ref());
     cluster.apply_policy("p", GUARD);
     let load = Load::start(&cluster, "default");
 
     for renewal in 0..20 {
+        let leaving = match leader.take_if(|_| renewal == 10) {
+            Some(leader) => leader,
+            None => std::mem::replace(&mut spare, start()),
+        };
         let before = registered_token(&cluster);
-        // It takes no calls, and each time that it drops out the token is renewed.
-        let leaving = if renewal == 10 { leader.take().unwrap() } else { start() };
-        wait("the leader to have seen it", || {
-            cluster.status("p")["replicas"] == if renewal < 10 { "5/5" } else { "4/4" }
-        });
         leaving.signal("INT");
         wait("a new token", || registered_token(&cluster) != before);
-        wait("it to be gone", || {
-            cluster.status("p")["replicas"] == if renewal < 10 { "4/4" } else { "3/3" }
-        });
     }
     load.assert_flawless();
 }

@@ -56,7 +56,7 @@ fn under_a_standby_ordinary_and_gpu_pods_are_created_and_no_violating_one_ever_i
     node.await_reason("guards", "Standby", "InForce");
     says(
         &node.plugin("doctor", "").stdout,
-        &["outage under guards: would block the new Pods that its standby cannot fix in default"],
+        &["outage in default", ": would block new Pods that may break a guard"],
     );
 
     let mut proper = [
@@ -151,8 +151,9 @@ fn without_a_standby_an_exempt_daemon_set_starts_and_one_under_an_expiring_exemp
     says(
         &report,
         &[
-            "outage under guards: would block new Pods in default",
-            "WARN outage under guards: the DaemonSet default/trial",
+            ": would block every new Pod",
+            "WARN outage in default",
+            "the DaemonSet default/trial",
         ],
     );
     assert!(!report.contains("default/cni"), "{report}");

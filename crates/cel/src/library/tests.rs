@@ -127,6 +127,10 @@ impl Generator {
         let steps = Steps::enforced();
         let budget = Budget::new(&steps);
         let mut map = MapBuilder::new(&budget);
+        // It may stand for a Pod.
+        if key == Type::Dyn && self.draw(any::<bool>()) {
+            map.insert("spec".into(), self.map(Type::String, Type::Int)).unwrap();
+        }
         for key in self.values(key) {
             let inserted = map.insert(key, self.value(value));
             assert!(matches!(inserted, Ok(()) | Err(Error::BadMapKey)));

@@ -1,59 +1,133 @@
 //! Examines existing Pods as the audit does, and puts the results into words.
 
-use std::sync::Arc;
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use anyhow::Result;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use podusher_client::RUNNING_PODS;
 use podusher_engine::{
-    Effect, Finding, Missing, Policy, Snapshot,
+    Effect, Fact, FactKey, Finding, Missing, Namespace, Policy, PresetLookup, Presets, Snapshot, Template,
     evaluate::{
-        Attempt, Coverage, Effort, Examination, FactSource, Facts, Purpose, Review, Verdict, as_authored, decide,
-        examine, examine_matching,
+        Coverage, Effort, Examination, FactSource, Facts, Origin, Progress, Purpose, Review, Verdict, as_authored,
+        decide, examine, examine_matching,
     },
-    items, text,
+    items,
 };
 use serde_json::Value;
 
 use super::{Cluster, error::explain, protected::protected_namespaces};
 use crate::output;
 
-type Examine = for<'a> fn(&'a Snapshot, &Review<'_>) -> Attempt<Vec<Examination<'a>>>;
-
 /// The cluster's policies, and the facts that have been looked up for them so far.
 pub struct Examiner<'a> {
     pub(super) cluster: &'a Cluster,
     pub(super) snapshot: Snapshot,
+    /// The policies without the drafts, if the two are to be compared.
+    today: Option<Snapshot>,
+    stored: Vec<Arc<Policy>>,
     pub(super) facts: Facts,
+    presets: Presets,
+    presets_read: BTreeSet<PresetLookup>,
+}
+
+/// What the policies that match a Pod would do to it.
+pub struct Forecast<'a> {
+    pub results: Vec<PolicyResult<'a>>,
+    /// What becomes of it without the drafts, if that was asked for.
+    pub today: Option<Fate>,
+}
+
+/// What the enforcing policies together do to a Pod.
+#[derive(PartialEq)]
+pub enum Fate {
+    Admitted,
+    Changed(BTreeSet<String>),
+    Denied,
+}
+
+impl Fate {
+    pub fn of(results: &[PolicyResult<'_>]) -> Self {
+        let enforced = results.iter().filter(|result| result.policy().is_enforced());
+        let mut changes = BTreeSet::new();
+        for finding in enforced.flat_map(|result| &result.0.findings) {
+            if finding.would_deny() {
+                return Self::Denied;
+            }
+            changes.extend(finding.effect.is_change().then(|| finding.describe()));
+        }
+        if changes.is_empty() {
+            Self::Admitted
+        } else {
+            Self::Changed(changes)
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Admitted => "admitted as it is",
+            Self::Changed(_) => "changed",
+            Self::Denied => "denied",
+        }
+    }
 }
 
 impl<'a> Examiner<'a> {
     /// Each of `drafts` takes the place of a stored policy of its name.
     pub async fn new(cluster: &'a Cluster, drafts: &[Arc<Policy>]) -> Result<Self> {
-        let mut policies = Vec::new();
-        for stored in cluster.policies().await?.unwrap_or_default() {
-            if drafts.iter().all(|draft| draft.name() != stored.name()) {
-                policies.push(Arc::new(stored.compile()));
-            }
-        }
+        let stored = cluster.policies().await?.unwrap_or_default();
+        let stored: Vec<_> = stored.iter().map(|policy| Arc::new(policy.compile())).collect();
+        let mut policies = stored.clone();
+        policies.retain(|policy| drafts.iter().all(|draft| draft.name() != policy.name()));
         policies.extend_from_slice(drafts);
-        let snapshot = Snapshot::new(policies, protected_namespaces(cluster).await?);
         Ok(Self {
             cluster,
-            snapshot,
+            snapshot: Snapshot::new(policies, protected_namespaces(cluster).await?),
+            today: None,
+            stored,
             facts: Facts::default(),
+            presets: Presets::default(),
+            presets_read: BTreeSet::new(),
         })
+    }
+
+    /// Has each forecast say what becomes of its Pod without the drafts.
+    pub fn compare_with_today(&mut self) {
+        self.today = Some(Snapshot::new(self.stored.clone(), self.snapshot.protected().clone()));
+    }
+
+    /// Takes an object, such as a Namespace, for the cluster's. Says whether it is of such a kind.
+    pub fn assume(&mut self, object: &Value) -> bool {
+        let key = FactKey::of(object);
+        key.map(|key| self.facts.assume(key, Some(object))).is_some()
     }
 
     pub fn policies(&self) -> &[Arc<Policy>] {
         self.snapshot.policies()
     }
 
-    /// Examines each unfinished Pod, of one namespace or of all, under the policies that match it. Returns how many there were.
+    pub fn is_protected(&self, namespace: &str) -> bool {
+        self.snapshot.protected().contains(namespace)
+    }
+
+    /// `None` if the cluster has no such namespace.
+    pub async fn namespace(&mut self, name: &str) -> Result<Option<Arc<Namespace>>> {
+        let key = FactKey::Namespace(name.to_owned());
+        if self.facts.get(&key).is_none() {
+            let object = self.cluster.get_json(&key.path()).await?;
+            self.facts.assume(key.clone(), object.as_ref());
+        }
+        Ok(match self.facts.get(&key) {
+            Some(Fact::Namespace(namespace)) => Some(namespace.clone()),
+            _ => None,
+        })
+    }
+
+    /// Examines each unfinished Pod, of one namespace or of all. Returns how many there were.
     pub async fn examine_all(
         &mut self,
         namespace: Option<&str>,
-        mut each: impl FnMut(&Value, &PolicyResult<'_>) -> Result<()>,
+        mut each: impl FnMut(&Value, &Forecast<'_>) -> Result<()>,
     ) -> Result<usize> {
         let mut pods = self
             .cluster
@@ -62,9 +136,12 @@ impl<'a> Examiner<'a> {
         let outcome = async {
             while let Some(pod) = pods.next::<Value>().await? {
                 let pod = as_authored(pod);
-                for result in self.examine_by(examine_matching, &pod).await {
-                    each(&pod, &result)?;
-                }
+                each(
+                    &pod,
+                    &self
+                        .forecast_admitted(&Review::of_existing(&pod, Timestamp::now()))
+                        .await,
+                )?;
                 count += 1;
                 output::progress_of(count, "Pods checked");
             }
@@ -78,15 +155,67 @@ impl<'a> Examiner<'a> {
 
     /// A result for each policy. The Pod has been through [`as_authored`].
     pub async fn examine(&mut self, pod: &Value) -> Vec<PolicyResult<'_>> {
-        self.examine_by(examine, pod).await
-    }
-
-    async fn examine_by(&mut self, examine: Examine, pod: &Value) -> Vec<PolicyResult<'_>> {
-        let review = Review::of_existing(pod, jiff::Timestamp::now());
-        let snapshot = &self.snapshot;
+        let (snapshot, review) = (&self.snapshot, Review::of_existing(pod, Timestamp::now()));
         let evaluation = |facts: &Facts, _| examine(snapshot, &review.knowing(facts));
         let examinations = decide(evaluation, Effort::Full, &mut self.cluster, &mut self.facts).await;
         examinations.into_iter().map(PolicyResult).collect()
+    }
+
+    /// For a Pod that has been through the webhooks.
+    pub async fn forecast_admitted(&mut self, review: &Review<'_>) -> Forecast<'_> {
+        self.forecast(review, false).await
+    }
+
+    /// For the Pod that `origin` would make of a template.
+    pub async fn forecast_template(
+        &mut self,
+        template: &Template<'_>,
+        namespace: &str,
+        origin: &Origin,
+    ) -> Result<Forecast<'_>> {
+        if self.snapshot.has_expressions() {
+            self.read_presets(template, namespace).await?;
+        }
+        let written = template.to_pod(namespace);
+        let mut pod = written.clone();
+        self.presets.fill(&mut pod, namespace);
+        let mut review = Review::creation(namespace, origin, &pod, Timestamp::now());
+        review.partial_template = template.is_partial().then_some(Cow::Owned(written));
+        Ok(self.forecast(&review, true).await)
+    }
+
+    async fn read_presets(&mut self, template: &Template<'_>, namespace: &str) -> Result<()> {
+        for lookup in template.preset_lookups(namespace) {
+            if self.presets_read.contains(&lookup) {
+                continue;
+            }
+            if let Some(found) = self.cluster.get_json(&lookup.path).await? {
+                let objects = found.get("items").map_or(std::slice::from_ref(&found), items);
+                objects
+                    .iter()
+                    .for_each(|object| self.presets.add(lookup.kind, namespace, object));
+            }
+            self.presets_read.insert(lookup);
+        }
+        Ok(())
+    }
+
+    async fn forecast(&mut self, review: &Review<'_>, is_manifest: bool) -> Forecast<'_> {
+        let progress = if is_manifest {
+            Progress::Manifest(&self.presets)
+        } else {
+            Progress::Admitted
+        };
+        let mut all = Vec::new();
+        for snapshot in self.today.iter().chain([&self.snapshot]) {
+            let evaluation = |facts: &Facts, _| examine_matching(snapshot, &review.knowing(facts), progress);
+            let examinations = decide(evaluation, Effort::Full, &mut self.cluster, &mut self.facts).await;
+            all.push(examinations.into_iter().map(PolicyResult).collect::<Vec<_>>());
+        }
+        Forecast {
+            results: all.pop().unwrap_or_default(),
+            today: all.pop().as_deref().map(Fate::of),
+        }
     }
 }
 
@@ -125,6 +254,11 @@ impl PolicyResult<'_> {
         &self.0.needed_exemptions
     }
 
+    /// Whether what it finds depends on who creates the Pod.
+    pub fn is_uncertain(&self) -> bool {
+        self.0.is_uncertain()
+    }
+
     pub fn has_error(&self) -> bool {
         self.has(Effect::is_error)
     }
@@ -132,7 +266,7 @@ impl PolicyResult<'_> {
     pub fn verdict(&self) -> &'static str {
         if self.0.mismatch.is_some() {
             "does not match"
-        } else if self.has(|effect| effect == Effect::Deny) {
+        } else if self.violation() == Some(Verdict::Denied) {
             "would deny it"
         } else if self.has(Effect::is_change) {
             "would change it"
@@ -175,20 +309,5 @@ impl PolicyResult<'_> {
 
     fn has(&self, wanted: fn(Effect) -> bool) -> bool {
         self.0.findings.iter().any(|finding| wanted(finding.effect))
-    }
-}
-
-/// The workload that a Pod belongs to, as far as the Pod itself tells.
-pub fn owner_name(pod: &Value) -> String {
-    let metadata = &pod["metadata"];
-    let mut owners = items(&metadata["ownerReferences"]).iter();
-    let Some(owner) = owners.find(|owner| owner["controller"] == true) else {
-        return format!("Pod/{}", text(&metadata["name"]));
-    };
-    let (kind, name) = (text(&owner["kind"]), text(&owner["name"]));
-    let hash = format!("-{}", text(&metadata["labels"]["pod-template-hash"]));
-    match name.strip_suffix(&hash) {
-        Some(deployment) if kind == "ReplicaSet" => format!("Deployment/{deployment}"),
-        _ => format!("{kind}/{name}"),
     }
 }

@@ -21,7 +21,7 @@ impl Cluster {
             let Some(service) = entry.client_config.service else {
                 bail!(
                     "Podusher runs outside the cluster, where query, debug, preview and delete reach it with \
-                     --inspect, and doctor and logs cannot"
+                     --inspect, and logs cannot"
                 );
             };
             return Ok(service.namespace);
@@ -32,6 +32,13 @@ impl Cluster {
             [only] => Ok(only.metadata.namespace.clone().unwrap_or_default()),
             _ => bail!("Podusher has not registered, and several Deployments have its label"),
         }
+    }
+
+    /// As it does in development, where the API server calls it by a URL.
+    pub async fn runs_outside(&self) -> bool {
+        self.first_webhook_entry()
+            .await
+            .is_some_and(|entry| entry.client_config.service.is_none())
     }
 
     /// `None` also if the caller may not read it.

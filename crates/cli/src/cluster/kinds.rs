@@ -50,8 +50,12 @@ impl Cluster {
         Ok(Kinds(kinds))
     }
 
-    pub fn stream_kind(&self, kind: &Kind) -> List {
-        let path = format!("{}/{}", kind.root(), kind.resource.name);
+    /// In one namespace, or in all.
+    pub fn stream_kind(&self, kind: &Kind, namespace: Option<&str>) -> List {
+        let path = match namespace {
+            Some(namespace) => format!("{}/namespaces/{namespace}/{}", kind.root(), kind.plural()),
+            None => format!("{}/{}", kind.root(), kind.plural()),
+        };
         List::new(&self.client, &path, ListParams::default())
     }
 }
@@ -61,7 +65,7 @@ impl Kinds {
         self.0.iter()
     }
 
-    fn namespaced(&self) -> impl Iterator<Item = &Kind> {
+    pub fn namespaced(&self) -> impl Iterator<Item = &Kind> {
         self.all().filter(|kind| kind.resource.namespaced)
     }
 
@@ -91,6 +95,10 @@ impl Kind {
     #[expect(clippy::misnamed_getters, reason = "the resource's own name is the plural")]
     pub fn name(&self) -> &str {
         &self.resource.kind
+    }
+
+    pub fn plural(&self) -> &str {
+        &self.resource.name
     }
 
     pub fn api_version(&self) -> &str {

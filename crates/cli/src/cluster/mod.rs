@@ -27,7 +27,7 @@ use serde_json::Value;
 
 pub use self::{
     error::{explain, is_lack_of_rights},
-    examine::{Examiner, PolicyResult, owner_name},
+    examine::{Examiner, Fate, Forecast, PolicyResult},
     inspect::AuditState,
     installation::CONFIGURATION_NAME,
     kinds::{Kind, Kinds},

@@ -1,4 +1,4 @@
-//! One module for each command. They do not import each other; what several need is here, or in `dry_run`.
+//! One module for each command. They do not import each other; what several need is here, or in `dry_run` and `period`.
 
 pub mod check;
 pub mod completion;
@@ -6,8 +6,10 @@ pub mod debug;
 pub mod delete;
 pub mod doctor;
 mod dry_run;
+pub mod history;
 pub mod import;
 pub mod logs;
+mod period;
 pub mod preview;
 pub mod query;
 pub mod report;

@@ -57,7 +57,7 @@ pub async fn from_cluster(global: &Global, notes: &mut Vec<String>) -> Result<Ve
 
 /// One kind that cannot be read does not keep the others from being imported.
 async fn every(cluster: &Cluster, kind: &Kind, notes: &mut Vec<String>) -> Vec<Object> {
-    let mut list = cluster.stream_kind(kind);
+    let mut list = cluster.stream_kind(kind, None);
     let mut objects = Vec::new();
     loop {
         match list.next::<Value>().await {

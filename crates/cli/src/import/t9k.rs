@@ -38,7 +38,7 @@ pub fn spec(objects: &[Object], notes: &mut Vec<String>) -> Result<Option<Value>
     // Podusher's other defaults are T9k's.
     let mut features = json!({
         "securityContext": {},
-        "nvidiaGpuEnv": {},
+        "nvidiaGpuEnv": {"gpuContainerEnvFrom": "Warn"},
         "defaultScheduler": {"schedulerName": DEFAULT_SCHEDULER},
     });
     if let Some(map) = switches {

@@ -1,11 +1,14 @@
 //! Reads Kubernetes objects from files, folders and standard input.
 
+mod audit_log;
 mod document;
 mod facts;
 mod files;
 mod labels;
+mod lines;
 mod object;
 mod policies;
+mod records;
 mod remarks;
 mod shape;
 mod submissions;
@@ -17,10 +20,13 @@ use anyhow::{Context, Result, bail};
 
 use self::files::{Files, InputFile};
 pub use self::{
+    audit_log::AuditEvent,
     document::objects_in,
     facts::check_fact,
+    lines::Lines,
     object::Object,
     policies::policies,
+    records::{Logged, logged_in},
     remarks::Remarks,
     shape::check_shape,
     submissions::{Submission, as_sent, pair_with_stored, submissions},

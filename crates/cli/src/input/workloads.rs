@@ -89,11 +89,7 @@ impl<'a> Workload<'a> {
         remarks.warnings.extend(warnings);
         let mut doubtful = flaws.unknown_fields;
         // A custom controller may fill in placeholders first, so its labels need not be valid yet.
-        for template in templates
-            .found
-            .iter()
-            .filter(|template| !template.has_known_controller())
-        {
+        for template in templates.found.iter().filter(|template| template.is_partial()) {
             let path = format!("{}.metadata", template.path());
             doubtful.extend(labels::check(&template.to_pod(namespace)["metadata"], &path));
         }

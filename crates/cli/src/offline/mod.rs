@@ -87,6 +87,9 @@ impl Admission {
             None => creator.unwrap_or_default(),
         };
         let mut request = creation(&submission.namespace, &user);
+        if let Some(template) = submission.template.as_ref().filter(|template| template.is_partial()) {
+            request.partial_template = Some(Cow::Owned(template.to_pod(&submission.namespace)));
+        }
         let sent = match &submission.template {
             Some(template) => self.prepare(submission, template),
             None => as_sent(submission.object),
@@ -127,10 +130,15 @@ impl Admission {
                     .insert(format!("{class} adds nothing, since it is not in the input"));
             }
         }
-        if !template.has_known_controller() && self.any_policy(selects_by_pod_labels) {
-            let kind = submission.object.kind();
+        let kind = submission.object.kind();
+        if template.is_partial() && self.any_policy(selects_by_pod_labels) {
             self.assumptions
                 .insert(format!("the controller of a {kind} gives its Pods no further labels"));
+        }
+        if template.is_partial() && self.snapshot.has_expressions() {
+            self.assumptions.insert(format!(
+                "the controller of a {kind} adds whatever a rule misses in its template"
+            ));
         }
         pod
     }

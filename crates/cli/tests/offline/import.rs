@@ -12,7 +12,7 @@ fn imports_t9k_with_its_defaults_and_selector() {
         "match": {"namespaceSelector": {"matchLabels": {"project.tensorstack.dev": "true"}}},
         "features": {
             "securityContext": {"privileged": "Mutate"},
-            "nvidiaGpuEnv": {"resourceRegex": ["^example.com/gpu$"], "preventPodCreation": false},
+            "nvidiaGpuEnv": {"resourceRegex": ["^example.com/gpu$"], "preventPodCreation": false, "gpuContainerEnvFrom": "Warn"},
             "defaultScheduler": {"enabled": false, "schedulerName": "t9k-scheduler"},
         },
     });
@@ -41,7 +41,7 @@ fn imports_t9ks_other_arguments_and_its_webhook_entry() {
         "mode": "Enforce", "failurePolicy": "Ignore", "match": {"namespaceSelector": selector},
         "features": {
             "securityContext": {"enabled": false, "allowPrivilegeEscalation": "Mutate", "privileged": "Ignore"},
-            "nvidiaGpuEnv": {}, "defaultScheduler": {"schedulerName": "batch"},
+            "nvidiaGpuEnv": {"gpuContainerEnvFrom": "Warn"}, "defaultScheduler": {"schedulerName": "batch"},
         },
     });
     let (_, policy, notes) = plugin("import -f - -o json", objects.to_string());

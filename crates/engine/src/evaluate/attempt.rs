@@ -59,6 +59,14 @@ pub(super) enum Interruption {
 }
 
 impl Interruption {
+    /// For work on which no answer depends.
+    pub(super) fn into_advice(self) -> Self {
+        match self {
+            Self::Facts(missing, _) => Self::Facts(missing, Purpose::Advice),
+            Self::Time => Self::Time,
+        }
+    }
+
     pub(super) fn unless_complete(missing: Missing, purpose: Purpose) -> Result<(), Self> {
         if missing.0.is_empty() {
             Ok(())

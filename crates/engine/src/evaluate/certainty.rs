@@ -1,7 +1,7 @@
 //! What an examination shows, whoever created the Pod. Nothing records who that was.
 
 use super::examine::{Coverage, Examination, Verdict};
-use crate::model::finding::{Effect, Finding};
+use crate::model::finding::Finding;
 
 impl Examination<'_> {
     /// The verdict by those findings alone that would stand for any creator. `None` if there are none.
@@ -11,12 +11,19 @@ impl Examination<'_> {
             if !finding.is_violation() || self.depends_on_creator(finding) {
                 continue;
             }
-            if finding.effect == Effect::Deny {
+            if finding.would_deny() {
                 return Some(Verdict::Denied);
             }
             verdict = Some(Verdict::Changed);
         }
         verdict
+    }
+
+    /// Whether some finding would be another if it were known who creates the Pod.
+    pub fn is_uncertain(&self) -> bool {
+        let reads_requester =
+            |finding: &Finding| finding.effect.is_error() && self.policy.parts.reads_requester_for(&finding.feature);
+        self.unless_exemption().is_some() || self.findings.iter().any(reads_requester)
     }
 
     fn depends_on_creator(&self, finding: &Finding) -> bool {

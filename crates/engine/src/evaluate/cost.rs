@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// About a millisecond of work.
-const QUICK_STEPS: u64 = 20_000;
+pub(super) const QUICK_STEPS: u64 = 20_000;
 /// Past this, the regular expressions of one request's policies may push each other out of their cache.
 const QUICK_STEPS_TO_COMPILE: usize = 100_000;
 

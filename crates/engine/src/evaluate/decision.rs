@@ -1,9 +1,11 @@
 //! The answer to a request.
 
+use std::collections::BTreeSet;
+
 use json_patch::PatchOperation;
 
 use super::lines;
-use crate::model::finding::Finding;
+use crate::{model::finding::Finding, policy::exemption::Exemption};
 
 /// What the policies make of a request.
 #[derive(Debug, Default)]
@@ -14,12 +16,34 @@ pub struct Decision {
     pub patch: Vec<PatchOperation>,
     /// Each `policy/exemption` without which the Pod would have been changed or refused.
     pub exempted: Vec<String>,
+    /// What those lifted, as far as that is known: the `policy/exemption`, and the id of a check.
+    pub lifted: Vec<(String, String)>,
 }
 
 impl Decision {
     /// Whether the Pod is refused.
     pub fn is_denied(&self) -> bool {
         self.findings.iter().any(Finding::denies)
+    }
+
+    /// `findings` are those that there would be without any exemption.
+    pub(super) fn note_exemption(&mut self, policy: &str, exemption: &Exemption, findings: &[Finding]) {
+        let name = format!("{policy}/{}", exemption.source.name);
+        let lifted = findings
+            .iter()
+            .filter(|finding| finding.is_violation() && exemption.lifts_source_of(finding));
+        let checks: BTreeSet<_> = lifted.map(Finding::check_id).collect();
+        self.lifted
+            .extend(checks.into_iter().map(|check| (name.clone(), check)));
+        self.exempted.push(name);
+    }
+
+    /// A Pod that is denied is not changed as well.
+    pub(super) fn drop_changes_if_denied(&mut self) {
+        if self.is_denied() {
+            self.findings.retain(|finding| !finding.effect.is_change());
+            self.patch.clear();
+        }
     }
 
     /// Why the Pod is refused, if it is: every violation, on one line.

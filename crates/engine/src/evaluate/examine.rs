@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::{
-    attempt::{Attempt, Effort, Interruption, Purpose, attempt},
+    attempt::{Attempt, Interruption, attempt},
     evaluator::Evaluator,
     exemptions::{explain_denials, run_without_exemptions, that_lift},
-    mutate::mutate,
-    trial::run_alone,
+    forecast::Forecaster,
+    webhooks::Progress,
 };
 use crate::{
     cel::Steps,
@@ -25,6 +23,7 @@ use crate::{
         snapshot::Snapshot,
     },
     review::attributes::Attributes,
+    rules::Rule,
     subject::pod::PodView,
 };
 
@@ -96,7 +95,7 @@ impl<'a> Examination<'a> {
 
     /// `None` if it is no violation.
     pub fn verdict(&self) -> Option<Verdict> {
-        if self.findings.iter().any(|finding| finding.effect == Effect::Deny) {
+        if self.findings.iter().any(Finding::would_deny) {
             return Some(Verdict::Denied);
         }
         self.is_violation().then_some(Verdict::Changed)
@@ -117,7 +116,7 @@ impl<'a> Examination<'a> {
     }
 }
 
-/// Examines a Pod under each policy on its own. Each has the full budget, so this never needs more time.
+/// Forecasts a Pod under each policy. Each has the full budget, so this never needs more time.
 ///
 /// Pass a Pod that exists through [`as_authored`](super::as_authored) first.
 pub fn examine<'a>(snapshot: &'a Snapshot, review: &Review<'_>) -> Attempt<Vec<Examination<'a>>> {
@@ -128,18 +127,22 @@ pub fn examine<'a>(snapshot: &'a Snapshot, review: &Review<'_>) -> Attempt<Vec<E
             .map(|policy| Examination::unmatched(policy, mismatch));
         return Attempt::Decided(unmatched.collect());
     }
-    attempt(examine_by(Among::All, snapshot, review))
+    attempt(examine_by(Among::All, snapshot, review, Progress::Admitted))
 }
 
 /// Examines a Pod under just the policies that match it, so that the others cost nothing.
-pub fn examine_matching<'a>(snapshot: &'a Snapshot, review: &Review<'_>) -> Attempt<Vec<Examination<'a>>> {
+pub fn examine_matching<'a>(
+    snapshot: &'a Snapshot,
+    review: &Review<'_>,
+    progress: Progress<'_>,
+) -> Attempt<Vec<Examination<'a>>> {
     if snapshot
         .passes_over(&review.request(), PodView::new(&review.object))
         .is_some()
     {
         return Attempt::Decided(Vec::new());
     }
-    attempt(examine_by(Among::Matching, snapshot, review))
+    attempt(examine_by(Among::Matching, snapshot, review, progress))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -152,131 +155,79 @@ fn examine_by<'a>(
     among: Among,
     snapshot: &'a Snapshot,
     review: &Review<'_>,
+    progress: Progress<'_>,
 ) -> Result<Vec<Examination<'a>>, Interruption> {
     let pod = PodView::new(&review.object);
     let attributes = Attributes::new(review, pod)?;
-    let mut policies = snapshot.candidates(&attributes, Some(pod));
+    // A rule may add the label by which another policy selects.
+    let mut policies = snapshot.candidates(&attributes, None);
+    if !policies
+        .iter()
+        .any(|policy| policy.parts.rules.iter().any(Rule::mutates))
+    {
+        policies = snapshot.candidates(&attributes, Some(pod));
+    }
     let enforcing: Vec<_> = policies.iter().copied().filter(|policy| policy.is_enforced()).collect();
     let peers = Evaluator::new(&attributes, &Steps::enforced()).select_all(&enforcing, pod);
+    let candidates: BTreeSet<_> = policies.iter().map(|policy| policy.name()).collect();
     if among == Among::All {
         policies = snapshot.policies().iter().map(AsRef::as_ref).collect();
     }
 
-    let mut examiner = Examiner {
-        snapshot,
-        review,
-        attributes: &attributes,
-        peers,
-        pod,
-        mended: None,
-        missing: Missing::default(),
-    };
+    let mut forecaster = Forecaster::new(snapshot, review, &attributes, &peers, progress);
     let mut examinations = Vec::new();
     let mut room = MAX_KEPT;
     for policy in policies {
-        let mut examination = examiner.examine(policy)?;
-        if among == Among::Matching && examination.mismatch.is_some() {
-            continue;
+        let mut findings = Vec::new();
+        if candidates.contains(policy.name()) {
+            findings = forecaster.of(policy)?;
         }
-        examination.findings = abridge(policy, examination.findings, room);
-        room = room.saturating_sub(examination.findings.len());
-        examinations.push(examination);
-    }
-    Interruption::unless_complete(examiner.missing, Purpose::Answer)?;
-    Ok(examinations)
-}
-
-struct Examiner<'a> {
-    snapshot: &'a Snapshot,
-    review: &'a Review<'a>,
-    attributes: &'a Attributes<'a>,
-    /// The enforcing policies that match.
-    peers: Vec<Matched<'a>>,
-    pod: PodView<'a>,
-    /// The Pod as those would change it, once that is needed.
-    mended: Option<Value>,
-    missing: Missing,
-}
-
-impl Examiner<'_> {
-    fn examine<'p>(&mut self, policy: &'p Policy) -> Result<Examination<'p>, Interruption> {
-        let (attributes, pod) = (self.attributes, self.pod);
-        let steps = Steps::enforced();
-        let mut evaluator = Evaluator::new(attributes, &steps);
-        let matched = match evaluator.select(policy, pod) {
-            Selection::Matches(matched) => Some(matched),
-            Selection::Mismatch(mismatch) => return Ok(Examination::unmatched(policy, mismatch)),
-            Selection::Exempt => None,
-            Selection::Fails(finding) => {
-                evaluator.report.push(finding);
-                None
+        let needed_exemptions = match policy.select(pod, &attributes, &Steps::enforced()) {
+            Selection::Matches(matched) => needed_exemptions(&matched, &peers, &attributes, pod)?,
+            Selection::Mismatch(mismatch) if findings.is_empty() => {
+                examinations.extend((among == Among::All).then(|| Examination::unmatched(policy, mismatch)));
+                continue;
             }
+            _ => Vec::new(),
         };
-        let mut needed_exemptions = Vec::new();
-        if let Some(matched) = &matched {
-            run_alone(&mut evaluator, matched, &self.peers, pod);
-            needed_exemptions = self.needed_exemptions(matched);
-        }
-        let mut findings = evaluator.report.into_findings(&mut self.missing);
-        if let Some(matched) = &matched {
-            self.excuse_what_peers_mend(matched, &mut findings)?;
-        }
-        findings.sort_by_key(|finding| finding.effect != Effect::Deny);
-        explain_denials(&mut findings, &[policy], attributes, pod);
-
+        findings.sort_by_key(|finding| !finding.would_deny());
+        explain_denials(&mut findings, &[policy], &attributes, pod);
+        let findings = abridge(policy, findings, room);
+        room = room.saturating_sub(findings.len());
         let mut exemptions = Vec::new();
         for exemption in &policy.parts.exemptions {
-            exemptions.push((exemption.source.name.as_str(), coverage(exemption, pod, attributes)));
+            exemptions.push((exemption.source.name.as_str(), coverage(exemption, pod, &attributes)));
         }
-        Ok(Examination {
+        examinations.push(Examination {
             policy,
             mismatch: None,
             exemptions,
             needed_exemptions,
             findings,
-        })
+        });
     }
+    Ok(examinations)
+}
 
-    fn needed_exemptions<'p>(&mut self, matched: &Matched<'p>) -> Vec<&'p str> {
-        if matched.exemptions.is_empty() {
-            return Vec::new();
-        }
-        let steps = Steps::enforced();
-        let mut evaluator = Evaluator::new(self.attributes, &steps);
-        run_without_exemptions(&mut evaluator, matched, &self.peers, self.pod);
-        let findings = evaluator.report.into_findings(&mut self.missing);
-        let needed = that_lift(&findings, matched, self.pod).into_iter();
-        needed.map(|exemption| exemption.source.name.as_str()).collect()
+fn needed_exemptions<'p>(
+    matched: &Matched<'p>,
+    peers: &[Matched<'_>],
+    attributes: &Attributes<'_>,
+    pod: PodView<'_>,
+) -> Result<Vec<&'p str>, Missing> {
+    if matched.exemptions.is_empty() {
+        return Ok(Vec::new());
     }
-
-    /// A validation that another policy's change would satisfy does not get a new Pod denied.
-    fn excuse_what_peers_mend(&mut self, matched: &Matched<'_>, findings: &mut [Finding]) -> Result<(), Interruption> {
-        let is_failed_validation =
-            |finding: &Finding| finding.effect == Effect::Deny && matches!(finding.check, Check::Validation(_));
-        let may_mend =
-            |peer: &Matched<'_>| peer.policy.needs().mutates() && peer.policy.name() != matched.policy.name();
-        if !findings.iter().any(is_failed_validation) || !self.peers.iter().any(may_mend) {
-            return Ok(());
-        }
-        if self.mended.is_none() {
-            let review = self.review.knowing(&self.review.facts);
-            self.mended = Some(mutate(self.snapshot, review, Effort::Full).answer()?.pod);
-        }
-
-        let steps = Steps::enforced();
-        let mut evaluator = Evaluator::new(self.attributes, &steps);
-        let mended = PodView::new(self.mended.as_ref().unwrap_or(&Value::Null));
-        run_alone(&mut evaluator, matched, &self.peers, mended);
-        let remaining = evaluator.report.into_findings(&mut self.missing);
-        let remaining: BTreeSet<_> = remaining.iter().map(Finding::identity).collect();
-        for finding in findings {
-            if is_failed_validation(finding) && !remaining.contains(&finding.identity()) {
-                finding.effect = Effect::Fill;
-                finding.remedy = "another policy mends this in a new Pod".into();
-            }
-        }
-        Ok(())
+    let steps = Steps::enforced();
+    let mut evaluator = Evaluator::new(attributes, &steps);
+    run_without_exemptions(&mut evaluator, matched, peers, pod);
+    let mut missing = Missing::default();
+    let findings = evaluator.report.into_findings(&mut missing);
+    if !missing.0.is_empty() {
+        return Err(missing);
     }
+    let needed = that_lift(&findings, matched, pod).into_iter();
+    Ok(needed.map(|exemption| exemption.source.name.as_str()).collect())
 }
 
 /// Where findings do not fit, keeps one of each effect for each feature and rule. That leaves the verdict as it is.

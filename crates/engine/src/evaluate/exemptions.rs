@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
+    decision::Decision,
     evaluator::Evaluator,
     trial::{Trials, run_alone},
 };
@@ -28,15 +29,15 @@ pub(super) fn images_of(pod: PodView<'_>) -> Images<'_> {
         .collect()
 }
 
-/// Each `policy/exemption` that a request needs. This is only recorded, so it has a small budget and asks for no facts.
-pub(super) fn needed_at_admission<'a>(
+/// Notes the exemptions that a request needs. This is only recorded, so it has a small budget and asks for no facts.
+pub(super) fn note_needed<'a>(
+    decision: &mut Decision,
     attributes: &'a Attributes<'a>,
     policies: &[Matched<'_>],
     pod: PodView<'a>,
-) -> Vec<String> {
-    let mut needed = Vec::new();
+) {
     if matches!(attributes.request.change, Change::Update(_) | Change::Resize(_)) {
-        return needed;
+        return;
     }
     let mut trials = Trials::new(attributes, pod);
     for matched in policies.iter().filter(|matched| !matched.exemptions.is_empty()) {
@@ -52,10 +53,9 @@ pub(super) fn needed_at_admission<'a>(
             that_lift(&findings, matched, pod)
         };
         for exemption in exemptions {
-            needed.push(format!("{}/{}", matched.policy.name(), exemption.source.name));
+            decision.note_exemption(matched.policy.name(), exemption, &findings);
         }
     }
-    needed
 }
 
 pub(super) fn run_without_exemptions(
@@ -105,7 +105,11 @@ pub(super) fn explain_denials(
         finding.help.clone_from(&policy.help);
         if let Some(exemption) = expired.iter().find(|expired| expired.lifts_finding(finding, &images)) {
             let (name, expiry) = (&exemption.source.name, exemption.source.expires.unwrap_or_default());
-            finding.add_to_remedy(&format!("the exemption {} expired at {expiry}", quoted(name)));
+            let note = format!("the exemption {} expired at {expiry}", quoted(name));
+            // A forecast has been through admission's own steps, and so through this one.
+            if !finding.remedy.ends_with(&note) {
+                finding.add_to_remedy(&note);
+            }
         }
     }
 }

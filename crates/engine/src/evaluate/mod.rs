@@ -10,7 +10,7 @@
 //! | [`admit()`] | The plugin | What all of the webhooks together do with one request |
 //! | [`judge_template`] | The webhook for workloads | What a template's author should hear |
 //! | [`judge_referred`] | The webhook for claims and sources | Whether an object that Pods refer to may be written |
-//! | [`examine()`] | The audit and the plugin | What each policy on its own makes of a Pod |
+//! | [`examine()`] | The audit and the plugin | What each policy would do to a Pod, beside those that are enforced |
 //!
 //! Each returns an [`Attempt`], which may ask for facts about the cluster, or for more time, in place of an answer.
 //! [`decide`] is the loop that supplies those and asks again.
@@ -26,8 +26,10 @@ mod decision;
 mod evaluator;
 mod examine;
 mod exemptions;
+mod forecast;
 mod lines;
 mod mutate;
+mod partial;
 mod referred;
 mod resize;
 mod trial;
@@ -35,10 +37,11 @@ mod update;
 mod update_findings;
 mod validate;
 mod validation;
+mod webhooks;
 mod workloads;
 
 pub use self::{
-    admit::{Admitted, admit},
+    admit::admit,
     attempt::{Attempt, Effort, Evaluation, FactSource, Purpose, decide},
     authored::as_authored,
     decision::Decision,
@@ -46,6 +49,7 @@ pub use self::{
     mutate::{Mutated, mutate, mutate_early},
     referred::judge_referred,
     validate::validate,
+    webhooks::{Admitted, Progress},
     workloads::{Notice, Reaction, WorkloadRequest, judge_template},
 };
 pub use crate::model::{

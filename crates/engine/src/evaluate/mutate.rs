@@ -37,7 +37,7 @@ const MAX_RECORDED: usize = 256;
 
 /// Which of the two calls of the mutating webhook this is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Turn {
+pub(super) enum Turn {
     /// Before other products' webhooks.
     Early,
     Main,
@@ -54,15 +54,28 @@ pub struct Mutated {
 
 /// Applies the enforcing policies to the review's Pod. One that the review owns is changed in place.
 pub fn mutate(snapshot: &Snapshot, review: Review<'_>, effort: Effort) -> Attempt<Mutated> {
-    mutate_in_turn(Turn::Main, snapshot, review, effort)
+    mutate_in_turn(Turn::Main, snapshot, review, effort).map(Mutated::into_answer)
 }
 
 /// Gives a new Pod what the policies with `spec.early` provide. No guard runs, and [`mutate`] must follow.
 pub fn mutate_early(snapshot: &Snapshot, review: Review<'_>, effort: Effort) -> Attempt<Mutated> {
-    mutate_in_turn(Turn::Early, snapshot, review, effort)
+    mutate_in_turn(Turn::Early, snapshot, review, effort).map(Mutated::into_answer)
 }
 
-fn mutate_in_turn(turn: Turn, snapshot: &Snapshot, mut review: Review<'_>, effort: Effort) -> Attempt<Mutated> {
+impl Mutated {
+    fn into_answer(mut self) -> Self {
+        self.decision.drop_changes_if_denied();
+        self
+    }
+}
+
+/// The changes stay in the decision even if the Pod is denied.
+pub(super) fn mutate_in_turn(
+    turn: Turn,
+    snapshot: &Snapshot,
+    mut review: Review<'_>,
+    effort: Effort,
+) -> Attempt<Mutated> {
     let mut subject = Subject::new(std::mem::take(&mut review.object));
     let can_change = match review.operation {
         Operation::Create => true,
@@ -76,11 +89,7 @@ fn mutate_in_turn(turn: Turn, snapshot: &Snapshot, mut review: Review<'_>, effor
     }
     attempt(outcome).map(|mut decision| {
         let (pod, patch) = subject.finish();
-        if decision.is_denied() {
-            decision.findings.retain(|finding| !finding.effect.is_change());
-        } else {
-            decision.patch = patch;
-        }
+        decision.patch = patch;
         Mutated { decision, pod }
     })
 }
@@ -144,7 +153,7 @@ fn change(
             !matched.exemptions.is_empty() && !matched.policy.needs().has(Call::pod(review.operation, Phase::Validate))
         };
         if turn == Turn::Main && policies.iter().any(is_last_to_see) {
-            decision.exempted = exemptions::needed_at_admission(&attributes, &policies, subject.pod());
+            exemptions::note_needed(&mut decision, &attributes, &policies, subject.pod());
         }
         if is_new_pod && !subject.patch().is_empty() {
             record_changes(snapshot, subject, &findings);

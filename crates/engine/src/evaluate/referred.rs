@@ -61,9 +61,7 @@ fn judge(snapshot: &Snapshot, pipeline: &Pipeline, review: &Review<'_>) -> Resul
                 });
                 for exemption in &matched.exemptions {
                     if lifted.iter().any(|finding| exemption.lifts_source_of(finding)) {
-                        decision
-                            .exempted
-                            .push(format!("{}/{}", policy.name(), exemption.source.name));
+                        decision.note_exemption(policy.name(), exemption, &lifted);
                     }
                 }
             }

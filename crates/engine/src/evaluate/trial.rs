@@ -1,13 +1,13 @@
-//! Works out what one policy would do if it were enforced.
+//! The steps of one policy by itself, and the budget for those on which no answer depends.
 //!
 //! At admission, `Warn` and `Audit` policies share a small budget of their own. It is small enough for the thread that
 //! read the review, so their cost can neither delay an answer nor use up what the enforcing policies need.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use super::{
-    attempt::{Interruption, Purpose},
-    cost::{PodSize, steps_to_compile_patterns},
+    attempt::Interruption,
+    cost::{PodSize, QUICK_STEPS, steps_to_compile_patterns},
     evaluator::Evaluator,
     update_findings,
 };
@@ -62,37 +62,35 @@ impl<'a> Trials<'a> {
 
         let size = self.size.get_or_insert_with(|| PodSize::of(self.pod));
         let mut evaluator = Evaluator::new(self.attributes, &steps);
-        match Budget::new(&steps).step(size.steps_for(policy) + steps_to_compile_patterns(policy)) {
+        let payment = Budget::new(&steps).step(size.steps_for(policy) + steps_to_compile_patterns(policy));
+        let is_unpaid = payment.is_err();
+        match payment {
             Ok(()) => work(&mut evaluator),
             Err(error) => evaluator.report.push(policy.info.total_failure(&error)),
         }
-        let findings = evaluator.report.into_findings(missing);
+        let mut findings = evaluator.report.into_findings(missing);
+        if is_unpaid || steps.left() == 0 {
+            findings.iter_mut().for_each(Finding::take_for_unknown);
+        }
 
         let spent = granted - steps.left() + STEPS_PER_FINDING * findings.len() as u64;
         self.left = self.left.saturating_sub(spent);
         findings
     }
-}
 
-/// What the policies that are not enforced find in a Pod. Each that the budget cannot pay for records a skip.
-pub(super) fn of_unenforced<'a>(
-    attributes: &'a Attributes<'a>,
-    policies: &[&Policy],
-    peers: &[Matched<'_>],
-    pod: PodView<'a>,
-) -> Result<Vec<Finding>, Interruption> {
-    let mut all = Vec::new();
-    let mut missing = Missing::default();
-    let mut trials = Trials::new(attributes, pod);
-    for policy in policies {
-        if policy.mismatch(pod, attributes).is_none() {
-            all.extend(trials.run(policy, &mut missing, |evaluator| {
-                try_out(evaluator, policy, peers, pod);
-            }));
+    /// Pays beforehand for a quick admission under some policies.
+    pub(super) fn pay_for_admission(&mut self, policies: &[Arc<Policy>]) -> Result<(), Interruption> {
+        let size = self.size.get_or_insert_with(|| PodSize::of(self.pod));
+        let mut steps = 0;
+        for policy in policies {
+            steps += size.steps_for(policy) as u64;
         }
+        if policies.iter().any(|policy| policy.has_expressions()) {
+            steps += QUICK_STEPS / 2;
+        }
+        self.left = self.left.checked_sub(steps).ok_or(Interruption::Time)?;
+        Ok(())
     }
-    Interruption::unless_complete(missing, Purpose::Advice)?;
-    Ok(all)
 }
 
 /// Reports what one policy would do beside the enforcing `peers`.

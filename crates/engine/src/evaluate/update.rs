@@ -6,7 +6,7 @@ use super::{
     decision::Decision,
     evaluator::Evaluator,
     update_findings,
-    validation::Validation,
+    validation::{Advisor, Validation},
 };
 use crate::{
     features,
@@ -23,7 +23,12 @@ use crate::{
     subject::pod::PodView,
 };
 
-pub(super) fn check(snapshot: &Snapshot, review: &Review<'_>, effort: Effort) -> Result<Decision, Interruption> {
+pub(super) fn check(
+    snapshot: &Snapshot,
+    review: &Review<'_>,
+    effort: Effort,
+    advisor: Advisor,
+) -> Result<Decision, Interruption> {
     let (stored, pod) = (PodView::new(&review.stored), PodView::new(&review.object));
     if only_removes_finalizers(stored.json(), pod.json()) {
         return Ok(Decision::default());
@@ -41,7 +46,7 @@ pub(super) fn check(snapshot: &Snapshot, review: &Review<'_>, effort: Effort) ->
     attributes.difference = difference;
     let mut candidates = snapshot.candidates(&attributes, Some(pod));
     candidates.retain(|policy| attributes.difference.concerns(policy.needs()));
-    let validation = Validation::new(&attributes, pod, candidates, effort)?;
+    let validation = Validation::new(snapshot, review, &attributes, candidates, effort, advisor)?;
 
     let mut evaluator = validation.evaluator();
     let mut enforcing = validation.enforcing.clone();

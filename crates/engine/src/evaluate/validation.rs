@@ -10,15 +10,15 @@ use super::{
     cost::Allowance,
     decision::Decision,
     evaluator::Evaluator,
-    exemptions, trial,
+    exemptions,
 };
 use crate::{
     model::{
         facts::Missing,
         finding::{Effect, Finding},
-        review::Operation,
+        review::{Operation, Review},
     },
-    policy::{Policy, matching::Matched},
+    policy::{Policy, matching::Matched, snapshot::Snapshot},
     review::{
         attributes::Attributes,
         needs::{Call, Phase},
@@ -26,9 +26,17 @@ use crate::{
     subject::pod::PodView,
 };
 
+/// Finds what the policies that are not enforced would do, beside the enforcing ones that match.
+///
+/// It is a parameter because a forecast runs a validation too, which needs none.
+pub(super) type Advisor = fn(&Validation<'_>, &[Matched<'_>]) -> Result<Vec<Finding>, Interruption>;
+
 pub(super) struct Validation<'a> {
-    attributes: &'a Attributes<'a>,
-    pod: PodView<'a>,
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) review: &'a Review<'a>,
+    pub(super) attributes: &'a Attributes<'a>,
+    pub(super) pod: PodView<'a>,
+    advisor: Advisor,
     /// Those whose selectors may pass, in any mode.
     pub(super) candidates: Vec<&'a Policy>,
     /// The enforcing ones that would have had this webhook called by themselves. Another's call must not bring one in.
@@ -38,12 +46,14 @@ pub(super) struct Validation<'a> {
 
 impl<'a> Validation<'a> {
     pub(super) fn new(
+        snapshot: &'a Snapshot,
+        review: &'a Review<'a>,
         attributes: &'a Attributes<'a>,
-        pod: PodView<'a>,
         candidates: Vec<&'a Policy>,
         effort: Effort,
+        advisor: Advisor,
     ) -> Result<Self, Interruption> {
-        let operation = attributes.request.change.operation();
+        let (operation, pod) = (review.operation, PodView::new(&review.object));
         let mut enforcing = candidates.clone();
         enforcing.retain(|policy| {
             let needs = policy.needs();
@@ -52,6 +62,9 @@ impl<'a> Validation<'a> {
         });
         Ok(Self {
             allowance: Allowance::new(effort, &enforcing)?,
+            snapshot,
+            review,
+            advisor,
             attributes,
             pod,
             candidates,
@@ -73,9 +86,7 @@ impl<'a> Validation<'a> {
         // The enforcing policies get their facts first, so that no other lookup is ahead of theirs.
         Interruption::unless_complete(std::mem::take(&mut evaluator.report.missing), Purpose::Answer)?;
         self.allowance.check(0)?;
-        let mut unenforced = self.candidates.clone();
-        unenforced.retain(|policy| !policy.is_enforced());
-        let advice = trial::of_unenforced(attributes, &unenforced, matched, pod)?;
+        let advice = (self.advisor)(self, matched)?;
 
         // Rules are the costliest, so they come last, when an attempt is least likely to start over.
         for matched in matched {
@@ -96,7 +107,7 @@ impl<'a> Validation<'a> {
             ..Decision::default()
         };
         if !decision.is_denied() {
-            decision.exempted = exemptions::needed_at_admission(attributes, matched, pod);
+            exemptions::note_needed(&mut decision, attributes, matched, pod);
         }
         Ok(decision)
     }

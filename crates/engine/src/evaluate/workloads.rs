@@ -1,6 +1,6 @@
 //! Tells the author of a workload what will become of its Pods.
 //!
-//! A template is made into the Pod that a webhook would get, and that Pod is [admitted](admit()) as a real one is. The
+//! A template is made into the Pod that a webhook would get, and each policy gives its forecast of that. The
 //! Pod is still the boundary, and nothing here protects anything. So whatever is uncertain only warns.
 
 use std::{
@@ -14,15 +14,15 @@ use podusher_api::{Mode, WorkloadAction};
 use serde_json::Value;
 
 use super::{
-    admit::admit,
-    attempt::{Attempt, Effort, Interruption, Purpose, attempt},
+    attempt::{Attempt, Effort, Interruption, attempt},
     exemptions::{explain_denials, images_of},
+    forecast::Forecaster,
     lines,
-    trial::{Trials, try_out},
+    webhooks::Progress,
 };
 use crate::{
     model::{
-        facts::{Facts, Missing},
+        facts::Facts,
         finding::{Check, Effect, Finding},
         review::{Origin, Review},
         text::quoted,
@@ -80,7 +80,8 @@ impl fmt::Display for Notice {
         let verb = match finding.effect {
             Effect::Deny => " would deny the Pods",
             Effect::Fill | Effect::Override => " would change the Pods",
-            Effect::Skip | Effect::Fail => " could not be evaluated",
+            Effect::Fail => " would deny the Pods, as it could not be evaluated",
+            Effect::Skip => " could not be evaluated",
             Effect::Warn => "",
         };
         let mode = if finding.mode == Mode::Enforce {
@@ -160,20 +161,24 @@ fn judge(
             .unwrap_or(first);
         vec![loudest.info.total_failure(&"the template holds over 10,000 values")]
     } else {
-        pod = template.to_pod(workload.namespace);
+        let written = template.to_pod(workload.namespace);
+        pod = written.clone();
         presets.fill(&mut pod, workload.namespace);
-        let mut findings = admit(snapshot, &review.about(Cow::Borrowed(&pod)), presets, effort)
-            .answer()?
-            .decision
-            .findings;
-        if findings.iter().any(Finding::denies) {
-            findings.extend(hidden_by_denial(&findings, &judges, &attributes, PodView::new(&pod))?);
+        let mut review = review.about(Cow::Borrowed(&pod));
+        review.partial_template = template.is_partial().then_some(Cow::Owned(written));
+        let attributes = Attributes::new(&review, PodView::new(&pod))?;
+        let mut forecaster = Forecaster::new(snapshot, &review, &attributes, &[], Progress::Manifest(presets))
+            .while_a_client_waits(effort);
+        let mut findings = Vec::new();
+        for policy in &judges {
+            findings.extend(forecaster.of(policy)?);
         }
+        explain_denials(&mut findings, &judges, &attributes, PodView::new(&pod));
         findings
     };
 
     let pod = PodView::new(&pod);
-    let forecast = Forecast {
+    let circumstances = Circumstances {
         workload,
         template: template.path(),
         presets,
@@ -181,44 +186,11 @@ fn judge(
         pod,
         images: images_of(pod),
     };
-    Ok(forecast.notices(findings, &judges))
-}
-
-/// A denial ends admission before the unenforced policies are asked. And where several guards refuse one thing, it
-/// names only one of them, which may not be the one that refuses workloads.
-fn hidden_by_denial<'a>(
-    known: &[Finding],
-    judges: &[&Policy],
-    attributes: &'a Attributes<'a>,
-    pod: PodView<'a>,
-) -> Result<Vec<Finding>, Interruption> {
-    let denials = known.iter().filter(|finding| finding.denies());
-    let denied: BTreeSet<_> = denials.map(Finding::identity).collect();
-    let mut trials = Trials::new(attributes, pod);
-    let mut missing = Missing::default();
-    let mut hidden = Vec::new();
-    for policy in judges
-        .iter()
-        .filter(|policy| policy.mismatch(pod, attributes).is_none())
-    {
-        let mut findings = trials.run(policy, &mut missing, |evaluator| {
-            try_out(evaluator, policy, &[], pod);
-        });
-        if policy.is_enforced() {
-            // On its own a policy can find what another would have mended.
-            findings.retain(|finding| {
-                matches!(finding.check, Check::Feature(_)) && finding.denies() && denied.contains(&finding.identity())
-            });
-        }
-        hidden.extend(findings);
-    }
-    Interruption::unless_complete(missing, Purpose::Advice)?;
-    explain_denials(&mut hidden, judges, attributes, pod);
-    Ok(hidden)
+    Ok(circumstances.notices(findings, &judges))
 }
 
 /// Decides what becomes of the findings about one template's Pod.
-struct Forecast<'a> {
+struct Circumstances<'a> {
     workload: WorkloadRequest<'a>,
     template: &'a str,
     presets: &'a Presets,
@@ -227,7 +199,7 @@ struct Forecast<'a> {
     images: Images<'a>,
 }
 
-impl Forecast<'_> {
+impl Circumstances<'_> {
     fn notices(&self, findings: Vec<Finding>, judges: &[&Policy]) -> Vec<Notice> {
         let by_name: BTreeMap<_, _> = judges.iter().map(|policy| (policy.name(), *policy)).collect();
         let mut notices = Vec::new();

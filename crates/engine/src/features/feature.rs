@@ -5,7 +5,7 @@ use std::{fmt::Debug, ops::Deref};
 use podusher_api::Features;
 
 use crate::{
-    model::problem::Problems,
+    model::{objects::Namespace, problem::Problems},
     review::{
         attributes::Attributes,
         enabled::{Enabled, Settings},
@@ -81,7 +81,7 @@ pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
     }
 
     /// Changes a manifest's Pod as other products' webhooks will have before the feature sees it, and names those.
-    fn imitate_webhooks(&self, _subject: &mut Subject<'_>) -> Vec<&'static str> {
+    fn imitate_webhooks(&self, _subject: &mut Subject<'_>, _namespace: &Namespace) -> Vec<&'static str> {
         Vec::new()
     }
 
@@ -112,8 +112,8 @@ impl<F: Feature> Settings for F {
         Feature::fills(self)
     }
 
-    fn imitate_webhooks(&self, subject: &mut Subject<'_>) -> Vec<&'static str> {
-        Feature::imitate_webhooks(self, subject)
+    fn imitate_webhooks(&self, subject: &mut Subject<'_>, namespace: &Namespace) -> Vec<&'static str> {
+        Feature::imitate_webhooks(self, subject, namespace)
     }
 }
 

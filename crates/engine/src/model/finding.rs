@@ -79,6 +79,8 @@ pub(crate) enum Check {
     Mutations,
     /// One of a rule's validations, by position.
     Validation(usize),
+    /// Another policy's denial, which this one's change brings about.
+    Consequence,
     /// The reading of an object that a feature needs.
     Lookup(FactKey),
     /// Whether the policy can be evaluated at all.
@@ -132,7 +134,7 @@ pub(crate) struct Identity {
 }
 
 /// What findings need to know of their policy.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PolicyInfo {
     pub(crate) name: Arc<str>,
     pub(crate) mode: Mode,
@@ -159,18 +161,22 @@ impl PolicyInfo {
             alias: None,
             is_provisional: false,
             is_of_referred: false,
+            may_quote_pod: false,
             help: None,
         }
     }
 
     /// Says why a feature or rule could not be evaluated. The failure policy decides what follows.
     pub(crate) fn failure(&self, feature: Text, check: Check, reason: &dyn fmt::Display) -> Finding {
-        let effect = if self.fails_closed() {
+        let effect = if self.failure_policy == FailurePolicy::Fail {
             Effect::Fail
         } else {
             Effect::Skip
         };
-        self.finding(feature, check, effect, printable(&reason.to_string(), 1024).into())
+        Finding {
+            may_quote_pod: true,
+            ..self.finding(feature, check, effect, printable(&reason.to_string(), 1024).into())
+        }
     }
 
     /// Says why none of the policy could be evaluated.
@@ -206,6 +212,8 @@ pub struct Finding {
     pub(crate) is_provisional: bool,
     /// Whether it is about an object that Pods refer to, and no Pod.
     pub(crate) is_of_referred: bool,
+    /// Whether its text was computed from the Pod, and so may hold any of its values.
+    pub(crate) may_quote_pod: bool,
     /// For a denial: its policy's `help`.
     pub(crate) help: Option<Arc<str>>,
 }
@@ -226,6 +234,7 @@ impl Finding {
             alias: None,
             is_provisional: false,
             is_of_referred: false,
+            may_quote_pod: false,
             help: None,
         }
     }
@@ -239,6 +248,7 @@ impl Finding {
             Check::Conditions => format!("{part}/matchConditions"),
             Check::Mutations => format!("{part}/mutations"),
             Check::Validation(position) => format!("{part}/{position}"),
+            Check::Consequence => format!("{part}/consequence"),
             Check::Lookup(_) => format!("{part}/lookup"),
             Check::Policy => "policy".into(),
             Check::Limit(_) => "policy/limit".into(),
@@ -266,14 +276,44 @@ impl Finding {
         self.policy == other.policy && self.check == other.check && self.identity() == other.identity()
     }
 
+    /// Whether both are the same check's finding about the same thing, under whichever policy and spelling.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (&self.check, &self.container, &self.about) == (&other.check, &other.container, &other.about)
+    }
+
     /// Whether it refuses the Pod.
     pub fn denies(&self) -> bool {
-        self.mode == Mode::Enforce && matches!(self.effect, Effect::Deny | Effect::Fail)
+        self.mode == Mode::Enforce && self.would_deny()
+    }
+
+    /// Whether it would refuse the Pod, were its policy enforced.
+    pub fn would_deny(&self) -> bool {
+        matches!(self.effect, Effect::Deny | Effect::Fail)
     }
 
     /// Whether the policy, if it were enforced, would change or refuse the Pod for it.
     pub(crate) fn is_violation(&self) -> bool {
-        self.effect.is_change() || self.effect == Effect::Deny
+        self.effect.is_change() || self.would_deny()
+    }
+
+    /// For an error that lies in the forecast, and says nothing of what admission would do.
+    pub(crate) fn take_for_unknown(&mut self) {
+        if self.effect == Effect::Fail {
+            self.effect = Effect::Skip;
+        }
+    }
+
+    /// As [`describe`](Self::describe), unless that could show a value of the Pod.
+    pub fn describe_discreetly(&self) -> String {
+        if !self.may_quote_pod {
+            return self.describe();
+        }
+        let outcome = if self.effect.is_error() {
+            "could not be evaluated"
+        } else {
+            "is not met"
+        };
+        format!("the check {} {outcome}", self.check_id())
     }
 
     /// Whether the client is warned of it.
@@ -312,6 +352,7 @@ impl fmt::Display for Finding {
             (Effect::Deny, false) if self.is_of_referred => " would deny it",
             (Effect::Deny, false) => " would deny the Pod",
             (Effect::Deny | Effect::Warn, _) => "",
+            (Effect::Fail, false) => " would deny the Pod, as it could not be evaluated",
             (Effect::Skip | Effect::Fail, _) => " could not be evaluated",
         };
         write!(out, "policy {}{verb}: {}", quoted(&self.policy), self.describe())

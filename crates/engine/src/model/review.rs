@@ -31,6 +31,8 @@ pub struct Review<'a> {
     pub object: Cow<'a, Value>,
     /// The object as it is stored. Null for a creation.
     pub stored: Cow<'a, Value>,
+    /// What the author of a custom controller's template wrote, as a Pod. The controller may add to that.
+    pub partial_template: Option<Cow<'a, Value>>,
     /// What is known of the cluster so far.
     pub facts: Cow<'a, Facts>,
 }
@@ -71,6 +73,7 @@ impl<'a> Review<'a> {
             time,
             object: Cow::Borrowed(object),
             stored: Cow::default(),
+            partial_template: None,
             facts: Cow::default(),
         }
     }
@@ -101,6 +104,7 @@ impl<'a> Review<'a> {
             time: self.time,
             object,
             stored: Cow::Borrowed(&*self.stored),
+            partial_template: self.partial_template.as_deref().map(Cow::Borrowed),
             facts: Cow::Borrowed(&*self.facts),
         }
     }

@@ -7,7 +7,10 @@ use serde_json::json;
 use crate::{
     cel::{Extent, Field, Step},
     features::reviewed_annotations,
-    policy::protected::Protected,
+    policy::{
+        protected::Protected,
+        workloads::{KINDS_WITHOUT_TEMPLATES, groups_with_templates},
+    },
     review::{
         mutable::{KEPT_METADATA, coarsened},
         needs::{Marks, Watched},
@@ -21,12 +24,19 @@ use crate::{
 const MAX_LOOP: usize = 64;
 
 /// Holds for a workload that someone applies, and not for the ReplicaSet that a Deployment makes.
-pub const HAS_NO_CONTROLLER: &str =
-    "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))";
+pub fn was_not_judged_with_its_owner() -> String {
+    format!(
+        "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.apiVersion.split('/')[0] in {} && !(o.kind in {}))",
+        json!(groups_with_templates()),
+        json!(KINDS_WITHOUT_TEMPLATES)
+    )
+}
 
-/// Spares a call for a workload's labels and finalizers. The API server has raised the generation by now.
+/// Spares a call for a workload's labels and finalizers. The API server has raised the generation by now, as it does for
+/// the status of a kind that keeps that in the object itself.
 pub const CHANGES_ITS_SPEC: &str = "oldObject == null || !has(object.metadata.generation) \
-    || object.metadata.generation != oldObject.metadata.?generation.orValue(0)";
+    || object.metadata.generation != oldObject.metadata.?generation.orValue(0) \
+    && (!has(object.spec) || object.?spec != oldObject.?spec)";
 
 /// Holds for a ServiceAccount or another `system:` user that may patch Pods in every namespace.
 pub const IS_CONTROLLER: &str = "(request.userInfo.?username.orValue('').startsWith('system:') \

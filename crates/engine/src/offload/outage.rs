@@ -63,6 +63,11 @@ impl Policy {
             && !self.lasting_exemptions().iter().any(spares_all)
     }
 
+    /// Whether an outage refuses even the Pods that plainly meet it, unless a standby serves it.
+    pub fn outage_blocks_ordinary_pods(&self) -> bool {
+        self.needs().only_pods_with.is_none() && (self.needs().mutates() || self.settled().is_none())
+    }
+
     /// Whether an outage would refuse this Pod in that namespace, were there no standby.
     pub fn outage_blocks(&self, namespace: &Namespace, pod: &Value, user: &User) -> bool {
         let pod = PodView::new(pod);

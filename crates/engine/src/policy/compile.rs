@@ -78,7 +78,7 @@ impl Policy {
             needs,
             standby: None,
             novelties: novelty::find(&json, &parts.expressions.functions),
-            parts,
+            parts: parts.into(),
             workloads: typed.workloads.unwrap_or_default(),
             help: one_line(typed.help.as_deref()),
             problems,
@@ -89,7 +89,9 @@ impl Policy {
                 .collect(),
             bytes,
             digest: digest(&json),
+            if_enforced: None,
         };
+        policy.settle_mode();
         if typed.standby == Some(true) {
             policy.ask_for_standby();
         }
@@ -103,16 +105,13 @@ impl Policy {
             field: "spec".into(),
             message: reason.into(),
         }];
-        Self {
-            info: PolicyInfo {
-                name: self.info.name.clone(),
-                ..self.info
-            },
+        let mut policy = Self {
+            info: self.info.clone(),
             priority: self.priority,
             selectors: self.selectors.clone(),
-            needs: in_mode(self.info.mode, Needs::guard()),
+            needs: Needs::guard(),
             standby: self.standby.map(|_| Err(Obstacle::NeedsWebhook("it does not compile"))),
-            parts: Parts::default(),
+            parts: Arc::default(),
             workloads: Workloads::default(),
             help: None,
             problems,
@@ -121,7 +120,22 @@ impl Policy {
             unknown_keys: Vec::new(),
             bytes: 0,
             digest: self.digest,
+            if_enforced: None,
+        };
+        policy.settle_mode();
+        policy
+    }
+
+    /// Until now it has the needs of an enforcing policy. What any other would change is worked out on the final Pod.
+    fn settle_mode(&mut self) {
+        if self.is_enforced() {
+            return;
         }
+        let mut enforced = self.clone();
+        enforced.info.mode = Mode::Enforce;
+        self.if_enforced = Some(enforced.into());
+        self.needs.validate_what_it_mutates();
+        self.needs.retain(|call| call.phase == Phase::Validate);
     }
 }
 
@@ -293,18 +307,9 @@ fn needs(spec: &AdmissionPolicySpec, parts: &Parts, problems: &mut Problems) -> 
     {
         needs.retain(|call| call != Call::WORKLOAD);
     }
-    in_mode(spec.mode, needs)
+    needs
 }
 
 fn can_run_early(parts: &Parts) -> bool {
     parts.providers().next().is_some() || parts.rules.iter().any(|rule| rule.mutates_on(Operation::Create))
-}
-
-/// What an unenforced policy would have changed is worked out on the final Pod.
-fn in_mode(mode: Mode, mut needs: Needs) -> Needs {
-    if mode != Mode::Enforce {
-        needs.validate_what_it_mutates();
-        needs.retain(|call| call.phase == Phase::Validate);
-    }
-    needs
 }

@@ -112,6 +112,16 @@ impl Exemption {
             && self.pod_selector.matches(|key| pod.label(key))
     }
 
+    /// Whether its conditions can hold for some Pod in a namespace.
+    pub(super) fn reaches(&self, namespace: &Namespace) -> bool {
+        let own = namespace.label(Namespace::NAME_LABEL);
+        is_absent_or_has(self.source.namespaces.as_deref(), |name| Some(name.as_str()) == own)
+            && is_absent_or_has(self.source.service_accounts.as_deref(), |name| {
+                name.split('/').next() == own
+            })
+            && self.namespace_selector.matches(|key| namespace.label(key))
+    }
+
     /// Whether its conditions on the requester are known to hold.
     pub(crate) fn fits_requester(&self, origin: &Origin) -> bool {
         let api::Exemption { users, groups, .. } = &self.source;

@@ -100,7 +100,7 @@ impl Policy {
     pub(crate) fn environment<'a>(&'a self, attributes: &'a Attributes<'a>, steps: &'a Steps) -> Environment<'a> {
         Environment {
             policy: &self.info,
-            devices: &self.parts,
+            devices: &*self.parts,
             params: &self.parts.params,
             attributes,
             steps,

@@ -22,20 +22,22 @@ use self::{exemption::Exemption, novelty::Novelty, standby::Obstacle};
 use crate::{
     cel::{self, Budget, DeviceCounter},
     features::{self, feature::Stage},
-    model::{finding::PolicyInfo, problem::Problem, quantity::Quantity, selector::Selector, text::quoted},
+    model::{
+        finding::PolicyInfo, objects::Namespace, problem::Problem, quantity::Quantity, selector::Selector, text::quoted,
+    },
     review::{enabled::Enabled, needs::Needs},
     rules::{Rule, compile::Totals, conditions::Conditions},
 };
 
 /// A policy, ready to evaluate. One that did not compile is still a `Policy`: it has [`problems`](Self::problems),
 /// and the Pods that it matches follow its failure policy.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Policy {
     pub(crate) info: PolicyInfo,
     priority: i32,
     /// `None` if one of them is broken.
     selectors: Option<Selectors>,
-    pub(crate) parts: Parts,
+    pub(crate) parts: Arc<Parts>,
     workloads: Workloads,
     /// Safe to print.
     pub(crate) help: Option<Arc<str>>,
@@ -49,6 +51,8 @@ pub struct Policy {
     bytes: usize,
     /// Of its spec, less what only says where and in which order it applies.
     digest: u64,
+    /// The same policy in the mode `Enforce`, for forecasts. `None` if it is enforced itself.
+    pub(crate) if_enforced: Option<Arc<Policy>>,
 }
 
 /// Policies with the same likeness differ at most in their names, selectors, priority and help.
@@ -214,6 +218,19 @@ impl Policy {
     /// Its exemptions, less any that do not compile.
     pub fn exemptions(&self) -> impl Iterator<Item = &api::Exemption> {
         self.parts.exemptions.iter().map(|exemption| &exemption.source)
+    }
+
+    /// Those of its exemptions that can cover a Pod in one namespace. None, unless it selects that namespace.
+    pub fn exemptions_in(&self, namespace: &Namespace) -> Vec<&api::Exemption> {
+        let is_selected = self
+            .selectors()
+            .is_some_and(|(namespaces, _)| namespaces.matches(|key| namespace.label(key)));
+        let own = self
+            .parts
+            .exemptions
+            .iter()
+            .filter(|exemption| is_selected && exemption.reaches(namespace));
+        own.map(|exemption| &exemption.source).collect()
     }
 
     /// Whether its result depends on more of a namespace than its name.

@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use super::{Policy, matching::Mismatch, protected::Protected, shortlist::Shortlist};
 use crate::{
-    model::review::{Change, Origin, Request},
+    model::{
+        objects::Namespace,
+        review::{Change, Origin, Request},
+    },
     review::attributes::Attributes,
     subject::{Subject, defaults::MIRROR_ANNOTATION, pod::PodView},
 };
@@ -63,11 +66,11 @@ impl Snapshot {
 
     /// Changes a manifest's Pod as the other products' webhooks that policies know of would have by now, and names those
     /// that changed it.
-    pub(crate) fn imitate_webhooks(&self, pod: &mut Value) -> Vec<&'static str> {
+    pub(crate) fn imitate_webhooks(&self, pod: &mut Value, namespace: &Namespace) -> Vec<&'static str> {
         let mut subject = Subject::new(Cow::Owned(pod.take()));
         let mut schemes = Vec::new();
         for feature in self.policies.iter().flat_map(|policy| &policy.parts.features) {
-            schemes.extend(feature.settings.imitate_webhooks(&mut subject));
+            schemes.extend(feature.settings.imitate_webhooks(&mut subject, namespace));
         }
         (*pod, _) = subject.finish();
         schemes
@@ -93,6 +96,19 @@ impl Snapshot {
 
     /// The policies whose selectors may pass, in order. Without a Pod, only the namespace narrows them.
     pub(crate) fn candidates(&self, attributes: &Attributes<'_>, pod: Option<PodView<'_>>) -> Vec<&Policy> {
+        self.shortlisted(attributes, pod)
+            .into_iter()
+            .map(AsRef::as_ref)
+            .collect()
+    }
+
+    /// The enforcing policies that may act in the request's namespace.
+    pub(crate) fn enforcing_in(&self, attributes: &Attributes<'_>) -> Vec<Arc<Policy>> {
+        let shortlisted = self.shortlisted(attributes, None).into_iter();
+        shortlisted.filter(|policy| policy.is_enforced()).cloned().collect()
+    }
+
+    fn shortlisted(&self, attributes: &Attributes<'_>, pod: Option<PodView<'_>>) -> Vec<&Arc<Policy>> {
         let by_namespace = match attributes.namespace_error {
             None => self.by_namespace.candidates(attributes.namespace.labels()),
             Some(_) => vec![true; self.policies.len()],
@@ -103,7 +119,7 @@ impl Snapshot {
         let mut candidates = Vec::new();
         for (position, policy) in self.policies.iter().enumerate() {
             if by_namespace[position] && by_pod.as_ref().is_none_or(|by_pod| by_pod[position]) {
-                candidates.push(policy.as_ref());
+                candidates.push(policy);
             }
         }
         candidates

@@ -1,9 +1,15 @@
 //! The kinds of workload whose templates a policy judges.
 
+use std::collections::BTreeSet;
+
 use podusher_api::WorkloadAction;
+use serde_json::Value;
 
 use super::Policy;
-use crate::review::needs::Call;
+use crate::{
+    model::json::{items, text},
+    review::needs::Call,
+};
 
 const ALL: &str = "*";
 
@@ -17,18 +23,28 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("batch", "cronjobs"),
     ("batch", "jobs"),
     // Argo CD and Argo Workflows share this group.
+    ("argoproj.io", "cronworkflows"),
     ("argoproj.io", "experiments"),
     ("argoproj.io", "rollouts"),
+    ("argoproj.io", "workflows"),
+    ("argoproj.io", "workflowtemplates"),
+    ("apps.kruise.io", ALL),
     ("batch.volcano.sh", ALL),
+    ("disaggregatedset.x-k8s.io", ALL),
     ("flow.volcano.sh", ALL),
+    ("grove.io", ALL),
     ("jobset.x-k8s.io", ALL),
+    ("keda.sh", "scaledjobs"),
     ("kubeflow.org", ALL),
+    ("kubernetes.dask.org", ALL),
     ("leaderworkerset.x-k8s.io", ALL),
+    ("mindxdl.gitee.com", ALL),
     ("ray.io", ALL),
     ("serving.knative.dev", ALL),
     ("serving.kserve.io", ALL),
     ("spark.apache.org", ALL),
     ("sparkoperator.k8s.io", ALL),
+    ("tekton.dev", ALL),
     ("trainer.kubeflow.org", ALL),
     ("workload.codeflare.dev", ALL),
 ];
@@ -36,6 +52,27 @@ const BUILT_IN: &[(&str, &str)] = &[
 /// Whether every policy counts a resource as a workload.
 pub fn is_built_in_workload(group: &str, resource: &str) -> bool {
     is_among(BUILT_IN.iter().copied(), group, resource)
+}
+
+/// These kinds take their Pods' templates from a runtime or a preset, and hold at most a patch of them.
+pub(crate) const KINDS_WITHOUT_TEMPLATES: [&str; 3] = ["TrainJob", "InferenceService", "LLMInferenceService"];
+
+/// The groups whose workloads hold the templates of those that they make. `v1` stands for the core group.
+pub(crate) fn groups_with_templates() -> BTreeSet<&'static str> {
+    BUILT_IN
+        .iter()
+        .map(|(group, _)| if group.is_empty() { "v1" } else { group })
+        .collect()
+}
+
+/// Whether a workload was made of a template in its controller's own object, which has been judged.
+pub fn was_judged_with_its_owner(workload: &Value) -> bool {
+    items(&workload["metadata"]["ownerReferences"]).iter().any(|owner| {
+        let group = text(&owner["apiVersion"]).split('/').next().unwrap_or_default();
+        owner["controller"] == true
+            && groups_with_templates().contains(group)
+            && !KINDS_WITHOUT_TEMPLATES.contains(&text(&owner["kind"]))
+    })
 }
 
 fn is_among<'a>(mut list: impl Iterator<Item = (&'a str, &'a str)>, group: &str, resource: &str) -> bool {

@@ -7,13 +7,13 @@ use super::{
     needs::Needs,
     settled::Settled,
 };
-use crate::subject::Subject;
+use crate::{model::objects::Namespace, subject::Subject};
 
 /// What can be asked of any feature's settings. The trait `Feature` documents each method.
 pub(crate) trait Settings: Any + Debug + Send + Sync {
     fn settled(&self) -> Option<Settled>;
     fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook>;
-    fn imitate_webhooks(&self, subject: &mut Subject<'_>) -> Vec<&'static str>;
+    fn imitate_webhooks(&self, subject: &mut Subject<'_>, namespace: &Namespace) -> Vec<&'static str>;
 }
 
 #[derive(Debug)]

@@ -1,5 +1,7 @@
 //! Runs a rule's validations.
 
+use serde_json::Value;
+
 use super::{Environment, MAX_MESSAGE, Rule, conditions::ConditionError, error::Error, reads::Reads};
 use crate::{
     cel::{self, Budget, Context, Program},
@@ -24,7 +26,7 @@ pub(super) struct Validation {
 /// Why a Pod did not pass one of a rule's checks.
 #[derive(PartialEq)]
 enum Refusal {
-    False { message: String },
+    False { message: String, is_computed: bool },
     Error(Error),
 }
 
@@ -81,11 +83,19 @@ impl Rule {
         let mut findings = Vec::new();
         for (check, refusal) in refusals {
             findings.push(match &refusal {
-                Refusal::False { message } => self.finding(environment.policy, check, Effect::Deny, message),
+                Refusal::False { message, is_computed } => Finding {
+                    may_quote_pod: *is_computed,
+                    ..self.finding(environment.policy, check, Effect::Deny, message)
+                },
                 Refusal::Error(error) => self.failure(environment.policy, check, error),
             });
         }
         findings
+    }
+
+    /// Whether all that one of its validations reads stands in a template, so that no controller's addition could count.
+    pub(crate) fn reads_only_what_is_in(&self, position: usize, template: &Value) -> bool {
+        self.validations[position].reads.are_all_in(template)
     }
 
     /// Runs the validations whose reads are `wanted`.
@@ -132,6 +142,7 @@ impl Validation {
             Ok(true) => None,
             Ok(false) => Some(Refusal::False {
                 message: self.message(context),
+                is_computed: self.message_expression.is_some(),
             }),
             Err(error) => Some(Refusal::Error(error.into())),
         }

@@ -23,7 +23,8 @@ pub(crate) const EPHEMERAL_CONTAINERS: &str = "ephemeralContainers";
 
 /// The lists of containers that a Pod's author writes. Only `kubectl debug` adds to the third, the ephemeral one.
 pub const AUTHORED_CONTAINERS: [&str; 2] = [INIT_CONTAINERS, CONTAINERS];
-pub(crate) const ALL_CONTAINERS: [&str; 3] = [INIT_CONTAINERS, CONTAINERS, EPHEMERAL_CONTAINERS];
+/// Every list of containers that a Pod has.
+pub const ALL_CONTAINERS: [&str; 3] = [INIT_CONTAINERS, CONTAINERS, EPHEMERAL_CONTAINERS];
 
 static OBJECTS: LazyLock<Objects> = LazyLock::new(|| {
     let mut objects = Objects::new();

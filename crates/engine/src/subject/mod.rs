@@ -8,10 +8,12 @@
 //! admission plugins do.
 
 mod controllers;
+mod custom_kinds;
 mod decode;
 pub(crate) mod defaults;
 pub(crate) mod edit;
 pub(crate) mod networks;
+pub(crate) mod owner;
 pub(crate) mod path;
 pub(crate) mod pod;
 pub(crate) mod presets;

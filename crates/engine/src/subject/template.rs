@@ -1,7 +1,7 @@
 //! Finds the templates of Pods in an object of any kind.
 //!
 //! They are found by shape: an object with a list `containers` is a Pod's spec, and the `metadata` beside it is that
-//! Pod's. So a kind that nobody here has heard of is read as well as a Deployment.
+//! Pod's. So a kind that nobody here has heard of is read as well as a Deployment. `custom_kinds` has the few other shapes.
 
 use std::{
     fmt::Write,
@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     controllers::Controller,
+    custom_kinds::CustomKind,
     pod::PodView,
     presets::{PresetLookup, Presets},
 };
@@ -50,6 +51,8 @@ pub struct Template<'a> {
     metadata: &'a Value,
     spec: &'a Value,
     spec_path: String,
+    /// If `spec` has a shape of its kind's own, that kind and the key under which it stands.
+    own_shape: Option<(&'static CustomKind, &'a str)>,
 }
 
 impl<'a> Templates<'a> {
@@ -83,7 +86,7 @@ impl<'a> Templates<'a> {
         let length = path.len();
         for (index, item) in items(value).iter().enumerate() {
             let _ = write!(path, "[{index}]");
-            self.visit(item, &Value::Null, workload, path, depth);
+            self.visit(("", item), &Value::Null, workload, path, depth);
             path.truncate(length);
         }
         for (key, inner) in entries(value) {
@@ -95,21 +98,27 @@ impl<'a> Templates<'a> {
                 path.push('.');
             }
             path.push_str(&printable(key, MAX_KEY_SHOWN));
-            self.visit(inner, &value["metadata"], workload, path, depth);
+            self.visit((key, inner), &value["metadata"], workload, path, depth);
             path.truncate(length);
         }
     }
 
     /// `metadata` is what stands beside the value.
-    fn visit(&mut self, value: &'a Value, metadata: &'a Value, workload: &'a Value, path: &mut String, depth: usize) {
-        if items(&value[CONTAINERS]).iter().any(Value::is_object) {
-            self.add(workload, metadata, value, path);
-        } else {
-            self.search(value, workload, path, depth + 1);
+    fn visit(
+        &mut self,
+        (key, value): (&'a str, &'a Value),
+        metadata: &'a Value,
+        workload: &'a Value,
+        path: &mut String,
+        depth: usize,
+    ) {
+        if !value.is_object() {
+            return self.search(value, workload, path, depth + 1);
         }
-    }
-
-    fn add(&mut self, workload: &'a Value, metadata: &'a Value, spec: &'a Value, spec_path: &str) {
+        let kind = CustomKind::of(workload).filter(|kind| kind.holds_containers(key, value));
+        if kind.is_none() && !items(&value[CONTAINERS]).iter().any(Value::is_object) {
+            return self.search(value, workload, path, depth + 1);
+        }
         if self.found.len() == MAX_TEMPLATES {
             self.is_incomplete = true;
             return;
@@ -117,10 +126,14 @@ impl<'a> Templates<'a> {
         self.found.push(Template {
             workload,
             controller: Controller::of(workload),
-            metadata,
-            spec,
-            spec_path: spec_path.to_owned(),
+            metadata: if kind.is_some() { &value["metadata"] } else { metadata },
+            spec: value,
+            spec_path: path.clone(),
+            own_shape: kind.map(|kind| (kind, key)),
         });
+        if kind.is_some_and(|kind| kind.nests_templates) {
+            self.search(value, workload, path, depth + 1);
+        }
     }
 }
 
@@ -147,9 +160,9 @@ impl Template<'_> {
         self.path().to_owned()
     }
 
-    /// Whether it is known what its controller adds to a Pod.
-    pub fn has_known_controller(&self) -> bool {
-        self.controller != Controller::Custom
+    /// Whether its controller is a custom one, which may add anything to the Pod.
+    pub fn is_partial(&self) -> bool {
+        self.controller == Controller::Custom
     }
 
     /// Who would most likely request its Pod.
@@ -167,18 +180,29 @@ impl Template<'_> {
         }
         metadata.retain(|_, value| !value.is_null());
         metadata.insert("namespace".into(), namespace.into());
-        let fields = self.spec_fields().filter(|(_, value)| !value.is_null());
-        let spec: Value = fields.map(|(key, value)| (key, value.clone())).collect();
+        let spec = if let Some((kind, key)) = self.own_shape {
+            kind.spec_of(key, self.spec)
+        } else {
+            let fields = self.spec_fields().filter(|(_, value)| !value.is_null());
+            fields.map(|(key, value)| (key, value.clone())).collect()
+        };
         let mut pod = json!({"apiVersion": "v1", "kind": "Pod"});
         pod["metadata"] = metadata.into();
         pod["spec"] = spec;
         self.controller.complete(&mut pod, self.workload);
+        if let Some(kind) = CustomKind::of(self.workload) {
+            kind.complete(&mut pod, self.workload, self.spec);
+        }
         pod
     }
 
     /// What is wrong in it, by paths from the root of the object.
     pub fn flaws(&self) -> Flaws {
         let mut flaws = Flaws::default();
+        // Its own schema says what may stand there.
+        if self.own_shape.is_some() {
+            return flaws;
+        }
         // That of the object itself is not the template's to check.
         if let Some(parent) = self.parent_path() {
             flaws.find(self.metadata, POD.field("metadata"), &format!("{parent}.metadata"));
@@ -201,8 +225,9 @@ impl Template<'_> {
     /// About how many values its Pod is made from.
     pub(crate) fn count_values(&self) -> usize {
         let claims = items(&self.workload["spec"]["volumeClaimTemplates"]).len();
+        let carried = CustomKind::of(self.workload).map_or(0, |kind| kind.count_carried(self.workload));
         let metadata = COPIED_METADATA.map(|field| size::steps_to_copy(&self.metadata[field]));
-        size::steps_to_copy(self.spec) + metadata.iter().sum::<usize>() + claims
+        size::steps_to_copy(self.spec) + metadata.iter().sum::<usize>() + claims + carried
     }
 
     /// `None` unless it has the usual form, with the spec in a field of that name.
@@ -223,6 +248,9 @@ impl Template<'_> {
 impl Hash for Template<'_> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.metadata["labels"], &self.metadata["annotations"]).hash(hasher);
+        if self.own_shape.is_some() {
+            return self.spec.hash(hasher);
+        }
         for field in self.spec_fields() {
             field.hash(hasher);
         }

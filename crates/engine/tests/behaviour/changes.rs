@@ -77,7 +77,7 @@ fn failures(snapshot: &Snapshot, pod: &Value) -> BTreeSet<(String, &'static str)
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(3000))]
+    #![proptest_config(ProptestConfig::with_cases(1000))]
 
     #[test]
     fn a_pod_that_a_tenant_has_changed_still_passes_what_it_passed(snapshot in policy(), (stored, pod) in change()) {

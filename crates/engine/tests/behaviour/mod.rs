@@ -3,6 +3,7 @@ mod audit;
 mod cases;
 mod changes;
 mod failures;
+mod forecasts;
 mod generators;
 mod limits;
 mod offload;

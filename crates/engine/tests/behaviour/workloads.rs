@@ -168,6 +168,109 @@ status: {template: {spec: {containers: [{name: copy}]}}}",
     assert!(Templates::of(&deep).is_incomplete && !Templates::of(&object).is_incomplete);
 }
 
+/// What one policy says of each template of an object of a custom kind.
+fn said_of_custom(spec: &str, object: &str) -> Vec<String> {
+    let (snapshot, object) = (snapshot([(&"p".into(), &yaml(spec))]), yaml(object));
+    let request = WorkloadRequest {
+        namespace: "ns",
+        group: "ray.io",
+        resource: "any",
+        now: creation("ns", None).time,
+    };
+    let mut said = Vec::new();
+    for template in &Templates::of(&object).found {
+        let notices = attempt_with_facts(&[], |facts| {
+            judge_template(&snapshot, request, template, &Presets::default(), facts, Effort::Full)
+        });
+        said.extend(notices.unwrap().iter().map(ToString::to_string));
+    }
+    said
+}
+
+#[test]
+fn in_a_custom_controllers_template_only_what_is_written_is_denied() {
+    let registry = "containers(object).all(c, c.image.startsWith('ours/')) && !has(object.spec.hostname)";
+    let team = "object.metadata.?labels.team.orValue('') == 'a'";
+    let gpu_nodes =
+        "containers(object).exists(c, accelerators(c) > 0) || object.spec.tolerations.all(t, t.key != 'gpu')";
+    let cases = [
+        (registry, "{spec: {containers: [{name: a}]}}", false),
+        (registry, "{spec: {containers: [{name: a, image: theirs/a}]}}", true),
+        (
+            team,
+            "{metadata: {labels: {app: b}}, spec: {containers: [{name: a}]}}",
+            false,
+        ),
+        (
+            team,
+            "{metadata: {labels: {team: b}}, spec: {containers: [{name: a}]}}",
+            true,
+        ),
+        (
+            gpu_nodes,
+            "{spec: {tolerations: [{key: gpu}], containers: [{name: a}]}}",
+            false,
+        ),
+        (
+            "containers(object).all(c, has(c.resources.limits))",
+            "{spec: {containers: [{name: a}]}}",
+            false,
+        ),
+        ("false", "{spec: {containers: [{name: a}]}}", true),
+    ];
+    for (test, template, is_denied) in cases {
+        let said = said_of_custom(
+            &format!("rules: [{{name: r, validations: [{{expression: \"{test}\"}}]}}]"),
+            &format!("{{apiVersion: example.com/v1, kind: Custom, spec: {{template: {template}}}}}"),
+        );
+        assert_eq!(!said.is_empty(), is_denied, "{test} of {template}: {said:?}");
+    }
+}
+
+#[test]
+fn a_container_is_found_where_its_kind_keeps_it() {
+    let container = "image: a, securityContext: {privileged: true}";
+    for (api_version, kind, spec) in [
+        ("argoproj.io/v1alpha1", "Workflow", "templates: [{container: {C}}]"),
+        (
+            "argoproj.io/v1alpha1",
+            "CronWorkflow",
+            "workflowSpec: {templates: [{script: {C, source: a}}]}",
+        ),
+        (
+            "argoproj.io/v1alpha1",
+            "Workflow",
+            "templates: [{containerSet: {containers: [{C, dependencies: []}]}}]",
+        ),
+        (
+            "tekton.dev/v1",
+            "Pipeline",
+            "tasks: [{taskSpec: {steps: [{image: a}], sidecars: [{C}]}}]",
+        ),
+        (
+            "serving.kserve.io/v1beta1",
+            "InferenceService",
+            "predictor: {model: {C}}",
+        ),
+        ("sparkoperator.k8s.io/v1beta2", "SparkApplication", "driver: {C}"),
+        (
+            "sparkoperator.k8s.io/v1beta2",
+            "SparkApplication",
+            "executor: {template: {spec: {containers: [{C}]}}}",
+        ),
+    ] {
+        let object = format!(
+            "{{apiVersion: {api_version}, kind: {kind}, spec: {{{}}}}}",
+            spec.replace("{C", &format!("{{{container}"))
+        );
+        let said = said_of_custom("features: {securityContext: {}}", &object);
+        assert!(
+            matches!(&said[..], [only] if only.contains("privileged")),
+            "{spec}: {said:?}"
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(300))]
 

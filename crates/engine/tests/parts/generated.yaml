@@ -30,6 +30,15 @@ features:
   defaultScheduler: [null, null, {schedulerName: batch}, {schedulerName: other}, {schedulerName: default-scheduler}]
   networkResources: [null, null, null, null, null, null, null, null, {}, {namespaceIsolation: false}]
 
+# Each writes what another reads, or reads what another writes.
+entangledRules:
+- {name: mirror, mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/containers/0/image', value: 'mirror/a'}]"}}]}
+- {name: no-mirror, validations: [{expression: "!object.spec.containers[0].image.startsWith('mirror/')"}]}
+- {name: tier, mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{metadata: {'labels': {'tier': 'a'}}}"}}]}
+- {name: has-tier, validations: [{expression: "object.metadata.labels.tier != ''"}]}
+- {name: ipc, mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: {'hostIPC': true}}"}}]}
+- {name: no-variables, validations: [{expression: "!has(object.spec.containers[0].env)"}]}
+
 # NAMESPACE stands for the policy's own.
 exemptions:
 - null

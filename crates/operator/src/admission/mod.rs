@@ -3,6 +3,7 @@
 mod metrics;
 mod pod;
 mod policy;
+mod record;
 mod slow_lane;
 mod traces;
 mod workload;
@@ -12,8 +13,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::HeaderMap;
 use jiff::Timestamp;
+use podusher_api as api;
 use podusher_engine::{
-    FactKey, Pipeline,
+    FactKey, Operation, Pipeline,
     evaluate::{Effort, Facts, Origin, decide},
     printable,
 };
@@ -26,6 +28,7 @@ use tokio::{
 pub use self::{metrics::ReviewMetrics, slow_lane::SlowLane, traces::Traces};
 use self::{
     pod::{Decided, PodReview},
+    record::{Recorder, Subject},
     traces::ReviewSpan,
     workload::WorkloadReview,
 };
@@ -155,11 +158,33 @@ impl Admission {
             loaded: &loaded,
             slow_lane: &self.slow_lane,
         };
-        let Decided { decision, pod_name } = decide(review, effort_for(body), &mut supply, &mut facts).await?;
+        let Decided {
+            decision,
+            subject,
+            operation,
+        } = decide(review, effort_for(body), &mut supply, &mut facts).await?;
 
         loaded.count(&decision.findings);
         span.note_policies(&decision.findings, &decision.exempted);
-        let answer = pod::respond(&request, &pod_name, &decision)?;
+        let title = match pipeline {
+            Some(_) => format!("{} {}", request.kind.kind, subject.name),
+            None => subject.name.clone(),
+        };
+        let follows_mutation =
+            webhook == Webhook::Validate && matches!(operation, Operation::Create | Operation::Debug);
+        let recorder = Recorder {
+            request: &request,
+            operation,
+            user: &user.username,
+            subject: &subject,
+            loaded: &loaded,
+            key: if follows_mutation {
+                api::Record::SECOND_ANNOTATION
+            } else {
+                api::Record::ANNOTATION
+            },
+        };
+        let answer = pod::respond(&recorder, &title, &decision)?;
         // Most Pods pass the other webhooks in silence, which is not worth a record.
         if webhook == Webhook::Mutate || !decision.findings.is_empty() || !decision.exempted.is_empty() {
             self.decisions.push(Record {
@@ -167,7 +192,8 @@ impl Admission {
                 webhook,
                 verdict: answer.verdict,
                 namespace: printable(&request.namespace, MAX_NAME),
-                pod: pod_name,
+                pod: title,
+                owner: subject.owner,
                 user: printable(&user.username, MAX_NAME),
                 dry_run: request.dry_run == Some(true),
                 findings: decision.findings,
@@ -193,7 +219,19 @@ impl Admission {
         let judged = review.judge(self.facts.until(deadline, &loaded), deadline).await?;
 
         judged.count(&loaded);
-        let answer = judged.respond(&request)?;
+        let subject = Subject::named_by(&request);
+        let answer = judged.respond(&Recorder {
+            request: &request,
+            operation: if request.operation == "CREATE" {
+                Operation::Create
+            } else {
+                Operation::Update
+            },
+            user: &user.username,
+            subject: &subject,
+            loaded: &loaded,
+            key: api::Record::ANNOTATION,
+        })?;
         let findings = judged.into_findings();
         span.note_policies(&findings, &[]);
         if !findings.is_empty() {
@@ -203,6 +241,7 @@ impl Admission {
                 verdict: answer.verdict,
                 namespace: printable(&request.namespace, MAX_NAME),
                 pod: workload::title(&request),
+                owner: subject.owner,
                 user: printable(&user.username, MAX_NAME),
                 dry_run: request.dry_run == Some(true),
                 findings,

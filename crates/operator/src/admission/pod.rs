@@ -15,7 +15,11 @@ use podusher_webhook::{
 };
 use serde_json::Value;
 
-use super::{Answer, MAX_AUDIT_ANNOTATION, MAX_LOGGED_REASON, MAX_NAME, slow_lane::SlowLane};
+use super::{
+    Answer, MAX_AUDIT_ANNOTATION, MAX_LOGGED_REASON,
+    record::{Recorder, Subject},
+    slow_lane::SlowLane,
+};
 use crate::state::{
     decisions::{Verdict, Webhook},
     policies::{Loaded, Revision},
@@ -37,7 +41,8 @@ pub(super) struct PodReview<'a> {
 
 pub(super) struct Decided {
     pub(super) decision: Decision,
-    pub(super) pod_name: String,
+    pub(super) subject: Subject,
+    pub(super) operation: Operation,
 }
 
 impl Evaluation for PodReview<'_> {
@@ -60,19 +65,18 @@ impl PodReview<'_> {
     fn evaluate(&self, facts: &Facts, effort: Effort) -> Result<Attempt<Decided>, Refusal> {
         let request = self.request;
         let pod = request.object(self.loaded.unread_field())?;
-        let pod_name = match self.pipeline {
-            Some(_) => format!("{} {}", request.kind.kind, name_of(&pod)),
-            None => name_of(&pod),
-        };
+        let subject = Subject::of(&pod);
+        let operation = operation(request, self.pipeline)?;
         let mut review = Review {
             namespace: Cow::Borrowed(&request.namespace),
-            operation: operation(request, self.pipeline)?,
+            operation,
             field_manager: field_manager(request).map(Cow::Owned),
             origin: Cow::Borrowed(self.origin),
             dry_run: request.dry_run == Some(true),
             time: Timestamp::now(),
             object: Cow::Owned(pod),
             stored: Cow::default(),
+            partial_template: None,
             facts: Cow::Borrowed(facts),
         };
         if review.operation != Operation::Create {
@@ -85,7 +89,11 @@ impl PodReview<'_> {
             Webhook::Mutate => evaluate::mutate(snapshot, review, effort).map(|mutated| mutated.decision),
             _ => self.validate(&review, effort),
         };
-        Ok(attempt.map(|decision| Decided { decision, pod_name }))
+        Ok(attempt.map(|decision| Decided {
+            decision,
+            subject,
+            operation,
+        }))
     }
 
     /// A new generation of a policy must not deny a Pod for a fix that nobody was called to make. It is not `Ready` until
@@ -123,12 +131,6 @@ fn operation(request: &Request<'_>, pipeline: Option<&Pipeline>) -> Result<Opera
     }
 }
 
-fn name_of(pod: &Value) -> String {
-    let metadata = &pod["metadata"];
-    let name = metadata["name"].as_str().or(metadata["generateName"].as_str());
-    printable(name.unwrap_or_default(), MAX_NAME)
-}
-
 pub(super) fn requester(request: &Request<'_>) -> Result<User, Refusal> {
     let Some(user_info) = request.user_info else {
         return Ok(User::default());
@@ -138,7 +140,8 @@ pub(super) fn requester(request: &Request<'_>) -> Result<User, Refusal> {
 }
 
 /// Log lines carry the UID as a field. A span would cost every review, and most log nothing.
-pub(super) fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> Result<Answer, Refusal> {
+pub(super) fn respond(recorder: &Recorder<'_>, pod: &str, decision: &Decision) -> Result<Answer, Refusal> {
+    let request = recorder.request;
     let (uid, namespace) = (&*request.uid, &*request.namespace);
     let denial = decision.denial();
     let verdict = if let Some(reason) = &denial {
@@ -159,6 +162,7 @@ pub(super) fn respond(request: &Request<'_>, pod: &str, decision: &Decision) -> 
     let mut response = Response::new(request, denial);
     response.patch(&decision.patch)?;
     response.warnings = decision.warnings();
+    recorder.write_decision(decision, verdict, &mut response);
     let not_enforced = decision.listed(is_not_enforced);
     if !not_enforced.is_empty() {
         let findings = printable(&not_enforced.join(" | "), MAX_AUDIT_ANNOTATION);

@@ -16,7 +16,7 @@ use podusher_api::Mode;
 use podusher_engine::{
     Finding, PresetLookup, Presets, Snapshot, Templates,
     evaluate::{Attempt, Effort, Evaluation, Facts, Notice, Reaction, WorkloadRequest, decide, judge_template},
-    items, printable,
+    printable, was_judged_with_its_owner,
 };
 use podusher_webhook::{
     Refusal,
@@ -24,7 +24,7 @@ use podusher_webhook::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::{Answer, MAX_AUDIT_ANNOTATION, MAX_LOGGED_REASON, MAX_NAME, slow_lane::SlowLane};
+use super::{Answer, MAX_AUDIT_ANNOTATION, MAX_LOGGED_REASON, MAX_NAME, record::Recorder, slow_lane::SlowLane};
 use crate::{
     sources::facts::Supply,
     state::{decisions::Verdict, policies::Loaded},
@@ -154,9 +154,7 @@ impl WorkloadReview<'_> {
             }
         }
         let object = self.request.object(UNREAD_FIELD)?;
-        // Its owner has been judged, and a controller reads no warning.
-        let mut owners = items(&object["metadata"]["ownerReferences"]).iter();
-        if owners.any(|owner| owner["controller"] == true) {
+        if was_judged_with_its_owner(&object) {
             return Ok(Agenda::default());
         }
         let templates = Templates::of(&object);
@@ -259,7 +257,8 @@ impl Judged {
         loaded.count_once(findings(Reaction::Warn), |counts| &counts.workload_warnings);
     }
 
-    pub(super) fn respond(&self, request: &Request<'_>) -> Result<Answer, Refusal> {
+    pub(super) fn respond(&self, recorder: &Recorder<'_>) -> Result<Answer, Refusal> {
+        let request = recorder.request;
         let (uid, namespace) = (&*request.uid, &*request.namespace);
         let workload = title(request);
         let denial = Notice::denial(&self.notices);
@@ -279,6 +278,11 @@ impl Judged {
         response.warnings.clone_from(&self.gaps);
         response.warnings.extend(Notice::warnings(&self.notices));
 
+        let findings = self
+            .notices
+            .iter()
+            .map(|notice| (&notice.finding, notice.template.clone()));
+        recorder.write(findings.collect(), Vec::new(), verdict, &mut response);
         let recorded: Vec<_> = self.with(Reaction::Record).map(Notice::to_string).collect();
         if !recorded.is_empty() {
             let findings = printable(&recorded.join(" | "), MAX_AUDIT_ANNOTATION);

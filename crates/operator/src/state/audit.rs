@@ -31,7 +31,7 @@ pub struct Counts {
     pub violations: i64,
     /// The violations that would be refused. The others would be changed.
     pub denied: i64,
-    /// Violations that an exemption by requester might lift.
+    /// Those whose verdict depends on who created them.
     pub uncertain: i64,
     /// Claims and their templates that would be refused. They are no violations, which are Pods.
     pub denied_claims: i64,
@@ -106,13 +106,11 @@ impl Audit {
                 *counts.exempt.entry(exemption.to_owned()).or_default() += 1;
             }
         }
+        counts.uncertain += i64::from(examination.is_uncertain());
         let Some(verdict) = examination.verdict() else { return };
         counts.violations += 1;
         if verdict == Verdict::Denied {
             counts.denied += 1;
-        }
-        if examination.unless_exemption().is_some() {
-            counts.uncertain += 1;
         }
         self.violations.add(Violation::new(pod, examination, verdict));
     }

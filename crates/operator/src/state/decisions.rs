@@ -7,9 +7,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use podusher_engine::{Effect, Finding};
+use podusher_engine::Finding;
 
-/// How many denials are kept, and as many other decisions, so that routine does not push denials out.
+/// How many denials are kept, would-be ones included, and as many other decisions, so that routine does not push denials out.
 const KEPT: usize = 250;
 const MAX_FINDINGS: usize = 12;
 
@@ -75,6 +75,8 @@ pub struct Record {
     pub namespace: String,
     /// The Pod's name or, while it has none, its `generateName`. For any other object, its kind and name.
     pub pod: String,
+    /// The workload that it belongs to.
+    pub owner: String,
     pub user: String,
     pub dry_run: bool,
     pub findings: Vec<Finding>,
@@ -105,7 +107,7 @@ impl Decisions {
     }
 
     pub fn push(&self, mut record: Record) {
-        record.findings.sort_by_key(|finding| finding.effect != Effect::Deny);
+        record.findings.sort_by_key(|finding| !finding.would_deny());
         record.exempted.truncate(MAX_FINDINGS);
         record.findings.truncate(MAX_FINDINGS);
         record.findings.shrink_to(MAX_FINDINGS);
@@ -114,6 +116,12 @@ impl Decisions {
         }
         let mut queues = self.lock();
         let queue = if record.verdict == Verdict::Denied {
+            &mut queues.denials
+        } else if record.findings.first().is_some_and(Finding::would_deny) {
+            // These Pods are admitted, so one workload can have hundreds. Its latest stands for them all.
+            queues.denials.retain(|kept| {
+                kept.verdict == Verdict::Denied || (&kept.namespace, &kept.owner) != (&record.namespace, &record.owner)
+            });
             &mut queues.denials
         } else {
             &mut queues.others
@@ -127,5 +135,63 @@ impl Decisions {
         let mut all: Vec<_> = queues.others.iter().chain(&queues.denials).cloned().collect();
         all.sort_by_key(|record| Reverse(record.time));
         all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use podusher_engine::{
+        FactKey, Policy, Protected, Snapshot,
+        evaluate::{Attempt, Effort, Facts, Review, validate},
+    };
+    use serde_json::json;
+
+    use super::*;
+
+    fn would_be_denial() -> Vec<Finding> {
+        let policy = Policy::compile("p", &json!({"mode": "Audit", "features": {"podSecurity": {}}}));
+        let pod = json!({"metadata": {"namespace": "a"}, "spec": {"hostIPC": true}});
+        let mut facts = Facts::default();
+        facts.assume(FactKey::Namespace("a".into()), None);
+        let review = Review::of_existing(&pod, Timestamp::UNIX_EPOCH);
+        match validate(
+            &Snapshot::new([policy.into()], Protected::default()),
+            &review.knowing(&facts),
+            Effort::Full,
+        ) {
+            Attempt::Decided(decision) => decision.findings,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_short_jobs_would_be_denial_outlasts_harmless_pods_and_a_large_workload() {
+        let decisions = Decisions::default();
+        let push = |owner: &str, findings: &[Finding]| {
+            decisions.push(Record {
+                time: Timestamp::UNIX_EPOCH,
+                webhook: Webhook::Validate,
+                verdict: Verdict::Allowed,
+                namespace: "a".into(),
+                pod: String::new(),
+                owner: owner.into(),
+                user: String::new(),
+                dry_run: false,
+                findings: findings.to_vec(),
+                exempted: Vec::new(),
+            });
+        };
+        let findings = would_be_denial();
+        push("Job/short", &findings);
+        for _ in 0..2 * KEPT {
+            push("Deployment/large", &findings);
+            push("Pod/harmless", &[]);
+        }
+        let mut kept = decisions.newest_first();
+        kept.retain(|record| !record.findings.is_empty());
+        assert_eq!(
+            kept.iter().map(|record| &record.owner).collect::<Vec<_>>(),
+            ["Deployment/large", "Job/short"]
+        );
     }
 }

@@ -122,6 +122,24 @@ pub fn pod_security() {
     );
 }
 
+/// Against a server that logs only warnings. Both write the record's audit annotation.
+pub fn record() {
+    let sides = ["--log-level=warn", "--log-level=info"].map(|flag| {
+        let cluster = ControlPlane::start();
+        let operator = cluster.operator(&[flag]);
+        let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
+        cluster.apply_policy("one", &work::policy(&json!({})).to_string());
+        (cluster.direct(&operator), operator, review, cluster)
+    });
+    let [silent, logging] = cpu_of(
+        sides
+            .each_ref()
+            .map(|(client, operator, review, _)| (operator, client, review)),
+    );
+    println!("without the record in the log: {silent:.0} µs; with: {logging:.0} µs");
+    report("CPU with the record against without", logging / silent, 1.1);
+}
+
 /// Traces off and on, against the operator in `BASELINE`. Without one, the baseline is this build, which shows the noise.
 pub fn traces() {
     let collector = Collector::start(None);

@@ -2,7 +2,7 @@
 
 use std::{io::Write, net::TcpStream, process::Command, time::Duration};
 
-use podusher_e2e::{ControlPlane, MUTATING, NAMESPACE, Replica, binary, flood, heavy, items, says, wait};
+use podusher_e2e::{ControlPlane, MUTATING, NAMESPACE, Process, Replica, binary, flood, heavy, items, says, wait};
 use serde_json::{Value, json};
 
 use crate::{milliseconds, report, work};
@@ -210,6 +210,54 @@ pub fn import() {
     });
     println!("500 policies: {small:.2} s of CPU; 5,000: {large:.2} s");
     report("ten times the policies", large / small, LINEAR);
+}
+
+/// A real audit log, repeated with other Pods' names.
+pub fn logs() {
+    let mut cluster = ControlPlane::start();
+    cluster.log_pods();
+    let _operator = cluster.operator(&["--audit-interval=0s"]);
+    cluster.apply_policy("one", &work::policy(&json!({})).to_string());
+    let mut pod = work::pod(3);
+    pod["metadata"]["name"] = "the-name".into();
+    cluster.create_pod("default", &pod).assert_ok();
+    let event = std::fs::read_to_string(cluster.file("audit.log")).unwrap();
+    let event = event.lines().rfind(|line| line.contains("the-name")).unwrap();
+
+    let log = cluster.file("large.log");
+    let commands = [
+        "preview -f config/samples/strict.yaml --audit-log",
+        "history --from",
+        "report --from",
+    ];
+    let [small, large] = [100, 1000].map(|megabytes| {
+        let mut file = std::io::BufWriter::new(std::fs::File::create(&log).unwrap());
+        for number in 0..megabytes * 1_000_000 / event.len() {
+            let own = event
+                .replace("the-name", &format!("pod{number}"))
+                .replace(r#"uid\":\""#, &format!(r#"uid\":\"{number}"#));
+            writeln!(file, "{own}").unwrap();
+        }
+        drop(file);
+        commands.map(|words| {
+            let mut command = cluster.plugin_command(&format!("{words} {}", log.display()));
+            let mut plugin = Process::spawn(&mut command, cluster.file("plugin.log"));
+            let mut peak = 0.0;
+            let time = milliseconds(|| {
+                while let Some(memory) = plugin.peak_memory_while_running() {
+                    peak = memory;
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+            });
+            assert_eq!(plugin.finish(), Some(0));
+            println!("{words} {megabytes} MB: {:.1} s, {peak:.1} MiB", time / 1000.0);
+            (time, peak)
+        })
+    });
+    for ((words, small), large) in commands.iter().zip(small).zip(large) {
+        report(&format!("{words}: ten times the log"), large.0 / small.0, LINEAR);
+        report(&format!("{words}: MiB for 1 GB"), large.1, 64.0);
+    }
 }
 
 /// Policies come and go, each with regular expressions of its own.

@@ -23,10 +23,11 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 19] = [
+const PARTS: [(&str, fn()); 21] = [
     ("latency", latency::compare),
     ("spared", spared::compare),
     ("cpu", cpu::compare),
+    ("record", cpu::record),
     ("vendors", cpu::vendors),
     ("security", cpu::pod_security),
     ("traces", cpu::traces),
@@ -41,6 +42,7 @@ const PARTS: [(&str, fn()); 19] = [
     ("metrics", growth::metrics),
     ("bystanders", growth::bystanders),
     ("import", growth::import),
+    ("logs", growth::logs),
     ("regexes", growth::regexes),
     ("soak", scale::soak),
 ];

@@ -8,11 +8,10 @@ mod scheduler;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
-use podusher_engine::{Phase, Policy};
+use podusher_engine::{Phase, Policy, items};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::outage::Exposure;
 use crate::{
     cluster::{CONFIGURATION_NAME, Cluster, Examiner, StoredPolicy, explain},
     options::Global,
@@ -27,6 +26,9 @@ struct Row {
     /// What is no fault yet, but deserves a look.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+    /// Those that a verdict on an outage is about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    namespaces: Vec<String>,
 }
 
 pub struct Diagnosis(Vec<Row>);
@@ -56,12 +58,10 @@ impl Outcome for Diagnosis {
 }
 
 async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
-    let namespace = cluster.operator_namespace().await?;
     let stored = cluster
         .policies()
         .await?
         .context("the AdmissionPolicy CRD is not installed")?;
-    let replicas = cluster.replicas().await?;
     let mutating = cluster
         .all::<MutatingWebhookConfiguration>()
         .get_opt(CONFIGURATION_NAME)
@@ -80,19 +80,10 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
         .get_opt(CONFIGURATION_NAME)
         .await?;
 
-    let mut rows = vec![
-        Row::new("replicas", operator::check_replicas(cluster).await),
-        Row::new("endpoints", operator::check_endpoints(cluster, &namespace).await),
-        Row::new(
-            "emergency stop",
-            operator::check_emergency_stop(cluster, &namespace).await,
-        ),
-        Row::new(
-            "webhook entries",
-            policies::check_entries(&stored, early.as_ref(), mutating.as_ref(), validating.as_ref()),
-        ),
-        Row::new("policies", policies::check_statuses(&stored)),
-    ];
+    let mut rows = check_installation(cluster, validating.as_ref()).await?;
+    let has_entries = policies::check_entries(&stored, early.as_ref(), mutating.as_ref(), validating.as_ref());
+    rows.push(Row::new("webhook entries", has_entries));
+    rows.push(Row::new("policies", policies::check_statuses(&stored)));
     let without_isolation = policies::warn_of_shared_networks(&stored);
     if !without_isolation.is_empty() {
         rows.push(Row {
@@ -108,17 +99,45 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
         });
     }
     rows.extend(find_older_objects(cluster).await);
-    for replica in &replicas {
-        let outcome = certificate::check(cluster, replica, validating.as_ref()).await;
-        rows.push(Row::new(&format!("certificate of {}", replica.name()), outcome));
-    }
     for name in scheduler::named_by(&stored) {
         rows.push(Row::new(
             &format!("scheduler {name}"),
             scheduler::check(cluster, name).await,
         ));
     }
-    rows.extend(forecast_outage(cluster, &stored).await?);
+    let configurations = [json!(early), json!(mutating), json!(validating)];
+    let entries: Vec<_> = configurations
+        .iter()
+        .flat_map(|one| items(&one["webhooks"]))
+        .cloned()
+        .collect();
+    rows.extend(forecast_outage(cluster, &stored, &entries).await);
+    Ok(rows)
+}
+
+async fn check_installation(
+    cluster: &Cluster,
+    validating: Option<&ValidatingWebhookConfiguration>,
+) -> Result<Vec<Row>> {
+    if cluster.runs_outside().await {
+        return Ok(vec![Row::new(
+            "replicas",
+            Ok("not checked, as Podusher runs outside the cluster".into()),
+        )]);
+    }
+    let namespace = cluster.operator_namespace().await?;
+    let mut rows = vec![
+        Row::new("replicas", operator::check_replicas(cluster).await),
+        Row::new("endpoints", operator::check_endpoints(cluster, &namespace).await),
+        Row::new(
+            "emergency stop",
+            operator::check_emergency_stop(cluster, &namespace).await,
+        ),
+    ];
+    for replica in &cluster.replicas().await? {
+        let outcome = certificate::check(cluster, replica, validating).await;
+        rows.push(Row::new(&format!("certificate of {}", replica.name()), outcome));
+    }
     Ok(rows)
 }
 
@@ -150,29 +169,30 @@ async fn find_older_objects(cluster: &Cluster) -> Option<Row> {
     })
 }
 
-async fn forecast_outage(cluster: &Cluster, policies: &[StoredPolicy]) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
+async fn forecast_outage(cluster: &Cluster, policies: &[StoredPolicy], entries: &[Value]) -> Vec<Row> {
     if policies.is_empty() {
-        return Ok(rows);
+        return Vec::new();
     }
-    let exposure = match Exposure::read(cluster).await {
-        Ok(exposure) => exposure,
+    let verdicts = match outage::forecast(cluster, policies, entries).await {
+        Ok(verdicts) => verdicts,
         // It is only advice, and takes rights that the other checks do not.
         Err(error) => {
-            return Ok(vec![Row {
+            return vec![Row {
                 warnings: vec![explain(&error)],
                 ..Row::new("outage", Ok("not checked".into()))
-            }]);
+            }];
         }
     };
-    for policy in policies {
-        let forecast = exposure.forecast(policy)?;
+    let mut rows = Vec::new();
+    for verdict in verdicts {
+        let row = Row::new(&verdict.title(), Ok(verdict.detail));
         rows.push(Row {
-            warnings: forecast.warnings,
-            ..Row::new(&format!("outage under {}", policy.name()), Ok(forecast.detail))
+            warnings: verdict.warnings,
+            namespaces: verdict.namespaces,
+            ..row
         });
     }
-    Ok(rows)
+    rows
 }
 
 impl Row {
@@ -182,6 +202,7 @@ impl Row {
             ok: outcome.is_ok(),
             detail: outcome.unwrap_or_else(|error| explain(&error)),
             warnings: Vec::new(),
+            namespaces: Vec::new(),
         }
     }
 

@@ -23,7 +23,7 @@ pub fn print_header() -> Result<()> {
 pub fn print_record(record: &Record, summary: &Summary) -> Result<()> {
     let expires = summary.expiry_for(record).map(|time| time.to_string());
     print_row([
-        &record.namespace,
+        record.namespace.as_str(),
         &record.pod,
         &record.owner,
         &record.policy,
@@ -39,7 +39,7 @@ pub fn print_referred(report: &Report) -> Result<()> {
     for object in &report.referred.denied {
         let (title, message) = (format!("{}/{}", object.kind, object.name), object.findings.join(". "));
         print_row([
-            &object.namespace,
+            object.namespace.as_str(),
             "",
             &title,
             &object.policy,
@@ -71,9 +71,9 @@ pub fn print_unused_exemptions(report: &Report) -> Result<()> {
     Ok(())
 }
 
-fn print_row(cells: [&str; COLUMNS.len()]) -> Result<()> {
+pub fn print_row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(cells.map(as_text))?;
+    writer.write_record(cells.into_iter().map(|cell| as_text(cell.as_ref())))?;
     output::write(writer.into_inner()?);
     Ok(())
 }

@@ -2,15 +2,19 @@
 
 mod csv;
 mod html;
+pub mod period;
 mod summary;
 mod table;
 
-use anyhow::{Result, ensure};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use podusher_engine::text;
 use serde_json::{Value, json};
 
 use self::summary::{Record, Report, Summary};
 use crate::{
-    cluster::{Cluster, Examiner, PolicyResult},
+    cluster::{Cluster, Examiner, Forecast},
     options::{Format, Global},
     output::Outcome,
 };
@@ -25,19 +29,32 @@ pub async fn run(global: &Global) -> Result<Report> {
     }
 
     let mut summary = Summary::new(examiner.policies(), global.namespace.clone(), jiff::Timestamp::now());
-    let add = |pod: &Value, result: &PolicyResult<'_>| {
-        let Some(record) = Record::new(pod, result) else {
-            return Ok(());
-        };
-        // A row for each Pod and policy is too much to hold.
-        if is_csv {
-            csv::print_record(&record, &summary)?;
+    if let Some(name) = &global.namespace {
+        let namespace = examiner.namespace(name).await?;
+        let namespace = namespace.with_context(|| format!("there is no namespace {name}"))?;
+        summary.keep_exemptions_in(examiner.policies(), &namespace);
+    }
+    let mut with_pods = BTreeSet::new();
+    let add = |pod: &Value, forecast: &Forecast<'_>| {
+        with_pods.insert(text(&pod["metadata"]["namespace"]).to_owned());
+        for record in forecast.results.iter().map(|result| Record::new(pod, result)) {
+            // A row for each Pod and policy is too much to hold.
+            if is_csv {
+                csv::print_record(&record, &summary)?;
+            }
+            summary.add(record);
         }
-        summary.add(record);
         Ok(())
     };
     examiner.examine_all(global.namespace.as_deref(), add).await?;
     let mut report = summary.finish();
+    for row in &report.namespaces {
+        with_pods.remove(&row.name);
+    }
+    report.unguarded = with_pods
+        .into_iter()
+        .filter(|name| !examiner.is_protected(name))
+        .collect();
     report.referred = examiner
         .examine_referred(global.namespace.as_deref(), |pipeline| pipeline.is_audited, |_| true)
         .await?;
@@ -56,7 +73,7 @@ impl Outcome for Report {
 
     fn print_as(&self, format: Format) -> Result<()> {
         if format == Format::Html {
-            return html::print(self);
+            return html::print("report.html", self);
         }
         // The Pods' rows were printed as they came.
         csv::print_referred(self)?;

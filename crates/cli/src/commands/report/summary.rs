@@ -4,21 +4,21 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use podusher_api::Mode;
-use podusher_engine::{Policy, evaluate::Verdict, text};
+use podusher_engine::{Namespace, Policy, evaluate::Verdict, owner_name, text};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cluster::{PolicyResult, Referred, owner_name};
+use crate::cluster::{PolicyResult, Referred};
 
 /// How a Pod stands with a policy that matches it. Later variants are graver.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Compliance {
     Pass,
-    /// It passes only thanks to an exemption.
+    Changed,
+    /// It is admitted only thanks to an exemption, with or without changes.
     Exempt,
     /// The policy could not be evaluated.
     Error,
-    Changed,
     Denied,
 }
 
@@ -91,6 +91,8 @@ pub struct Report {
     pub denials: Vec<Record>,
     pub errors: Vec<Record>,
     pub referred: Referred,
+    /// The namespaces that have Pods, none of which is under a policy.
+    pub unguarded: Vec<String>,
     /// The first to expire come first.
     pub exemptions: Vec<Exemption>,
 }
@@ -118,19 +120,15 @@ impl Compliance {
 }
 
 impl Record {
-    /// `None` if the policy does not match.
-    pub fn new(pod: &Value, result: &PolicyResult<'_>) -> Option<Self> {
-        if result.mismatch().is_some() {
-            return None;
-        }
+    pub fn new(pod: &Value, result: &PolicyResult<'_>) -> Self {
         let compliance = match result.violation() {
             Some(Verdict::Denied) => Compliance::Denied,
-            Some(_) => Compliance::Changed,
-            None if result.has_error() => Compliance::Error,
-            None if result.needed_exemptions().is_empty() => Compliance::Pass,
-            None => Compliance::Exempt,
+            _ if result.has_error() => Compliance::Error,
+            _ if !result.needed_exemptions().is_empty() => Compliance::Exempt,
+            Some(Verdict::Changed) => Compliance::Changed,
+            None => Compliance::Pass,
         };
-        Some(Self {
+        Self {
             namespace: text(&pod["metadata"]["namespace"]).to_owned(),
             pod: text(&pod["metadata"]["name"]).to_owned(),
             owner: owner_name(pod),
@@ -139,7 +137,7 @@ impl Record {
             exemptions: result.needed_exemptions().iter().map(|&name| name.to_owned()).collect(),
             unless_exemption: result.unless_exemption().map(str::to_owned),
             findings: result.findings(),
-        })
+        }
     }
 }
 
@@ -183,6 +181,7 @@ impl Summary {
             denials: Vec::new(),
             errors: Vec::new(),
             referred: Referred::default(),
+            unguarded: Vec::new(),
             exemptions: Vec::new(),
         };
         Self {
@@ -192,6 +191,20 @@ impl Summary {
             gravest: BTreeMap::new(),
             exemptions,
         }
+    }
+
+    /// A report for one team shows no other's exemptions.
+    pub fn keep_exemptions_in(&mut self, policies: &[Arc<Policy>], namespace: &Namespace) {
+        let mut kept = BTreeMap::new();
+        for policy in policies {
+            for source in policy.exemptions_in(namespace) {
+                kept.extend(
+                    self.exemptions
+                        .remove_entry(&(policy.name().to_owned(), source.name.clone())),
+                );
+            }
+        }
+        self.exemptions = kept;
     }
 
     /// When the first of the exemptions that a Pod needs expires.

@@ -25,6 +25,12 @@ pub fn print(report: &Report) -> Result<()> {
         rows.extend(report.exemptions.iter().map(exemption_cells));
         output::table(&rows)?;
     }
+    if !report.unguarded.is_empty() {
+        output::line(&format!(
+            "\nNamespaces with Pods and no policy: {}",
+            report.unguarded.join(", ")
+        ));
+    }
     let Counts {
         pods,
         pass,

@@ -14,18 +14,23 @@ use crate::{
     model::{
         json::{entries, text},
         key_pattern::matches_any,
+        objects::Namespace,
     },
     subject::{Subject, edit::Edit, path::Path, pod::PodView},
 };
 
 /// Changes a Pod as the webhooks of a policy's schemes would, and names the schemes that changed it.
-pub(super) fn imitate_webhooks(settings: &Accelerators, subject: &mut Subject<'_>) -> Vec<&'static str> {
+pub(super) fn imitate_webhooks(
+    settings: &Accelerators,
+    subject: &mut Subject<'_>,
+    namespace: &Namespace,
+) -> Vec<&'static str> {
     let mut names = Vec::new();
     for sharing in settings.all_sharing() {
         let edits = match sharing.scheme.writes {
             Writes::VariableFromConfigMap => point_at_config_map(subject.pod(), sharing),
             _ if (sharing.scheme.key, sharing.scheme.vendor) == (HAMI.key, HAMI.vendor) => {
-                add_device_beside_shares(subject.pod(), sharing.scheme)
+                add_device_beside_shares(subject.pod(), sharing.scheme, namespace)
             }
             _ => Vec::new(),
         };
@@ -39,32 +44,40 @@ pub(super) fn imitate_webhooks(settings: &Accelerators, subject: &mut Subject<'_
     names
 }
 
-/// An entry that is already there is left to be judged as it stands.
+/// KAI replaces an entry that is already there.
 fn point_at_config_map(pod: PodView<'_>, sharing: &Sharing) -> Vec<Edit> {
     let Some(container) = pod.containers().find(|container| kai::gets_fraction(*container)) else {
         return Vec::new();
     };
-    if container.has_variable(NVIDIA.variable)
-        || kai::has_nv_fraction(container)
-        || text(&pod.spec()["schedulerName"]) != sharing.scheduler
-    {
+    if kai::has_nv_fraction(container) || text(&pod.spec()["schedulerName"]) != sharing.scheduler {
         return Vec::new();
     }
     let generated = format!("generated{}", kai::PROTECTED_ENDING);
     let prefix = pod.annotation(kai::PREFIX).unwrap_or(&generated);
     let reference = json!({"name": kai::config_map(prefix, container), "key": NVIDIA.variable});
     let entry = json!({"name": NVIDIA.variable, "valueFrom": {"configMapKeyRef": reference}});
+    let mut env = container.items("env").to_vec();
+    match env.iter_mut().find(|own| own["name"] == NVIDIA.variable) {
+        Some(own) if *own == entry => return Vec::new(),
+        Some(own) => *own = entry,
+        None => env.push(entry),
+    }
     vec![
         Edit::Set(Path::annotation(kai::PREFIX), prefix.into()),
-        Edit::Push(container.path(&["env"]), entry),
+        Edit::Set(container.path(&["env"]), env.into()),
     ]
 }
 
-fn add_device_beside_shares(pod: PodView<'_>, scheme: &Scheme) -> Vec<Edit> {
+fn add_device_beside_shares(pod: PodView<'_>, scheme: &Scheme, namespace: &Namespace) -> Vec<Edit> {
+    const IGNORE: &str = "hami.io/webhook";
     const SHARES: &[&str] = &["nvidia.com/gpumem*", "nvidia.com/gpucores"];
     let mut edits = Vec::new();
     let Some(device) = scheme.shares_need else { return edits };
-    if pod.label("hami.io/webhook") == Some("ignore") {
+    let has_other_scheduler = !matches!(
+        text(&pod.spec()["schedulerName"]),
+        "" | "default-scheduler" | "hami-scheduler"
+    );
+    if has_other_scheduler || [pod.label(IGNORE), namespace.label(IGNORE)].contains(&Some("ignore")) {
         return edits;
     }
     for container in pod.containers() {

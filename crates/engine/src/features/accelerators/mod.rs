@@ -40,7 +40,9 @@ use self::{
 };
 use super::feature::{Blocks, Compile, Feature, Stage};
 use crate::{
-    model::{finding::Limit, json::positions, key_pattern::KeyPattern, problem::Problems, review::Change},
+    model::{
+        finding::Limit, json::positions, key_pattern::KeyPattern, objects::Namespace, problem::Problems, review::Change,
+    },
     review::{
         fill::{Fill, NeedsWebhook},
         needs::{Author, Call, Needs, Watched},
@@ -132,8 +134,8 @@ impl Feature for Accelerators {
         Ok(clauses::fills(self))
     }
 
-    fn imitate_webhooks(&self, subject: &mut Subject<'_>) -> Vec<&'static str> {
-        imitation::imitate_webhooks(self, subject)
+    fn imitate_webhooks(&self, subject: &mut Subject<'_>, namespace: &Namespace) -> Vec<&'static str> {
+        imitation::imitate_webhooks(self, subject, namespace)
     }
 
     fn is_written_later(annotation: &str) -> bool {

@@ -167,7 +167,7 @@ impl Reports {
                 continue;
             }
             *draft.summary.entry(outcome(finding)).or_default() += 1;
-            let list = if finding.effect == Effect::Deny {
+            let list = if finding.would_deny() {
                 &mut draft.denials
             } else {
                 &mut draft.others

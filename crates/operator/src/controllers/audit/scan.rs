@@ -5,7 +5,7 @@ use kube::{Client, api::ListParams};
 use podusher_client::{List, RUNNING_PODS};
 use podusher_engine::{
     FactKey,
-    evaluate::{Effort, Facts, Review, as_authored, decide, examine_matching},
+    evaluate::{Effort, Facts, Progress, Review, as_authored, decide, examine_matching},
     text,
 };
 use podusher_webhook::review::parse_object;
@@ -59,7 +59,8 @@ pub(super) async fn scan(
             facts.retain(|key| matches!(key, FactKey::Node(_)));
         }
         let review = Review::of_existing(&pod, audit.time);
-        let evaluation = |facts: &Facts, _| examine_matching(&loaded.snapshot, &review.knowing(facts));
+        let evaluation =
+            |facts: &Facts, _| examine_matching(&loaded.snapshot, &review.knowing(facts), Progress::Admitted);
         let mut supply = supplier.until(Instant::now() + LOOKUP_TIME, loaded);
         for examination in decide(evaluation, Effort::Full, &mut supply, &mut facts).await {
             audit.add(&pod, &examination);

@@ -176,7 +176,7 @@ fn entry_for_workloads(snapshot: &Snapshot) -> Option<Entry> {
     }
     entry
         .conditions
-        .push(("has-no-controller", conditions::HAS_NO_CONTROLLER.into()));
+        .push(("has-no-controller", conditions::was_not_judged_with_its_owner()));
     entry
         .conditions
         .push(("changes-its-spec", conditions::CHANGES_ITS_SPEC.into()));

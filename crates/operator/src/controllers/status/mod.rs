@@ -3,9 +3,11 @@
 mod events;
 mod namespace_counts;
 mod plan;
+mod rivals;
 mod standby;
 
 use std::{
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -79,11 +81,11 @@ impl StatusWriter {
             instance: Some(self.replica.clone()),
         };
         let recorder = Recorder::new(self.client.clone(), reporter);
-        let mut counts = NamespaceCounts::default();
+        let (mut counts, mut rivals) = (NamespaceCounts::default(), rivals::Rivals::default());
         loop {
             let mut has_backlog = false;
             if self.health.leads() && self.health.freshness().is_ok() {
-                let writes = self.due_writes(&mut counts);
+                let writes = self.due_writes(&mut counts, &mut rivals);
                 has_backlog = writes.len() == WRITES_PER_ROUND;
                 self.write_all(writes, &recorder).await;
             }
@@ -123,6 +125,7 @@ impl StatusWriter {
             is_widened: entry_plan.is_widened,
             standby_plan: entry_plan.standby.clone(),
             standby,
+            rivals: BTreeMap::new(),
             network_watch,
             unguarded,
             audit,
@@ -133,10 +136,13 @@ impl StatusWriter {
     }
 
     /// The statuses that differ from what is stored, changed conditions first.
-    fn due_writes(&self, counts: &mut NamespaceCounts) -> Vec<Write> {
-        let situation = self.situation();
+    fn due_writes(&self, counts: &mut NamespaceCounts, rivals: &mut rivals::Rivals) -> Vec<Write> {
+        let mut situation = self.situation();
         let loaded = policies::current(&self.policies);
         counts.refresh(&self.namespaces, &loaded, Instant::now());
+        let served = situation.standby_plan.as_ref().map(|plan| plan.work.policies.clone());
+        rivals.refresh(&self.namespaces, &loaded, served.unwrap_or_default());
+        situation.rivals.clone_from(&rivals.by_policy);
         let mut writes = Vec::new();
         for (name, policy) in &loaded.by_name {
             let Some(stored) = self.statuses.of(policy) else {

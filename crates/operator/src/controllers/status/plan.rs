@@ -4,14 +4,17 @@
 //! reasons. A status that would not change must come out equal, times included, or it would be written again and
 //! again. And a new leader knows less than its predecessor did, so what it has yet to find out stays as it is.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use podusher_api::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus, PAUSED_ANNOTATION};
 use podusher_engine::{Call, Pipeline, Problem, printable};
 use podusher_webhook::{Registered, Version};
 
-use super::standby::{Outlook, outlook};
+use super::{
+    rivals::Rival,
+    standby::{Outlook, outlook},
+};
 use crate::state::{
     audit::{Audit, Counts, Unexamined},
     entries::{MAX_ENTRIES, StandbyPlan},
@@ -44,6 +47,8 @@ pub(super) struct Situation {
     pub(super) is_widened: bool,
     pub(super) standby_plan: Option<Arc<StandbyPlan>>,
     pub(super) standby: StandbyState,
+    /// By policy, what keeps its standby from its purpose.
+    pub(super) rivals: BTreeMap<String, Rival>,
     pub(super) network_watch: NetworkWatch,
     /// The pipelines whose kinds are served only in other versions. `None` until that is known.
     pub(super) unguarded: Option<Vec<&'static Pipeline>>,
@@ -259,6 +264,14 @@ impl Plan<'_> {
                 WIDENED,
                 "The entries have widened, so an outage may refuse ordinary Pods too.",
             ),
+            Outlook::InForce | Outlook::Pending
+                if let Some(Rival { policy, namespace }) = situation.rivals.get(policy.name()) =>
+            {
+                let message = format!(
+                    "The policy {policy} has no standby, so an outage refuses ordinary Pods in {namespace} all the same."
+                );
+                self.fails(STANDBY, "Blocked", &message)
+            }
             Outlook::InForce | Outlook::Pending => self.holds(
                 STANDBY,
                 "InForce",

@@ -1,0 +1,61 @@
+//! A standby lets ordinary Pods through for its own policy. Another policy in the same namespace may still block them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use podusher_engine::Policy;
+
+use crate::state::{
+    namespaces::NamespaceCache,
+    policies::{Loaded, SnapshotNumber},
+};
+
+/// A policy without a standby, and a namespace in which an outage under it refuses ordinary Pods.
+#[derive(Clone)]
+pub(super) struct Rival {
+    pub(super) policy: String,
+    pub(super) namespace: String,
+}
+
+#[derive(Default)]
+pub(super) struct Rivals {
+    /// By the policy that the standby serves.
+    pub(super) by_policy: BTreeMap<String, Rival>,
+    /// The policies, the namespaces and the standby's work for which they were found.
+    found_for: (SnapshotNumber, u64, BTreeSet<String>),
+}
+
+impl Rivals {
+    pub(super) fn refresh(&mut self, cache: &NamespaceCache, loaded: &Loaded, served: BTreeSet<String>) {
+        let cache = cache.read();
+        let state = (loaded.number, cache.changes, served);
+        if state == self.found_for || (state.2.is_empty() && self.by_policy.is_empty()) {
+            return;
+        }
+        let namespaces: Vec<_> = cache
+            .objects()
+            .map(|(name, namespace)| (name.clone(), namespace.clone()))
+            .collect();
+        // Reviews read the cache too, and would queue behind a writer that waits for us.
+        drop(cache);
+        let policies = loaded.snapshot.policies().iter().map(AsRef::as_ref);
+        let (standing_by, mut others): (Vec<&Policy>, Vec<&Policy>) =
+            policies.partition(|policy| state.2.contains(policy.name()));
+        others.retain(|policy| policy.fails_closed() && policy.outage_blocks_ordinary_pods());
+        self.by_policy.clear();
+        for (name, namespace) in namespaces
+            .iter()
+            .filter(|(name, _)| !loaded.snapshot.protected().contains(name))
+        {
+            let Some(other) = others.iter().find(|other| other.outage_reaches(namespace)) else {
+                continue;
+            };
+            for policy in standing_by.iter().filter(|policy| policy.outage_reaches(namespace)) {
+                self.by_policy.entry(policy.name().to_owned()).or_insert_with(|| Rival {
+                    policy: other.name().to_owned(),
+                    namespace: name.clone(),
+                });
+            }
+        }
+        self.found_for = state;
+    }
+}
