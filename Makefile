@@ -64,9 +64,9 @@ lint: ## Check formatting and doc comments, and run the linters
 	bin=$$(e2e/python.sh) && $$bin/ruff check && $$bin/ruff format --check crates && $$bin/mypy
 
 generate: bundle catalog ## Rewrite the generated files
-	$(DEBUG)/podusher crd >crds/admissionpolicies.podusher.dev.yaml
+	for name in admissionpolicies exemptions exemptionrequests; do $(DEBUG)/podusher crd $$name >crds/$$name.podusher.dev.yaml; done
 	$(DEBUG)/podusher schema >target/schema.graphql && mv target/schema.graphql crates/cli/schema.graphql
-	cp crds/admissionpolicies.podusher.dev.yaml config/helm/files/crd.yaml
+	cp crds/*.yaml config/helm/files/crds
 	cp config/monitoring/alerts.yaml config/monitoring/service-monitor.yaml config/helm/files
 	$(DEBUG)/xtask helm-rbac config/helm/templates
 

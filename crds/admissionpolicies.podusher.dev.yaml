@@ -68,6 +68,37 @@ spec:
                 items:
                   description: "An exception to a policy. Every condition that is given must hold, and at least one must be beyond a tenant's choice: namespaces, namespaceSelector, serviceAccounts, users or groups."
                   properties:
+                    allow:
+                      description: What podSecurity allows besides.
+                      properties:
+                        capabilities:
+                          description: Capabilities that a container may add, spelt as in a Pod, such as IPC_LOCK.
+                          items:
+                            maxLength: 63
+                            pattern: "^[A-Z][A-Z_]*$"
+                            type: string
+                          maxItems: 64
+                          type: array
+                        hostPaths:
+                          description: Folders of the node that a hostPath volume may name.
+                          items:
+                            description: A folder of the node, and all that is under it.
+                            properties:
+                              pathPrefix:
+                                description: An absolute and clean path, such as /datasets. It matches whole segments, so not /datasets-private.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              readOnly:
+                                default: false
+                                description: "If true, every mount of such a volume must have readOnly: true, and is made read-only all the way down. The volume may not create its path."
+                                type: boolean
+                            required:
+                            - pathPrefix
+                            type: object
+                          maxItems: 16
+                          type: array
+                      type: object
                     expires:
                       description: From this time on, such as 2030-01-01T00:00:00Z, the exemption lifts nothing.
                       format: date-time
@@ -75,9 +106,9 @@ spec:
                       nullable: true
                       type: string
                     from:
-                      description: "What is lifted: names of features or rules, or \"*\" for the whole policy."
+                      description: "What is lifted: features, rules, single checks such as podSecurity/hostIPC, or \"*\" for the whole policy."
                       items:
-                        maxLength: 63
+                        maxLength: 127
                         minLength: 1
                         type: string
                       maxItems: 64
@@ -172,6 +203,11 @@ spec:
                       minItems: 1
                       nullable: true
                       type: array
+                    params:
+                      description: Values in place of the policy's parameters of these names. Each keeps its type, and all may take 4 KiB.
+                      maxProperties: 32
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     podSelector:
                       description: Narrows the exemption to Pods with these labels.
                       nullable: true
@@ -250,12 +286,13 @@ spec:
                       nullable: true
                       type: array
                   required:
-                  - from
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: needs one of namespaces, namespaceSelector, serviceAccounts, users or groups
                     rule: has(self.namespaces) || has(self.namespaceSelector) || has(self.serviceAccounts) || has(self.users) || has(self.groups)
+                  - message: needs one of from, allow or params
+                    rule: has(self.from) || has(self.allow) || has(self.params)
                   - fieldPath: ".namespaceSelector"
                     message: is empty, so it would select everything
                     rule: "!has(self.namespaceSelector) || self.namespaceSelector.?matchLabels.orValue({}).size() + self.namespaceSelector.?matchExpressions.orValue([]).size() > 0"
@@ -269,7 +306,7 @@ spec:
                 x-kubernetes-list-type: map
               failurePolicy:
                 default: Fail
-                description: "What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it. Warn and Audit policies always act as Ignore."
+                description: "What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it. A Warn or Audit policy says that it would."
                 enum:
                 - Fail
                 - Ignore
@@ -637,7 +674,10 @@ spec:
                               - appArmorProfile
                               - capabilities_baseline
                               - capabilities_restricted
+                              - hostIPC
                               - hostNamespaces
+                              - hostNetwork
+                              - hostPID
                               - hostPathVolumes
                               - hostPorts
                               - hostProbesAndHostLifecycle
@@ -725,6 +765,64 @@ spec:
                         - Deny
                         type: string
                     type: object
+                type: object
+              grants:
+                description: What an Exemption object may give. Without this, none counts.
+                properties:
+                  allow:
+                    description: What it may allow. A folder stands for all that is under it.
+                    properties:
+                      capabilities:
+                        description: Capabilities that a container may add, spelt as in a Pod, such as IPC_LOCK.
+                        items:
+                          maxLength: 63
+                          pattern: "^[A-Z][A-Z_]*$"
+                          type: string
+                        maxItems: 64
+                        type: array
+                      hostPaths:
+                        description: Folders of the node that a hostPath volume may name.
+                        items:
+                          description: A folder of the node, and all that is under it.
+                          properties:
+                            pathPrefix:
+                              description: An absolute and clean path, such as /datasets. It matches whole segments, so not /datasets-private.
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                            readOnly:
+                              default: false
+                              description: "If true, every mount of such a volume must have readOnly: true, and is made read-only all the way down. The volume may not create its path."
+                              type: boolean
+                          required:
+                          - pathPrefix
+                          type: object
+                        maxItems: 16
+                        type: array
+                    type: object
+                  from:
+                    description: What it may lift. A feature or a rule stands for each of its checks too.
+                    items:
+                      maxLength: 127
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  maxDuration:
+                    description: How long after its creation it must expire, such as 30d or 12h. If absent, it need not expire.
+                    maxLength: 8
+                    pattern: "^[1-9][0-9]{0,4}[smhd]$"
+                    type: string
+                  params:
+                    description: The names of the parameters that it may set. Tenants can read their values.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
                 type: object
               help:
                 description: Where a Pod's author finds help, such as a link. It ends each denial.
@@ -889,6 +987,10 @@ spec:
                 items:
                   description: A rule of your own. Its expressions read object, oldObject, request, namespaceObject, params and variables.
                   properties:
+                    description:
+                      description: What the rule asks of a Pod, in plain words. Tenants read it with kubectl podusher explain.
+                      maxLength: 1024
+                      type: string
                     matchConditions:
                       description: The rule applies only if all of these are true.
                       items:

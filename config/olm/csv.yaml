@@ -58,6 +58,7 @@ spec:
       - {path: features.defaultScheduler, displayName: Default scheduler}
       - {path: rules, displayName: Rules}
       - {path: params, displayName: Parameters of the rules}
+      - {path: grants, displayName: What Exemptions may give}
       - {path: workloads, displayName: Workloads}
       - {path: help, displayName: Help for tenants, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]}
       - {path: early, displayName: Early, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]}
@@ -74,3 +75,31 @@ spec:
       - {path: observedGeneration, displayName: Observed generation}
       - {path: replicas, displayName: Replicas}
       - {path: certificateExpiry, displayName: Certificate expiry}
+    - name: exemptions.podusher.dev
+      version: v1alpha1
+      kind: Exemption
+      displayName: Exemption
+      description: Gives one namespace a narrow exception to one policy.
+      specDescriptors:
+      - {path: policy, displayName: Policy}
+      - {path: namespace, displayName: Namespace}
+      - {path: from, displayName: Lifted checks}
+      - {path: expires, displayName: Expiry}
+      - {path: reason, displayName: Reason}
+      statusDescriptors:
+      - {path: state, displayName: State}
+      - {path: message, displayName: Message}
+      - {path: pods, displayName: Pods that need it}
+    - name: exemptionrequests.podusher.dev
+      version: v1alpha1
+      kind: ExemptionRequest
+      displayName: Exemption Request
+      description: Asks an administrator for an Exemption.
+      specDescriptors:
+      - {path: policy, displayName: Policy}
+      - {path: from, displayName: Checks to lift}
+      - {path: expires, displayName: Expiry}
+      - {path: reason, displayName: Reason}
+      statusDescriptors:
+      - {path: state, displayName: State}
+      - {path: message, displayName: Message}

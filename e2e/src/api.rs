@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::{NAMESPACE, Output, RUNTIME, items, policy, run, text, tool, wait, wait_for, yaml};
 
 pub const POLICIES: &str = "/apis/podusher.dev/v1alpha1/admissionpolicies";
+pub const EXEMPTIONS: &str = "/apis/podusher.dev/v1alpha1/exemptions";
 pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 pub const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 

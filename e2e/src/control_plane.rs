@@ -126,7 +126,9 @@ impl ControlPlane {
         cluster.namespace(NAMESPACE, &Value::Null);
         cluster.namespace("default", &Value::Null);
         cluster.grant("operator", &json!({"kind": "User", "name": "operator"}));
-        cluster.install_crd(podusher_api::crd());
+        for crd in podusher_api::crds() {
+            cluster.install_crd(crd);
+        }
         cluster
     }
 

@@ -32,7 +32,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use api::{Api, MUTATING, POLICIES, Reply, VALIDATING};
+pub use api::{Api, EXEMPTIONS, MUTATING, POLICIES, Reply, VALIDATING};
 pub use collector::Collector;
 pub use control_plane::ControlPlane;
 pub use hooks::{ANSIBLE, OLD_ANSIBLE};
@@ -118,6 +118,10 @@ pub fn deployment(name: &str, pod: &Value) -> Value {
     let template = json!({"metadata": {"labels": labels}, "spec": pod["spec"]});
     let spec = json!({"selector": {"matchLabels": labels}, "template": template});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn exemption(name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": "podusher.dev/v1alpha1", "kind": "Exemption", "metadata": {"name": name}, "spec": spec})
 }
 
 pub fn policy(name: &str, spec: &Value) -> Value {

@@ -215,6 +215,7 @@ fn no_uninstall_takes_a_namespace_or_a_crd() {
                 kept.push(text(&object["kind"]).to_owned());
             }
         }
+        kept.dedup();
         assert_eq!(kept, ["Namespace", "CustomResourceDefinition"], "{folder}");
     }
 

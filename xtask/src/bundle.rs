@@ -26,10 +26,12 @@ impl Bundle {
             "kind": "ClusterRole",
             "metadata": {"name": csv::OWNER_ROLE},
         });
-        let mut crd = podusher_api::crd().clone();
-        // An uninstall under OLM v1 would otherwise delete it, and every policy with it.
-        crd["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep".into();
-        let mut others = vec![crd, owner];
+        let mut others = podusher_api::crds().to_vec();
+        for crd in &mut others {
+            // An uninstall under OLM v1 would otherwise delete it, and all of its objects.
+            crd["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep".into();
+        }
+        others.push(owner);
         others.extend(for_tenants);
         for object in installed {
             if COPIED_KINDS.contains(&kind(&object)) {
@@ -55,11 +57,9 @@ impl Bundle {
             podusher_yaml::to_string(&metadata),
         );
         for object in std::iter::once(&self.csv).chain(&self.others) {
-            let stem = if is_for_tenants(object) {
-                "podusher-view"
-            } else {
-                "podusher"
-            };
+            let is_one_of_several = is_for_tenants(object) || kind(object) == "CustomResourceDefinition";
+            let name = object["metadata"]["name"].as_str();
+            let stem = name.filter(|_| is_one_of_several).unwrap_or("podusher");
             let path = format!("manifests/{stem}.{}.yaml", kind(object).to_lowercase());
             files.insert(path, podusher_yaml::to_string(object));
         }
@@ -78,5 +78,6 @@ fn kind(object: &Value) -> &str {
 
 /// Such a role is not the operator's, so its rules stay out of the ClusterServiceVersion.
 fn is_for_tenants(object: &Value) -> bool {
-    object["metadata"]["labels"]["rbac.authorization.k8s.io/aggregate-to-view"] == "true"
+    let mut labels = object["metadata"]["labels"].as_object().into_iter().flatten();
+    labels.any(|(key, _)| key.starts_with("rbac.authorization.k8s.io/aggregate-to-"))
 }

@@ -7,14 +7,13 @@ use serde_json::{Value, json};
 pub fn catalog(csv: &Value, others: &[Value], bundle_image: &str) -> String {
     let name = &csv["metadata"]["name"];
     let spec = &csv["spec"];
-    let mut properties = vec![
-        json!({"type": "olm.package", "value": {"packageName": "podusher", "version": spec["version"]}}),
-        json!({
-            "type": "olm.gvk",
-            "value": {"group": "podusher.dev", "version": "v1alpha1", "kind": "AdmissionPolicy"},
-        }),
-        object_property(csv),
-    ];
+    let mut properties =
+        vec![json!({"type": "olm.package", "value": {"packageName": "podusher", "version": spec["version"]}})];
+    for crd in podusher_api::crds() {
+        let value = json!({"group": "podusher.dev", "version": "v1alpha1", "kind": crd["spec"]["names"]["kind"]});
+        properties.push(json!({"type": "olm.gvk", "value": value}));
+    }
+    properties.push(object_property(csv));
     if bundle_image.is_empty() {
         properties.extend(others.iter().map(object_property));
     }

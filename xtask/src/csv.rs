@@ -16,6 +16,8 @@ pub fn build(version: &str, image: &str, installed: &[Value]) -> Result<Value, E
     let examples = json!([
         sources::first_object("config/samples/warn-first.yaml")?,
         sources::first_object("config/samples/tenants.yaml")?,
+        sources::first_object("config/olm/examples/exemption.yaml")?,
+        sources::first_object("config/olm/examples/request.yaml")?,
     ]);
     let icon = ByteString(sources::text("config/olm/icon.svg")?.into_bytes());
     let generated = json!({
@@ -47,8 +49,10 @@ pub fn build(version: &str, image: &str, installed: &[Value]) -> Result<Value, E
     });
     let mut csv = sources::first_object(BASE)?;
     json_patch::merge(&mut csv, &generated);
-    describe_fields(&mut csv, "spec")?;
-    describe_fields(&mut csv, "status")?;
+    for (position, crd) in podusher_api::crds().iter().enumerate() {
+        describe_fields(&mut csv, position, crd, "spec")?;
+        describe_fields(&mut csv, position, crd, "status")?;
+    }
     Ok(csv)
 }
 
@@ -98,9 +102,9 @@ fn variable_mut<'a>(container: &'a mut Value, name: &str) -> Option<&'a mut Valu
 }
 
 /// Gives each descriptor of `spec` or `status` the description that the CRD has for its field.
-fn describe_fields(csv: &mut Value, part: &str) -> Result<(), Error> {
-    let schema = &podusher_api::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    let pointer = format!("/spec/customresourcedefinitions/owned/0/{part}Descriptors");
+fn describe_fields(csv: &mut Value, position: usize, crd: &Value, part: &str) -> Result<(), Error> {
+    let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    let pointer = format!("/spec/customresourcedefinitions/owned/{position}/{part}Descriptors");
     let Some(Value::Array(descriptors)) = csv.pointer_mut(&pointer) else {
         return Err(Error::missing(BASE, &pointer));
     };

@@ -1,5 +1,8 @@
 {{- if .Values.installCRD }}
-{{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
+{{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
 {{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+---
 {{ toYaml $crd }}
+{{- end }}
 {{- end }}

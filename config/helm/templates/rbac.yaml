@@ -14,10 +14,10 @@ metadata:
   labels: {app.kubernetes.io/name: podusher}
 rules:
 - apiGroups: [podusher.dev]
-  resources: [admissionpolicies]
+  resources: [admissionpolicies, exemptions]
   verbs: [list, watch]
 - apiGroups: [podusher.dev]
-  resources: [admissionpolicies/status]
+  resources: [admissionpolicies/status, exemptions/status]
   verbs: [patch]
 - apiGroups: [""]
   resources: [namespaces]
@@ -120,3 +120,28 @@ rules:
 - apiGroups: [openreports.io]
   resources: [reports]
   verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podusher-view-requests
+  labels:
+    app.kubernetes.io/name: podusher
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [podusher.dev]
+  resources: [exemptionrequests]
+  verbs: [get, list, watch]
+---
+# Whoever can edit a namespace can ask for an exemption there. A request grants nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podusher-edit-requests
+  labels:
+    app.kubernetes.io/name: podusher
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [podusher.dev]
+  resources: [exemptionrequests]
+  verbs: [create, update, patch, delete]

@@ -5,24 +5,48 @@ use std::sync::LazyLock;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::policy::AdmissionPolicy;
+use crate::{
+    exemption_objects::{Exemption, ExemptionRequest},
+    policy::AdmissionPolicy,
+};
 
-static CRD: LazyLock<Value> = LazyLock::new(|| {
-    let mut crd = json!(AdmissionPolicy::crd());
-    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    normalize(schema);
-    keep_telling_nulls(&mut schema["properties"]["spec"]["properties"]);
-    crd
+static CRDS: LazyLock<[Value; 3]> = LazyLock::new(|| {
+    let mut crds = [AdmissionPolicy::crd(), Exemption::crd(), ExemptionRequest::crd()].map(|crd| json!(crd));
+    let [policy, exemption, request] = crds.each_mut().map(|crd| {
+        let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        normalize(schema);
+        &mut schema["properties"]
+    });
+    keep_telling_nulls(&mut policy["spec"]["properties"]);
+    for spec in [&mut exemption["spec"], &mut request["spec"]] {
+        keep_nulls_of_conditions(&mut spec["properties"]);
+    }
+    request["status"]["default"] = json!({"state": "Pending"});
+    crds
 });
+
+/// The CustomResourceDefinitions of [`AdmissionPolicy`], [`Exemption`] and [`ExemptionRequest`].
+pub fn crds() -> &'static [Value; 3] {
+    &CRDS
+}
 
 /// The CustomResourceDefinition of [`AdmissionPolicy`].
 pub fn crd() -> &'static Value {
-    &CRD
+    &CRDS[0]
 }
 
 /// The OpenAPI schema of a policy's `spec`.
 pub fn spec_schema() -> &'static Value {
-    &CRD["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    schema_of_spec(&CRDS[0])
+}
+
+/// The OpenAPI schema of an Exemption's `spec`.
+pub fn exemption_schema() -> &'static Value {
+    schema_of_spec(&CRDS[1])
+}
+
+fn schema_of_spec(crd: &Value) -> &Value {
+    &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
 }
 
 /// The API server drops a null unless its field is nullable. These stay, so that they can be refused: the author of an
@@ -32,7 +56,10 @@ fn keep_telling_nulls(spec: &mut Value) {
         block["nullable"] = true.into();
     }
     keep_nulls_within(&mut spec["match"]);
-    let exemption = &mut spec["exemptions"]["items"]["properties"];
+    keep_nulls_of_conditions(&mut spec["exemptions"]["items"]["properties"]);
+}
+
+fn keep_nulls_of_conditions(exemption: &mut Value) {
     let conditions = [
         "expires",
         "groups",
@@ -44,7 +71,9 @@ fn keep_telling_nulls(spec: &mut Value) {
         "users",
     ];
     for condition in conditions {
-        keep_nulls_within(&mut exemption[condition]);
+        if let Some(schema) = exemption.get_mut(condition) {
+            keep_nulls_within(schema);
+        }
     }
 }
 
@@ -68,6 +97,9 @@ fn normalize(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("title");
     schema.remove("nullable");
+    if schema.get("default") == Some(&Value::Null) {
+        schema.remove("default");
+    }
     if let Some(Value::String(description)) = schema.get_mut("description") {
         // kubectl wraps the lines itself.
         *description = description.replace('\n', " ");
@@ -118,9 +150,11 @@ mod tests {
 
     #[test]
     fn every_field_is_described_and_bounded() {
-        assert_eq!(
-            faults("", &crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]),
-            [""; 0]
-        );
+        for crd in crds() {
+            assert_eq!(
+                faults("", &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]),
+                [""; 0]
+            );
+        }
     }
 }

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use crate::{patterns::DNS_LABEL, selector::LabelSelector};
+use crate::{patterns::DNS_LABEL, pod_security::HostPathAllowance, selector::LabelSelector};
 
 /// An exception to a policy. Every condition that is given must hold, and at least one must be beyond a tenant's
 /// choice: namespaces, namespaceSelector, serviceAccounts, users or groups.
@@ -14,6 +15,9 @@ use crate::{patterns::DNS_LABEL, selector::LabelSelector};
     "rule": "has(self.namespaces) || has(self.namespaceSelector) || has(self.serviceAccounts) || has(self.users) || has(self.groups)",
     "message": "needs one of namespaces, namespaceSelector, serviceAccounts, users or groups",
 }, {
+    "rule": "has(self.from) || has(self.allow) || has(self.params)",
+    "message": "needs one of from, allow or params",
+}, {
     "rule": "!has(self.namespaceSelector) || self.namespaceSelector.?matchLabels.orValue({}).size() + self.namespaceSelector.?matchExpressions.orValue([]).size() > 0",
     "message": "is empty, so it would select everything",
     "fieldPath": ".namespaceSelector",
@@ -22,7 +26,7 @@ use crate::{patterns::DNS_LABEL, selector::LabelSelector};
     "message": "is empty, so it would select everything",
     "fieldPath": ".podSelector",
 }]))]
-pub struct Exemption {
+pub struct PolicyExemption {
     /// Names the exemption in status and explanations.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub name: String,
@@ -34,9 +38,9 @@ pub struct Exemption {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", length(max = 64), extend("format" = "date-time"))]
     pub expires: Option<Timestamp>,
-    /// What is lifted: names of features or rules, or "*" for the whole policy.
-    #[schemars(length(min = 1, max = 64), inner(length(min = 1, max = 63)), extend("x-kubernetes-list-type" = "set"))]
-    pub from: Vec<String>,
+    /// What it gives.
+    #[serde(flatten)]
+    pub terms: Terms,
     /// The Pod is in one of these namespaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 256), inner(length(max = 63), pattern(DNS_LABEL)))]
@@ -67,4 +71,62 @@ pub struct Exemption {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 64), inner(length(min = 1, max = 512)))]
     pub images: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[expect(
+    missing_docs,
+    reason = "its fields stand among those of its owner, whose description this would replace"
+)]
+pub struct Terms {
+    /// What is lifted: features, rules, single checks such as podSecurity/hostIPC, or "*" for the whole policy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 64), inner(length(min = 1, max = 127)), extend("x-kubernetes-list-type" = "set"))]
+    pub from: Vec<String>,
+    /// What podSecurity allows besides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow: Option<Widening>,
+    /// Values in place of the policy's parameters of these names. Each keeps its type, and all may take 4 KiB.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    pub params: Option<Map<String, Value>>,
+}
+
+fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "maxProperties": 32, "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// More capabilities and host paths than podSecurity allows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Widening {
+    /// Capabilities that a container may add, spelt as in a Pod, such as IPC_LOCK.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 63), pattern("^[A-Z][A-Z_]*$")))]
+    pub capabilities: Vec<String>,
+    /// Folders of the node that a hostPath volume may name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub host_paths: Vec<HostPathAllowance>,
+}
+
+/// The most that an Exemption object may give. One that goes beyond it in any way is void.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Grants {
+    /// What it may lift. A feature or a rule stands for each of its checks too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(min = 1, max = 127)), extend("x-kubernetes-list-type" = "set"))]
+    pub from: Vec<String>,
+    /// What it may allow. A folder stands for all that is under it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow: Option<Widening>,
+    /// The names of the parameters that it may set. Tenants can read their values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(min = 1, max = 253)), extend("x-kubernetes-list-type" = "set"))]
+    pub params: Vec<String>,
+    /// How long after its creation it must expire, such as 30d or 12h. If absent, it need not expire.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 8), pattern("^[1-9][0-9]{0,4}[smhd]$"))]
+    pub max_duration: Option<String>,
 }

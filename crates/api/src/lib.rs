@@ -1,4 +1,4 @@
-//! The `AdmissionPolicy` API: types, defaults and schema.
+//! Podusher's API: types, defaults and schema.
 //!
 //! The doc comments of these types are the descriptions that `kubectl explain` prints.
 
@@ -6,6 +6,8 @@ mod accelerators;
 mod claims;
 mod crd;
 mod exemption;
+mod exemption_objects;
+mod explanation;
 mod features;
 mod patterns;
 mod pod_security;
@@ -18,8 +20,13 @@ mod workloads;
 
 pub use accelerators::{Accelerators, CustomVendor, RequestAction, Scheme, Sharing, Vendor};
 pub use claims::{Claims, DeviceClass, DriverConfigs, Permission};
-pub use crd::{crd, spec_schema};
-pub use exemption::Exemption;
+pub use crd::{crd, crds, exemption_schema, spec_schema};
+pub use exemption::{Grants, PolicyExemption, Terms, Widening};
+pub use exemption_objects::{
+    Exemption, ExemptionObjectStatus, ExemptionRequest, ExemptionRequestSpec, ExemptionRequestStatus, ExemptionSpec,
+    ExemptionState, RequestState,
+};
+pub use explanation::{EXPLAIN_ANNOTATION, ExplainedExemption, Explanation, cause};
 pub use features::{
     Action, DefaultScheduler, EnvFromAction, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
 };

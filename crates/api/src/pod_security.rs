@@ -76,12 +76,15 @@ pub struct Allowances {
     pub checks: Vec<String>,
 }
 
-const CHECKS: [&str; 19] = [
+const CHECKS: [&str; 22] = [
     "allowPrivilegeEscalation",
     "appArmorProfile",
     "capabilities_baseline",
     "capabilities_restricted",
+    "hostIPC",
     "hostNamespaces",
+    "hostNetwork",
+    "hostPID",
     "hostPathVolumes",
     "hostPorts",
     "hostProbesAndHostLifecycle",
@@ -99,7 +102,7 @@ const CHECKS: [&str; 19] = [
 ];
 
 /// A folder of the node, and all that is under it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HostPathAllowance {
     /// An absolute and clean path, such as /datasets. It matches whole segments, so not /datasets-private.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     accelerators::Accelerators,
-    exemption::Exemption,
+    exemption::{Grants, PolicyExemption},
     features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
     pod_security::PodSecurity,
     rule::{NamedExpression, Rule},
@@ -47,7 +47,7 @@ pub struct AdmissionPolicySpec {
     #[schemars(range(min = -1_000_000, max = 1_000_000))]
     pub priority: i32,
     /// What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it.
-    /// Warn and Audit policies always act as Ignore.
+    /// A Warn or Audit policy says that it would.
     pub failure_policy: FailurePolicy,
     /// If true, the policy's mutations, networkResources and defaultScheduler also run before other mutating webhooks,
     /// such as those of Kueue, KAI and service meshes.
@@ -74,7 +74,10 @@ pub struct AdmissionPolicySpec {
     /// Exceptions to this policy. They lift no other policy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
-    pub exemptions: Vec<Exemption>,
+    pub exemptions: Vec<PolicyExemption>,
+    /// What an Exemption object may give. Without this, none counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grants: Option<Grants>,
     /// What the author of a Deployment, a RayJob or the like hears when applying it. If absent, a warning.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workloads: Option<Workloads>,

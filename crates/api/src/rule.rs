@@ -12,6 +12,10 @@ pub struct Rule {
     /// Names the rule in messages, and under an exemption's from.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub name: String,
+    /// What the rule asks of a Pod, in plain words. Tenants read it with kubectl podusher explain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub description: Option<String>,
     /// The requests that it sees, whoever makes them. Without this, it sees new Pods, and its validations also judge
     /// each later change by a tenant to a field that they read.
     #[serde(skip_serializing_if = "Option::is_none")]

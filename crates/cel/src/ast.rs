@@ -42,6 +42,7 @@ impl Program {
             old_object: any(|program| program.reads_old_object),
             request: any(|program| program.reads_request),
             requester: any(|program| program.reads_requester),
+            params: any(|program| program.reads_params),
         }
     }
 }
@@ -59,6 +60,7 @@ pub struct Inputs {
     pub request: bool,
     /// `request.userInfo`.
     pub requester: bool,
+    pub params: bool,
 }
 
 impl std::ops::BitOrAssign for Inputs {
@@ -67,6 +69,7 @@ impl std::ops::BitOrAssign for Inputs {
         self.old_object |= other.old_object;
         self.request |= other.request;
         self.requester |= other.requester;
+        self.params |= other.params;
     }
 }
 

@@ -26,7 +26,8 @@ use clap::Parser;
 
 use crate::{
     commands::{
-        block_on, check, completion, debug, delete, doctor, history, logs, preview, query, report, test, verify, why,
+        block_on, check, completion, debug, delete, doctor, exemptions, history, logs, preview, query, report, test,
+        verify, why,
     },
     options::{Args, Command, Subject},
     output::{Exit, present},
@@ -51,7 +52,10 @@ fn main() -> ExitCode {
 
 fn explain_rights(command: &Command) {
     output::note(&format!("This command needs {}.", command.rights()));
-    if matches!(command, Command::Check { .. } | Command::Why { .. }) {
+    if matches!(
+        command,
+        Command::Check { .. } | Command::Why { .. } | Command::Explain | Command::Request(_)
+    ) {
         output::note("With less, you can still use `kubectl podusher test` and `kubectl get events`.");
     } else {
         output::note(
@@ -68,6 +72,8 @@ fn run(args: &Args) -> Result<Exit> {
         Command::Verify { paths } => present(verify::run(global, paths)?, format),
         Command::Check { filename } => present(block_on(check::run(global, filename))?, format),
         Command::Why { workload } => present(block_on(why::run(global, workload))?, format),
+        Command::Explain => present(block_on(exemptions::explain::run(global))?, format),
+        Command::Request(options) => present(block_on(exemptions::request::run(global, options))?, format),
         Command::Preview(options) => present(block_on(preview::run(global, options))?, format),
         Command::Report { from: None, .. } => present(block_on(report::run(global))?, format),
         Command::Report {
@@ -81,6 +87,7 @@ fn run(args: &Args) -> Result<Exit> {
         Command::Query { path } => present(block_on(query::run(global, path))?, format),
         Command::Import(options) => present(commands::import::run(global, options)?, format),
         // These print as they go.
+        Command::Approve(options) => block_on(exemptions::approve::run(global, options)),
         Command::Delete(options) => block_on(delete::run(global, options)),
         Command::Logs(options) => block_on(logs::run(global, options)),
         Command::Completion { shell } => completion::print_script(*shell),

@@ -96,6 +96,12 @@ pub enum Command {
         #[arg(value_name = "KIND/NAME")]
         workload: String,
     },
+    /// Say in plain words what the policies of a namespace ask, and what can be granted
+    Explain,
+    /// Ask for an exemption from just what denies the Pods in files. Exits 1 if nothing can be granted
+    Request(Request),
+    /// List the pending requests for exemptions, or grant one
+    Approve(Approve),
     /// Show what a policy would do to the Pods and workloads that exist, or to those in an audit log, before it is applied
     Preview(Preview),
     /// Count the Pods that pass, would be changed, would be denied or are exempt
@@ -173,12 +179,22 @@ fn duration(text: &str) -> Result<Duration> {
     parsed.context("it must be a time such as 30s, 2m or 7d")
 }
 
+/// For where a number alone would more likely mean days, or a year.
+fn duration_with_unit(text: &str) -> Result<Duration> {
+    ensure!(text.parse::<u64>().is_err(), "it needs a unit, as in 12h or 14d");
+    duration(text)
+}
+
+fn assignment(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').context("it must be NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
 fn since(text: &str) -> Result<Timestamp> {
     if let Ok(time) = text.parse() {
         return Ok(time);
     }
-    // `duration` would take a year for seconds.
-    let ago = duration(text).ok().filter(|_| text.parse::<u64>().is_err());
+    let ago = duration_with_unit(text).ok();
     let ago = ago.context("it must be a while such as 2h or 7d, or a time such as 2027-01-14T00:00:00Z")?;
     Ok(Timestamp::now().checked_sub(ago)?)
 }
@@ -191,6 +207,9 @@ impl Command {
                 | Self::Verify { .. }
                 | Self::Check { .. }
                 | Self::Why { .. }
+                | Self::Explain
+                | Self::Request(_)
+                | Self::Approve(Approve { name: Some(_), .. })
                 | Self::Debug(Subject::Pod { .. })
         )
     }
@@ -202,13 +221,17 @@ impl Command {
             Self::Why { .. } => {
                 "get on the workload, list on events and pods, and create on pods, as the role edit has"
             }
+            Self::Explain | Self::Request(_) => "create on exemptionrequests and pods, which the role edit has",
+            Self::Approve(_) => {
+                "create on exemptions, get and list on exemptionrequests, patch on their status, and what preview needs"
+            }
             Self::Preview(_) | Self::Report { .. } | Self::Debug(Subject::Pod { .. }) => {
-                "list on admissionpolicies, and the right to read Pods, Namespaces, Nodes and networks"
+                "list on admissionpolicies and exemptions, and the right to read Pods, Namespaces, Nodes and networks"
             }
             Self::Debug(Subject::Policy { .. }) => "get on admissionpolicies",
             Self::Delete(_) => {
-                "the right to reach Podusher's Pods, and for Pods also list on admissionpolicies and get on Pods, \
-                 Namespaces, Nodes and networks"
+                "the right to reach Podusher's Pods, and for Pods also list on admissionpolicies and exemptions, and \
+                 get on Pods, Namespaces, Nodes and networks"
             }
             Self::Import(_) => "list on configmaps, deployments, daemonsets and mutatingwebhookconfigurations",
             _ => "get on Podusher's webhook configurations, and the right to reach its Pods",
@@ -249,8 +272,40 @@ pub struct Test {
 }
 
 #[derive(clap::Args)]
+pub struct Request {
+    /// Names the request
+    #[arg(value_parser = object_name)]
+    pub name: String,
+    /// Files or folders with the Pods and workloads that are denied, or - for standard input
+    #[arg(short, long, required_unless_present = "param", value_name = "FILE")]
+    pub filename: Vec<PathBuf>,
+    /// For how long from now, such as 14d
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration_with_unit)]
+    pub duration: Option<Duration>,
+    /// Why it is needed, such as a ticket's number
+    #[arg(long, value_name = "TEXT")]
+    pub reason: String,
+    /// Ask for another value of a parameter; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub param: Vec<(String, String)>,
+}
+
+#[derive(clap::Args)]
+pub struct Approve {
+    /// The request to grant
+    #[arg(value_parser = object_name)]
+    pub name: Option<String>,
+    /// Do not ask
+    #[arg(short, long, requires = "name")]
+    pub yes: bool,
+    /// Turn the request down
+    #[arg(long, requires = "name")]
+    pub refuse: bool,
+}
+
+#[derive(clap::Args)]
 pub struct Preview {
-    /// Files or folders with policies, and with Namespaces in place of the cluster's, or - for standard input
+    /// Files or folders with policies, and with Exemptions and Namespaces in place of the cluster's, or - for standard input
     #[arg(short, long, required = true, value_name = "POLICY")]
     pub filename: Vec<PathBuf>,
     /// List only the Pods with this verdict

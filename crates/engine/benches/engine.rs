@@ -18,6 +18,7 @@ fn main() {
     let expression = "Object{spec: Object.spec{containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, tty: true})}}";
     let rule = json!({"rules": [{"name": "r", "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}}]}]});
     let mut facts = Facts::default();
+    facts.assume(FactKey::Exemptions("ns".into()), None);
     facts.assume(
         FactKey::Namespace("ns".into()),
         Some(&json!({"metadata": {"name": "ns"}})),

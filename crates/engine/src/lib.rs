@@ -32,6 +32,7 @@ pub use features::{
     pipeline::{Pipeline, Resource},
 };
 pub use model::{
+    exemption::Exemption,
     facts::{Fact, FactKey, Missing, Right},
     finding::{Effect, Finding},
     key_pattern::KeyPattern,
@@ -53,9 +54,11 @@ pub use podusher_cel::{
 };
 pub use policy::{
     Likeness, Policy,
+    grants::Relief,
     matching::Mismatch,
     namespace_reads::{Computation, NamespaceReads},
     novelty::{LEVEL, Novelty},
+    objects::Exemptions,
     protected::{InvalidPattern, Protected},
     snapshot::Snapshot,
     spec::{refused_nulls, unknown_fields},

@@ -37,8 +37,12 @@ pub struct Flags {
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Print the AdmissionPolicy CustomResourceDefinition
-    Crd,
+    /// Print the CustomResourceDefinitions
+    Crd {
+        /// Only this one
+        #[arg(value_parser = ["admissionpolicies", "exemptions", "exemptionrequests"])]
+        resource: Option<String>,
+    },
     /// Print the GraphQL schema of the inspection API
     Schema,
     /// After an uninstall, have every policy say that nothing enforces it

@@ -7,7 +7,7 @@
 //! | `wiring`, `flags` | The only place that knows every part |
 //! | `admission`, `inspect`, `metrics`, `otlp` | What goes to the API server, the plugin, Prometheus and a trace collector |
 //! | `controllers`, `uninstall` | What the leader writes: entries, the standby, statuses and the audit. And the last status |
-//! | `sources` | What every replica follows: policies, namespaces and networks |
+//! | `sources` | What every replica follows: policies, Exemptions, namespaces and networks |
 //! | `state` | What those share |
 
 mod admission;
@@ -39,7 +39,7 @@ fn main() -> ExitCode {
 
 fn run(flags: Flags) -> anyhow::Result<()> {
     let text = match flags.command {
-        Some(Command::Crd) => podusher_yaml::to_string(podusher_api::crd()),
+        Some(Command::Crd { resource }) => crds(resource.as_deref()),
         Some(Command::Schema) => inspect::schema().sdl(),
         Some(Command::MarkUninstalled) => return podusher_webhook::runtime()?.block_on(uninstall::mark_policies()),
         None => {
@@ -50,4 +50,14 @@ fn run(flags: Flags) -> anyhow::Result<()> {
         }
     };
     Ok(std::io::stdout().write_all(text.as_bytes())?)
+}
+
+fn crds(only: Option<&str>) -> String {
+    let mut documents = Vec::new();
+    for crd in podusher_api::crds() {
+        if only.is_none_or(|plural| crd["spec"]["names"]["plural"] == plural) {
+            documents.push(podusher_yaml::to_string(crd));
+        }
+    }
+    documents.join("---\n")
 }

@@ -52,8 +52,8 @@ impl StateMetrics {
                 continue;
             }
             for exemption in policy.policy.exemptions() {
-                if let Some(expires) = exemption.expires {
-                    expiries.push(([labels[0], ("exemption", exemption.name.as_str())], expires.as_second()));
+                if let Some(expires) = exemption.source.expires {
+                    expiries.push(([labels[0], ("exemption", exemption.name())], expires.as_second()));
                 }
             }
         }

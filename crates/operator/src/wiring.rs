@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kube::runtime::events::{Recorder, Reporter};
 use podusher_engine::Pipeline;
 use podusher_webhook::{Replica, Tasks, listen};
 use prometheus_client::registry::Registry;
@@ -12,6 +13,7 @@ use crate::{
     controllers::{
         audit::Auditor,
         entries::{Planner, Publisher, Takeover},
+        exemptions::ExemptionWriter,
         standby::StandbyKeeper,
         status::StatusWriter,
     },
@@ -20,13 +22,14 @@ use crate::{
     metrics::StateMetrics,
     otlp,
     sources::{
-        discovery, facts::FactSupplier, namespaces::NamespaceSource, networks::NetworkSource, policies::PolicySource,
-        versions,
+        discovery, exemptions, facts::FactSupplier, namespaces::NamespaceSource, networks::NetworkSource,
+        policies::PolicySource, versions,
     },
     state::{
         audit::Audit,
         decisions::Decisions,
         entries::EntryPlan,
+        exemptions::ExemptionStore,
         namespaces::{EmergencyStop, NamespaceCache},
         networks::{NetworkCache, NetworkWatch},
         policies::{Loaded, Revision},
@@ -46,6 +49,7 @@ struct Wiring {
     stop: Sender<EmergencyStop>,
     networks: NetworkCache,
     network_watch: Sender<NetworkWatch>,
+    exemptions: ExemptionStore,
     facts: FactSupplier,
     entry_plan: Sender<Option<Arc<EntryPlan>>>,
     standby: Sender<StandbyState>,
@@ -88,8 +92,15 @@ impl Wiring {
     fn new(replica: Replica, flags: Flags) -> Self {
         let namespaces = NamespaceCache::default();
         let networks = NetworkCache::default();
+        let exemptions = ExemptionStore::default();
         Self {
-            facts: FactSupplier::new(replica.client.clone(), namespaces.clone(), networks.clone()),
+            facts: FactSupplier::new(
+                replica.client.clone(),
+                namespaces.clone(),
+                networks.clone(),
+                exemptions.clone(),
+            ),
+            exemptions,
             replica,
             flags,
             policies: Sender::default(),
@@ -124,6 +135,16 @@ impl Wiring {
             },
             ended = tasks.first_to_end() => return ended.into(),
         };
+        // A replica is ready once it has the policies, so by then it must have what lifts them.
+        let mut exemptions = self.exemptions.index.subscribe();
+        tasks.spawn_on_own_thread(
+            "exemptions",
+            exemptions::follow(self.replica.client.clone(), self.exemptions.clone()),
+        );
+        tokio::select! {
+            _ = exemptions.changed() => {}
+            ended = tasks.first_to_end() => return ended.into(),
+        }
         tasks.spawn_on_own_thread("policies", self.policy_source().run(protected));
         tasks.spawn_on_own_thread("planning", planner.run());
         tasks.spawn("networks", self.network_source().run());
@@ -135,6 +156,7 @@ impl Wiring {
         tasks.spawn("standby", self.standby_keeper().run());
         tasks.spawn_on_own_thread("audit", self.auditor().run());
         tasks.spawn_on_own_thread("status", self.status_writer().run());
+        tasks.spawn_on_own_thread("exemption status", self.exemption_writer().run());
         tasks.first_to_end().await.into()
     }
 
@@ -218,14 +240,34 @@ impl Wiring {
             policies: self.policies.subscribe(),
             stop: self.stop.subscribe(),
             facts: self.facts.clone(),
+            exemptions: self.exemptions.clone(),
             audits: self.audit.clone(),
+        }
+    }
+
+    fn recorder(&self) -> Recorder {
+        let reporter = Reporter {
+            controller: "podusher".into(),
+            instance: Some(self.replica.installation.replica.clone()),
+        };
+        Recorder::new(self.replica.client.clone(), reporter)
+    }
+
+    fn exemption_writer(&self) -> ExemptionWriter {
+        ExemptionWriter {
+            client: self.replica.client.clone(),
+            recorder: self.recorder(),
+            health: self.replica.health.clone(),
+            policies: self.policies.subscribe(),
+            exemptions: self.exemptions.clone(),
+            audit: self.audit.subscribe(),
         }
     }
 
     fn status_writer(&self) -> StatusWriter {
         StatusWriter {
             client: self.replica.client.clone(),
-            replica: self.replica.installation.replica.clone(),
+            recorder: self.recorder(),
             audit_is_off: self.flags.audit_interval.is_zero(),
             health: self.replica.health.clone(),
             members: self.replica.members(),
@@ -251,6 +293,7 @@ impl Wiring {
             revision: self.revision.subscribe(),
             members: self.replica.members(),
             facts: self.facts.clone(),
+            exemptions: self.exemptions.clone(),
             decisions: self.decisions.clone(),
             metrics: ReviewMetrics::register(registry),
             traces,
@@ -275,6 +318,7 @@ impl Wiring {
             policies: self.policies.subscribe(),
             namespaces: self.namespaces.clone(),
             networks: self.networks.clone(),
+            exemptions: self.exemptions.clone(),
             entry_plan: self.entry_plan.subscribe(),
             audit: self.audit.subscribe(),
             decisions: self.decisions.clone(),

@@ -72,7 +72,8 @@ fn disagreement(
         groups.join(" ")
     );
     let output = cluster.plugin(&words, &json!([namespace, case.objects, case.pod]).to_string());
-    let offline = serde_json::from_str::<Value>(&output.stdout).unwrap_or_default()["results"][0].clone();
+    let report = serde_json::from_str::<Value>(&output.stdout).unwrap_or_default();
+    let offline = &report["results"][0];
 
     let substance = |pod: &Value| json!([pod["metadata"]["labels"], pod["metadata"]["annotations"], pod["spec"]]);
     let difference = match real {
@@ -88,7 +89,9 @@ fn disagreement(
             .iter()
             .all(|own| warnings.iter().any(|real| real.contains(text(own))));
     let agrees = difference.is_empty() && same_warnings && output.code == Some(real.is_err().into());
-    (!agrees).then(|| {
+    // The plugin stands in for a scheme's webhook, which does not run here.
+    let is_comparable = !report["assumptions"].to_string().contains("'s webhook");
+    (is_comparable && !agrees).then(|| {
         format!(
             "{}: the plugin differs: {difference} {own_warnings:?} {}",
             case.name, output.stderr

@@ -183,7 +183,7 @@ fn doctor_and_the_condition_standby_say_what_an_outage_then_does() {
         let mut spec = yaml(spec);
         spec["match"] = json!({"namespaceSelector": {"matchLabels": {format!("p{bit}"): "yes"}}});
         cluster.apply_policy(&format!("p{bit}"), &spec.to_string());
-        cluster.await_reason("p0", "Standby", if bit < 2 { "InForce" } else { "Blocked" });
+        cluster.await_reason("p0", "Standby", if bit == 0 { "InForce" } else { "Blocked" });
     }
     let rows: Value = serde_json::from_str(&cluster.plugin("doctor -o json", "").stdout).unwrap();
 

@@ -16,6 +16,7 @@ mod changeover;
 mod claims;
 mod controllers;
 mod differential;
+mod exemptions;
 mod forecasts;
 mod generated;
 mod history;

@@ -47,7 +47,8 @@ fn a_bad_workload_is_warned_of_or_refused_and_can_always_be_wound_down() {
         .patch(&old, &yaml("spec: {template: {metadata: {annotations: {a: b}}}}"))
         .denial();
     let mut owned = deployment("owned", &privileged_pod());
-    owned["metadata"]["ownerReferences"] = yaml("[{apiVersion: a/v1, kind: A, name: a, uid: a, controller: true}]");
+    owned["metadata"]["ownerReferences"] =
+        yaml("[{apiVersion: apps/v1, kind: StatefulSet, name: a, uid: a, controller: true}]");
     assert_eq!(warnings(&cluster.post(DEPLOYMENTS, &owned)), "");
     cluster.delete(&old).assert_ok();
 

@@ -57,10 +57,9 @@ impl Node {
     pub fn emptied() -> Self {
         let node = Self::attach();
         shell("make undeploy");
-        node.kubectl(&format!(
-            "delete --ignore-not-found crd/admissionpolicies.podusher.dev namespace/{NAMESPACE}"
-        ))
-        .assert_ok();
+        node.kubectl("delete --ignore-not-found -k crds").assert_ok();
+        node.kubectl(&format!("delete --ignore-not-found namespace/{NAMESPACE}"))
+            .assert_ok();
         node
     }
 
@@ -191,6 +190,7 @@ impl Node {
             operator.get(&secrets),
             operator.post(&secrets, &other),
             operator.try_pod("default", &pod("{}")),
+            operator.post(podusher_e2e::EXEMPTIONS, &other),
             operator.delete("/api/v1/namespaces/default/pods/any"),
         ];
         for kind in [MUTATING, VALIDATING] {

@@ -8,6 +8,7 @@
 
 mod certificates;
 mod cluster;
+mod exemptions;
 mod hooks;
 mod install;
 mod memory;

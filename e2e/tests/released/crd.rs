@@ -20,7 +20,7 @@ const CHANGED_DEFAULTS: &[&str] = &[
 ];
 
 fn todays_crd() -> Value {
-    yaml(&run(Command::new(binary("podusher")).arg("crd"), "").assert_ok())
+    yaml(&run(Command::new(binary("podusher")).args(["crd", "admissionpolicies"]), "").assert_ok())
 }
 
 fn released_version(crd: &Value) -> &Value {

@@ -2,7 +2,7 @@ apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
   annotations:
-    alm-examples: "[{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"warn-first\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"mode\":\"Warn\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"tenants\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"match\":{\"namespaceSelector\":{\"matchLabels\":{\"tenant\":\"true\"}}}}}]"
+    alm-examples: "[{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"warn-first\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"mode\":\"Warn\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"tenants\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"match\":{\"namespaceSelector\":{\"matchLabels\":{\"tenant\":\"true\"}}}}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"Exemption\",\"metadata\":{\"name\":\"team-a.vllm\"},\"spec\":{\"from\":[\"podSecurity/hostIPC\"],\"namespace\":\"team-a\",\"podSelector\":{\"matchLabels\":{\"app\":\"vllm\"}},\"policy\":\"tenants\",\"reason\":\"OPS-123\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"ExemptionRequest\",\"metadata\":{\"name\":\"vllm\"},\"spec\":{\"from\":[\"podSecurity/hostIPC\"],\"policy\":\"tenants\",\"reason\":\"OPS-123\"}}]"
     capabilities: Seamless Upgrades
     categories: Security, AI/Machine Learning, Networking
     containerImage: podusher:0.2.0
@@ -26,7 +26,7 @@ spec:
         path: priority
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:number
-      - description: "What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it. Warn and Audit policies always act as Ignore."
+      - description: "What happens to a Pod when the policy cannot be evaluated: Fail refuses it and Ignore admits it. A Warn or Audit policy says that it would."
         displayName: Failure policy
         path: failurePolicy
       - description: The Pods that the policy covers. If absent, every Pod outside the protected namespaces.
@@ -59,6 +59,9 @@ spec:
       - description: Any values, up to 64 KiB, which expressions read as params.
         displayName: Parameters of the rules
         path: params
+      - description: What an Exemption object may give. Without this, none counts.
+        displayName: What Exemptions may give
+        path: grants
       - description: What the author of a Deployment, a RayJob or the like hears when applying it. If absent, a warning.
         displayName: Workloads
         path: workloads
@@ -116,6 +119,62 @@ spec:
         displayName: Certificate expiry
         path: certificateExpiry
       version: v1alpha1
+    - description: Gives one namespace a narrow exception to one policy.
+      displayName: Exemption
+      kind: Exemption
+      name: exemptions.podusher.dev
+      specDescriptors:
+      - description: The name of the AdmissionPolicy.
+        displayName: Policy
+        path: policy
+      - description: The one namespace in which it holds.
+        displayName: Namespace
+        path: namespace
+      - description: "What is lifted: features, rules, single checks such as podSecurity/hostIPC, or \"*\" for the whole policy."
+        displayName: Lifted checks
+        path: from
+      - description: From this time on, such as 2030-01-01T00:00:00Z, it gives nothing.
+        displayName: Expiry
+        path: expires
+      - description: Why it is needed, for whoever reviews it.
+        displayName: Reason
+        path: reason
+      statusDescriptors:
+      - description: Whether an Exemption holds.
+        displayName: State
+        path: state
+      - description: Why it is void, or which of its parameters a newer Exemption overrides.
+        displayName: Message
+        path: message
+      - description: How many unfinished Pods would be changed or refused without it.
+        displayName: Pods that need it
+        path: pods
+      version: v1alpha1
+    - description: Asks an administrator for an Exemption.
+      displayName: Exemption Request
+      kind: ExemptionRequest
+      name: exemptionrequests.podusher.dev
+      specDescriptors:
+      - description: The name of the AdmissionPolicy.
+        displayName: Policy
+        path: policy
+      - description: "What is lifted: features, rules, single checks such as podSecurity/hostIPC, or \"*\" for the whole policy."
+        displayName: Checks to lift
+        path: from
+      - description: From this time on, such as 2030-01-01T00:00:00Z, it gives nothing.
+        displayName: Expiry
+        path: expires
+      - description: Why it is needed, for whoever reviews it.
+        displayName: Reason
+        path: reason
+      statusDescriptors:
+      - description: The answer.
+        displayName: State
+        path: state
+      - description: Who answered, and how.
+        displayName: Message
+        path: message
+      version: v1alpha1
   description: "Podusher decides what a Pod may do on a shared GPU or SR-IOV cluster, and fixes the Pod where it can.\n\nApply `AdmissionPolicy` objects to:\n\n- keep containers from seeing accelerators that were not allocated to them, for five vendors and for shared GPUs;\n- enforce the Pod Security Standards, with allowances such as one capability or one host path;\n- give Pods the resources of their Multus networks, and a default scheduler;\n- add your own checks and changes in CEL.\n\nWhoever applies a Deployment or a RayJob hears at once what will become of its Pods. Try a policy in `Audit` and\n`Warn` mode before you enforce it. Nothing changes until a policy exists.\n\nInstall it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate\nthat namespace with `podusher.dev/paused=true`. It needs no cert-manager.\n"
   displayName: Podusher
   icon:
@@ -129,6 +188,7 @@ spec:
           - podusher.dev
           resources:
           - admissionpolicies
+          - exemptions
           verbs:
           - list
           - watch
@@ -136,6 +196,7 @@ spec:
           - podusher.dev
           resources:
           - admissionpolicies/status
+          - exemptions/status
           verbs:
           - patch
         - apiGroups:

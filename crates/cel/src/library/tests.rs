@@ -99,7 +99,10 @@ impl Generator {
             Type::Double => Val::Double(self.draw(select(&[0.0, -1.5, 2.0, 1e300][..]))),
             Type::String => Val::from(self.draw(select(STRINGS))),
             Type::Bytes => Val::Bytes(self.draw(prop::collection::vec(any::<u8>(), 0..3)).into()),
-            Type::Quantity => Val::Quantity(crate::value::Amount::parse(&format!("{}.5", self.integer())).unwrap()),
+            Type::Quantity => {
+                let fraction = self.draw(select(&["", ".5"][..]));
+                Val::Quantity(crate::value::Amount::parse(&format!("{}{fraction}", self.integer())).unwrap())
+            }
             Type::Duration => Val::Duration(SignedDuration::from_secs(self.integer())),
             Type::Timestamp => {
                 let seconds = self.draw(select(&[0, -62_135_596_800, 253_402_300_799][..]));

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail};
 use http::{StatusCode, header};
-use kube::client::Body;
+use kube::{client::Body, core::response::StatusCause};
 use podusher_engine::text;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Cluster, error::is_lack_of_rights};
@@ -12,6 +13,8 @@ pub struct DryRunReply {
     /// The Pod as it would be stored, or why it would not be.
     pub result: Result<Value, String>,
     pub warnings: Vec<String>,
+    /// What a refusal holds for programs.
+    pub causes: Vec<StatusCause>,
 }
 
 impl Cluster {
@@ -43,12 +46,17 @@ impl Cluster {
         if cannot_ask.contains(&head.status) || is_lack_of_rights(message) {
             bail!("{message}");
         }
+        let causes = Vec::deserialize(&answer["details"]["causes"]).unwrap_or_default();
         let result = if head.status.is_success() {
             Ok(answer)
         } else {
             Err(message.to_owned())
         };
-        Ok(DryRunReply { result, warnings })
+        Ok(DryRunReply {
+            result,
+            warnings,
+            causes,
+        })
     }
 }
 

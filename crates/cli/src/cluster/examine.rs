@@ -2,33 +2,38 @@
 
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use podusher_client::RUNNING_PODS;
 use podusher_engine::{
-    Effect, Fact, FactKey, Finding, Missing, Namespace, Policy, PresetLookup, Presets, Snapshot, Template,
-    evaluate::{
-        Coverage, Effort, Examination, FactSource, Facts, Origin, Progress, Purpose, Review, Verdict, as_authored,
-        decide, examine, examine_matching,
-    },
+    Effect, Exemption, Exemptions, Fact, FactKey, Finding, Namespace, Policy, PresetLookup, Presets, Snapshot,
+    Template,
+    evaluate::{Coverage, Examination, Origin, Progress, Review, Verdict, as_authored, examine, examine_matching},
     items,
 };
 use serde_json::Value;
 
-use super::{Cluster, error::explain, protected::protected_namespaces};
+use super::{Cluster, protected::protected_namespaces, world::World};
 use crate::output;
 
-/// The cluster's policies, and the facts that have been looked up for them so far.
+/// The cluster's policies, and what has been looked up for them so far.
 pub struct Examiner<'a> {
     pub(super) cluster: &'a Cluster,
-    pub(super) snapshot: Snapshot,
-    /// The policies without the drafts, if the two are to be compared.
-    today: Option<Snapshot>,
-    stored: Vec<Arc<Policy>>,
-    pub(super) facts: Facts,
+    pub(super) world: World<'a>,
+    /// The cluster without the drafts, if the two are to be compared.
+    today: Option<World<'a>>,
     presets: Presets,
     presets_read: BTreeSet<PresetLookup>,
+}
+
+/// What is not applied yet. Each takes the place of a stored object of its name.
+#[derive(Default)]
+pub struct Drafts {
+    pub policies: Vec<Arc<Policy>>,
+    pub exemptions: Vec<Arc<Exemption>>,
+    /// Whether each forecast is also to say what becomes of its Pod without them.
+    pub are_compared: bool,
 }
 
 /// What the policies that match a Pod would do to it.
@@ -73,51 +78,72 @@ impl Fate {
 }
 
 impl<'a> Examiner<'a> {
-    /// Each of `drafts` takes the place of a stored policy of its name.
-    pub async fn new(cluster: &'a Cluster, drafts: &[Arc<Policy>]) -> Result<Self> {
+    pub async fn new(cluster: &'a Cluster, drafts: &Drafts) -> Result<Self> {
         let stored = cluster.policies().await?.unwrap_or_default();
-        let stored: Vec<_> = stored.iter().map(|policy| Arc::new(policy.compile())).collect();
-        let mut policies = stored.clone();
-        policies.retain(|policy| drafts.iter().all(|draft| draft.name() != policy.name()));
-        policies.extend_from_slice(drafts);
+        let mut policies: Vec<_> = stored.iter().map(|policy| Arc::new(policy.compile())).collect();
+        let mut exemptions = match cluster.exemptions().await {
+            Err(kube::Error::Api(status)) if status.code == 403 => {
+                if stored.iter().any(|policy| policy.spec.get("grants").is_some()) {
+                    bail!("{}", status.message);
+                }
+                // Without grants, none can count.
+                Vec::new()
+            }
+            listed => listed?,
+        };
+        let protected = protected_namespaces(cluster).await?;
+        let mut today = None;
+        if drafts.are_compared {
+            today = Some(World::new(
+                cluster,
+                Snapshot::new(policies.clone(), protected.clone()),
+                &exemptions,
+            ));
+        }
+        policies.retain(|policy| drafts.policies.iter().all(|draft| draft.name() != policy.name()));
+        policies.extend_from_slice(&drafts.policies);
+        let drafted: BTreeSet<_> = drafts.exemptions.iter().map(|draft| draft.name()).collect();
+        exemptions.retain(|exemption| !drafted.contains(exemption.name()));
+        exemptions.extend_from_slice(&drafts.exemptions);
         Ok(Self {
             cluster,
-            snapshot: Snapshot::new(policies, protected_namespaces(cluster).await?),
-            today: None,
-            stored,
-            facts: Facts::default(),
+            world: World::new(cluster, Snapshot::new(policies, protected), &exemptions),
+            today,
             presets: Presets::default(),
             presets_read: BTreeSet::new(),
         })
     }
 
-    /// Has each forecast say what becomes of its Pod without the drafts.
-    pub fn compare_with_today(&mut self) {
-        self.today = Some(Snapshot::new(self.stored.clone(), self.snapshot.protected().clone()));
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.world.snapshot
+    }
+
+    pub fn exemptions(&self) -> &Exemptions {
+        self.world.exemptions()
     }
 
     /// Takes an object, such as a Namespace, for the cluster's. Says whether it is of such a kind.
     pub fn assume(&mut self, object: &Value) -> bool {
         let key = FactKey::of(object);
-        key.map(|key| self.facts.assume(key, Some(object))).is_some()
+        key.map(|key| self.world.facts.assume(key, Some(object))).is_some()
     }
 
     pub fn policies(&self) -> &[Arc<Policy>] {
-        self.snapshot.policies()
+        self.world.snapshot.policies()
     }
 
     pub fn is_protected(&self, namespace: &str) -> bool {
-        self.snapshot.protected().contains(namespace)
+        self.world.snapshot.protected().contains(namespace)
     }
 
     /// `None` if the cluster has no such namespace.
     pub async fn namespace(&mut self, name: &str) -> Result<Option<Arc<Namespace>>> {
         let key = FactKey::Namespace(name.to_owned());
-        if self.facts.get(&key).is_none() {
+        if self.world.facts.get(&key).is_none() {
             let object = self.cluster.get_json(&key.path()).await?;
-            self.facts.assume(key.clone(), object.as_ref());
+            self.world.facts.assume(key.clone(), object.as_ref());
         }
-        Ok(match self.facts.get(&key) {
+        Ok(match self.world.facts.get(&key) {
             Some(Fact::Namespace(namespace)) => Some(namespace.clone()),
             _ => None,
         })
@@ -155,9 +181,11 @@ impl<'a> Examiner<'a> {
 
     /// A result for each policy. The Pod has been through [`as_authored`].
     pub async fn examine(&mut self, pod: &Value) -> Vec<PolicyResult<'_>> {
-        let (snapshot, review) = (&self.snapshot, Review::of_existing(pod, Timestamp::now()));
-        let evaluation = |facts: &Facts, _| examine(snapshot, &review.knowing(facts));
-        let examinations = decide(evaluation, Effort::Full, &mut self.cluster, &mut self.facts).await;
+        let review = Review::of_existing(pod, Timestamp::now());
+        let examinations = self
+            .world
+            .evaluate(|snapshot, facts| examine(snapshot, &review.knowing(facts)))
+            .await;
         examinations.into_iter().map(PolicyResult).collect()
     }
 
@@ -173,7 +201,7 @@ impl<'a> Examiner<'a> {
         namespace: &str,
         origin: &Origin,
     ) -> Result<Forecast<'_>> {
-        if self.snapshot.has_expressions() {
+        if self.world.snapshot.has_expressions() {
             self.read_presets(template, namespace).await?;
         }
         let written = template.to_pod(namespace);
@@ -207,26 +235,15 @@ impl<'a> Examiner<'a> {
             Progress::Admitted
         };
         let mut all = Vec::new();
-        for snapshot in self.today.iter().chain([&self.snapshot]) {
-            let evaluation = |facts: &Facts, _| examine_matching(snapshot, &review.knowing(facts), progress);
-            let examinations = decide(evaluation, Effort::Full, &mut self.cluster, &mut self.facts).await;
+        for world in self.today.iter_mut().chain([&mut self.world]) {
+            let examinations = world
+                .evaluate(|snapshot, facts| examine_matching(snapshot, &review.knowing(facts), progress))
+                .await;
             all.push(examinations.into_iter().map(PolicyResult).collect::<Vec<_>>());
         }
         Forecast {
             results: all.pop().unwrap_or_default(),
             today: all.pop().as_deref().map(Fate::of),
-        }
-    }
-}
-
-impl FactSource for &Cluster {
-    /// A lookup that fails is a fact too: the policies that need it report the cause.
-    async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
-        for key in missing.0 {
-            match podusher_client::get(&self.client, &key.path()).await {
-                Ok(object) => facts.assume(key, object.as_ref()),
-                Err(error) => facts.record(key, Err(explain(&error.into()))),
-            }
         }
     }
 }
@@ -250,7 +267,7 @@ impl PolicyResult<'_> {
     }
 
     /// The exemptions without which it would be one.
-    pub fn needed_exemptions(&self) -> &[&str] {
+    pub fn needed_exemptions(&self) -> &[Arc<Exemption>] {
         &self.0.needed_exemptions
     }
 
@@ -286,18 +303,23 @@ impl PolicyResult<'_> {
         self.0.findings.iter().map(Finding::describe).collect()
     }
 
-    /// A line for each of the policy's exemptions.
+    /// A line for each of the policy's own exemptions, and for each object that can count.
     pub fn exemptions(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for (name, coverage) in &self.0.exemptions {
+        for (exemption, coverage) in &self.0.exemptions {
+            let is_needed = self
+                .0
+                .needed_exemptions
+                .iter()
+                .any(|needed| Arc::ptr_eq(needed, exemption));
             let state = match coverage {
-                Coverage::Covers if self.0.needed_exemptions.contains(name) => "covers it, and is needed",
+                Coverage::Covers if is_needed => "covers it, and is needed",
                 Coverage::Covers => "covers it",
                 Coverage::DependsOnCreator => "may cover it, depending on who created it",
                 Coverage::Expired => "has expired",
                 Coverage::Unrelated => "does not cover it",
             };
-            lines.push(format!("exemption {name} {state}"));
+            lines.push(format!("exemption {} {state}", exemption.name()));
         }
         lines
     }

@@ -15,6 +15,8 @@ mod policies;
 mod protected;
 mod referred;
 mod replica;
+mod workloads;
+mod world;
 
 use std::{fmt::Debug, net::SocketAddr};
 
@@ -27,7 +29,7 @@ use serde_json::Value;
 
 pub use self::{
     error::{explain, is_lack_of_rights},
-    examine::{Examiner, Fate, Forecast, PolicyResult},
+    examine::{Drafts, Examiner, Fate, Forecast, PolicyResult},
     inspect::AuditState,
     installation::CONFIGURATION_NAME,
     kinds::{Kind, Kinds},
@@ -35,6 +37,7 @@ pub use self::{
     protected::protected_namespaces,
     referred::Referred,
     replica::Replica,
+    workloads::Idle,
 };
 use crate::options::Global;
 

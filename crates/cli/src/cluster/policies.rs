@@ -1,9 +1,11 @@
-//! The policies that the cluster stores.
+//! The policies and Exemptions that the cluster stores.
+
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use kube::{Resource, api::ListParams, core::ObjectMeta};
 use podusher_api::{AdmissionPolicy, AdmissionPolicyStatus};
-use podusher_engine::Policy;
+use podusher_engine::{Exemption, Policy};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -44,6 +46,19 @@ impl Cluster {
             Ok(list) => Ok(Some(list.items)),
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
             Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Without their CRD, there are none.
+    pub async fn exemptions(&self) -> kube::Result<Vec<Arc<Exemption>>> {
+        let mut list = self.stream(&self.all::<podusher_api::Exemption>(), "");
+        let mut all = Vec::new();
+        loop {
+            match list.next::<Value>().await {
+                Ok(Some(object)) => all.push(Arc::new(Exemption::of_object(&object, jiff::Timestamp::now()))),
+                Err(kube::Error::Api(status)) if status.is_not_found() => return Ok(all),
+                end => return end.map(|_| all),
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use kube::api::ListParams;
 use podusher_client::List;
 use podusher_engine::{
     Call, Effect, Finding, PIPELINES, Pipeline, Policy, Resource,
-    evaluate::{Effort, Facts, Review, decide, judge_referred},
+    evaluate::{Review, judge_referred},
     text,
 };
 use serde::Serialize;
@@ -101,10 +101,10 @@ impl Examiner<'_> {
         while let Some(mut object) = list.next::<Value>().await? {
             resource.label(&mut object);
             let review = Review::of_existing(&object, jiff::Timestamp::now());
-            let evaluation = |facts: &Facts, _| judge_referred(&self.snapshot, pipeline, &review.knowing(facts));
-            let mut findings = decide(evaluation, Effort::Full, &mut self.cluster, &mut self.facts)
-                .await
-                .findings;
+            let decision = self
+                .world
+                .evaluate(|snapshot, facts| judge_referred(snapshot, pipeline, &review.knowing(facts)));
+            let mut findings = decision.await.findings;
             findings.retain(|finding| finding.effect == Effect::Deny);
             for of_one_policy in findings.chunk_by(|a, b| a.policy == b.policy) {
                 denied.push(DeniedObject {

@@ -1,6 +1,7 @@
-//! Tries the Pod of each of a workload's templates on the API server. `check` and `why` both show this.
+//! Tries the Pod of each of a workload's templates on the API server. `check`, `why` and `request` all do this.
 
 use anyhow::Result;
+use kube::core::response::StatusCause;
 use podusher_engine::{Presets, Template, items, text};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -26,6 +27,8 @@ pub struct Trial {
     diff: Diff,
     #[serde(skip)]
     heading: String,
+    #[serde(skip)]
+    pub causes: Vec<StatusCause>,
 }
 
 pub async fn try_templates(cluster: &Cluster, workload: &Workload<'_>) -> Result<Vec<Trial>> {
@@ -58,6 +61,7 @@ async fn try_template(cluster: &Cluster, workload: &Workload<'_>, template: &Tem
         warnings: reply.warnings,
         diff: Diff::default(),
         heading: workload.heading(template),
+        causes: reply.causes,
     };
     match reply.result {
         Ok(stored) => {

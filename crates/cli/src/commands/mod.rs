@@ -6,6 +6,7 @@ pub mod debug;
 pub mod delete;
 pub mod doctor;
 mod dry_run;
+pub mod exemptions;
 pub mod history;
 pub mod import;
 pub mod logs;

@@ -25,7 +25,7 @@ pub use self::{
     facts::check_fact,
     lines::Lines,
     object::Object,
-    policies::policies,
+    policies::{exemption, policies, warning_on},
     records::{Logged, logged_in},
     remarks::Remarks,
     shape::check_shape,

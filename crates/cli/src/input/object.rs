@@ -5,7 +5,7 @@ use podusher_engine::{quoted, text};
 use serde_json::Value;
 
 const OUR_GROUP: &str = "podusher.dev";
-const OUR_KINDS: &[&str] = &["AdmissionPolicy", "PolicyTest"];
+const OUR_KINDS: &[&str] = &["AdmissionPolicy", "Exemption", "ExemptionRequest", "PolicyTest"];
 
 /// The kinds that some command reads, by group.
 const KINDS: [(&str, &[&str]); 9] = [
@@ -46,6 +46,10 @@ impl Object {
 
     pub fn name(&self) -> &str {
         text(&self.json["metadata"]["name"])
+    }
+
+    pub fn is_exemption(&self) -> bool {
+        self.known_kind() == Some((OUR_GROUP, "Exemption"))
     }
 
     pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {

@@ -1,9 +1,10 @@
-//! Compiles the policies of the input, and refuses any that the API server would refuse.
+//! Compiles the policies and Exemptions of the input, and refuses any that the API server would refuse.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use podusher_engine::{Policy, Problem, is_dns_subdomain, unknown_fields};
+use podusher_api::ExemptionState;
+use podusher_engine::{Exemption, Exemptions, Policy, Problem, Snapshot, is_dns_subdomain, quoted, unknown_fields};
 
 use super::{object::Object, shape::check_shape};
 use crate::{options::Mode, output};
@@ -40,7 +41,32 @@ pub fn policies(objects: &[Object], mode: Option<Mode>) -> Result<Vec<Arc<Policy
     Ok(compiled.into_values().collect())
 }
 
-fn compile(object: &Object, mode: Option<Mode>) -> Result<Policy> {
+/// One that is not stored yet counts as created now.
+pub fn exemption(object: &Object) -> Result<Arc<Exemption>> {
+    check_all_but_spec(object)?;
+    let exemption = Exemption::of_object(&object.json, jiff::Timestamp::now());
+    if let Some(flaw) = exemption.flaw() {
+        // The API server would hold one that is being deleted, so that is merely void.
+        ensure!(
+            !object.json["metadata"]["deletionTimestamp"].is_null(),
+            "{}: {flaw}",
+            object.place
+        );
+    }
+    Ok(Arc::new(exemption))
+}
+
+/// Why an Exemption of the input gives nothing, if it does not.
+pub fn warning_on(exemption: &Exemption, snapshot: &Snapshot) -> Option<String> {
+    let name = quoted(exemption.name());
+    match Exemptions::default().state_of(exemption, snapshot, jiff::Timestamp::now()) {
+        (ExemptionState::InForce, _) => None,
+        (ExemptionState::Expired, _) => Some(format!("the Exemption {name} has expired")),
+        (ExemptionState::Void, cause) => Some(format!("the Exemption {name} is void: {}", cause?)),
+    }
+}
+
+fn check_all_but_spec(object: &Object) -> Result<()> {
     let Object { place, json } = object;
     ensure!(
         json["apiVersion"] == "podusher.dev/v1alpha1",
@@ -57,6 +83,12 @@ fn compile(object: &Object, mode: Option<Mode>) -> Result<Policy> {
         is_dns_subdomain(object.name()),
         "{place}: metadata.name: is missing, or not a valid name"
     );
+    Ok(())
+}
+
+fn compile(object: &Object, mode: Option<Mode>) -> Result<Policy> {
+    check_all_but_spec(object)?;
+    let Object { place, json } = object;
     let mut spec = json["spec"].clone();
     if let Some(mode) = mode
         && spec.is_object()

@@ -147,13 +147,10 @@ fn may_run(computation: &Computation<'_>, examination: &Examination<'_>) -> bool
 }
 
 fn is_exempt_from(rule: Option<&str>, examination: &Examination<'_>) -> bool {
-    for (exemption, (_, coverage)) in examination.policy.exemptions().zip(&examination.exemptions) {
-        let lifts_it = exemption
-            .from
-            .iter()
-            .any(|part| part == "*" || Some(part.as_str()) == rule);
+    for (exemption, coverage) in &examination.exemptions {
+        let lifts_it = exemption.lifts(rule.unwrap_or("*"));
         // One with images may cover only some of the containers.
-        if lifts_it && *coverage == Coverage::Covers && exemption.images.is_none() {
+        if lifts_it && *coverage == Coverage::Covers && exemption.source.images.is_none() {
             return true;
         }
     }

@@ -3,12 +3,16 @@
 mod missing_namespace;
 mod variants;
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, bail};
 use futures::FutureExt;
 use podusher_engine::{
-    Effect, FactKey, Missing, Operation, Policy, Presets, Snapshot, Template, User,
+    Effect, Exemption, Exemptions, FactKey, Missing, Operation, Policy, Presets, Snapshot, Template, User,
     evaluate::{
         Admitted, Decision, Effort, Examination, FactSource, Facts, Origin, Purpose, Review, admit, decide, examine,
     },
@@ -18,12 +22,14 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 pub use self::missing_namespace::Doubt;
-use crate::input::{Object, Submission, as_sent, check_fact};
+use crate::input::{self, Object, Submission, as_sent, check_fact};
 
 pub struct Admission {
     pub snapshot: Snapshot,
     facts: Facts,
     presets: Presets,
+    /// By name.
+    exemptions: BTreeMap<String, Arc<Exemption>>,
     /// What the input left open, and a policy depends on.
     pub assumptions: BTreeSet<String>,
     /// About the objects that stand for the cluster's.
@@ -48,6 +54,7 @@ impl Admission {
             snapshot,
             facts: Facts::default(),
             presets: Presets::default(),
+            exemptions: BTreeMap::new(),
             assumptions: BTreeSet::new(),
             warnings: Vec::new(),
             has_unsettled_policy: false,
@@ -56,6 +63,12 @@ impl Admission {
 
     /// Takes a Namespace, a LimitRange or the like for the cluster's, and says whether the object is such.
     pub fn add_if_fact(&mut self, object: &Object, default_namespace: &str) -> Result<bool> {
+        if object.is_exemption() {
+            let exemption = input::exemption(object)?;
+            self.warnings.extend(input::warning_on(&exemption, &self.snapshot));
+            self.exemptions.insert(object.name().to_owned(), exemption);
+            return Ok(true);
+        }
         let mut key = FactKey::of(&object.json);
         // Another group may have a kind of the same name.
         if object.known_kind().is_none() || (key.is_none() && !Presets::KINDS.contains(&object.kind())) {
@@ -181,6 +194,7 @@ impl Admission {
     fn call(&mut self, request: &Review<'_>, pod: &Value) -> Admitted {
         let mut source = NotInInput {
             snapshot: &self.snapshot,
+            exemptions: &self.exemptions,
             assumptions: &mut self.assumptions,
         };
         let review = request.about(Cow::Borrowed(pod));
@@ -194,6 +208,7 @@ impl Admission {
         let snapshot = &self.snapshot;
         let mut source = NotInInput {
             snapshot,
+            exemptions: &self.exemptions,
             assumptions: &mut self.assumptions,
         };
         let review = request.about(Cow::Borrowed(pod));
@@ -260,25 +275,35 @@ impl Serialize for Verdict {
 }
 
 fn exempts_by_requester(policy: &Policy) -> bool {
-    policy
-        .exemptions()
-        .any(|exemption| exemption.users.is_some() || exemption.groups.is_some())
+    policy.exemptions().any(Exemption::depends_on_requester)
 }
 
 fn selects_by_pod_labels(policy: &Policy) -> bool {
     policy.selectors().is_some_and(|(_, pods)| !pods.selects_everything())
-        || policy.exemptions().any(|exemption| exemption.pod_selector.is_some())
+        || policy
+            .exemptions()
+            .any(|exemption| exemption.source.pod_selector.is_some())
 }
 
 /// Takes whatever the input lacks to be absent from the cluster, and notes that.
 struct NotInInput<'a> {
     snapshot: &'a Snapshot,
+    exemptions: &'a BTreeMap<String, Arc<Exemption>>,
     assumptions: &'a mut BTreeSet<String>,
 }
 
 impl FactSource for NotInInput<'_> {
     async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
         for key in missing.0 {
+            if let FactKey::Exemptions(namespace) = &key {
+                let own = self
+                    .exemptions
+                    .values()
+                    .filter(|object| object.namespace() == namespace);
+                let fact = Exemptions::new(own.cloned()).fact(namespace);
+                facts.insert(key, fact);
+                continue;
+            }
             if let FactKey::Right(_, right) = &key {
                 self.assumptions
                     .insert(format!("whoever sends the request lacks {right}"));

@@ -3,7 +3,7 @@
 mod diff;
 mod outcome;
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{BufRead, ErrorKind, IsTerminal, Read, Write};
 
 use podusher_engine::printable;
 use serde_json::Value;
@@ -120,4 +120,13 @@ pub fn progress_of(count: usize, what: &str) {
     if count > 0 && count.is_multiple_of(STEP) {
         progress(&format!("{count} {what}"));
     }
+}
+
+/// Asks on standard error, and reads the answer from standard input.
+pub fn confirm(question: &str) -> std::io::Result<bool> {
+    const MAX_ANSWER_BYTES: u64 = 64;
+    write!(std::io::stderr(), "{question}")?;
+    let mut answer = String::new();
+    std::io::stdin().lock().take(MAX_ANSWER_BYTES).read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -28,7 +28,7 @@ impl Examination<'_> {
 
     fn depends_on_creator(&self, finding: &Finding) -> bool {
         let parts = &self.policy.parts;
-        for (exemption, (_, coverage)) in parts.exemptions.iter().zip(&self.exemptions) {
+        for (exemption, coverage) in &self.exemptions {
             if *coverage == Coverage::DependsOnCreator && exemption.lifts_source_of(finding) {
                 return true;
             }

@@ -6,8 +6,9 @@
 use super::attempt::{Effort, Interruption};
 use crate::{
     cel::Steps,
+    model::exemption::Exemption,
     model::{json::entries, regex::Regex, size},
-    policy::{Policy, exemption::Exemption},
+    policy::Policy,
     subject::pod::PodView,
 };
 
@@ -80,7 +81,7 @@ impl PodSize {
     /// One pass of a policy's features and exemptions over the Pod.
     pub(super) fn steps_for(&self, policy: &Policy) -> usize {
         const GLOB_BYTES_PER_STEP: usize = 64;
-        let globs: usize = policy.parts.exemptions.iter().map(Exemption::count_globs).sum();
+        let globs: usize = policy.exemptions().map(Exemption::count_globs).sum();
         let pattern_bytes: usize = policy.parts.features.iter().map(|feature| feature.pattern_bytes).sum();
         self.steps_to_copy
             + self.image_bytes.saturating_mul(globs) / GLOB_BYTES_PER_STEP

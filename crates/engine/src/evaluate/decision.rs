@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use json_patch::PatchOperation;
 
 use super::lines;
-use crate::{model::finding::Finding, policy::exemption::Exemption};
+use crate::{model::exemption::Exemption, model::finding::Finding};
 
 /// What the policies make of a request.
 #[derive(Debug, Default)]

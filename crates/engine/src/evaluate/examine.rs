@@ -1,6 +1,6 @@
 //! Why each policy does or does not apply to a Pod, and what it makes of it. The audit and the plugin ask this.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     attempt::{Attempt, Interruption, attempt},
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     cel::Steps,
+    model::exemption::Exemption,
     model::{
         facts::Missing,
         finding::{Check, Effect, Finding},
@@ -18,7 +19,6 @@ use crate::{
     },
     policy::{
         Policy,
-        exemption::Exemption,
         matching::{Matched, Mismatch, Selection},
         snapshot::Snapshot,
     },
@@ -37,10 +37,10 @@ pub struct Examination<'a> {
     pub policy: &'a Policy,
     /// Why it does not match, if it does not.
     pub mismatch: Option<Mismatch<'a>>,
-    /// Each of its exemptions, by name.
-    pub exemptions: Vec<(&'a str, Coverage)>,
+    /// Its own exemptions, and the namespace's objects that it does not void.
+    pub exemptions: Vec<(Arc<Exemption>, Coverage)>,
     /// Those without which it would change or refuse the Pod.
-    pub needed_exemptions: Vec<&'a str>,
+    pub needed_exemptions: Vec<Arc<Exemption>>,
     /// What it finds, denials first.
     pub findings: Vec<Finding>,
 }
@@ -102,14 +102,14 @@ impl<'a> Examination<'a> {
     }
 
     /// An exemption that would lift every finding, if it were known who made the Pod.
-    pub fn unless_exemption(&self) -> Option<&'a str> {
+    pub fn unless_exemption(&self) -> Option<&str> {
         if self.findings.is_empty() {
             return None;
         }
-        for (exemption, (name, coverage)) in self.policy.parts.exemptions.iter().zip(&self.exemptions) {
+        for (exemption, coverage) in &self.exemptions {
             let lifts_all = || self.findings.iter().all(|finding| exemption.lifts_source_of(finding));
             if *coverage == Coverage::DependsOnCreator && lifts_all() {
-                return Some(name);
+                return Some(exemption.name());
             }
         }
         None
@@ -195,8 +195,8 @@ fn examine_by<'a>(
         let findings = abridge(policy, findings, room);
         room = room.saturating_sub(findings.len());
         let mut exemptions = Vec::new();
-        for exemption in &policy.parts.exemptions {
-            exemptions.push((exemption.source.name.as_str(), coverage(exemption, pod, &attributes)));
+        for exemption in policy.exemptions_for(&attributes) {
+            exemptions.push((exemption.clone(), coverage(exemption, pod, &attributes)));
         }
         examinations.push(Examination {
             policy,
@@ -209,12 +209,12 @@ fn examine_by<'a>(
     Ok(examinations)
 }
 
-fn needed_exemptions<'p>(
-    matched: &Matched<'p>,
+fn needed_exemptions(
+    matched: &Matched<'_>,
     peers: &[Matched<'_>],
     attributes: &Attributes<'_>,
     pod: PodView<'_>,
-) -> Result<Vec<&'p str>, Missing> {
+) -> Result<Vec<Arc<Exemption>>, Missing> {
     if matched.exemptions.is_empty() {
         return Ok(Vec::new());
     }
@@ -226,8 +226,7 @@ fn needed_exemptions<'p>(
     if !missing.0.is_empty() {
         return Err(missing);
     }
-    let needed = that_lift(&findings, matched, pod).into_iter();
-    Ok(needed.map(|exemption| exemption.source.name.as_str()).collect())
+    Ok(that_lift(&findings, matched, pod))
 }
 
 /// Where findings do not fit, keeps one of each effect for each feature and rule. That leaves the verdict as it is.

@@ -1,6 +1,6 @@
 //! What is said of exemptions: which ones a Pod needed, and which would have saved it had they not expired.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     decision::Decision,
@@ -8,26 +8,17 @@ use super::{
     trial::{Trials, run_alone},
 };
 use crate::{
+    model::exemption::Exemption,
     model::{
         facts::Missing,
         finding::{Effect, Finding},
         review::{Change, Origin},
         text::quoted,
     },
-    policy::{
-        Policy,
-        exemption::{Exemption, Images},
-        matching::Matched,
-    },
+    policy::{Policy, grants::Relief, matching::Matched},
     review::attributes::Attributes,
     subject::pod::PodView,
 };
-
-pub(super) fn images_of(pod: PodView<'_>) -> Images<'_> {
-    pod.containers()
-        .map(|container| (container.name(), container.image()))
-        .collect()
-}
 
 /// Notes the exemptions that a request needs. This is only recorded, so it has a small budget and asks for no facts.
 pub(super) fn note_needed<'a>(
@@ -53,7 +44,7 @@ pub(super) fn note_needed<'a>(
             that_lift(&findings, matched, pod)
         };
         for exemption in exemptions {
-            decision.note_exemption(matched.policy.name(), exemption, &findings);
+            decision.note_exemption(matched.policy.name(), &exemption, &findings);
         }
     }
 }
@@ -64,16 +55,13 @@ pub(super) fn run_without_exemptions(
     peers: &[Matched<'_>],
     pod: PodView<'_>,
 ) {
-    let bare = Matched {
-        policy: matched.policy,
-        exemptions: Vec::new(),
-    };
+    let bare = Matched::bare(matched.policy);
     run_alone(evaluator, &bare, peers, pod);
 }
 
 /// Those of the policy's exemptions in force that lift a change or a denial among `findings`.
-pub(super) fn that_lift<'p>(findings: &[Finding], matched: &Matched<'p>, pod: PodView<'_>) -> Vec<&'p Exemption> {
-    let images = images_of(pod);
+pub(super) fn that_lift(findings: &[Finding], matched: &Matched<'_>, pod: PodView<'_>) -> Vec<Arc<Exemption>> {
+    let images = pod.images();
     let mut exemptions = matched.exemptions.clone();
     exemptions.retain(|exemption| {
         let mut breaches = findings.iter().filter(|finding| finding.effect != Effect::Warn);
@@ -93,7 +81,7 @@ pub(super) fn explain_denials(
     if !findings.iter().any(is_denial) {
         return;
     }
-    let images = images_of(pod);
+    let images = pod.images();
     let mut by_name = BTreeMap::new();
     for policy in policies {
         by_name.insert(policy.name(), (policy, expired_for(policy, attributes, pod)));
@@ -103,6 +91,7 @@ pub(super) fn explain_denials(
             continue;
         };
         finding.help.clone_from(&policy.help);
+        finding.can_be_granted = policy.relief_from(finding) != Relief::None;
         if let Some(exemption) = expired.iter().find(|expired| expired.lifts_finding(finding, &images)) {
             let (name, expiry) = (&exemption.source.name, exemption.source.expires.unwrap_or_default());
             let note = format!("the exemption {} expired at {expiry}", quoted(name));
@@ -114,10 +103,10 @@ pub(super) fn explain_denials(
     }
 }
 
-fn expired_for<'p>(policy: &'p Policy, attributes: &Attributes<'_>, pod: PodView<'_>) -> Vec<&'p Exemption> {
+fn expired_for<'p>(policy: &'p Policy, attributes: &'p Attributes<'_>, pod: PodView<'_>) -> Vec<&'p Arc<Exemption>> {
     let request = attributes.request;
     let mut expired = Vec::new();
-    for exemption in &policy.parts.exemptions {
+    for exemption in policy.exemptions_for(attributes) {
         let may_fit_creator = matches!(request.origin, Origin::Existing) || exemption.fits_requester(request.origin);
         if exemption.has_expired(request.now)
             && may_fit_creator

@@ -6,6 +6,8 @@ use crate::model::finding::Finding;
 
 /// The most findings that one message spells out.
 const MAX_LISTED: usize = 100;
+const HOW_TO_ASK: &str =
+    "To ask for an exemption, run: kubectl podusher request NAME -f FILE --for DURATION --reason TEXT";
 
 pub(crate) fn denial(findings: &[Finding]) -> Option<String> {
     let mut lines = listed(findings, Finding::denies);
@@ -13,7 +15,15 @@ pub(crate) fn denial(findings: &[Finding]) -> Option<String> {
     lines.dedup();
     let denials = findings.iter().filter(|finding| finding.denies());
     let help = denials.filter_map(|finding| finding.help.as_deref());
-    one_denial("the Pod", lines, help)
+    let denial = one_denial("the Pod", lines, help)?;
+    if findings
+        .iter()
+        .filter(|finding| finding.denies())
+        .all(|finding| finding.can_be_granted)
+    {
+        return Some(format!("{denial}. {HOW_TO_ASK}"));
+    }
+    Some(denial)
 }
 
 /// One line, since an Event is cut at the first newline, and that is where a controller's denial ends up.

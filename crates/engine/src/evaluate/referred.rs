@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     features::pipeline::Pipeline,
-    model::{facts::Missing, finding::Finding, review::Review},
+    model::{exemption::Images, facts::Missing, finding::Finding, review::Review},
     policy::{Policy, matching::Matched, snapshot::Snapshot},
     review::{
         attributes::Attributes,
@@ -47,6 +47,7 @@ fn judge(snapshot: &Snapshot, pipeline: &Pipeline, review: &Review<'_>) -> Resul
                     peers: &[],
                 };
                 (pipeline.check)(&review.object, &attributes, policies, &mut report);
+                report.drop_findings(|finding| matched.lifts_check(finding, &Images::new()));
                 report.into_findings(&mut missing)
             };
             for mut finding in run(&matched) {
@@ -55,10 +56,7 @@ fn judge(snapshot: &Snapshot, pipeline: &Pipeline, review: &Review<'_>) -> Resul
                 decision.findings.push(finding);
             }
             if is_enforced && !matched.exemptions.is_empty() {
-                let lifted = run(&Matched {
-                    policy,
-                    exemptions: Vec::new(),
-                });
+                let lifted = run(&Matched::bare(policy));
                 for exemption in &matched.exemptions {
                     if lifted.iter().any(|finding| exemption.lifts_source_of(finding)) {
                         decision.note_exemption(policy.name(), exemption, &lifted);

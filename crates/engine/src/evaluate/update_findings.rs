@@ -3,16 +3,20 @@
 //! Each policy is judged on its own. Judged together, a finding has the name of only one of them, and that one's
 //! exemptions would decide for the others.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::evaluator::Evaluator;
 use crate::{
     features::feature::Stage,
     model::{
+        exemption::Exemption,
         finding::{Check, Finding},
         text::quoted,
     },
-    policy::{Policy, matching::Matched},
+    policy::matching::Matched,
     subject::pod::PodView,
 };
 
@@ -49,7 +53,7 @@ pub(super) fn check_features(
             let identity = finding.identity();
             // An error or a limit says nothing of the Pod, so the same one before excuses nothing.
             let was_already_so = matches!(finding.check, Check::Feature(_)) && known.contains(&identity);
-            match lost_exemption(matched.policy, &finding, &swaps) {
+            match lost_exemption(matched.policy.exemptions_for(evaluator.attributes), &finding, &swaps) {
                 Some(name) => finding.add_to_remedy(&format!("the new image leaves the exemption {}", quoted(name))),
                 None if was_already_so => continue,
                 None => {}
@@ -86,8 +90,12 @@ fn swapped_images<'a>(stored: PodView<'a>, pod: PodView<'a>) -> BTreeMap<&'a str
 
 /// An exemption that may have lifted the finding for the sake of an image that the update replaces. Its other
 /// conditions do not count: whoever created the Pod may have met those that this requester does not.
-fn lost_exemption<'p>(policy: &'p Policy, finding: &Finding, swaps: &BTreeMap<&str, Swap<'_>>) -> Option<&'p str> {
-    for exemption in &policy.parts.exemptions {
+fn lost_exemption<'p>(
+    exemptions: impl Iterator<Item = &'p Arc<Exemption>>,
+    finding: &Finding,
+    swaps: &BTreeMap<&str, Swap<'_>>,
+) -> Option<&'p str> {
+    for exemption in exemptions {
         if !exemption.lifts_source_of(finding) {
             continue;
         }

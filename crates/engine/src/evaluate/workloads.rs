@@ -15,19 +15,20 @@ use serde_json::Value;
 
 use super::{
     attempt::{Attempt, Effort, Interruption, attempt},
-    exemptions::{explain_denials, images_of},
+    exemptions::explain_denials,
     forecast::Forecaster,
     lines,
     webhooks::Progress,
 };
 use crate::{
+    model::exemption::Images,
     model::{
         facts::Facts,
         finding::{Check, Effect, Finding},
         review::{Origin, Review},
         text::quoted,
     },
-    policy::{Policy, exemption::Images, snapshot::Snapshot},
+    policy::{Policy, snapshot::Snapshot},
     review::attributes::Attributes,
     subject::{pod::PodView, presets::Presets, template::Template},
 };
@@ -184,7 +185,7 @@ fn judge(
         presets,
         attributes: &attributes,
         pod,
-        images: images_of(pod),
+        images: pod.images(),
     };
     Ok(circumstances.notices(findings, &judges))
 }
@@ -244,7 +245,7 @@ impl Circumstances<'_> {
         if finding.effect.is_error() {
             return None;
         }
-        for exemption in &policy.parts.exemptions {
+        for exemption in policy.exemptions() {
             // One that needs nothing of the creator has had its effect already.
             if !exemption.fits_requester(&Origin::Existing)
                 && !exemption.has_expired(self.workload.now)

@@ -45,6 +45,10 @@ impl Feature for DefaultScheduler {
         Some(Self { name })
     }
 
+    fn explain(&self) -> String {
+        format!("A Pod that names no scheduler goes to {}.", self.name)
+    }
+
     fn needs(&self) -> Needs {
         let mut needs = Needs::default();
         needs.add(Call::pod(Operation::Create, Phase::Mutate));

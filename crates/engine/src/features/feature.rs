@@ -66,6 +66,9 @@ pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
     /// See [`Compile`].
     fn compile(features: &Blocks<'_>, problems: &mut Problems) -> Option<Self>;
 
+    /// What it asks of a Pod, in plain words for its author.
+    fn explain(&self) -> String;
+
     /// Which requests the API server must send us.
     fn needs(&self) -> Needs;
 
@@ -104,6 +107,10 @@ pub(crate) trait Feature: Debug + Send + Sync + Sized + 'static {
 }
 
 impl<F: Feature> Settings for F {
+    fn explain(&self) -> String {
+        Feature::explain(self)
+    }
+
     fn settled(&self) -> Option<Settled> {
         Feature::settled(self)
     }
@@ -117,7 +124,7 @@ impl<F: Feature> Settings for F {
     }
 }
 
-type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Report);
+pub(crate) type Pass = for<'a> fn(PodView<'_>, &'a Attributes<'a>, Policies<'a>, &mut Report);
 
 /// A [`Feature`], with its type erased.
 pub(crate) struct Registration {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use podusher_api::Action;
+use podusher_api::{Action, Widening};
 use serde_json::{Value, json};
 
 use super::feature::{Blocks, Feature, Stage};
@@ -85,6 +85,19 @@ impl Feature for SecurityContext {
         })
     }
 
+    fn explain(&self) -> String {
+        let fate = |action| match action {
+            Action::Ignore => "is allowed",
+            Action::Mutate => "is turned off for you",
+            Action::Deny => "is refused",
+        };
+        format!(
+            "A privileged container {}. Gaining privileges {}.",
+            fate(self.privileged),
+            fate(self.escalation)
+        )
+    }
+
     fn needs(&self) -> Needs {
         Needs::guard()
     }
@@ -165,10 +178,14 @@ fn check_container(
         check_privilege(container, on_privilege, report);
     }
     // A container that stays privileged escalates by definition, and the API server refuses the pair.
-    let stays_privileged = ignores_privilege && (is_privileged || is_host_process);
+    let stays = |check| ignores_privilege || on_privilege.lifts(check, container);
+    let stays_privileged = (is_privileged && stays("privileged")) || (is_host_process && stays("hostProcess"));
     if !stays_privileged {
         check_sys_admin(container, settings, report);
-        check_escalation(container, on_escalation, report);
+        let mut added = items(&container.json["securityContext"]["capabilities"]["add"]).iter();
+        if !(on_escalation.lifts("capability", container) && added.any(|name| name == REFUSED_BY_API_SERVER)) {
+            check_escalation(container, on_escalation, report);
+        }
     }
 }
 
@@ -210,6 +227,10 @@ fn check_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityCon
     {
         let mut refusing = settings.to_vec();
         refusing.retain(|setting| setting.escalation != Action::Ignore && setting.refuses_capability(name));
+        if name != REFUSED_BY_API_SERVER {
+            let has_it = |widening: &&Widening| widening.capabilities.iter().any(|own| own == name);
+            refusing.retain(|setting| !setting.widenings(container.pod(), Some(container)).iter().any(has_it));
+        }
         let Some(by) = strictest(&refusing, |setting| setting.escalation) else {
             continue;
         };
@@ -220,8 +241,13 @@ fn check_sys_admin(container: Container<'_>, settings: &[Setting<'_, SecurityCon
             continue;
         }
         let problem = format!("adds the capability {name}, which is an escalation");
+        let widening = Widening {
+            capabilities: vec![name.to_owned()],
+            ..Widening::default()
+        };
         let issue = Issue::in_container("capability", container, problem)
             .about(name)
+            .widened_by(Some(widening))
             .remedy("remove it");
         if by.escalation == Action::Deny {
             report.deny(by, issue);

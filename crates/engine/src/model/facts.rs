@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
+    exemption::Exemption,
     json::{strings, text},
     names,
     objects::{Namespace, Network, Node},
@@ -29,6 +30,8 @@ pub enum FactKey {
     Node(String),
     /// A NetworkAttachmentDefinition, by namespace and name.
     Network(String, String),
+    /// The `Exemption` objects of a namespace. A source answers from [all of them](crate::Exemptions).
+    Exemptions(String),
     /// Whether a user has a right in every namespace.
     Right(Box<User>, Right),
 }
@@ -71,6 +74,8 @@ pub enum Fact {
     Node(Arc<Node>),
     /// The network.
     Network(Arc<Network>),
+    /// The namespace's, the oldest first.
+    Exemptions(Arc<Vec<Arc<Exemption>>>),
     /// The user has the right.
     Granted,
     /// There is no such object, or the user lacks the right.
@@ -95,7 +100,7 @@ impl FactKey {
     /// Whether an object could have this name.
     fn is_valid(&self) -> bool {
         match self {
-            Self::Namespace(name) => names::is_dns_label(name),
+            Self::Namespace(name) | Self::Exemptions(name) => names::is_dns_label(name),
             Self::Node(name) => names::is_dns_subdomain(name),
             Self::Network(namespace, name) => names::is_dns_label(namespace) && names::is_dns_subdomain(name),
             Self::Right(..) => true,
@@ -110,6 +115,7 @@ impl FactKey {
             Self::Network(namespace, name) => {
                 format!("/apis/k8s.cni.cncf.io/v1/namespaces/{namespace}/network-attachment-definitions/{name}")
             }
+            Self::Exemptions(_) => "/apis/podusher.dev/v1alpha1/exemptions".into(),
             Self::Right(..) => "/apis/authorization.k8s.io/v1/subjectaccessreviews".into(),
         }
     }
@@ -136,7 +142,7 @@ impl FactKey {
             Self::Node(_) => Fact::Node(Node::new(answer).into()),
             Self::Network(..) => Fact::Network(Network::new(strings(&answer["metadata"]["annotations"])).into()),
             Self::Right(..) if answer["status"]["allowed"] == true => Fact::Granted,
-            Self::Right(..) => Fact::Absent,
+            Self::Right(..) | Self::Exemptions(_) => Fact::Absent,
         }
     }
 }
@@ -147,6 +153,7 @@ impl fmt::Display for FactKey {
             Self::Namespace(name) => write!(out, "namespace {}", quoted(name)),
             Self::Node(name) => write!(out, "node {}", quoted(name)),
             Self::Network(namespace, name) => write!(out, "network {}", quoted(&format!("{namespace}/{name}"))),
+            Self::Exemptions(name) => write!(out, "the Exemptions of namespace {}", quoted(name)),
             Self::Right(user, right) => write!(out, "whether {} has {right}", quoted(&user.username)),
         }
     }
@@ -234,6 +241,18 @@ impl Facts {
                 _ => None,
             },
         )
+    }
+
+    /// Where they cannot be read, there are none.
+    pub(crate) fn exemptions(&self, namespace: &str, missing: &mut Missing) -> &[Arc<Exemption>] {
+        let lookup = self.look_up(FactKey::Exemptions(namespace.into()), missing, |fact| match fact {
+            Fact::Exemptions(all) => Some(all.as_slice()),
+            _ => None,
+        });
+        match lookup {
+            Lookup::Found(all) => all,
+            Lookup::Absent | Lookup::Failed(_) | Lookup::Pending => &[],
+        }
     }
 
     /// It is found if the user has it.

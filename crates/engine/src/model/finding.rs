@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
-use podusher_api::{FailurePolicy, Mode};
+use podusher_api::{FailurePolicy, Mode, Widening};
 
 use super::{
     facts::FactKey,
@@ -162,6 +162,8 @@ impl PolicyInfo {
             is_provisional: false,
             is_of_referred: false,
             may_quote_pod: false,
+            widening: None,
+            can_be_granted: false,
             help: None,
         }
     }
@@ -188,6 +190,7 @@ impl PolicyInfo {
 /// One thing that one policy found in a Pod. Its text is safe to print, and only a rule's own message can show an
 /// environment value.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each holds or not, apart from the others")]
 pub struct Finding {
     /// The policy's name.
     pub policy: Arc<str>,
@@ -214,6 +217,10 @@ pub struct Finding {
     pub(crate) is_of_referred: bool,
     /// Whether its text was computed from the Pod, and so may hold any of its values.
     pub(crate) may_quote_pod: bool,
+    /// What an exemption's `allow` would need, to cover it.
+    pub(crate) widening: Option<Box<Widening>>,
+    /// For a denial: whether its policy's `grants` have something that would help.
+    pub(crate) can_be_granted: bool,
     /// For a denial: its policy's `help`.
     pub(crate) help: Option<Arc<str>>,
 }
@@ -235,6 +242,8 @@ impl Finding {
             is_provisional: false,
             is_of_referred: false,
             may_quote_pod: false,
+            widening: None,
+            can_be_granted: false,
             help: None,
         }
     }
@@ -328,6 +337,7 @@ impl Finding {
     /// Frees what only an evaluation needs, before the finding is kept for long.
     pub fn shed_evidence(&mut self) {
         self.about = Vec::new();
+        self.widening = None;
     }
 
     /// The finding without the policy's name.

@@ -1,5 +1,6 @@
 //! What every other part speaks of: requests, facts, findings, and Kubernetes' own small types.
 
+pub(crate) mod exemption;
 pub(crate) mod facts;
 pub(crate) mod finding;
 pub(crate) mod key_pattern;

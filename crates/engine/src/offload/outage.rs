@@ -5,11 +5,9 @@ use serde_json::Value;
 
 use super::selection;
 use crate::{
+    model::exemption::{EVERYTHING, Exemption},
     model::{objects::Namespace, review::Origin, selector::Selector, user::User},
-    policy::{
-        Policy,
-        exemption::{EVERYTHING, Exemption},
-    },
+    policy::Policy,
     review::needs::Phase,
     subject::pod::PodView,
 };
@@ -82,6 +80,6 @@ impl Policy {
                 .selectors()
                 .is_some_and(|(_, pods)| pods.matches(|key| pod.label(key)))
             && self.needs().admits_marks_of(pod)
-            && !self.parts.exemptions.iter().any(spares_it)
+            && !self.exemptions().any(spares_it)
     }
 }

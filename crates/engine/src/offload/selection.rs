@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use podusher_api::Operator;
 use serde_json::json;
 
-use crate::{model::selector::Selector, policy::exemption::Exemption, review::settled::CONTAINERS};
+use crate::{model::exemption::Exemption, model::selector::Selector, review::settled::CONTAINERS};
 
 /// A member of more groups is not taken for exempt, which bounds the loop.
 const MAX_GROUPS: usize = 256;

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::{
     Parts, Policy, Selectors,
-    exemption::Exemption,
+    exemption::Vocabulary,
+    grants::Grants,
     novelty,
     spec::{self, NotUnderstood},
     standby::Obstacle,
@@ -20,6 +21,7 @@ use crate::{
     cel::Steps,
     features::{self, feature::Blocks},
     model::{
+        exemption::Exemption,
         finding::PolicyInfo,
         json::{entries, items},
         names,
@@ -232,7 +234,8 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
         parts.params.take();
     }
     let steps = Steps::at_most(STEPS_TO_CHECK, "steps to check a policy");
-    let mut compiler = Compiler::new(&mut parts.expressions, problems, &parts.params, &steps);
+    let fixed_params = fixed_params(spec, &parts.params);
+    let mut compiler = Compiler::new(&mut parts.expressions, problems, [&parts.params, &fixed_params], &steps);
     if let Some(matches) = &spec.matches {
         parts.conditions = compiler.policy_conditions(&matches.match_conditions);
     }
@@ -256,31 +259,72 @@ fn compile_parts(spec: &AdmissionPolicySpec, json: &Value, problems: &mut Proble
         }
     }
 
-    let mut liftable: Vec<_> = features::keys().collect();
-    liftable.extend(not_understood.features.iter().map(String::as_str));
-    liftable.extend(spec.rules.iter().map(|rule| rule.name.as_str()));
-    for (index, exemption) in spec.exemptions.iter().enumerate() {
-        if !not_understood.exemptions.contains(&index) {
-            let path = format!("spec.exemptions[{index}]");
-            parts
-                .exemptions
-                .extend(Exemption::compile(exemption, &liftable, &path, problems));
-        }
+    if !spec.exemptions.is_empty() || spec.grants.is_some() {
+        compile_exemptions(spec, &not_understood, &mut parts, problems);
     }
-    resolve_spellings(&mut parts);
     parts
 }
 
-/// An exemption that names a feature lifts it under whichever spelling the policy has.
-fn resolve_spellings(parts: &mut Parts) {
+/// The parameters that no exemption can set. Only by those can it be told beforehand which fields a rule reads.
+fn fixed_params(spec: &AdmissionPolicySpec, params: &Value) -> Value {
+    let mut fixed = params.clone();
+    if let Some(fixed) = fixed.as_object_mut() {
+        let set = spec
+            .exemptions
+            .iter()
+            .filter_map(|exemption| exemption.terms.params.as_ref());
+        for name in set
+            .flat_map(serde_json::Map::keys)
+            .chain(spec.grants.iter().flat_map(|grants| &grants.params))
+        {
+            fixed.remove(name);
+        }
+    }
+    fixed
+}
+
+fn compile_exemptions(
+    spec: &AdmissionPolicySpec,
+    not_understood: &NotUnderstood,
+    parts: &mut Parts,
+    problems: &mut Problems,
+) {
+    let mut liftable: Vec<_> = features::keys().map(str::to_owned).collect();
+    liftable.extend(not_understood.features.iter().cloned());
+    liftable.extend(spec.rules.iter().map(|rule| rule.name.clone()));
+    liftable.extend(features::check_ids());
+    for rule in &spec.rules {
+        liftable.extend((0..rule.validations.len()).map(|position| format!("{}/{position}", rule.name)));
+        liftable.extend((!rule.mutations.is_empty()).then(|| format!("{}/mutations", rule.name)));
+    }
+    let vocabulary = Vocabulary {
+        liftable: &liftable,
+        params: &parts.params,
+    };
+    let mut exemptions = Vec::new();
+    for (index, source) in spec.exemptions.iter().enumerate() {
+        if !not_understood.exemptions.contains(&index) {
+            exemptions.extend(Exemption::compile(
+                source,
+                vocabulary,
+                &format!("spec.exemptions[{index}]"),
+                problems,
+            ));
+        }
+    }
+    // An exemption that names a feature lifts it under whichever spelling the policy has.
     for feature in parts.features.iter().filter(|feature| feature.name != feature.feature) {
         // A rule may have had the name before the feature did, and its exemptions must lift no more than they did.
         if parts.rules.iter().all(|rule| rule.name != feature.feature) {
-            for exemption in &mut parts.exemptions {
+            for exemption in &mut exemptions {
                 exemption.extend_to(feature.name, feature.feature);
             }
         }
     }
+    // A key from a newer version may narrow what is granted.
+    let grants = spec.grants.as_ref().filter(|_| !not_understood.grants);
+    parts.grants = grants.map(|grants| Grants::compile(grants, vocabulary, problems));
+    parts.exemptions = exemptions.into_iter().map(Arc::new).collect();
 }
 
 fn needs(spec: &AdmissionPolicySpec, parts: &Parts, problems: &mut Problems) -> Needs {

@@ -1,53 +1,121 @@
-//! Compiled exemptions.
+//! Whether an exemption is sound, and when its conditions hold.
 //!
-//! An exemption's conditions fall into three groups, which are asked about apart: those on the Pod and its namespace,
-//! those on the requester, whom nobody knows for an existing Pod, and the images, which go container by container.
+//! Those fall into three groups, which are asked about apart: those on the Pod and its namespace, those on the requester,
+//! whom nobody knows for an existing Pod, and the images, which go container by container.
 
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
-use podusher_api as api;
-use wildmatch::WildMatch;
+use podusher_api::{PolicyExemption, Terms, Widening};
+use serde_json::Value;
 
 use crate::{
     model::{
-        finding::Finding, objects::Namespace, problem::Problems, review::Origin, selector::Selector, text::quoted,
+        exemption::{EVERYTHING, Exemption, Images, first_beyond},
+        finding::{Check, Finding},
+        objects::Namespace,
+        problem::Problems,
+        review::Origin,
+        text::{nearest, quoted},
     },
     review::attributes::Attributes,
-    subject::pod::PodView,
+    subject::pod::{PodView, clean_path},
 };
 
-/// The image of each of a Pod's containers, by name.
-pub(crate) type Images<'a> = BTreeMap<&'a str, &'a str>;
+const MAX_PARAMS_BYTES: usize = 4 << 10;
 
-/// Under `from`, the whole policy.
-pub(crate) const EVERYTHING: &str = "*";
+/// What one policy has, and so what terms can name.
+#[derive(Clone, Copy)]
+pub(super) struct Vocabulary<'a> {
+    /// Its features and rules, and the checks of each.
+    pub(super) liftable: &'a [String],
+    pub(super) params: &'a Value,
+}
 
-#[derive(Debug)]
-pub(crate) struct Exemption {
-    pub(crate) source: api::Exemption,
-    /// The other spellings of the features that it names.
-    spellings: Vec<&'static str>,
-    pub(crate) namespace_selector: Selector,
-    pub(crate) pod_selector: Selector,
-    images: Option<Vec<WildMatch>>,
+impl Vocabulary<'_> {
+    pub(super) fn check_from(self, from: &[String], path: &str, problems: &mut Problems) {
+        for (index, name) in from.iter().enumerate() {
+            if name == EVERYTHING || self.liftable.contains(name) {
+                continue;
+            }
+            let (checks, parts): (Vec<_>, Vec<_>) = self
+                .liftable
+                .iter()
+                .map(String::as_str)
+                .partition(|name| name.contains('/'));
+            let message = match nearest(name, checks.into_iter()) {
+                Some(check) => format!("{} is no check; did you mean {check}?", quoted(name)),
+                None => format!(
+                    "{} is not one of {} or \"*\", nor a check of one",
+                    quoted(name),
+                    parts.join(", ")
+                ),
+            };
+            problems.add(&format!("{path}.from[{index}]"), message);
+        }
+    }
+
+    pub(super) fn check_params(self, terms: &Terms, path: &str, problems: &mut Problems) {
+        for (name, value) in terms.params.iter().flatten() {
+            match self.params.get(name) {
+                Some(own) if type_of(value) == type_of(own) => {}
+                Some(own) => problems.add(
+                    &format!("{path}.params"),
+                    format!("{} must stay {}", quoted(name), type_of(own)),
+                ),
+                None => problems.add(
+                    &format!("{path}.params"),
+                    format!("{} is not among the policy's params", quoted(name)),
+                ),
+            }
+        }
+    }
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "true or false",
+        Value::Number(number) if number.is_f64() => "a number with a fraction",
+        Value::Number(_) => "a whole number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a map",
+    }
+}
+
+/// What must hold of terms under any policy.
+pub(super) fn check_terms(terms: &Terms, path: &str, problems: &mut Problems) {
+    let allows_nothing = terms.allow.as_ref().is_none_or(|allow| *allow == Widening::default());
+    if terms.from.is_empty() && allows_nothing && terms.params.as_ref().is_none_or(serde_json::Map::is_empty) {
+        problems.add(path, "needs one of from, allow or params");
+    }
+    if serde_json::to_string(&terms.params).is_ok_and(|json| json.len() > MAX_PARAMS_BYTES) {
+        problems.add(&format!("{path}.params"), "must have at most 4 KiB as JSON");
+    }
+    check_paths(terms.allow.as_ref(), path, problems);
+}
+
+/// Paths are compared as text, so `/data/../etc` must not pass for one under `/data`.
+pub(super) fn check_paths(allow: Option<&Widening>, path: &str, problems: &mut Problems) {
+    for (index, allowance) in allow.iter().flat_map(|allow| &allow.host_paths).enumerate() {
+        let clean = format!("/{}", clean_path(&allowance.path_prefix).join("/"));
+        if clean != allowance.path_prefix {
+            let field = format!("{path}.allow.hostPaths[{index}].pathPrefix");
+            problems.add(&field, format!("must be absolute and clean, as {} is", quoted(&clean)));
+        }
+    }
 }
 
 impl Exemption {
-    /// `liftable` names what `from` may hold besides `*`.
+    /// Compiles one of a policy's own.
     pub(super) fn compile(
-        source: &api::Exemption,
-        liftable: &[&str],
+        source: &PolicyExemption,
+        vocabulary: Vocabulary<'_>,
         path: &str,
         problems: &mut Problems,
     ) -> Option<Self> {
         let before = problems.count();
-        for (index, name) in source.from.iter().enumerate() {
-            if name != EVERYTHING && !liftable.contains(&name.as_str()) {
-                let message = format!("{} is not one of {} or \"*\"", quoted(name), liftable.join(", "));
-                problems.add(&format!("{path}.from[{index}]"), message);
-            }
-        }
+        check_terms(&source.terms, path, problems);
+        vocabulary.check_from(&source.terms.from, path, problems);
+        vocabulary.check_params(&source.terms, path, problems);
         // A tenant chooses a Pod's labels and images, so those alone must not do.
         let lists = [
             &source.namespaces,
@@ -61,40 +129,19 @@ impl Exemption {
                 "needs one of namespaces, namespaceSelector, serviceAccounts, users or groups",
             );
         }
-        let namespace_selector = compile_selector(
-            source.namespace_selector.as_ref(),
-            &format!("{path}.namespaceSelector"),
-            problems,
-        );
-        let pod_selector = compile_selector(source.pod_selector.as_ref(), &format!("{path}.podSelector"), problems);
-        if problems.count() > before {
-            return None;
-        }
-        Some(Self {
-            source: source.clone(),
-            spellings: Vec::new(),
-            namespace_selector: namespace_selector?,
-            pod_selector: pod_selector?,
-            images: source.images.as_deref().map(compile_globs),
-        })
+        let exemption = Self::new(source.clone(), None, path, problems);
+        (problems.count() == before).then_some(exemption)
     }
 
     pub(super) fn reads_namespace(&self) -> bool {
         !self.namespace_selector.selects_everything()
     }
 
-    pub(crate) fn is_by_namespace_alone(&self) -> bool {
+    /// Whether it covers every Pod of the namespaces in which it holds.
+    pub fn is_by_namespace_alone(&self) -> bool {
         let source = &self.source;
         let lists = [&source.service_accounts, &source.users, &source.groups, &source.images];
         lists.iter().all(|list| list.is_none()) && source.pod_selector.is_none()
-    }
-
-    pub(crate) fn count_globs(&self) -> usize {
-        self.images.as_ref().map_or(0, Vec::len)
-    }
-
-    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
-        self.source.expires.is_some_and(|expires| expires <= now)
     }
 
     /// Whether its conditions on the Pod and its namespace hold.
@@ -113,7 +160,7 @@ impl Exemption {
     }
 
     /// Whether its conditions can hold for some Pod in a namespace.
-    pub(super) fn reaches(&self, namespace: &Namespace) -> bool {
+    pub fn reaches(&self, namespace: &Namespace) -> bool {
         let own = namespace.label(Namespace::NAME_LABEL);
         is_absent_or_has(self.source.namespaces.as_deref(), |name| Some(name.as_str()) == own)
             && is_absent_or_has(self.source.service_accounts.as_deref(), |name| {
@@ -124,57 +171,51 @@ impl Exemption {
 
     /// Whether its conditions on the requester are known to hold.
     pub(crate) fn fits_requester(&self, origin: &Origin) -> bool {
-        let api::Exemption { users, groups, .. } = &self.source;
+        let PolicyExemption { users, groups, .. } = &self.source;
         let Origin::Requested(user) = origin else {
-            return users.is_none() && groups.is_none();
+            return !self.depends_on_requester();
         };
         is_absent_or_has(users.as_deref(), |name| *name == user.username)
             && is_absent_or_has(groups.as_deref(), |name| user.groups.contains(name))
     }
 
-    pub(crate) fn fits_image(&self, image: &str) -> bool {
-        is_absent_or_has(self.images.as_deref(), |glob| glob.matches(image))
+    pub(crate) fn fits_every_image(&self, pod: PodView<'_>) -> bool {
+        self.count_globs() == 0 || pod.containers().all(|container| self.fits_image(container.image()))
     }
 
-    /// Has it lift another spelling of a feature, if it names that feature.
-    pub(super) fn extend_to(&mut self, spelling: &'static str, feature: &str) {
-        if self.lifts(feature) {
-            self.spellings.push(spelling);
-        }
+    pub(crate) fn fits_some_image(&self, pod: PodView<'_>) -> bool {
+        self.count_globs() == 0 || pod.containers().any(|container| self.fits_image(container.image()))
     }
 
-    /// Whether it names a feature or a rule.
-    pub(crate) fn lifts(&self, part: &str) -> bool {
-        self.source.from.iter().any(|name| name == EVERYTHING || name == part) || self.spellings.contains(&part)
-    }
-
-    /// Whether it lifts a finding, given that its conditions on the Pod and the requester hold.
-    pub(crate) fn lifts_finding(&self, finding: &Finding, images: &Images<'_>) -> bool {
-        if !self.lifts_source_of(finding) {
-            return false;
-        }
+    /// Whether its images are those that a finding is about.
+    pub(crate) fn fits_images_of(&self, finding: &Finding, images: &Images<'_>) -> bool {
         match finding.container.as_deref().and_then(|name| images.get(name)) {
             Some(image) => self.fits_image(image),
             None => images.values().all(|image| self.fits_image(image)),
         }
     }
 
-    /// Whether it names what made a finding.
+    /// Whether it may do away with a finding, given that its conditions on the Pod and the requester hold.
+    pub(crate) fn lifts_finding(&self, finding: &Finding, images: &Images<'_>) -> bool {
+        self.lifts_source_of(finding) && self.fits_images_of(finding, images)
+    }
+
+    /// Whether any of its terms bears on a finding.
     pub(crate) fn lifts_source_of(&self, finding: &Finding) -> bool {
-        self.lifts(&finding.feature) || finding.alias.is_some_and(|alias| self.lifts(alias))
+        let Terms { allow, params, .. } = self.terms();
+        let is_of_rule = matches!(
+            finding.check,
+            Check::Conditions | Check::Mutations | Check::Validation(_)
+        );
+        self.lifts(&finding.feature)
+            || finding.alias.is_some_and(|alias| self.lifts(alias))
+            || self.lifts(&finding.check_id())
+            || (is_of_rule && params.is_some())
+            || allow
+                .as_ref()
+                .zip(finding.widening.as_deref())
+                .is_some_and(|(own, needed)| first_beyond(needed, own).is_none())
     }
-}
-
-fn compile_selector(source: Option<&api::LabelSelector>, path: &str, problems: &mut Problems) -> Option<Selector> {
-    let selector = Selector::compile(source, path, problems)?;
-    if source.is_some() && selector.selects_everything() {
-        problems.add(path, "is empty, so it would select everything");
-    }
-    Some(selector)
-}
-
-fn compile_globs(globs: &[String]) -> Vec<WildMatch> {
-    globs.iter().map(|glob| WildMatch::new(glob)).collect()
 }
 
 /// A condition that is not given holds.

@@ -1,14 +1,15 @@
 //! Whether a policy applies to a Pod, and under which exemptions.
 
-use std::fmt;
+use std::{borrow::Cow, fmt, sync::Arc};
 
-use super::{
-    Policy,
-    exemption::{EVERYTHING, Exemption},
-};
+use podusher_api::Widening;
+use serde_json::Value;
+
+use super::Policy;
 use crate::{
     cel::{Budget, Context, Steps},
     model::{
+        exemption::{EVERYTHING, Exemption, Images},
         finding::{Finding, Limit, PolicyInfo},
         problem::Problem,
         review::Change,
@@ -71,7 +72,9 @@ impl<'p> Selection<'p> {
 pub(crate) struct Matched<'p> {
     pub(crate) policy: &'p Policy,
     /// The exemptions whose conditions hold, images apart.
-    pub(crate) exemptions: Vec<&'p Exemption>,
+    pub(crate) exemptions: Vec<Arc<Exemption>>,
+    /// The policy's, with what those exemptions set.
+    params: Cow<'p, Value>,
 }
 
 impl Policy {
@@ -96,15 +99,19 @@ impl Policy {
         pods.failing_key(|key| trusted.label(key)).map(Mismatch::PodLabel)
     }
 
-    /// What its expressions are run with.
-    pub(crate) fn environment<'a>(&'a self, attributes: &'a Attributes<'a>, steps: &'a Steps) -> Environment<'a> {
-        Environment {
-            policy: &self.info,
-            devices: &*self.parts,
-            params: &self.parts.params,
-            attributes,
-            steps,
-        }
+    /// Its own exemptions, and then the objects of the request's namespace that it does not void. The newest comes last.
+    pub(crate) fn exemptions_for<'a>(
+        &'a self,
+        attributes: &'a Attributes<'_>,
+    ) -> impl Iterator<Item = &'a Arc<Exemption>> {
+        let objects = attributes
+            .exemptions
+            .iter()
+            .filter(|object| object.policy() == Some(self.name()));
+        self.parts
+            .exemptions
+            .iter()
+            .chain(objects.filter(|object| self.voids(object).is_none()))
     }
 
     pub(crate) fn select(&self, pod: PodView<'_>, attributes: &Attributes<'_>, steps: &Steps) -> Selection<'_> {
@@ -118,7 +125,7 @@ impl Policy {
         }
 
         let trusted = attributes.trusted(pod);
-        let matched = Matched::new(self, trusted, attributes);
+        let matched = Matched::new(self, trusted, attributes).with_params_for(pod);
         let fail = |reason: &dyn fmt::Display| {
             // An exemption by labels cannot be trusted while they are unknown.
             if attributes.namespace_error.is_none() && matched.exempts_pod(EVERYTHING, pod) {
@@ -127,7 +134,7 @@ impl Policy {
             Selection::Fails(self.info.total_failure(reason))
         };
         let budget = Budget::new(steps);
-        let environment = self.environment(attributes, steps);
+        let environment = matched.environment(attributes, steps);
         match self
             .parts
             .conditions
@@ -158,18 +165,74 @@ impl Policy {
 }
 
 impl<'p> Matched<'p> {
+    /// With no exemption.
+    pub(crate) fn bare(policy: &'p Policy) -> Self {
+        Self {
+            policy,
+            exemptions: Vec::new(),
+            params: Cow::Borrowed(&policy.parts.params),
+        }
+    }
+
     fn new(policy: &'p Policy, pod: PodView<'_>, attributes: &Attributes<'_>) -> Self {
         let request = attributes.request;
-        let mut exemptions = Vec::new();
-        for exemption in &policy.parts.exemptions {
+        let mut matched = Self::bare(policy);
+        for exemption in policy.exemptions_for(attributes) {
             if !exemption.has_expired(request.now)
                 && exemption.fits_pod(pod, attributes)
                 && exemption.fits_requester(request.origin)
             {
-                exemptions.push(exemption);
+                matched.exemptions.push(exemption.clone());
             }
         }
-        Self { policy, exemptions }
+        matched
+    }
+
+    fn with_params_for(mut self, pod: PodView<'_>) -> Self {
+        for exemption in &self.exemptions {
+            if let Some(params) = exemption
+                .terms()
+                .params
+                .as_ref()
+                .filter(|_| exemption.fits_every_image(pod))
+            {
+                for (name, value) in params {
+                    self.params.to_mut()[name] = value.clone();
+                }
+            }
+        }
+        self
+    }
+
+    /// What its expressions are run with.
+    pub(crate) fn environment<'a>(&'a self, attributes: &'a Attributes<'a>, steps: &'a Steps) -> Environment<'a> {
+        Environment {
+            policy: &self.policy.info,
+            devices: &*self.policy.parts,
+            params: &self.params,
+            attributes,
+            steps,
+        }
+    }
+
+    /// Whether an exemption names single checks of a feature or a rule.
+    pub(crate) fn lifts_checks_of(&self, part: &str, pod: PodView<'_>) -> bool {
+        self.exemptions
+            .iter()
+            .any(|exemption| exemption.lifts_checks_of(part) && exemption.fits_some_image(pod))
+    }
+
+    /// Whether an exemption names the check that made a finding.
+    pub(crate) fn lifts_check(&self, finding: &Finding, images: &Images<'_>) -> bool {
+        let check = finding.check_id();
+        self.exemptions
+            .iter()
+            .any(|exemption| exemption.lifts(&check) && exemption.fits_images_of(finding, images))
+    }
+
+    /// Whether exemptions lift one part of a rule, such as its `mutations`, from all of a Pod's containers.
+    pub(crate) fn lifts_from_rule(&self, rule: &Rule, check: &dyn fmt::Display, pod: PodView<'_>) -> bool {
+        self.lifts_checks_of(&rule.name, pod) && self.exempts_pod(&format!("{}/{check}", rule.name), pod)
     }
 
     /// For an object that is no Pod. One controller makes all generated claims, so only its namespace can tell.
@@ -203,6 +266,26 @@ impl MatchedPolicy for Matched<'_> {
         self.exemptions
             .iter()
             .any(|exemption| exemption.lifts(part) && exemption.fits_image(container.image()))
+    }
+
+    fn exempts_check(&self, feature: &str, check: &str, container: Container<'_>) -> bool {
+        self.lifts_checks_of(feature, container.pod())
+            && self.exempts_container(&format!("{feature}/{check}"), container)
+    }
+
+    fn widenings(&self, pod: PodView<'_>, container: Option<Container<'_>>) -> Vec<&Widening> {
+        let fits = |exemption: &&Arc<Exemption>| match container {
+            Some(container) => exemption.fits_image(container.image()),
+            None => exemption.fits_every_image(pod),
+        };
+        let widening = self
+            .exemptions
+            .iter()
+            .filter(|exemption| exemption.terms().allow.is_some());
+        widening
+            .filter(fits)
+            .filter_map(|exemption| exemption.terms().allow.as_ref())
+            .collect()
     }
 
     fn exempts_pod(&self, part: &str, pod: PodView<'_>) -> bool {

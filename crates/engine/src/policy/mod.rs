@@ -1,10 +1,13 @@
 //! Policies: compiling one, ordering many, and matching them to a Pod.
 
 mod compile;
-pub(crate) mod exemption;
+mod exemption;
+mod explanation;
+pub(crate) mod grants;
 pub(crate) mod matching;
 pub(crate) mod namespace_reads;
 pub(crate) mod novelty;
+pub(crate) mod objects;
 pub(crate) mod protected;
 mod shortlist;
 pub(crate) mod snapshot;
@@ -15,15 +18,16 @@ pub(crate) mod workloads;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use podusher_api::{self as api, Mode, Workloads};
+use podusher_api::{Mode, Workloads};
 use serde_json::Value;
 
-use self::{exemption::Exemption, novelty::Novelty, standby::Obstacle};
+use self::{grants::Grants, novelty::Novelty, standby::Obstacle};
 use crate::{
     cel::{self, Budget, DeviceCounter},
     features::{self, feature::Stage},
     model::{
-        finding::PolicyInfo, objects::Namespace, problem::Problem, quantity::Quantity, selector::Selector, text::quoted,
+        exemption::Exemption, finding::PolicyInfo, objects::Namespace, problem::Problem, quantity::Quantity,
+        selector::Selector, text::quoted,
     },
     review::{enabled::Enabled, needs::Needs},
     rules::{Rule, compile::Totals, conditions::Conditions},
@@ -76,7 +80,8 @@ pub(crate) struct Parts {
     params: Value,
     pub(crate) features: Vec<Enabled>,
     pub(crate) rules: Vec<Rule>,
-    pub(crate) exemptions: Vec<Exemption>,
+    pub(crate) exemptions: Vec<Arc<Exemption>>,
+    pub(crate) grants: Option<Grants>,
     pub(crate) expressions: Totals,
 }
 
@@ -216,21 +221,14 @@ impl Policy {
     }
 
     /// Its exemptions, less any that do not compile.
-    pub fn exemptions(&self) -> impl Iterator<Item = &api::Exemption> {
-        self.parts.exemptions.iter().map(|exemption| &exemption.source)
+    pub fn exemptions(&self) -> impl Iterator<Item = &Exemption> {
+        self.parts.exemptions.iter().map(AsRef::as_ref)
     }
 
-    /// Those of its exemptions that can cover a Pod in one namespace. None, unless it selects that namespace.
-    pub fn exemptions_in(&self, namespace: &Namespace) -> Vec<&api::Exemption> {
-        let is_selected = self
-            .selectors()
-            .is_some_and(|(namespaces, _)| namespaces.matches(|key| namespace.label(key)));
-        let own = self
-            .parts
-            .exemptions
-            .iter()
-            .filter(|exemption| is_selected && exemption.reaches(namespace));
-        own.map(|exemption| &exemption.source).collect()
+    /// Whether its `namespaceSelector` passes a namespace.
+    pub fn selects(&self, namespace: &Namespace) -> bool {
+        self.selectors()
+            .is_some_and(|(namespaces, _)| namespaces.matches(|key| namespace.label(key)))
     }
 
     /// Whether its result depends on more of a namespace than its name.
@@ -238,9 +236,7 @@ impl Policy {
         let selects_by_label = self
             .selectors()
             .is_some_and(|(namespaces, _)| !namespaces.selects_everything());
-        selects_by_label
-            || self.parts.exemptions.iter().any(Exemption::reads_namespace)
-            || self.parts.expressions.reads_namespace
+        selects_by_label || self.exemptions().any(Exemption::reads_namespace) || self.parts.expressions.reads_namespace
     }
 
     /// Whether it holds CEL, which may read any field of a Pod.

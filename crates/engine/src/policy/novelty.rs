@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
-use crate::model::json::items;
+use crate::model::json::{items, text};
 
 /// What this release can do, as a number that grows with each.
 pub const LEVEL: u32 = 2;
@@ -23,9 +23,22 @@ pub struct Novelty {
 /// A path starts under `spec`, and a list on the way stands for any of its items.
 #[derive(Debug, PartialEq, Eq)]
 enum What {
-    Key { path: &'static str },
-    Value { path: &'static str, value: &'static str },
-    Function { name: &'static str },
+    Key {
+        path: &'static str,
+    },
+    /// A key of a rule or an exemption, which an older replica would leave out whole or take for invalid.
+    VitalKey {
+        path: &'static str,
+    },
+    /// A check's id under an exemption's `from`.
+    SingleCheck,
+    Value {
+        path: &'static str,
+        value: &'static str,
+    },
+    Function {
+        name: &'static str,
+    },
 }
 
 const fn value(since: u32, path: &'static str, value: &'static str) -> Novelty {
@@ -42,6 +55,13 @@ const fn key(since: u32, path: &'static str) -> Novelty {
     }
 }
 
+const fn vital_key(since: u32, path: &'static str) -> Novelty {
+    Novelty {
+        since,
+        what: What::VitalKey { path },
+    }
+}
+
 const fn function(since: u32, name: &'static str) -> Novelty {
     Novelty {
         since,
@@ -54,18 +74,29 @@ const ALL: &[Novelty] = &[
     function(2, "includes"),
     function(2, "optional.unwrap"),
     function(2, "unwrapOpt"),
+    Novelty {
+        since: 2,
+        what: What::SingleCheck,
+    },
+    vital_key(2, "exemptions.allow"),
+    vital_key(2, "exemptions.params"),
     key(2, "features.accelerators.claims"),
+    value(2, "features.podSecurity.allow.checks", "hostIPC"),
+    value(2, "features.podSecurity.allow.checks", "hostNetwork"),
+    value(2, "features.podSecurity.allow.checks", "hostPID"),
     value(2, "features.podSecurity.allow.checks", "procMount_restricted"),
     value(2, "features.podSecurity.version", "v1.35"),
     value(2, "features.podSecurity.version", "v1.36"),
     value(2, "features.podSecurity.version", "v1.37"),
+    key(2, "grants"),
+    vital_key(2, "rules.description"),
 ];
 
 /// HAMi used to need `nvidia` among the vendors.
 const HAMI_WITHOUT_NVIDIA: Novelty = value(2, "features.accelerators.sharing.scheme", "hami");
 
 impl Novelty {
-    /// Whether an older replica takes the policy for invalid, and so refuses its Pods. Otherwise it passes over just this.
+    /// Whether an older replica takes the policy for invalid, or leaves out a rule. Otherwise it passes over just this.
     pub fn breaks_older_replicas(&self) -> bool {
         !matches!(self.what, What::Key { .. })
     }
@@ -73,7 +104,10 @@ impl Novelty {
     fn is_in(&self, spec: &Value, functions: &BTreeSet<&str>) -> bool {
         match self.what {
             What::Value { path, value } => values_at(spec, path).iter().any(|own| *own == value),
-            What::Key { path } => !values_at(spec, path).is_empty(),
+            What::Key { path } | What::VitalKey { path } => !values_at(spec, path).is_empty(),
+            What::SingleCheck => values_at(spec, "exemptions.from")
+                .iter()
+                .any(|name| text(name).contains('/')),
             What::Function { name } => functions.contains(name),
         }
     }
@@ -83,7 +117,8 @@ impl fmt::Display for Novelty {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.what {
             What::Value { path, value } => write!(out, "{value} under spec.{path}"),
-            What::Key { path } => write!(out, "spec.{path}"),
+            What::Key { path } | What::VitalKey { path } => write!(out, "spec.{path}"),
+            What::SingleCheck => out.write_str("an exemption from a single check"),
             What::Function { name } => write!(out, "the function {name}"),
         }
     }
@@ -121,7 +156,7 @@ fn values_at<'a>(spec: &'a Value, path: &str) -> Vec<&'a Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::json::{entries, text};
+    use crate::model::json::entries;
 
     fn added_since(old: &Value, new: &Value, path: &str, added: &mut Vec<String>) {
         for (key, schema) in entries(&new["properties"]) {

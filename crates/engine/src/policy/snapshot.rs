@@ -76,7 +76,8 @@ impl Snapshot {
         schemes
     }
 
-    pub(crate) fn named(&self, name: &str) -> Option<&Policy> {
+    /// The policy of a name.
+    pub fn named(&self, name: &str) -> Option<&Policy> {
         self.policies
             .iter()
             .map(AsRef::as_ref)

@@ -18,8 +18,12 @@ const DATE_TIME: &str = r"^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d
 
 /// Checks a spec, and returns it without its nulls, as the API server would store it.
 pub(super) fn check(spec: &Value, problems: &mut Problems) -> Value {
+    check_against(spec, podusher_api::spec_schema(), problems)
+}
+
+pub(super) fn check_against(spec: &Value, schema: &'static Value, problems: &mut Problems) -> Value {
     let mut spec = spec.clone();
-    check_value(&mut spec, podusher_api::spec_schema(), "spec", problems);
+    check_value(&mut spec, schema, "spec", problems);
     spec
 }
 
@@ -30,7 +34,7 @@ pub fn unknown_fields(spec: &Value) -> Vec<Problem> {
     problems.into_vec()
 }
 
-fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Problems) {
+pub(super) fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Problems) {
     for (index, item) in items(value).iter().enumerate() {
         find_unknown(item, &schema["items"], &format!("{path}[{index}]"), problems);
     }
@@ -49,9 +53,9 @@ fn find_unknown(value: &Value, schema: &Value, path: &str, problems: &mut Proble
 }
 
 /// The nulls of a spec that must not pass for absent. `kubectl apply` drops them before the API server sees them.
-pub fn refused_nulls(spec: &Value) -> Vec<Problem> {
+pub fn refused_nulls(spec: &Value, schema: &Value) -> Vec<Problem> {
     let mut problems = Problems::default();
-    find_nulls(spec, podusher_api::spec_schema(), "spec", &mut problems);
+    find_nulls(spec, schema, "spec", &mut problems);
     problems.into_vec()
 }
 
@@ -90,6 +94,7 @@ pub(super) struct NotUnderstood {
     /// By position.
     pub(super) rules: Vec<usize>,
     pub(super) exemptions: Vec<usize>,
+    pub(super) grants: bool,
 }
 
 impl NotUnderstood {
@@ -103,6 +108,7 @@ impl NotUnderstood {
         }
         Self {
             features,
+            grants: has_unknown_key(&spec["grants"], &fields["grants"]),
             rules: positions(&spec["rules"], |rule| has_unknown_key(rule, &fields["rules"]["items"])),
             exemptions: positions(&spec["exemptions"], |exemption| {
                 has_unknown_key(exemption, &fields["exemptions"]["items"])
@@ -184,7 +190,11 @@ fn check_object(fields: &mut Map<String, Value>, schema: &'static Value, path: &
             problems.add(&format!("{path}.{key}"), "is required");
         }
     }
-    for (key, value) in fields {
+    // Parameters may hold anything.
+    for (key, value) in fields
+        .iter_mut()
+        .filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true)
+    {
         check_value(value, field_of(schema, key), &format!("{path}.{key}"), problems);
     }
 }

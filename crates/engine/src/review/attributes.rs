@@ -1,12 +1,13 @@
 //! Everything about a request but its Pod.
 
-use std::{borrow::Cow, cell::OnceCell};
+use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 
 use serde_json::Value;
 
 use super::difference::Difference;
 use crate::{
     model::{
+        exemption::Exemption,
         facts::{Facts, Lookup, LookupError, Missing},
         json::text,
         objects::Namespace,
@@ -22,6 +23,8 @@ pub(crate) struct Attributes<'a> {
     /// Has only its name if it is absent, or could not be read.
     pub(crate) namespace: Cow<'a, Namespace>,
     pub(crate) namespace_error: Option<LookupError>,
+    /// The objects of the namespace, void ones too.
+    pub(crate) exemptions: &'a [Arc<Exemption>],
     pub(crate) difference: Difference<'a>,
     /// The scheduler that the Pod named when it was sent, before any change of this pass.
     pub(crate) sent_scheduler: String,
@@ -36,6 +39,7 @@ impl<'a> Attributes<'a> {
     pub(crate) fn new(review: &'a Review<'_>, pod: PodView<'_>) -> Result<Self, Missing> {
         let (request, facts) = (review.request(), &*review.facts);
         let mut missing = Missing::default();
+        let exemptions = facts.exemptions(request.namespace, &mut missing);
         let only_its_name = || Cow::Owned(Namespace::named(request.namespace));
         let (namespace, namespace_error) = match facts.namespace(request.namespace, &mut missing) {
             Lookup::Found(namespace) => (Cow::Borrowed(namespace), None),
@@ -43,7 +47,11 @@ impl<'a> Attributes<'a> {
             Lookup::Failed(error) => (only_its_name(), Some(error)),
             Lookup::Pending => return Err(missing),
         };
+        if !missing.0.is_empty() {
+            return Err(missing);
+        }
         Ok(Self {
+            exemptions,
             request,
             facts,
             namespace,

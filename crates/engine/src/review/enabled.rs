@@ -11,6 +11,7 @@ use crate::{model::objects::Namespace, subject::Subject};
 
 /// What can be asked of any feature's settings. The trait `Feature` documents each method.
 pub(crate) trait Settings: Any + Debug + Send + Sync {
+    fn explain(&self) -> String;
     fn settled(&self) -> Option<Settled>;
     fn fills(&self) -> Result<Vec<Fill>, NeedsWebhook>;
     fn imitate_webhooks(&self, subject: &mut Subject<'_>, namespace: &Namespace) -> Vec<&'static str>;

@@ -1,5 +1,7 @@
 //! Where features and rules write what they find.
 
+use podusher_api::Widening;
+
 use super::scope::Setting;
 use crate::{
     model::{
@@ -19,6 +21,7 @@ pub(crate) struct Issue {
     problem: Text,
     remedy: Text,
     is_provisional: bool,
+    widening: Option<Box<Widening>>,
 }
 
 impl Issue {
@@ -32,6 +35,7 @@ impl Issue {
             problem: problem.into(),
             remedy: Text::default(),
             is_provisional: false,
+            widening: None,
         }
     }
 
@@ -57,6 +61,12 @@ impl Issue {
         }
     }
 
+    /// Says what an exemption's `allow` would need, to cover it.
+    pub(crate) fn widened_by(mut self, widening: Option<Widening>) -> Self {
+        self.widening = widening.map(Box::new);
+        self
+    }
+
     /// Says what mends it, as an instruction.
     pub(crate) fn remedy(self, remedy: impl Into<Text>) -> Self {
         Self {
@@ -70,7 +80,8 @@ impl Issue {
 #[derive(Default)]
 pub(crate) struct Report {
     findings: Vec<Finding>,
-    edits: Vec<Edit>,
+    /// Each with the number of findings that came before it.
+    edits: Vec<(usize, Edit)>,
     pub(crate) missing: Missing,
 }
 
@@ -103,7 +114,7 @@ impl Report {
     /// An edit that does not go with exactly one finding.
     pub(crate) fn edit(&mut self, edit: Edit) {
         if !self.is_full() {
-            self.edits.push(edit);
+            self.edits.push((self.findings.len(), edit));
         }
     }
 
@@ -148,6 +159,7 @@ impl Report {
             about: issue.about,
             alias: by.alias,
             is_provisional: issue.is_provisional,
+            widening: issue.widening,
             ..finding
         });
     }
@@ -179,7 +191,22 @@ impl Report {
     }
 
     pub(crate) fn take_edits(&mut self) -> Vec<Edit> {
-        std::mem::take(&mut self.edits)
+        self.edits.drain(..).map(|(_, edit)| edit).collect()
+    }
+
+    /// Takes some findings out. An edit goes too if all the changes that were reported since the edit before it do. With
+    /// no such change, it completes that edit, and shares its fate.
+    pub(crate) fn drop_findings(&mut self, is_dropped: impl Fn(&Finding) -> bool) {
+        let (mut start, mut is_kept) = (0, true);
+        self.edits.retain(|&(end, _)| {
+            let served = &self.findings[std::mem::replace(&mut start, end)..end];
+            let mut changes = served.iter().filter(|finding| finding.effect.is_change()).peekable();
+            if changes.peek().is_some() {
+                is_kept = !changes.all(&is_dropped);
+            }
+            is_kept
+        });
+        self.findings.retain(|finding| !is_dropped(finding));
     }
 
     /// The findings. What was lacking is added to `missing`.

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, ops::Deref};
 
+use podusher_api::Widening;
+
 use super::{attributes::Attributes, enabled::Enabled};
 use crate::{
     model::{finding::PolicyInfo, review::Change},
@@ -18,6 +20,12 @@ pub(crate) trait MatchedPolicy {
 
     /// Whether an exemption lifts a feature or rule from a container.
     fn exempts_container(&self, part: &str, container: Container<'_>) -> bool;
+
+    /// Whether one names a single check of a feature, and fits a container.
+    fn exempts_check(&self, feature: &str, check: &str, container: Container<'_>) -> bool;
+
+    /// What exemptions allow a container besides, or else all of the Pod's.
+    fn widenings(&self, pod: PodView<'_>, container: Option<Container<'_>>) -> Vec<&Widening>;
 
     /// Whether exemptions lift it from all of a Pod's containers.
     fn exempts_pod(&self, part: &str, pod: PodView<'_>) -> bool;
@@ -52,6 +60,17 @@ impl<F> Setting<'_, F> {
 
     pub(crate) fn covers_pod(&self, pod: PodView<'_>) -> bool {
         !self.names().any(|name| self.policy.exempts_pod(name, pod))
+    }
+
+    /// What exemptions allow a container besides, or else all of the Pod's.
+    pub(crate) fn widenings(&self, pod: PodView<'_>, container: Option<Container<'_>>) -> Vec<&Widening> {
+        self.policy.widenings(pod, container)
+    }
+
+    /// Whether an exemption lifts one of the feature's checks. Its findings are dropped in any case: this is for the
+    /// other checks, which must not count on its fix.
+    pub(crate) fn lifts(&self, check: &str, container: Container<'_>) -> bool {
+        self.policy.exempts_check(self.enabled.name, check, container)
     }
 
     /// For an object that is no Pod.

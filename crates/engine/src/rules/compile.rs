@@ -54,6 +54,8 @@ pub(crate) struct Compiler<'a> {
     problems: &'a mut Problems,
     totals: &'a mut Totals,
     params: &'a Value,
+    /// Those that no exemption can set.
+    fixed_params: &'a Value,
     steps: &'a Steps,
     /// The rule that is being compiled, which each message names.
     rule: Option<&'a str>,
@@ -63,11 +65,17 @@ pub(crate) struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     /// `steps` are for working out constants.
-    pub(crate) fn new(totals: &'a mut Totals, problems: &'a mut Problems, params: &'a Value, steps: &'a Steps) -> Self {
+    pub(crate) fn new(
+        totals: &'a mut Totals,
+        problems: &'a mut Problems,
+        [params, fixed_params]: [&'a Value; 2],
+        steps: &'a Steps,
+    ) -> Self {
         Self {
             problems,
             totals,
             params,
+            fixed_params,
             steps,
             rule: None,
             premises: Reads::default(),
@@ -91,7 +99,7 @@ impl<'a> Compiler<'a> {
         if self.problems.count() == known {
             let mut checker = Checker::new(&[], &constants, &budget);
             self.check_conditions(&mut checker, &conditions, sources, "spec.match");
-            let mut reader = ObjectReader::new(schema::POD, &[], self.params);
+            let mut reader = ObjectReader::new(schema::POD, &[], self.fixed_params);
             for program in conditions.programs() {
                 for field in self.fields_of(program, &mut reader) {
                     self.premises.add_field(&field);
@@ -137,6 +145,7 @@ impl<'a> Compiler<'a> {
             needs: Needs::default(),
             operations: source.operations.clone(),
             conditions: self.conditions(&source.match_conditions, path, &names),
+            description: source.description.clone(),
             premises: self.premises.clone(),
             variables: Vec::new(),
             mutations: Vec::new(),
@@ -225,7 +234,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn note_reads(&mut self, rule: &mut Rule) {
-        let mut reader = ObjectReader::new(schema::POD, &rule.variables, self.params);
+        let mut reader = ObjectReader::new(schema::POD, &rule.variables, self.fixed_params);
         for program in rule.programs() {
             self.fields_of(program, &mut reader);
         }

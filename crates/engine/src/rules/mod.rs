@@ -45,6 +45,7 @@ const MAX_MESSAGE: usize = 1024;
 pub(crate) struct Rule {
     pub(crate) name: String,
     pub(crate) needs: Needs,
+    description: Option<String>,
     operations: Option<Vec<RuleOperation>>,
     conditions: Conditions,
     /// What decides whether it applies to a Pod: its conditions, and its policy's. Each validation reads that too.
@@ -106,6 +107,25 @@ impl Rule {
             .iter()
             .filter_map(|validation| validation.message_expression.as_ref());
         self.conditions.programs().chain(patches).chain(tests).chain(messages)
+    }
+
+    /// For a Pod's author: its description, or else what its validations say.
+    pub(crate) fn explain(&self) -> String {
+        if let Some(description) = &self.description {
+            return description.split_whitespace().collect::<Vec<_>>().join(" ");
+        }
+        let changes = self.mutates().then_some("it may change a Pod");
+        let checks = self.validations.iter().map(|validation| validation.message.as_str());
+        // Without a message of its own, a validation has one that quotes its expression.
+        let lines: Vec<_> = changes
+            .into_iter()
+            .chain(checks.map(|text| text.trim_start_matches("failed expression: ")))
+            .collect();
+        lines.join("; ")
+    }
+
+    pub(crate) fn reads_params(&self) -> bool {
+        self.programs().any(|program| program.inputs(&self.variables).params)
     }
 
     /// Whether what it decides can depend on who asks.

@@ -49,12 +49,13 @@ impl Refusal {
 impl Rule {
     /// A finding for each validation that is false, or that could not be evaluated.
     ///
-    /// `stored` gives the Pod as it was, if the rule covered it.
+    /// `stored` gives the Pod as it was, if the rule covered it. `is_lifted` is asked of a validation by its position.
     pub(crate) fn validate<'p>(
         &self,
         pod: PodView<'_>,
         environment: Environment<'_>,
         stored: impl FnOnce() -> Option<PodView<'p>>,
+        is_lifted: &dyn Fn(usize) -> bool,
         missing: &mut Missing,
     ) -> Vec<Finding> {
         let attributes = environment.attributes;
@@ -62,6 +63,7 @@ impl Rule {
         let is_changed = |reads: &Reads| reads.are_changed(operation, attributes.old_object(), pod.json());
         let is_only_for_tenants = self.is_only_for_tenants(attributes);
         let mut refusals = self.refusals(pod, environment, |reads| !is_only_for_tenants || is_changed(reads));
+        refusals.retain(|(check, _)| !matches!(check, Check::Validation(position) if is_lifted(*position)));
         if refusals.is_empty() || (is_only_for_tenants && is_by_controller(attributes, missing)) {
             return Vec::new();
         }

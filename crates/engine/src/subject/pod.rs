@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::path::Path;
 use crate::{
     model::{
+        exemption::Images,
         json::{entries, items, strings, text},
         quantity::Quantity,
     },
@@ -120,6 +121,13 @@ impl<'a> PodView<'a> {
         let init = self.containers_in(INIT_CONTAINERS);
         let sidecars = init.filter(|container| container.json["restartPolicy"] == "Always");
         self.containers_in(CONTAINERS).chain(sidecars)
+    }
+
+    /// The image of each container, by its name.
+    pub(crate) fn images(self) -> Images<'a> {
+        self.containers()
+            .map(|container| (container.name(), container.image()))
+            .collect()
     }
 
     pub(crate) fn count_containers(self) -> usize {

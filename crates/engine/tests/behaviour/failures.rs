@@ -50,7 +50,7 @@ fn a_problem_names_its_field() {
             exempt(json!({"from": ["gpu"]})),
             "spec.exemptions[0].from[0]: \"gpu\" is not one of",
         ),
-        (exempt(json!({"from": null})), "spec.exemptions[0].from: is required"),
+        (exempt(json!({"from": null})), "spec.exemptions[0]: needs one of from"),
         (exempt(json!({"from": ["*", "*"]})), "from[1]: repeats"),
         (
             exempt(json!({"users": null, "images": ["a"]})),
@@ -101,6 +101,7 @@ fn decide(spec: &Value, namespace: &str, facts: &Facts) -> Option<Decision> {
 fn unreadable() -> Facts {
     let mut facts = Facts::default();
     facts.record(FactKey::Namespace("ns".into()), Err("refused"));
+    facts.record(FactKey::Exemptions("ns".into()), Err("refused"));
     facts.record(FactKey::Node("n".into()), Err("refused"));
     facts
 }

@@ -2,6 +2,7 @@ mod api_server;
 mod audit;
 mod cases;
 mod changes;
+mod exemptions;
 mod failures;
 mod forecasts;
 mod generators;

@@ -16,7 +16,7 @@ use super::generators::{
 use crate::support::{about, attempt_with_facts, changing, creation, every_feature, mutate, snapshot, validate};
 
 impl Submission {
-    fn with_request<T>(&self, work: impl FnOnce(&Review<'_>) -> T) -> T {
+    pub fn with_request<T>(&self, work: impl FnOnce(&Review<'_>) -> T) -> T {
         let user = User {
             username: self.user.into(),
             ..User::default()
@@ -35,9 +35,13 @@ impl Submission {
 
     /// The Pod that both webhooks let through, or the denial.
     fn admit(&self, snapshot: &Snapshot) -> Result<Value, String> {
-        let (mut decision, pod) = self.mutate(snapshot);
+        self.admit_among(snapshot, &objects())
+    }
+
+    pub fn admit_among(&self, snapshot: &Snapshot, objects: &[Value]) -> Result<Value, String> {
+        let (mut decision, pod) = self.with_request(|request| mutate(snapshot, request, &self.pod, objects));
         if !decision.is_denied() {
-            decision = self.with_request(|request| validate(snapshot, request, &pod, &objects()));
+            decision = self.with_request(|request| validate(snapshot, request, &pod, objects));
         }
         assert!(!decision.denial().unwrap_or_default().contains('\n'));
         decision.denial().map_or(Ok(pod), Err)

@@ -91,12 +91,15 @@ fn a_null_that_would_drop_a_condition_is_refused() {
         ),
     ];
     for (spec, field) in cases {
-        let problems = refused_nulls(&spec);
+        let problems = refused_nulls(&spec, podusher_api::spec_schema());
         assert_eq!(problems[0].field, field);
         assert_eq!(Policy::compile("p", &spec).problems(), problems);
     }
-    assert_eq!(refused_nulls(&exemption("reason")), []);
-    assert_eq!(refused_nulls(&json!({"params": {"users": null}})), []);
+    assert_eq!(refused_nulls(&exemption("reason"), podusher_api::spec_schema()), []);
+    assert_eq!(
+        refused_nulls(&json!({"params": {"users": null}}), podusher_api::spec_schema()),
+        []
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
   pod: {spec: {hostPID: true}}
   container: &locks {securityContext: {capabilities: {add: [IPC_LOCK]}}}
   denied:
-  - "the Pod sets hostPID=true, which Baseline forbids; remove it, or ask for hostNamespaces under allow.checks"
+  - "the Pod sets hostPID=true, which Baseline forbids; remove it, or ask for hostPID under allow.checks"
   - 'container "main" has "IPC_LOCK" in securityContext.capabilities.add, which Baseline forbids; remove it, or ask for allow.capabilities'
 - {name: Baseline changes nothing, policy: *baseline}
 - {name: a capability can be allowed, policy: &rdma {features: {podSecurity: {allow: {capabilities: [IPC_LOCK]}}}}, container: *locks}

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use podusher_engine::{
-    Fact, FactKey, Policy, Protected, Snapshot, User,
+    Exemption, Exemptions, Fact, FactKey, Policy, Protected, Snapshot, User,
     evaluate::{self, Attempt, Decision, Effort, Facts, Mutated, Operation, Origin, Review},
 };
 use serde_json::Value;
@@ -56,6 +56,13 @@ pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Att
                 } else {
                     Fact::Granted
                 };
+                facts.insert(key, fact);
+                continue;
+            }
+            if let FactKey::Exemptions(namespace) = &key {
+                let all = objects.iter().filter(|object| object["kind"] == "Exemption");
+                let compiled = all.map(|object| Arc::new(Exemption::of_object(object, creation("", None).time)));
+                let fact = Exemptions::new(compiled).fact(namespace);
                 facts.insert(key, fact);
                 continue;
             }

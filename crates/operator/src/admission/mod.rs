@@ -1,5 +1,6 @@
-//! Answers the API server: reviews of Pods and what they refer to, of workloads, and of policies themselves.
+//! Answers the API server: reviews of Pods and what they refer to, of workloads, and of our own kinds.
 
+mod exemption;
 mod metrics;
 mod pod;
 mod policy;
@@ -15,28 +16,33 @@ use http::HeaderMap;
 use jiff::Timestamp;
 use podusher_api as api;
 use podusher_engine::{
-    FactKey, Operation, Pipeline,
-    evaluate::{Effort, Facts, Origin, decide},
+    Operation, Pipeline,
+    evaluate::{Effort, Origin, decide},
     printable,
 };
-use podusher_webhook::{Handler, Health, Members, Refusal, review::Request};
+use podusher_webhook::{
+    Handler, Health, Members, Refusal,
+    review::{Request, Response},
+};
 use tokio::{
     sync::watch::Receiver,
     time::{Instant, timeout},
 };
 
-pub use self::{metrics::ReviewMetrics, slow_lane::SlowLane, traces::Traces};
 use self::{
+    exemption::ExemptionReview,
     pod::{Decided, PodReview},
     record::{Recorder, Subject},
     traces::ReviewSpan,
     workload::WorkloadReview,
 };
+pub use self::{metrics::ReviewMetrics, slow_lane::SlowLane, traces::Traces};
 use crate::{
     sources::facts::FactSupplier,
     state::{
         decisions::{Decisions, Record, Verdict, Webhook},
         entries::WORKLOAD_TIMEOUT,
+        exemptions::ExemptionStore,
         policies::{self, PolicyReceiver, Revision},
         routes::{self, POLICY_PATH, REFERRED_PATH, VALIDATE_PATH, WORKLOAD_PATH},
     },
@@ -58,6 +64,7 @@ pub struct Admission {
     pub revision: Receiver<Revision>,
     pub members: Receiver<Members>,
     pub facts: FactSupplier,
+    pub exemptions: ExemptionStore,
     pub decisions: Decisions,
     pub metrics: ReviewMetrics,
     pub traces: Traces,
@@ -67,6 +74,20 @@ pub struct Admission {
 struct Answer {
     verdict: Verdict,
     body: Vec<u8>,
+}
+
+impl Answer {
+    /// For one of our own kinds, which is never changed.
+    fn of(response: &Response<'_>) -> Result<Self, Refusal> {
+        Ok(Self {
+            verdict: if response.is_allowed() {
+                Verdict::Allowed
+            } else {
+                Verdict::Denied
+            },
+            body: response.encode()?,
+        })
+    }
 }
 
 fn effort_for(body: &[u8]) -> Effort {
@@ -88,7 +109,7 @@ impl Handler for Admission {
         let mut span = self.traces.start(webhook, headers);
         let started = Instant::now();
         let answer = match webhook {
-            Webhook::Policy => self.review_policy(&body).await,
+            Webhook::Policy => self.review_our_kind(&body, started).await,
             Webhook::Workload => self.review_workload(&body, started, &mut span).await,
             Webhook::Early | Webhook::Mutate | Webhook::Validate | Webhook::Referred => {
                 self.review_object(webhook, revision, &body, started, &mut span).await
@@ -120,10 +141,27 @@ impl Admission {
         Ok((webhook, revision))
     }
 
-    async fn review_policy(&self, body: &[u8]) -> Result<Answer, Refusal> {
-        let lowest_level = self.members.borrow().lowest_level;
-        let review = || policy::review(&Request::parse(body)?, &policies::current(&self.policies), lowest_level);
-        self.slow_lane.run("", body.len(), review).await?
+    async fn review_our_kind(&self, body: &[u8], started: Instant) -> Result<Answer, Refusal> {
+        let request = Request::parse(body)?;
+        let loaded = policies::current(&self.policies);
+        let Some(namespace_name) = exemption::namespace_of(&request) else {
+            let lowest_level = self.members.borrow().lowest_level;
+            let review = || policy::review(&request, &loaded, lowest_level);
+            return self.slow_lane.run("", body.len(), review).await?;
+        };
+        self.health.freshness()?;
+        let supply = self.facts.until(deadline_for_facts(started, self.timeout), &loaded);
+        let review = ExemptionReview {
+            request: &request,
+            namespace: supply.namespace(&namespace_name).await,
+            namespace_name,
+            snapshot: &loaded.snapshot,
+            objects: &self.exemptions.current(),
+            now: Timestamp::now(),
+        };
+        self.slow_lane
+            .run(&request.namespace, body.len(), || review.answer())
+            .await?
     }
 
     async fn review_object(
@@ -145,9 +183,7 @@ impl Admission {
         let user = pod::requester(&request)?;
 
         let mut supply = self.facts.until(deadline_for_facts(started, self.timeout), &loaded);
-        // Nearly every review needs the namespace, and having it spares an attempt.
-        let mut facts = Facts::default();
-        supply.add_cached(&FactKey::Namespace(request.namespace.to_string()), &mut facts);
+        let mut facts = supply.first_facts(&request.namespace);
         let review = PodReview {
             webhook,
             pipeline,

@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use super::{
     Answer, MAX_AUDIT_ANNOTATION, MAX_LOGGED_REASON,
+    exemption::causes_of,
     record::{Recorder, Subject},
     slow_lane::SlowLane,
 };
@@ -161,6 +162,7 @@ pub(super) fn respond(recorder: &Recorder<'_>, pod: &str, decision: &Decision) -
     };
     let mut response = Response::new(request, denial);
     response.patch(&decision.patch)?;
+    response.add_causes(&causes_of(&decision.findings, &recorder.loaded.snapshot));
     response.warnings = decision.warnings();
     recorder.write_decision(decision, verdict, &mut response);
     let not_enforced = decision.listed(is_not_enforced);

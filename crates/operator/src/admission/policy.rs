@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use super::Answer;
 use crate::state::{
-    decisions::Verdict,
     policies::{Loaded, not_understood, too_new},
     room::Room,
 };
@@ -24,7 +23,7 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded, lowest_level: Optio
         policy = room.turn_away(&policy);
     }
     let stored = request.old_object(&[]).unwrap_or_default();
-    let mut problems = nulls_dropped_by_kubectl(&object, &stored);
+    let mut problems = nulls_dropped_by_kubectl(&object, &stored, podusher_api::spec_schema());
     let mut denial = None;
     // The labels and finalizers of a policy that is already broken can still be edited.
     if stored["spec"] != object["spec"] && problems.is_empty() {
@@ -37,11 +36,6 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded, lowest_level: Optio
     if !problems.is_empty() {
         denial = Some(Problem::summary(&problems));
     }
-    let verdict = if denial.is_some() {
-        Verdict::Denied
-    } else {
-        Verdict::Allowed
-    };
     let mut response = Response::new(request, denial);
     if let Some(message) = not_understood(&policy) {
         response.warnings.push(message);
@@ -53,19 +47,16 @@ pub(super) fn review(request: &Request<'_>, loaded: &Loaded, lowest_level: Optio
     for warning in [policy.warnings(), policy.expired_exemptions(Timestamp::now())].concat() {
         response.warnings.push(warning.to_string());
     }
-    Ok(Answer {
-        verdict,
-        body: response.encode()?,
-    })
+    Answer::of(&response)
 }
 
 /// `kubectl apply` sends a manifest without its nulls, but keeps them in its annotation.
-fn nulls_dropped_by_kubectl(object: &Value, stored: &Value) -> Vec<Problem> {
+pub(super) fn nulls_dropped_by_kubectl(object: &Value, stored: &Value, schema: &Value) -> Vec<Problem> {
     const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
     let applied = &object["metadata"]["annotations"][LAST_APPLIED];
     if *applied == stored["metadata"]["annotations"][LAST_APPLIED] {
         return Vec::new();
     }
     let manifest: Value = serde_json::from_str(text(applied)).unwrap_or_default();
-    refused_nulls(&manifest["spec"])
+    refused_nulls(&manifest["spec"], schema)
 }

@@ -2,5 +2,6 @@
 
 pub mod audit;
 pub mod entries;
+pub mod exemptions;
 pub mod standby;
 pub mod status;

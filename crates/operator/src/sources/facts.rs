@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use kube::Client;
 use podusher_client::describe;
 use podusher_engine::{
-    Fact, FactKey, Missing, Network, PresetLookup, Presets,
+    Fact, FactKey, Missing, Namespace, Network, PresetLookup, Presets,
     evaluate::{FactSource, Facts, Purpose},
     items, text,
 };
@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::state::{namespaces::NamespaceCache, networks::NetworkCache, policies::Loaded};
+use crate::state::{exemptions::ExemptionStore, namespaces::NamespaceCache, networks::NetworkCache, policies::Loaded};
 
 /// Live GETs under way. Those for `Warn` and `Audit` policies count apart, so that they hold up no answer.
 const MAX_LOOKUPS: usize = 16;
@@ -40,6 +40,7 @@ pub struct FactSupplier {
     client: Client,
     namespaces: NamespaceCache,
     networks: NetworkCache,
+    exemptions: ExemptionStore,
     lookups: Arc<Semaphore>,
     advice_lookups: Arc<Semaphore>,
 }
@@ -52,11 +53,12 @@ pub struct Supply<'a> {
 }
 
 impl FactSupplier {
-    pub fn new(client: Client, namespaces: NamespaceCache, networks: NetworkCache) -> Self {
+    pub fn new(client: Client, namespaces: NamespaceCache, networks: NetworkCache, exemptions: ExemptionStore) -> Self {
         Self {
             client,
             namespaces,
             networks,
+            exemptions,
             lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
             advice_lookups: Arc::new(Semaphore::new(MAX_ADVICE_LOOKUPS)),
         }
@@ -87,8 +89,17 @@ impl FactSupplier {
 }
 
 impl Supply<'_> {
+    /// What every review in a namespace asks for, as far as the watches have it. Having it spares an attempt.
+    pub fn first_facts(&self, namespace: &str) -> Facts {
+        let mut facts = Facts::default();
+        for key in [FactKey::Namespace, FactKey::Exemptions] {
+            self.add_cached(&key(namespace.to_owned()), &mut facts);
+        }
+        facts
+    }
+
     /// Adds a fact if a watch has it, and says whether it did.
-    pub fn add_cached(&self, key: &FactKey, facts: &mut Facts) -> bool {
+    fn add_cached(&self, key: &FactKey, facts: &mut Facts) -> bool {
         let Some(fact) = self.cached(key) else {
             return false;
         };
@@ -114,7 +125,19 @@ impl Supply<'_> {
                 let network = networks.objects.read().get(&(namespace.clone(), name.clone()), now);
                 network.map(Fact::Network)
             }
+            FactKey::Exemptions(namespace) => Some(self.supplier.exemptions.current().fact(namespace)),
             FactKey::Node(_) | FactKey::Right(..) => None,
+        }
+    }
+
+    /// `None` if it is absent, or cannot be read in time.
+    pub async fn namespace(mut self, name: &str) -> Option<Arc<Namespace>> {
+        let (key, mut facts) = (FactKey::Namespace(name.to_owned()), Facts::default());
+        self.supply(Missing([key.clone()].into()), Purpose::Advice, &mut facts)
+            .await;
+        match facts.get(&key)? {
+            Fact::Namespace(namespace) => Some(namespace.clone()),
+            _ => None,
         }
     }
 

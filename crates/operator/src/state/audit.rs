@@ -1,10 +1,10 @@
 //! What an audit has found: exact counts, and a bounded number of violations.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use podusher_engine::{
-    Finding,
+    Exemption, Exemptions, Finding,
     evaluate::{Coverage, Examination, Verdict},
 };
 use serde_json::Value;
@@ -20,6 +20,10 @@ pub struct Audit {
     pub counts: BTreeMap<String, Counts>,
     pub violations: Violations,
     pub unexamined: Option<Unexamined>,
+    /// The `Exemption` objects as they were when it began.
+    exemptions: Arc<Exemptions>,
+    /// How many Pods need each of those.
+    needed: BTreeMap<String, i64>,
 }
 
 /// One policy's counts of Pods.
@@ -35,7 +39,7 @@ pub struct Counts {
     pub uncertain: i64,
     /// Claims and their templates that would be refused. They are no violations, which are Pods.
     pub denied_claims: i64,
-    /// By exemption. One that depends on the requester has no count.
+    /// By the policy's own exemptions. One that depends on the requester has no count.
     pub exempt: BTreeMap<String, i64>,
 }
 
@@ -52,8 +56,8 @@ impl Counts {
             ..Self::default()
         };
         for exemption in loaded.policy.exemptions() {
-            if exemption.users.is_none() && exemption.groups.is_none() {
-                counts.exempt.insert(exemption.name.clone(), 0);
+            if !exemption.depends_on_requester() {
+                counts.exempt.insert(exemption.name().to_owned(), 0);
             }
         }
         counts
@@ -61,7 +65,7 @@ impl Counts {
 }
 
 impl Audit {
-    pub fn new(loaded: &Loaded, time: Timestamp) -> Self {
+    pub fn new(loaded: &Loaded, exemptions: Arc<Exemptions>, time: Timestamp) -> Self {
         let mut counts = BTreeMap::new();
         for (name, policy) in &loaded.by_name {
             counts.insert(name.clone(), Counts::zero(policy));
@@ -71,6 +75,8 @@ impl Audit {
             counts,
             violations: Violations::default(),
             unexamined: None,
+            exemptions,
+            needed: BTreeMap::new(),
         }
     }
 
@@ -101,10 +107,17 @@ impl Audit {
             return;
         };
         counts.pods += 1;
-        for &(exemption, coverage) in &examination.exemptions {
-            if coverage == Coverage::Covers {
-                *counts.exempt.entry(exemption.to_owned()).or_default() += 1;
+        for (exemption, coverage) in &examination.exemptions {
+            if *coverage == Coverage::Covers && exemption.policy().is_none() {
+                *counts.exempt.entry(exemption.name().to_owned()).or_default() += 1;
             }
+        }
+        for object in examination
+            .needed_exemptions
+            .iter()
+            .filter(|needed| needed.policy().is_some())
+        {
+            *self.needed.entry(object.name().to_owned()).or_default() += 1;
         }
         counts.uncertain += i64::from(examination.is_uncertain());
         let Some(verdict) = examination.verdict() else { return };
@@ -119,6 +132,14 @@ impl Audit {
     pub fn counts_of(&self, loaded: &LoadedPolicy) -> Option<&Counts> {
         let counts = self.counts.get(loaded.policy.name())?;
         (counts.since == loaded.since).then_some(counts)
+    }
+
+    /// How many Pods need an object, if this very generation of it was audited, and of its policy.
+    pub fn pods_needing(&self, object: &Arc<Exemption>, loaded: &Loaded) -> Option<i64> {
+        let audited = self.exemptions.in_namespace(object.namespace());
+        let is_current =
+            audited.iter().any(|own| Arc::ptr_eq(own, object)) && self.is_current(object.policy()?, loaded);
+        is_current.then(|| self.needed.get(object.name()).copied().unwrap_or_default())
     }
 
     /// Whether it audited the generation of a policy that is now loaded.

@@ -153,6 +153,7 @@ mod tests {
         let pod = json!({"metadata": {"namespace": "a"}, "spec": {"hostIPC": true}});
         let mut facts = Facts::default();
         facts.assume(FactKey::Namespace("a".into()), None);
+        facts.assume(FactKey::Exemptions("a".into()), None);
         let review = Review::of_existing(&pod, Timestamp::UNIX_EPOCH);
         match validate(
             &Snapshot::new([policy.into()], Protected::default()),

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod cache;
 pub mod decisions;
 pub mod entries;
+pub mod exemptions;
 pub mod namespaces;
 pub mod networks;
 pub mod policies;

@@ -6,6 +6,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use base64::Engine;
 use http::StatusCode;
+use kube::core::response::StatusCause;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
@@ -182,6 +183,20 @@ impl<'a> Response<'a> {
             patch_type: None,
             warnings: Vec::new(),
             audit_annotations: BTreeMap::new(),
+        }
+    }
+
+    /// Whether it admits the object.
+    pub fn is_allowed(&self) -> bool {
+        self.allowed
+    }
+
+    /// Adds to a denial what programs can read. The API server hands it on as `details.causes`.
+    pub fn add_causes(&mut self, causes: &[StatusCause]) {
+        if let Some(status) = &mut self.status
+            && !causes.is_empty()
+        {
+            status["details"] = serde_json::json!({"causes": causes});
         }
     }
 

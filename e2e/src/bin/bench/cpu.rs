@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use podusher_e2e::{Api, Collector, ControlPlane, NAMESPACE, POLICIES, Replica, binary, free_port, review, says, wait};
+use podusher_e2e::{
+    Api, Collector, ControlPlane, EXEMPTIONS, NAMESPACE, POLICIES, Replica, binary, exemption, free_port, review, says,
+    wait,
+};
 use serde_json::{Value, json};
 
 use crate::{median, peers, report, work};
@@ -69,6 +72,53 @@ pub fn compare() {
     ]);
     println!("with a rule that adds a label: {ruled:.0} µs; without: {alone:.0} µs");
     report("a policy with a rule against one without", ruled / alone, 1.75);
+}
+
+/// 5,000 Exemptions over 500 namespaces, ten of them in the Pod's own.
+pub fn exemptions() {
+    const COUNT: usize = 5000;
+    let clusters = [(); 2].map(|()| ControlPlane::start());
+    let usual = review(&clusters[0].try_pod("default", &work::pod(3)).assert_ok());
+    work::many(COUNT, |number| {
+        let namespace = if number % 500 == 0 {
+            "default".to_owned()
+        } else {
+            format!("team{}", number % 500)
+        };
+        let spec = json!({
+            "policy": "one", "namespace": namespace, "from": ["podSecurity/hostIPC"], "reason": format!("OPS-{number}"),
+            "podSelector": {"matchLabels": {"app": format!("app{number}")}}, "expires": "2099-01-01T00:00:00Z",
+        });
+        clusters[1]
+            .post(EXEMPTIONS, &exemption(&format!("{namespace}.e{number}"), &spec))
+            .assert_ok();
+    });
+    let mut policy = work::policy(&json!({}));
+    json_patch::merge(
+        &mut policy,
+        &json!({"features": {"podSecurity": {}}, "grants": {"from": ["podSecurity/hostIPC"]}}),
+    );
+    let [without, with] = clusters.each_ref().map(|cluster| {
+        cluster.store_policy("one", &policy);
+        let operator = cluster.operator(&[]);
+        cluster.await_all_ready();
+        operator
+    });
+    wait("every status", || {
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        clusters[1].get(EXEMPTIONS).text.matches("\"pods\":0").count() == COUNT
+    });
+    let [none, many] = cpu_of([
+        (&without, &clusters[0].direct(&without), &usual),
+        (&with, &clusters[1].direct(&with), &usual),
+    ]);
+    println!("without Exemptions: {none:.0} µs; with 5,000: {many:.0} µs");
+    report("CPU with 5,000 Exemptions against none", many / none, 1.1);
+    report(
+        "MiB that they add",
+        with.memory("VmHWM") - without.memory("VmHWM"),
+        16.0,
+    );
 }
 
 /// The CPU for each review under the usual policy, with each side's changes to its features. A side's word must be in

@@ -23,11 +23,12 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 21] = [
+const PARTS: [(&str, fn()); 22] = [
     ("latency", latency::compare),
     ("spared", spared::compare),
     ("cpu", cpu::compare),
     ("record", cpu::record),
+    ("exemptions", cpu::exemptions),
     ("vendors", cpu::vendors),
     ("security", cpu::pod_security),
     ("traces", cpu::traces),

@@ -30,7 +30,7 @@ features: {securityContext: {}, networkResources: {}}
 rules: [{name: any, validations: [{expression: 'true'}]}]
 exemptions:
 - {name: admins, from: [securityContext], users: [alice]}
-- {name: drivers, from: [securityContext], namespaces: [drivers], expires: '2999-01-01T00:00:00Z'}";
+- {name: drivers, from: [securityContext], serviceAccounts: [drivers/default, team/driver], expires: '2999-01-01T00:00:00Z'}";
 
 /// The names, types and labels of a scrape.
 fn metrics(scrape: &str) -> Promises {

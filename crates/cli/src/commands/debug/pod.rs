@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Decision, Listing, decision_lines, print_section, resolve_or_warn};
 use crate::{
-    cluster::{Cluster, Examiner, PolicyResult},
+    cluster::{Cluster, Drafts, Examiner, PolicyResult},
     options::Global,
     output::Outcome,
 };
@@ -51,7 +51,7 @@ pub async fn run(global: &Global, name: &str) -> Result<Report> {
     let json = json.with_context(|| format!("there is no Pod {name} in the namespace {namespace}"))?;
     let pod = PodMetadata::deserialize(&json)?;
 
-    let mut examiner = Examiner::new(&cluster, &[]).await?;
+    let mut examiner = Examiner::new(&cluster, &Drafts::default()).await?;
     let results = examiner.examine(&as_authored(json)).await;
     let mut decisions = resolve_or_warn(&cluster, &format!("/namespace:{namespace}/decision")).await?;
     decisions.items.retain(|decision| may_concern(decision, &pod));

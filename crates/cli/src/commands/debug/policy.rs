@@ -23,6 +23,7 @@ pub struct Report {
     #[serde(skip)]
     typed_status: AdmissionPolicyStatus,
     namespaces: Listing<String>,
+    exemptions: Listing<Exemption>,
     violations: Listing<Violation>,
     decisions: Listing<Decision>,
 }
@@ -40,16 +41,36 @@ struct Violation {
     rest: Map<String, Value>,
 }
 
+/// An `Exemption` of the inspection API.
+#[derive(Deserialize, Serialize)]
+struct Exemption {
+    name: String,
+    state: String,
+    terms: String,
+    /// The fields that only `-o` shows.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
 pub async fn run(global: &Global, name: &str) -> Result<Report> {
     let cluster = Cluster::connect(global).await?;
     let policy = cluster.all::<StoredPolicy>().get_opt(name).await?;
     let policy = policy.with_context(|| format!("there is no policy {name}"))?;
+    let mut exemptions = Listing {
+        items: Vec::new(),
+        is_known: true,
+    };
+    // Without grants no object counts, and an older replica knows of none.
+    if policy.spec.get("grants").is_some() {
+        exemptions = resolve_or_warn(&cluster, &format!("/policy:{name}/exemption")).await?;
+    }
     let mut report = Report {
         policy: name.to_owned(),
         mode: text(&policy.spec["mode"]).to_owned(),
         typed_status: policy.typed_status()?,
         status: policy.status,
         namespaces: resolve_or_warn(&cluster, &format!("/policy:{name}/namespace/name")).await?,
+        exemptions,
         violations: resolve_or_warn(&cluster, &format!("/policy:{name}/violation")).await?,
         decisions: resolve_or_warn(&cluster, &format!("/policy:{name}/decision")).await?,
     };
@@ -74,6 +95,11 @@ impl Outcome for Report {
         self.namespaces
             .print("Namespaces", |names| first_lines(names, String::clone));
         print_section("Exemptions", &first_lines(&status.exemptions, exemption_line));
+        if !self.exemptions.items.is_empty() {
+            let line = |Exemption { name, state, terms, .. }: &Exemption| format!("{name}: {state}: {terms}");
+            self.exemptions
+                .print("Exemption objects", |objects| first_lines(objects, line));
+        }
         if let Some(AuditStatus {
             pods,
             denied: Some(denied),

@@ -3,8 +3,6 @@
 mod recheck;
 mod target;
 
-use std::io::{BufRead, Read, Write};
-
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
@@ -16,8 +14,6 @@ use crate::{
     output::{self, Exit, Outcome},
     path::Path,
 };
-
-const MAX_ANSWER_BYTES: u64 = 64;
 
 /// How messages speak of one kind of target.
 struct Wording {
@@ -77,7 +73,7 @@ pub async fn run(global: &Global, options: &Delete) -> Result<Exit> {
         return Ok(exit);
     }
     if !options.yes {
-        if !confirm(&format!("{verb} these {}? [y/N] ", targets.len()))? {
+        if !output::confirm(&format!("{verb} these {}? [y/N] ", targets.len()))? {
             output::note("Nothing was deleted. Answer y, or pass --yes.");
             return Ok(Exit::Failure);
         }
@@ -113,11 +109,4 @@ fn wording_for(path: &Path) -> Result<Wording> {
         }),
         _ => bail!("only Pods and policies can be deleted; end the path at one, as in /policy:NAME/denied@all/pod"),
     }
-}
-
-fn confirm(question: &str) -> Result<bool> {
-    write!(std::io::stderr(), "{question}")?;
-    let mut answer = String::new();
-    std::io::stdin().lock().take(MAX_ANSWER_BYTES).read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -6,7 +6,7 @@ use podusher_engine::evaluate::{Verdict, as_authored};
 
 use super::target::Target;
 use crate::{
-    cluster::{Cluster, Examiner, PolicyResult, explain},
+    cluster::{Cluster, Drafts, Examiner, PolicyResult, explain},
     options::Delete,
     output::{self, Exit},
     path::Path,
@@ -37,7 +37,7 @@ impl<'a> Wanted<'a> {
 
     /// Keeps the Pods that are still such violations, and says why each other one is skipped.
     pub async fn keep_violations(&self, cluster: &Cluster, targets: &mut Vec<Target>) -> Result<Exit> {
-        let mut examiner = Examiner::new(cluster, &[]).await?;
+        let mut examiner = Examiner::new(cluster, &Drafts::default()).await?;
         let mut exit = Exit::Success;
         for mut target in std::mem::take(targets) {
             match self.judge(cluster, &mut examiner, &mut target).await {

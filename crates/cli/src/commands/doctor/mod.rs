@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{CONFIGURATION_NAME, Cluster, Examiner, StoredPolicy, explain},
+    cluster::{CONFIGURATION_NAME, Cluster, Drafts, Examiner, StoredPolicy, explain},
     options::Global,
     output::{self, Colour, Exit, Outcome},
 };
@@ -145,7 +145,7 @@ async fn check_installation(
 async fn find_older_objects(cluster: &Cluster) -> Option<Row> {
     const MAX_LISTED: usize = 20;
     let search = async {
-        let mut examiner = Examiner::new(cluster, &[]).await?;
+        let mut examiner = Examiner::new(cluster, &Drafts::default()).await?;
         examiner.examine_referred(None, |_| true, Policy::is_enforced).await
     };
     let mut warnings = Vec::new();

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Fate, Forecast, PolicyResult, Referred},
+    cluster::{Fate, Forecast, Idle, PolicyResult, Referred},
     commands::print_referred,
     options::{GroupBy, Only, Preview},
     output::{self, Colour, Exit, Outcome},
@@ -63,6 +63,14 @@ pub struct Subject {
 }
 
 impl Subject {
+    pub fn of_template(idle: &Idle<'_>) -> Self {
+        Self {
+            namespace: idle.namespace.to_owned(),
+            pod: idle.path.to_owned(),
+            owner: idle.owner.to_owned(),
+        }
+    }
+
     pub fn of(pod: &Value) -> Self {
         let metadata = &pod["metadata"];
         Self {

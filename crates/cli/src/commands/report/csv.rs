@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::summary::{Record, Report, Summary};
+use super::summary::{Record, Report};
 use crate::output;
 
 const COLUMNS: [&str; 8] = [
@@ -20,15 +20,17 @@ pub fn print_header() -> Result<()> {
     print_row(COLUMNS)
 }
 
-pub fn print_record(record: &Record, summary: &Summary) -> Result<()> {
-    let expires = summary.expiry_for(record).map(|time| time.to_string());
+pub fn print_record(record: &Record) -> Result<()> {
+    let names: Vec<_> = record.exemptions.iter().map(|needed| needed.name()).collect();
+    let expiries = record.exemptions.iter().filter_map(|needed| needed.source.expires);
+    let expires = expiries.min().map(|time| time.to_string());
     print_row([
         record.namespace.as_str(),
         &record.pod,
         &record.owner,
         &record.policy,
         record.compliance.name(),
-        &record.exemptions.join(" "),
+        &names.join(" "),
         &expires.unwrap_or_default(),
         &record.findings.join(". "),
     ])
@@ -59,6 +61,7 @@ pub fn print_referred(report: &Report) -> Result<()> {
 pub fn print_unused_exemptions(report: &Report) -> Result<()> {
     for exemption in &report.exemptions {
         let result = match exemption.pods {
+            _ if exemption.void.is_some() => "void exemption",
             _ if exemption.expired => "expired exemption",
             Some(0) => "unused exemption",
             Some(_) => continue,
@@ -66,7 +69,17 @@ pub fn print_unused_exemptions(report: &Report) -> Result<()> {
         };
         let expires = exemption.expires.map(|time| time.to_string()).unwrap_or_default();
         let reason = exemption.reason.as_deref().unwrap_or_default();
-        print_row(["", "", "", &exemption.policy, result, &exemption.name, &expires, reason])?;
+        let namespace = exemption.namespace.as_deref().unwrap_or_default();
+        print_row([
+            namespace,
+            "",
+            "",
+            &exemption.policy,
+            result,
+            &exemption.name,
+            &expires,
+            reason,
+        ])?;
     }
     Ok(())
 }

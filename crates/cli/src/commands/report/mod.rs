@@ -14,33 +14,34 @@ use serde_json::{Value, json};
 
 use self::summary::{Record, Report, Summary};
 use crate::{
-    cluster::{Cluster, Examiner, Forecast},
+    cluster::{Cluster, Drafts, Examiner, Forecast},
     options::{Format, Global},
     output::Outcome,
 };
 
 pub async fn run(global: &Global) -> Result<Report> {
     let cluster = Cluster::connect(global).await?;
-    let mut examiner = Examiner::new(&cluster, &[]).await?;
+    let mut examiner = Examiner::new(&cluster, &Drafts::default()).await?;
     ensure!(!examiner.policies().is_empty(), "the cluster has no AdmissionPolicy");
     let is_csv = global.output == Some(Format::Csv);
     if is_csv {
         csv::print_header()?;
     }
 
-    let mut summary = Summary::new(examiner.policies(), global.namespace.clone(), jiff::Timestamp::now());
+    let mut namespace = None;
     if let Some(name) = &global.namespace {
-        let namespace = examiner.namespace(name).await?;
-        let namespace = namespace.with_context(|| format!("there is no namespace {name}"))?;
-        summary.keep_exemptions_in(examiner.policies(), &namespace);
+        let found = examiner.namespace(name).await?;
+        namespace = Some(found.with_context(|| format!("there is no namespace {name}"))?);
     }
+    let team = global.namespace.as_deref().zip(namespace.as_deref());
+    let mut summary = Summary::new(&examiner, team, jiff::Timestamp::now());
     let mut with_pods = BTreeSet::new();
     let add = |pod: &Value, forecast: &Forecast<'_>| {
         with_pods.insert(text(&pod["metadata"]["namespace"]).to_owned());
         for record in forecast.results.iter().map(|result| Record::new(pod, result)) {
             // A row for each Pod and policy is too much to hold.
             if is_csv {
-                csv::print_record(&record, &summary)?;
+                csv::print_record(&record)?;
             }
             summary.add(record);
         }

@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use podusher_api::Mode;
-use podusher_engine::{Namespace, Policy, evaluate::Verdict, owner_name, text};
+use podusher_api::{ExemptionState, Mode};
+use podusher_engine::{self as engine, Namespace, evaluate::Verdict, owner_name, text};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cluster::{PolicyResult, Referred};
+use crate::cluster::{Examiner, PolicyResult, Referred};
 
 /// How a Pod stands with a policy that matches it. Later variants are graver.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +34,7 @@ pub struct Record {
     pub compliance: Compliance,
     /// Those that it needs.
     #[serde(skip)]
-    pub exemptions: Vec<String>,
+    pub exemptions: Vec<Arc<engine::Exemption>>,
     pub unless_exemption: Option<String>,
     pub findings: Vec<String>,
 }
@@ -71,6 +71,10 @@ pub struct Row {
 pub struct Exemption {
     pub policy: String,
     pub name: String,
+    /// For an Exemption object, the one in which it holds.
+    pub namespace: Option<String>,
+    /// Why an object gives nothing.
+    pub void: Option<String>,
     pub reason: Option<String>,
     pub expires: Option<Timestamp>,
     pub expired: bool,
@@ -103,8 +107,8 @@ pub struct Summary {
     by_namespace_and_policy: BTreeMap<(String, String), Counts>,
     /// By namespace and Pod.
     gravest: BTreeMap<String, BTreeMap<String, Compliance>>,
-    /// By policy and name.
-    exemptions: BTreeMap<(String, String), Exemption>,
+    /// By policy, name, and whether it is an object.
+    exemptions: BTreeMap<(String, String, bool), Exemption>,
 }
 
 impl Compliance {
@@ -134,11 +138,19 @@ impl Record {
             owner: owner_name(pod),
             policy: result.policy().name().to_owned(),
             compliance,
-            exemptions: result.needed_exemptions().iter().map(|&name| name.to_owned()).collect(),
+            exemptions: result.needed_exemptions().to_vec(),
             unless_exemption: result.unless_exemption().map(str::to_owned),
             findings: result.findings(),
         }
     }
+}
+
+fn key_of(policy: &str, exemption: &engine::Exemption) -> (String, String, bool) {
+    (
+        policy.to_owned(),
+        exemption.name().to_owned(),
+        exemption.policy().is_some(),
+    )
 }
 
 impl Counts {
@@ -155,26 +167,41 @@ impl Counts {
 }
 
 impl Summary {
-    pub fn new(policies: &[Arc<Policy>], namespace: Option<String>, now: Timestamp) -> Self {
+    /// A report for one team shows no other's exemptions.
+    pub fn new(examiner: &Examiner<'_>, team: Option<(&str, &Namespace)>, now: Timestamp) -> Self {
         let mut modes = BTreeMap::new();
-        let mut exemptions = BTreeMap::new();
-        for policy in policies {
+        let mut all = Vec::new();
+        for policy in examiner.policies() {
             modes.insert(policy.name().to_owned(), policy.mode());
-            for source in policy.exemptions() {
-                let exemption = Exemption {
-                    policy: policy.name().to_owned(),
-                    name: source.name.clone(),
-                    reason: source.reason.clone(),
-                    expires: source.expires,
-                    expired: source.expires.is_some_and(|expires| expires <= now),
-                    pods: (source.users.is_none() && source.groups.is_none()).then_some(0),
-                };
-                exemptions.insert((exemption.policy.clone(), exemption.name.clone()), exemption);
+            if team.is_none_or(|(_, namespace)| policy.selects(namespace)) {
+                all.extend(policy.exemptions().map(|own| (policy.name(), own, None)));
             }
+        }
+        for object in examiner.exemptions().iter() {
+            let (state, message) = examiner.exemptions().state_of(object, examiner.snapshot(), now);
+            let void = message.filter(|_| state == ExemptionState::Void);
+            all.push((object.policy().unwrap_or_default(), object, void));
+        }
+        let mut exemptions = BTreeMap::new();
+        for (policy, exemption, void) in all {
+            if team.is_some_and(|(_, namespace)| !exemption.reaches(namespace)) {
+                continue;
+            }
+            let row = Exemption {
+                policy: policy.to_owned(),
+                name: exemption.name().to_owned(),
+                namespace: exemption.policy().map(|_| exemption.namespace().to_owned()),
+                void,
+                reason: exemption.source.reason.clone(),
+                expires: exemption.source.expires,
+                expired: exemption.has_expired(now),
+                pods: (!exemption.depends_on_requester()).then_some(0),
+            };
+            exemptions.insert(key_of(policy, exemption), row);
         }
         let report = Report {
             time: Timestamp::from_second(now.as_second()).unwrap_or(now),
-            namespace,
+            namespace: team.map(|(name, _)| name.to_owned()),
             totals: Counts::default(),
             namespaces: Vec::new(),
             rows: Vec::new(),
@@ -193,26 +220,6 @@ impl Summary {
         }
     }
 
-    /// A report for one team shows no other's exemptions.
-    pub fn keep_exemptions_in(&mut self, policies: &[Arc<Policy>], namespace: &Namespace) {
-        let mut kept = BTreeMap::new();
-        for policy in policies {
-            for source in policy.exemptions_in(namespace) {
-                kept.extend(
-                    self.exemptions
-                        .remove_entry(&(policy.name().to_owned(), source.name.clone())),
-                );
-            }
-        }
-        self.exemptions = kept;
-    }
-
-    /// When the first of the exemptions that a Pod needs expires.
-    pub fn expiry_for(&self, record: &Record) -> Option<Timestamp> {
-        let expiry = |name: &String| self.exemptions.get(&(record.policy.clone(), name.clone()))?.expires;
-        record.exemptions.iter().filter_map(expiry).min()
-    }
-
     pub fn add(&mut self, record: Record) {
         let key = (record.namespace.clone(), record.policy.clone());
         self.by_namespace_and_policy
@@ -222,9 +229,9 @@ impl Summary {
         let pods = self.gravest.entry(record.namespace.clone()).or_default();
         let gravest = pods.entry(record.pod.clone()).or_insert(record.compliance);
         *gravest = record.compliance.max(*gravest);
-        for name in &record.exemptions {
+        for exemption in &record.exemptions {
             if let Some(Exemption { pods: Some(pods), .. }) =
-                self.exemptions.get_mut(&(record.policy.clone(), name.clone()))
+                self.exemptions.get_mut(&key_of(&record.policy, exemption))
             {
                 *pods += 1;
             }

@@ -24,6 +24,7 @@ pub fn print(report: &Report) -> Result<()> {
         let mut rows = vec![header("EXEMPTION POLICY EXPIRES NEEDED-BY REASON")];
         rows.extend(report.exemptions.iter().map(exemption_cells));
         output::table(&rows)?;
+        print_needless(&report.exemptions);
     }
     if !report.unguarded.is_empty() {
         output::line(&format!(
@@ -64,6 +65,20 @@ fn print_records(title: &str, records: &[Record]) {
             None => String::new(),
         };
         output::line(&format!("  {namespace}/{pod}: policy {policy}: {reason}{caveat}"));
+    }
+}
+
+fn print_needless(exemptions: &[Exemption]) {
+    let mut unused = Vec::new();
+    for exemption in exemptions {
+        if let Some(cause) = &exemption.void {
+            output::line(&format!("The Exemption {} is void: {cause}", exemption.name));
+        } else if exemption.pods == Some(0) && !exemption.expired {
+            unused.push(exemption.name.as_str());
+        }
+    }
+    if !unused.is_empty() {
+        output::line(&format!("No Pod needs these any more: {}", unused.join(", ")));
     }
 }
 

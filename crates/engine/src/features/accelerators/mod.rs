@@ -100,6 +100,30 @@ impl Feature for Accelerators {
         spec.enabled.then_some(settings)
     }
 
+    fn explain(&self) -> String {
+        let mut sentences = vec!["A container sees only the devices that it was allocated.".to_owned()];
+        for row in &self.rows {
+            sentences.push(format!(
+                "Ask for {}, and do not set {}.",
+                row.vendor.usual_resource, row.variable
+            ));
+        }
+        if let Some(claims) = &self.claims {
+            for class in claims.classes.iter().flatten() {
+                let most = class
+                    .max_devices
+                    .map_or("any number".to_owned(), |most| format!("up to {most}"));
+                sentences.push(format!("A claim may ask for {most} of {}.", class.name));
+            }
+            sentences.extend(
+                claims
+                    .max_per_pod
+                    .map(|most| format!("The most claims that a Pod may have is {most}.")),
+            );
+        }
+        sentences.join(" ")
+    }
+
     fn needs(&self) -> Needs {
         let mut needs = Needs::guard();
         for sharing in self.all_sharing() {

@@ -89,6 +89,15 @@ impl Feature for NetworkResources {
         spec.enabled.then_some(spec)
     }
 
+    fn explain(&self) -> String {
+        let isolation = if self.namespace_isolation {
+            " It may use only its own namespace's networks, and shared ones."
+        } else {
+            ""
+        };
+        format!("A Pod gets the devices of the networks that it names.{isolation}")
+    }
+
     fn needs(&self) -> Needs {
         let marks = Marks {
             annotations: Self::ANNOTATIONS.iter().copied().collect(),

@@ -1,5 +1,6 @@
 //! What a check is given, and what it reports.
 
+use podusher_api::{HostPathAllowance, Widening};
 use serde_json::Value;
 
 use super::settings::Allowed;
@@ -7,7 +8,7 @@ use crate::{
     model::{finding::Text, text::printable},
     subject::{
         edit::Edit,
-        pod::{Container, PodView},
+        pod::{Container, PodView, clean_path},
     },
 };
 
@@ -34,6 +35,8 @@ pub(super) struct Breach {
     pub(super) remedy: Text,
     /// A field of `allow` that would cover it, short of leaving out the whole check.
     pub(super) allowance: Option<&'static str>,
+    /// What would have to stand there.
+    pub(super) widening: Option<Widening>,
     pub(super) fix: Option<Edit>,
 }
 
@@ -44,6 +47,7 @@ impl Breach {
             about: String::new(),
             remedy: remedy.into(),
             allowance: None,
+            widening: None,
             fix: None,
         }
     }
@@ -68,6 +72,23 @@ impl Breach {
             allowance: Some(allowance),
             ..self
         }
+    }
+
+    pub(super) fn needing_capability(mut self, name: &str) -> Self {
+        self.widening.get_or_insert_default().capabilities.push(name.to_owned());
+        self
+    }
+
+    /// No allowance covers a relative path.
+    pub(super) fn needing_path(mut self, path: &str, read_only: bool) -> Self {
+        if path.starts_with('/') {
+            let path_prefix = format!("/{}", clean_path(path).join("/"));
+            self.widening
+                .get_or_insert_default()
+                .host_paths
+                .push(HostPathAllowance { path_prefix, read_only });
+        }
+        self
     }
 
     pub(super) fn fixed_by(self, fix: Option<Edit>) -> Self {

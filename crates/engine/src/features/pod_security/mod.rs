@@ -12,12 +12,14 @@ mod settings;
 mod standards;
 mod volumes;
 
+use std::borrow::Cow;
+
 use podusher_api::SecurityLevel;
 
 use self::{
     inspection::{Breach, Inspection},
-    settings::Allowed,
-    standards::{CHECKS, Check, Waiver},
+    settings::{Access, Allowed},
+    standards::{CHECKS, Check, HOST_NAMESPACES, Waiver},
 };
 use super::feature::{Blocks, Feature, Stage};
 use crate::{
@@ -78,7 +80,9 @@ impl Feature for PodSecurity {
         "appArmorProfile",
         "capabilities_baseline",
         "capabilities_restricted",
-        "hostNamespaces",
+        "hostIPC",
+        "hostNetwork",
+        "hostPID",
         "hostPathVolumes",
         "hostPorts",
         "hostProbesAndHostLifecycle",
@@ -99,7 +103,11 @@ impl Feature for PodSecurity {
 
     fn compile(features: &Blocks<'_>, problems: &mut Problems) -> Option<Self> {
         let spec = features.pod_security.clone()?;
-        let allowances = spec.allow.unwrap_or_default();
+        let mut allowances = spec.allow.unwrap_or_default();
+        let (group, members) = HOST_NAMESPACES;
+        if allowances.checks.iter().any(|name| name == group) {
+            allowances.checks.extend(members.map(str::to_owned));
+        }
         let is_on = |check: &Check| {
             check.level <= spec.level
                 && check.since <= spec.version
@@ -117,6 +125,19 @@ impl Feature for PodSecurity {
             allowed: Allowed::compile(spec.version, allowances, problems),
         };
         spec.enabled.then_some(feature)
+    }
+
+    fn explain(&self) -> String {
+        let mut words = format!("A Pod must meet the Pod Security Standard {:?}.", self.level);
+        let allowed = [
+            self.allowed.capabilities.clone(),
+            self.allowed.paths_with(Access::Read).collect(),
+        ]
+        .concat();
+        if !allowed.is_empty() {
+            words = format!("{words} It may also have {}.", allowed.join(", "));
+        }
+        words
     }
 
     fn needs(&self) -> Needs {
@@ -168,8 +189,8 @@ impl Feature for PodSecurity {
         Self::check(pod, scope, report);
         // An older API server has dropped what these would fill in, so a Pod that exists need not have it.
         if !matches!(scope.attributes.request.origin, Origin::Existing) {
-            read_only_paths::make_recursive(pod, scope, report);
             default_seccomp::record(pod, scope, known, report);
+            read_only_paths::make_recursive(pod, scope, report);
         }
     }
 
@@ -177,23 +198,45 @@ impl Feature for PodSecurity {
         default_seccomp::give_way(pod, scope, report);
         // A container from `kubectl debug` gets all that its Pod has, so the Pod is judged then too.
         let trusted = scope.attributes.trusted(pod);
-        inspect(trusted, None, &scope.for_pod(pod), report);
+        inspect([pod, trusted], None, &scope.for_pod(pod), report);
         for container in scope.containers(pod) {
             if report.is_full() {
                 return;
             }
-            inspect(trusted, Some(container), &scope.for_container(container), report);
+            inspect([pod, trusted], Some(container), &scope.for_container(container), report);
         }
     }
 }
 
-/// Runs every check on one container, or else on the Pod's own fields.
+impl Allowed {
+    /// With what exemptions add. A volume is the whole Pod's, so a path counts only if all of its containers are covered.
+    fn by<'a>(setting: &Setting<'a, PodSecurity>, pod: PodView<'_>, container: Option<Container<'_>>) -> Cow<'a, Self> {
+        let mut allowed = Cow::Borrowed(&setting.values.allowed);
+        for widening in setting.widenings(pod, container) {
+            allowed.to_mut().capabilities.extend_from_slice(&widening.capabilities);
+        }
+        for path in setting
+            .widenings(pod, None)
+            .into_iter()
+            .flat_map(|widening| &widening.host_paths)
+        {
+            allowed.to_mut().add_path(path);
+        }
+        allowed
+    }
+}
+
+/// Runs every check on one container, or else on the own fields of the Pod that is trusted.
 fn inspect(
-    pod: PodView<'_>,
+    [sent, pod]: [PodView<'_>; 2],
     container: Option<Container<'_>>,
     settings: &[Setting<'_, PodSecurity>],
     report: &mut Report,
 ) {
+    let allowed: Vec<_> = settings
+        .iter()
+        .map(|setting| Allowed::by(setting, sent, container))
+        .collect();
     for (position, check) in CHECKS.iter().enumerate() {
         // What one policy fills in, the others need not refuse.
         let fixer = settings
@@ -206,7 +249,7 @@ fn inspect(
             let mut inspection = Inspection {
                 pod,
                 container,
-                allowed: &setting.values.allowed,
+                allowed: &allowed[index],
                 breaches: Vec::new(),
             };
             for requirement in check.requirements {
@@ -214,6 +257,7 @@ fn inspect(
             }
             for mut breach in inspection.breaches {
                 match (breach.fix.take(), fixer) {
+                    (Some(_), _) if container.is_some_and(|own| setting.lifts(check.name, own)) => {}
                     (Some(edit), Some(fixer)) if fixer == index => {
                         report.fill(setting, issue(check, container, breach), edit)
                     }
@@ -230,7 +274,10 @@ fn issue(check: &Check, container: Option<Container<'_>>, breach: Breach) -> Iss
         Some(container) => Issue::in_container(check.name, container, breach.problem),
         None => Issue::in_pod(check.name, format!("the Pod {}", breach.problem)),
     };
-    issue.about(breach.about).remedy(breach.remedy)
+    issue
+        .about(breach.about)
+        .remedy(breach.remedy)
+        .widened_by(breach.widening)
 }
 
 fn denial(check: &Check, container: Option<Container<'_>>, mut breach: Breach, level: SecurityLevel) -> Issue {
@@ -249,7 +296,11 @@ mod tests {
 
     #[test]
     fn the_list_holds_exactly_the_checks_of_the_crd() {
-        let mut names: Vec<_> = CHECKS.iter().map(|check| check.name).collect();
+        let mut names: Vec<_> = CHECKS
+            .iter()
+            .map(|check| check.name)
+            .chain([HOST_NAMESPACES.0])
+            .collect();
         names.sort_unstable();
         let settings = &podusher_api::spec_schema()["properties"]["features"]["properties"]["podSecurity"];
         let in_crd = &settings["properties"]["allow"]["properties"]["checks"]["items"]["enum"];

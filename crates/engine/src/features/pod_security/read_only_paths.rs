@@ -3,7 +3,7 @@
 //! That field alone leaves writable the file systems that are mounted under the path, now or later, and the kubelet
 //! creates the path itself for a volume whose type says so.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -51,7 +51,7 @@ pub(super) fn check_volumes(inspection: &mut Inspection<'_>) {
         if CREATING_TYPES.contains(&kind) {
             let problem = format!("has the volume {} of the type {kind}", quoted(name));
             let remedy = format!("use the type {}", kind.trim_end_matches("OrCreate"));
-            inspection.report(Breach::new(problem, remedy).about(name).allowed_by(ALLOWANCE));
+            inspection.report(writes(Breach::new(problem, remedy), name, source));
         }
     }
 }
@@ -69,9 +69,25 @@ pub(super) fn check_mounts(inspection: &mut Inspection<'_>, container: Container
         {
             let path = quoted(text(&source["path"]));
             let problem = format!("mounts the volume {} of hostPath {path} {how}", quoted(name));
-            inspection.report(Breach::new(problem, remedy).about(name).allowed_by(ALLOWANCE));
+            inspection.report(writes(Breach::new(problem, remedy), name, source));
         }
     }
+}
+
+fn writes(breach: Breach, volume: &str, source: &Value) -> Breach {
+    breach
+        .about(volume)
+        .allowed_by(ALLOWANCE)
+        .needing_path(text(&source["path"]), false)
+}
+
+/// The names of the volumes that some container could write to.
+pub(super) fn written_volumes(pod: PodView<'_>) -> BTreeSet<&str> {
+    let mounts = pod.containers().flat_map(|container| container.items("volumeMounts"));
+    mounts
+        .filter(|mount| way_to_write(mount).is_some())
+        .map(|mount| text(&mount["name"]))
+        .collect()
 }
 
 /// How a mount lets its container write, and what mends that.
@@ -92,7 +108,7 @@ pub(super) fn make_recursive(pod: PodView<'_>, scope: &Scope<'_, PodSecurity>, r
     let trusted = scope.attributes.trusted(pod);
     let mut limiting = Vec::new();
     for &setting in scope.deciding().iter().filter(|setting| setting.limits_host_paths()) {
-        let volumes = read_only_volumes(trusted, &setting.allowed);
+        let volumes = read_only_volumes(trusted, &Allowed::by(&setting, pod, None));
         if !volumes.is_empty() {
             limiting.push((setting, volumes));
         }

@@ -180,7 +180,7 @@ fn find_added_capabilities(permitted: &[&str], container: Container<'_>, inspect
                 format!("has {} in securityContext.capabilities.add", quoted(name)),
                 "remove it",
             );
-            inspection.report(breach.about(name).allowed_by("capabilities"));
+            inspection.report(breach.about(name).allowed_by("capabilities").needing_capability(name));
         }
     }
 }

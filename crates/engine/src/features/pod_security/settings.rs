@@ -1,6 +1,6 @@
 //! What one policy allows: by its version of the standards, and by its allowances.
 
-use podusher_api::{Allowances, StandardsVersion};
+use podusher_api::{Allowances, HostPathAllowance, StandardsVersion};
 use serde_json::json;
 
 use crate::{
@@ -20,7 +20,7 @@ const KEYS_TO_THE_NODE: [&str; 7] = [
     "/var/lib/kubelet",
 ];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Allowed {
     pub(super) version: StandardsVersion,
     pub(super) capabilities: Vec<String>,
@@ -37,7 +37,11 @@ pub(super) enum Access {
 
 impl Allowed {
     pub(super) fn compile(version: StandardsVersion, spec: Allowances, problems: &mut Problems) -> Self {
-        let mut host_paths = Vec::new();
+        let mut allowed = Self {
+            version,
+            capabilities: spec.capabilities,
+            host_paths: Vec::new(),
+        };
         for (index, allowance) in spec.host_paths.iter().enumerate() {
             let field = format!("spec.features.podSecurity.allow.hostPaths[{index}].pathPrefix");
             let segments = clean_path(&allowance.path_prefix);
@@ -53,18 +57,19 @@ impl Allowed {
                     format_args!("it reaches {key}, which can give a Pod the whole node"),
                 );
             }
-            let access = if allowance.read_only {
-                Access::Read
-            } else {
-                Access::Write
-            };
-            host_paths.push((segments.into_iter().map(str::to_owned).collect(), access));
+            allowed.add_path(allowance);
         }
-        Self {
-            version,
-            capabilities: spec.capabilities,
-            host_paths,
-        }
+        allowed
+    }
+
+    pub(super) fn add_path(&mut self, allowance: &HostPathAllowance) {
+        let segments = clean_path(&allowance.path_prefix).into_iter().map(str::to_owned);
+        let access = if allowance.read_only {
+            Access::Read
+        } else {
+            Access::Write
+        };
+        self.host_paths.push((segments.collect(), access));
     }
 
     pub(super) fn has_capability(&self, name: &str) -> bool {

@@ -177,13 +177,14 @@ fn runs_as_root(container: Container<'_>) -> bool {
 
 pub(super) const HOST_PATHS: &str = "hostPathVolumes";
 
+/// The standards have one check for these three, under this name.
+pub(super) const HOST_NAMESPACES: (&str, [&str; 3]) = ("hostNamespaces", ["hostNetwork", "hostPID", "hostIPC"]);
+
 #[rustfmt::skip]
 pub(super) const CHECKS: &[Check] = &[
-    Check::new(Baseline, "hostNamespaces", &[
-        field(Owner::Spec, &["hostNetwork"], Test::False, REMOVE),
-        field(Owner::Spec, &["hostPID"], Test::False, REMOVE),
-        field(Owner::Spec, &["hostIPC"], Test::False, REMOVE),
-    ]),
+    Check::new(Baseline, "hostNetwork", &[field(Owner::Spec, &["hostNetwork"], Test::False, REMOVE)]),
+    Check::new(Baseline, "hostPID", &[field(Owner::Spec, &["hostPID"], Test::False, REMOVE)]),
+    Check::new(Baseline, "hostIPC", &[field(Owner::Spec, &["hostIPC"], Test::False, REMOVE)]),
     Check::new(Baseline, "hostPorts", &[
         field(Owner::EachPort, &["hostPort"], Test::Zero, "use a Service in its place"),
     ]),

@@ -1,5 +1,7 @@
 //! The checks of volumes.
 
+use std::cell::LazyCell;
+
 use serde_json::json;
 
 use super::{
@@ -50,13 +52,23 @@ fn host_paths(inspection: &mut Inspection<'_>) {
 }
 
 fn forbidden_paths(inspection: &mut Inspection<'_>) {
+    let written = LazyCell::new({
+        let pod = inspection.pod;
+        move || read_only_paths::written_volumes(pod)
+    });
     for volume in items(&inspection.pod.spec()["volumes"]) {
         let path = text(&volume["hostPath"]["path"]);
         if !volume["hostPath"].is_null() && inspection.allowed.access_to(path) == Access::None {
             let name = text(&volume["name"]);
             let problem = format!("has the volume {} with hostPath.path={}", quoted(name), quoted(path));
             let breach = Breach::new(problem, "use a PersistentVolumeClaim in its place");
-            inspection.report(breach.about(name).allowed_by("hostPaths"));
+            let is_only_read = !written.contains(name) && !CREATING_TYPES.contains(&text(&volume["hostPath"]["type"]));
+            inspection.report(
+                breach
+                    .about(name)
+                    .allowed_by("hostPaths")
+                    .needing_path(path, is_only_read),
+            );
         }
     }
 }

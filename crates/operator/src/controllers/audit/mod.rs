@@ -1,4 +1,4 @@
-//! The leader checks the Pods that already exist, one at a time, when policies change and on an interval.
+//! The leader checks the Pods that already exist, one at a time, when policies or exemptions change, and on an interval.
 
 mod pacing;
 mod referred;
@@ -10,10 +10,11 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use kube::Client;
 use podusher_client::describe;
+use podusher_engine::Exemptions;
 use podusher_webhook::Health;
 use tokio::{
     sync::watch::{Receiver, Sender},
-    time::{Instant, sleep, sleep_until, timeout_at},
+    time::{Instant, sleep, sleep_until},
 };
 
 use self::{
@@ -25,8 +26,9 @@ use crate::{
     sources::facts::FactSupplier,
     state::{
         audit::Audit,
+        exemptions::ExemptionStore,
         namespaces::EmergencyStop,
-        policies::{self, PolicyReceiver},
+        policies::{self, Loaded, PolicyReceiver},
     },
 };
 
@@ -43,6 +45,7 @@ pub struct Auditor {
     pub policies: PolicyReceiver,
     pub stop: Receiver<EmergencyStop>,
     pub facts: FactSupplier,
+    pub exemptions: ExemptionStore,
     /// The last audit, while this replica leads.
     pub audits: Sender<Option<Arc<Audit>>>,
 }
@@ -78,11 +81,14 @@ impl Auditor {
     async fn keep_auditing(&self) {
         let mut pacing = Pacing::new(self.interval);
         let mut changes = self.policies.clone();
+        let mut exemption_changes = self.exemptions.index.subscribe();
         loop {
             changes.mark_unchanged();
-            let loaded = policies::current(&changes);
+            exemption_changes.mark_unchanged();
+            let (loaded, exemptions) = (policies::current(&changes), self.exemptions.current());
+            let next_expiry = sleep(time_to_next_expiry(&loaded, &exemptions, Timestamp::now()));
             let started = Instant::now();
-            let pause = match scan(&self.client, &self.facts, &loaded, pacing.page_size()).await {
+            let pause = match scan(&self.client, &self.facts, &loaded, exemptions, pacing.page_size()).await {
                 Ok(audit) => {
                     self.audits.send_replace(Some(Arc::new(audit)));
                     pacing.after_success(started.elapsed())
@@ -95,7 +101,21 @@ impl Auditor {
             drop(loaded);
             let ended = Instant::now();
             sleep_until(ended + pause.at_least).await;
-            let _ = timeout_at(ended + pause.at_most, changes.changed()).await;
+            tokio::select! {
+                () = sleep_until(ended + pause.at_most) => {}
+                () = next_expiry => {}
+                Ok(()) = changes.changed() => {}
+                Ok(()) = exemption_changes.changed() => {}
+            }
         }
     }
+}
+
+/// Of a policy's own exemption, or of an object.
+fn time_to_next_expiry(loaded: &Loaded, objects: &Exemptions, now: Timestamp) -> Duration {
+    let own = loaded.by_name.values().flat_map(|loaded| loaded.policy.exemptions());
+    let all = own.chain(objects.iter().map(Arc::as_ref));
+    let expiries = all.filter_map(|exemption| exemption.source.expires);
+    let next = expiries.filter(|expires| *expires > now).min();
+    next.map_or(Duration::MAX, |expires| expires.duration_since(now).unsigned_abs())
 }

@@ -1,10 +1,12 @@
 //! One pass over the running Pods. Only one of them is in memory at a time.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use kube::{Client, api::ListParams};
 use podusher_client::{List, RUNNING_PODS};
 use podusher_engine::{
-    FactKey,
+    Exemptions, FactKey,
     evaluate::{Effort, Facts, Progress, Review, as_authored, decide, examine_matching},
     text,
 };
@@ -23,9 +25,10 @@ pub(super) async fn scan(
     client: &Client,
     supplier: &FactSupplier,
     loaded: &Loaded,
+    exemptions: Arc<Exemptions>,
     page_size: u32,
 ) -> kube::Result<Audit> {
-    let mut audit = Audit::new(loaded, Timestamp::now());
+    let mut audit = Audit::new(loaded, exemptions, Timestamp::now());
     let mut reports = Reports::open(client, audit.time).await;
     let referred = Referred {
         client,

@@ -191,12 +191,9 @@ fn entry_for_policies() -> Entry {
     Entry {
         name: Kind::Policies.entry_name(1),
         path: POLICY_PATH.into(),
-        rules: vec![Entry::rule(
-            "podusher.dev",
-            "v1alpha1",
-            "admissionpolicies",
-            &["CREATE", "UPDATE"],
-        )],
+        rules: ["admissionpolicies", "exemptions", "exemptionrequests"]
+            .map(|resource| Entry::rule("podusher.dev", "v1alpha1", resource, &["CREATE", "UPDATE"]))
+            .into(),
         ..Entry::default()
     }
 }

@@ -18,7 +18,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{
     Api, Client, Resource,
     api::{Patch, PatchParams},
-    runtime::events::{Event, Recorder, Reporter},
+    runtime::events::{Event, Recorder},
 };
 use podusher_api::AdmissionPolicyStatus;
 use podusher_client::describe;
@@ -52,7 +52,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct StatusWriter {
     pub client: Client,
-    pub replica: String,
+    pub recorder: Recorder,
     pub audit_is_off: bool,
     pub health: Health,
     pub members: Receiver<Members>,
@@ -76,18 +76,13 @@ struct Write {
 
 impl StatusWriter {
     pub async fn run(mut self) {
-        let reporter = Reporter {
-            controller: "podusher".into(),
-            instance: Some(self.replica.clone()),
-        };
-        let recorder = Recorder::new(self.client.clone(), reporter);
         let (mut counts, mut rivals) = (NamespaceCounts::default(), rivals::Rivals::default());
         loop {
             let mut has_backlog = false;
             if self.health.leads() && self.health.freshness().is_ok() {
                 let writes = self.due_writes(&mut counts, &mut rivals);
                 has_backlog = writes.len() == WRITES_PER_ROUND;
-                self.write_all(writes, &recorder).await;
+                self.write_all(writes).await;
             }
             sleep(MIN_INTERVAL).await;
             if !has_backlog {
@@ -162,11 +157,11 @@ impl StatusWriter {
         writes
     }
 
-    async fn write_all(&self, writes: Vec<Write>, recorder: &Recorder) {
+    async fn write_all(&self, writes: Vec<Write>) {
         let mut attempts = Vec::new();
         for write in writes {
             // The clock of each starts only with its turn.
-            attempts.push(async move { timeout(WRITE_TIME, self.write(write, recorder)).await });
+            attempts.push(async move { timeout(WRITE_TIME, self.write(write)).await });
         }
         let outcomes: Vec<_> = stream::iter(attempts)
             .buffer_unordered(CONCURRENT_WRITES)
@@ -183,7 +178,7 @@ impl StatusWriter {
         }
     }
 
-    async fn write(&self, write: Write, recorder: &Recorder) -> kube::Result<()> {
+    async fn write(&self, write: Write) -> kube::Result<()> {
         if !self.health.leads() {
             return Ok(());
         }
@@ -210,7 +205,7 @@ impl StatusWriter {
                 action: format!("Generation{}", write.stored.generation),
                 secondary: None,
             };
-            recorder.publish(&event, &write.policy_reference()).await?;
+            self.recorder.publish(&event, &write.policy_reference()).await?;
         }
         Ok(())
     }

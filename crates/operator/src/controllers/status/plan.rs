@@ -353,9 +353,9 @@ impl Plan<'_> {
         }
         for exemption in self.loaded.policy.exemptions() {
             exemptions.push(ExemptionStatus {
-                name: exemption.name.clone(),
-                pods: self.pods_exempt_by(&exemption.name),
-                expired: exemption.expires.is_some_and(|expires| expires <= self.situation.now),
+                name: exemption.name().to_owned(),
+                pods: self.pods_exempt_by(exemption.name()),
+                expired: exemption.has_expired(self.situation.now),
             });
         }
         exemptions

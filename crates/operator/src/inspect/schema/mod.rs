@@ -33,6 +33,11 @@ impl Query {
         scope(context).namespaces(&name, |_, _| true)
     }
 
+    /// The Exemption objects, void ones too.
+    async fn exemption(&self, context: &Context<'_>, name: Name) -> Result<Vec<Exemption>> {
+        scope(context).exemptions(&name, |_| true)
+    }
+
     /// What the last audit found. Only the leader knows.
     async fn violation(&self, context: &Context<'_>, name: Name) -> Result<Vec<Violation>> {
         scope(context).violations(&name, |_| true)
@@ -155,6 +160,11 @@ impl Policy {
         scope(context).violations(&name, |found| found.policy == self.name && is_denied(found))
     }
 
+    /// The Exemption objects that name it.
+    async fn exemption(&self, context: &Context<'_>, name: Name) -> Result<Vec<Exemption>> {
+        scope(context).exemptions(&name, |object| object.policy() == Some(&self.name))
+    }
+
     /// The decisions in which it found something, or one of its exemptions was needed.
     async fn decision(&self, context: &Context<'_>, name: Name) -> Result<Vec<Decision>> {
         scope(context).decisions(&name, |record| record.concerns(&self.name))
@@ -214,6 +224,27 @@ impl Namespace {
     async fn network(&self, context: &Context<'_>, name: Name) -> Result<Vec<Network>> {
         scope(context).networks(&name, &Some(self.name.clone()))
     }
+
+    async fn exemption(&self, context: &Context<'_>, name: Name) -> Result<Vec<Exemption>> {
+        scope(context).exemptions(&name, |object| object.namespace() == self.name)
+    }
+}
+
+#[derive(SimpleObject)]
+struct Exemption {
+    id: String,
+    name: String,
+    policy_name: String,
+    namespace_name: String,
+    /// In force, expired or void, spelt as in its status.
+    state: String,
+    message: Option<String>,
+    /// Its from, allow and params, as JSON.
+    terms: String,
+    expires: Option<String>,
+    reason: Option<String>,
+    /// How many Pods the last audit found to need it. Only the leader knows.
+    pods: Option<i64>,
 }
 
 /// An existing Pod that one policy would change or refuse.

@@ -10,11 +10,12 @@ use podusher_engine as engine;
 use podusher_webhook::{Health, Installation, Members};
 use tokio::sync::watch::Receiver;
 
-use super::{Decision, Name, Namespace, Network, Pod, Policy, Violation};
+use super::{Decision, Exemption, Name, Namespace, Network, Pod, Policy, Violation};
 use crate::state::{
     audit::Audit,
     decisions::{Decisions, Record},
     entries::EntryPlan,
+    exemptions::ExemptionStore,
     namespaces::NamespaceCache,
     networks::NetworkCache,
     policies::{self, Loaded, PolicyReceiver},
@@ -32,6 +33,7 @@ pub struct Inspected {
     pub policies: PolicyReceiver,
     pub namespaces: NamespaceCache,
     pub networks: NetworkCache,
+    pub exemptions: ExemptionStore,
     pub entry_plan: Receiver<Option<Arc<EntryPlan>>>,
     pub audit: Receiver<Option<Arc<Audit>>>,
     pub decisions: Decisions,
@@ -79,10 +81,32 @@ impl Scope {
     }
 
     pub(super) fn covers(&self, policy: &engine::Policy, name: &str, namespace: &engine::Namespace) -> bool {
-        !self.loaded.snapshot.protected().contains(name)
-            && policy
-                .selectors()
-                .is_some_and(|(selector, _)| selector.matches(|key| namespace.label(key)))
+        !self.loaded.snapshot.protected().contains(name) && policy.selects(namespace)
+    }
+
+    pub(super) fn exemptions(&self, name: &Name, keep: impl Fn(&engine::Exemption) -> bool) -> Result<Vec<Exemption>> {
+        let (objects, now) = (self.inspected.exemptions.current(), jiff::Timestamp::now());
+        let kept = objects
+            .iter()
+            .filter(|object| is_wanted(name, object.name()) && keep(object));
+        self.list(kept.map(|object| {
+            let (state, message) = objects.state_of(object, &self.loaded.snapshot, now);
+            Exemption {
+                id: object.name().into(),
+                name: object.name().into(),
+                policy_name: object.policy().unwrap_or_default().into(),
+                namespace_name: object.namespace().into(),
+                state: format!("{state:?}"),
+                message,
+                terms: serde_json::json!(object.source.terms).to_string(),
+                expires: object.source.expires.map(|expires| expires.to_string()),
+                reason: object.source.reason.clone(),
+                pods: self
+                    .audit
+                    .as_ref()
+                    .and_then(|audit| audit.pods_needing(object, &self.loaded)),
+            }
+        }))
     }
 
     pub(super) fn policies(&self, name: &Name, keep: impl Fn(&engine::Policy) -> bool) -> Result<Vec<Policy>> {

@@ -1,0 +1,230 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: exemptions.podusher.dev
+spec:
+  group: podusher.dev
+  names:
+    categories:
+    - admission
+    kind: Exemption
+    plural: exemptions
+    singular: exemption
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.policy"
+      name: Policy
+      type: string
+    - jsonPath: ".spec.namespace"
+      name: Namespace
+      type: string
+    - jsonPath: ".status.state"
+      name: State
+      type: string
+    - jsonPath: ".spec.expires"
+      name: Expires
+      type: string
+    - jsonPath: ".status.pods"
+      name: Needed-By
+      type: integer
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    - jsonPath: ".spec.reason"
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: ".status.message"
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An Exemption gives one namespace a narrow exception to one policy, within that policy's grants.
+        properties:
+          spec:
+            description: What is given, to whom, and for how long.
+            properties:
+              allow:
+                description: What podSecurity allows besides.
+                properties:
+                  capabilities:
+                    description: Capabilities that a container may add, spelt as in a Pod, such as IPC_LOCK.
+                    items:
+                      maxLength: 63
+                      pattern: "^[A-Z][A-Z_]*$"
+                      type: string
+                    maxItems: 64
+                    type: array
+                  hostPaths:
+                    description: Folders of the node that a hostPath volume may name.
+                    items:
+                      description: A folder of the node, and all that is under it.
+                      properties:
+                        pathPrefix:
+                          description: An absolute and clean path, such as /datasets. It matches whole segments, so not /datasets-private.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        readOnly:
+                          default: false
+                          description: "If true, every mount of such a volume must have readOnly: true, and is made read-only all the way down. The volume may not create its path."
+                          type: boolean
+                      required:
+                      - pathPrefix
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              expires:
+                description: From this time on, such as 2030-01-01T00:00:00Z, it gives nothing.
+                format: date-time
+                maxLength: 64
+                nullable: true
+                type: string
+              from:
+                description: "What is lifted: features, rules, single checks such as podSecurity/hostIPC, or \"*\" for the whole policy."
+                items:
+                  maxLength: 127
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              images:
+                description: Narrows it to images that match one of these globs, where * is any text and ? one character.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                minItems: 1
+                nullable: true
+                type: array
+              namespace:
+                description: The one namespace in which it holds.
+                maxLength: 63
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                type: string
+              params:
+                description: Values in place of the policy's parameters of these names. Each keeps its type, and all may take 4 KiB.
+                maxProperties: 32
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              podSelector:
+                description: Narrows it to Pods with these labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Requirements on labels.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: ".values"
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                    maxItems: 32
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      type: string
+                    description: Labels that must have exactly these values.
+                    maxProperties: 32
+                    nullable: true
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              policy:
+                description: The name of the AdmissionPolicy.
+                maxLength: 253
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                type: string
+              reason:
+                description: Why it is needed, for whoever reviews it.
+                maxLength: 1024
+                type: string
+              serviceAccounts:
+                description: Narrows it to Pods that run as one of these ServiceAccounts of the namespace.
+                items:
+                  maxLength: 317
+                  pattern: "^([-a-z0-9]+/)?[-.a-z0-9]+$"
+                  type: string
+                maxItems: 16
+                minItems: 1
+                nullable: true
+                type: array
+            required:
+            - namespace
+            - policy
+            type: object
+            x-kubernetes-validations:
+            - message: needs one of from, allow or params
+              rule: has(self.from) || has(self.allow) || has(self.params)
+          status:
+            description: What the operator has made of the Exemption.
+            properties:
+              expiryAnnounced:
+                description: Whether the namespace has been told that it is about to expire.
+                type: boolean
+              message:
+                description: Why it is void, or which of its parameters a newer Exemption overrides.
+                maxLength: 4096
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              pods:
+                description: How many unfinished Pods would be changed or refused without it.
+                format: int64
+                type: integer
+              state:
+                description: Whether an Exemption holds.
+                enum:
+                - InForce
+                - Expired
+                - Void
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
