@@ -124,6 +124,7 @@ released-image:
 	env -u CARGO_TARGET_DIR $(MAKE) -C target/released image IMG=localhost/podusher:released
 
 node-tests: build
+	@e2e/tools.sh cosign docker-registry >/dev/null
 	$(MAKE) image IMG=localhost/podusher:e2e
 	$(NODE_TESTS) --no-run
 

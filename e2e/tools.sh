@@ -4,7 +4,7 @@
 #   tools.sh PROGRAM...
 #
 # Each comes from KUBEBUILDER_ASSETS; else from PATH, if it has the pinned version; else from conda-forge;
-# else from its upstream release, checked against the published SHA-256.
+# else from its upstream release, checked against the published SHA-256. The registry comes from Debian.
 set -euo pipefail
 
 kubernetes=${K8S_VERSION:-1.34}
@@ -14,6 +14,7 @@ case $kubernetes in
 esac
 etcd=3.4.16
 helm=4.2.0
+cosign=3.0.4
 root=${TOOLS_DIR:-$(cd "$(dirname "$0")/.." && pwd)/.tools}
 home=$root/$kubernetes
 os=$(uname -s | tr '[:upper:]' '[:lower:]')
@@ -26,6 +27,8 @@ is_pinned() {
   case $1 in
     etcd) [[ $("$2" --version) == *"Version: 3."* ]] ;;
     helm) [[ $("$2" version --short) == v[34].* ]] ;;
+    cosign) [[ $("$2" version) == *"v$cosign"* ]] ;;
+    docker-registry) true ;;
     kubectl) [[ $("$2" version --client) == *"v${kubernetes%.*}."* ]] ;;
     *) [[ $("$2" --version) == *"v${kubernetes%.*}."* ]] ;;
   esac 2>/dev/null
@@ -37,6 +40,7 @@ from_conda() {
   case $1 in
     etcd) package=etcd=$etcd ;;
     helm) package=kubernetes-helm=$helm ;;
+    cosign) package=cosign=$cosign ;;
     kubectl) package=kubernetes-client=$kubernetes ;;
     kubelet | kube-proxy) package=kubernetes-node=$kubernetes ;;
     *) package=kubernetes-server=$kubernetes ;;
@@ -49,6 +53,15 @@ from_conda() {
   ln -sf "$prefix/bin/$1" "$home/$1"
 }
 
+# The package is only unpacked, since its service would listen on every address.
+from_debian() {
+  local folder=$root/debian/$1
+  mkdir -p "$folder"
+  (cd "$folder" && apt-get download -qq "$1" && dpkg-deb --extract "$1"_*.deb .) >&2 ||
+    fail "cannot download Debian's $1; run apt-get update, or put it on PATH"
+  ln -sf "$folder/usr/bin/$1" "$home/$1"
+}
+
 from_upstream() {
   local url sums member='' expected actual
   case $1 in
@@ -59,6 +72,9 @@ from_upstream() {
     helm)
       member=$os-$arch/helm url=${HELM_RELEASES:-https://get.helm.sh}/helm-v$helm-$os-$arch.tar.gz
       sums=$url.sha256sum ;;
+    cosign)
+      url=https://github.com/sigstore/cosign/releases/download/v$cosign/cosign-$os-$arch
+      sums=${url%/*}/cosign_checksums.txt ;;
     *)
       url=${K8S_RELEASES:-https://dl.k8s.io/release}/v$kubernetes/bin/$os/$arch/$1
       sums=$url.sha256 ;;
@@ -89,6 +105,8 @@ for program in "$@"; do
     continue
   elif found=$(command -v "$program") && is_pinned "$program" "$found"; then
     ln -sf "$found" "$home/$program"
+  elif [[ $program == docker-registry ]]; then
+    from_debian "$program"
   else
     from_conda "$program" || from_upstream "$program"
   fi

@@ -25,7 +25,10 @@ apiServerCIDRs: []
 env: {}
 # Serve this Secret (tls.crt, tls.key and ca.crt) in place of a certificate that Podusher rotates.
 certificateSecret: ""
-# The CRD is upgraded with the chart, and stays after an uninstall, as do your policies.
+# For the image guard: a Secret of the type kubernetes.io/dockerconfigjson, and a ConfigMap with the registries' ca.crt.
+registrySecret: ""
+registryCAConfigMap: ""
+# The CRDs are upgraded with the chart, and stay after an uninstall, as do your policies.
 installCRD: true
 # Let Podusher read NetworkAttachmentDefinitions, which only networkResources needs.
 networks: true

@@ -54,6 +54,7 @@ spec:
       - {path: features.nvidiaGpuEnv, displayName: NVIDIA variables}
       - {path: features.podSecurity, displayName: Pod security}
       - {path: features.securityContext, displayName: Security context}
+      - {path: features.images, displayName: Images}
       - {path: features.networkResources, displayName: Network resources}
       - {path: features.defaultScheduler, displayName: Default scheduler}
       - {path: rules, displayName: Rules}

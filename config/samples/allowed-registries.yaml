@@ -8,18 +8,10 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
-  rules:
-  - name: allowed-registries
-    variables:
-    - name: registries
-      expression: "['images.example.com/', 'mirror.example.com/']"
-    - name: foreign
-      expression: >-
-        containers(object).filter(c, !variables.registries.exists(r, c.image.startsWith(r))).map(c, c.name)
-        + object.spec.?volumes.orValue([])
-          .filter(v, has(v.image) && !variables.registries.exists(r, v.image.?reference.orValue('').startsWith(r)))
-          .map(v, 'volume ' + v.name)
-    validations:
-    - expression: size(variables.foreign) == 0
-      messageExpression: >-
-        'take the images of ' + variables.foreign.join(', ') + ' from ' + variables.registries.join(' or ')
+  features:
+    images:
+      allow:
+      - prefix: images.example.com
+      - prefix: mirror.example.com
+      # No registry is asked.
+      digests: Ignore

@@ -130,6 +130,8 @@ fn each_component_does_what_a_value_of_the_chart_does() {
         ("without-networks", "networks=false"),
         ("without-standby", "standby=false"),
         ("own-certificate", "certificateSecret=podusher-tls"),
+        ("registry-credentials", "registrySecret=podusher-registries"),
+        ("registry-ca", "registryCAConfigMap=podusher-registry-ca"),
         ("port-10250", "port=10250"),
         ("port-10250", "env.PODUSHER_PORT=10250"),
         ("host-network", "hostNetwork=true"),

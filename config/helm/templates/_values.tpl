@@ -33,6 +33,12 @@
 {{- if .Values.certificateSecret }}
 {{- $own = append $own (dict "name" "PODUSHER_DISABLE_CERT_ROTATION" "value" "true") }}
 {{- end }}
+{{- if .Values.registrySecret }}
+{{- $own = append $own (dict "name" "PODUSHER_REGISTRY_AUTH_FILE" "value" "/registry-credentials/.dockerconfigjson") }}
+{{- end }}
+{{- if .Values.registryCAConfigMap }}
+{{- $own = append $own (dict "name" "PODUSHER_REGISTRY_CA_FILE" "value" "/registry-ca/ca.crt") }}
+{{- end }}
 {{- range $own }}
 {{- if not (hasKey $given .name) }}
 - {{ toJson . }}
@@ -42,6 +48,30 @@
 {{- if not (kindIs "invalid" $value) }}
 - {{ toJson (dict "name" $name "value" (kindIs "string" $value | ternary $value (toJson $value))) }}
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "podusher.volumes" -}}
+{{- with .Values.certificateSecret }}
+- {name: certificate, secret: {secretName: {{ quote . }} }}
+{{- end }}
+{{- with .Values.registrySecret }}
+- {name: registry-credentials, secret: {secretName: {{ quote . }} }}
+{{- end }}
+{{- with .Values.registryCAConfigMap }}
+- {name: registry-ca, configMap: {name: {{ quote . }} }}
+{{- end }}
+{{- end }}
+
+{{- define "podusher.volumeMounts" -}}
+{{- if .Values.certificateSecret }}
+- {name: certificate, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
+{{- end }}
+{{- if .Values.registrySecret }}
+- {name: registry-credentials, mountPath: /registry-credentials, readOnly: true}
+{{- end }}
+{{- if .Values.registryCAConfigMap }}
+- {name: registry-ca, mountPath: /registry-ca, readOnly: true}
 {{- end }}
 {{- end }}
 

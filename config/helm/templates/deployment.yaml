@@ -24,8 +24,8 @@ spec:
       serviceAccountName: podusher
       priorityClassName: {{ .Values.priorityClassName | default "podusher" | quote }}
       {{- include "podusher.podSettings" . | trim | nindent 6 }}
-      {{- with .Values.certificateSecret }}
-      volumes: [{name: certificate, secret: {secretName: {{ quote . }} }}]
+      {{- with include "podusher.volumes" . | trim }}
+      volumes: {{- . | nindent 6 }}
       {{- end }}
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
@@ -40,8 +40,8 @@ spec:
         imagePullPolicy: IfNotPresent
         env:
         {{- include "podusher.env" . | trim | nindent 8 }}
-        {{- if .Values.certificateSecret }}
-        volumeMounts: [{name: certificate, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}]
+        {{- with include "podusher.volumeMounts" . | trim }}
+        volumeMounts: {{- . | nindent 8 }}
         {{- end }}
         ports:
         - {name: webhook, containerPort: {{ include "podusher.port" . }} }

@@ -56,6 +56,9 @@ fn keep_telling_nulls(spec: &mut Value) {
         block["nullable"] = true.into();
     }
     keep_nulls_within(&mut spec["match"]);
+    let source = &mut spec["features"]["properties"]["images"]["properties"]["allow"]["items"]["properties"];
+    source["signers"]["nullable"] = true.into();
+    source["attestations"]["nullable"] = true.into();
     keep_nulls_of_conditions(&mut spec["exemptions"]["items"]["properties"]);
 }
 

@@ -9,6 +9,7 @@ mod exemption;
 mod exemption_objects;
 mod explanation;
 mod features;
+mod images;
 mod patterns;
 mod pod_security;
 mod policy;
@@ -30,6 +31,7 @@ pub use explanation::{EXPLAIN_ANNOTATION, ExplainedExemption, Explanation, cause
 pub use features::{
     Action, DefaultScheduler, EnvFromAction, Injection, NetworkResources, NvidiaGpuEnv, SecurityContext,
 };
+pub use images::{Digests, ImageConfigAction, ImageSource, Images, Signer};
 pub use pod_security::{Allowances, HostPathAllowance, PodSecurity, SecurityLevel, StandardsVersion};
 pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Features, Match, Mode};
 pub use record::{Record, RecordedFinding};

@@ -8,6 +8,7 @@ use crate::{
     accelerators::Accelerators,
     exemption::{Grants, PolicyExemption},
     features::{DefaultScheduler, NetworkResources, NvidiaGpuEnv, SecurityContext},
+    images::Images,
     pod_security::PodSecurity,
     rule::{NamedExpression, Rule},
     selector::LabelSelector,
@@ -103,6 +104,9 @@ pub struct Features {
     /// Keeps containers from using NVIDIA's GPUs that were not allocated to them. `accelerators` does that and more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nvidia_gpu_env: Option<NvidiaGpuEnv>,
+    /// Admits images only from some registries, pins them by digest, and checks their signatures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images: Option<Images>,
     /// Sends Pods that name no scheduler to one of your choice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_scheduler: Option<DefaultScheduler>,

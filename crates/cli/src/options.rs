@@ -60,6 +60,8 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub inspect: Vec<std::net::SocketAddr>,
+    #[command(flatten)]
+    pub registries: podusher_registry::Options,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -263,6 +265,9 @@ pub struct Test {
     /// Test every policy in this mode, whatever its own
     #[arg(long, ignore_case = true)]
     pub mode: Option<Mode>,
+    /// Ask registries for the digests, signatures and configurations of images
+    #[arg(long)]
+    pub online: bool,
     /// Exit 2 on a skipped workload, an assumption, or a warning about the input or a policy
     #[arg(long)]
     pub strict: bool,

@@ -33,8 +33,9 @@ pub use features::{
 };
 pub use model::{
     exemption::Exemption,
-    facts::{Fact, FactKey, Missing, Right},
+    facts::{Fact, FactKey, KnownImages, Missing, Right},
     finding::{Effect, Finding},
+    image::{ImageAnswer, ImageQuestion, Platform, Topic, Trust},
     key_pattern::KeyPattern,
     objects::{Namespace, Network, Node},
     problem::Problem,

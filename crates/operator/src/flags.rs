@@ -33,6 +33,9 @@ pub struct Flags {
     /// How often existing Pods are audited while no policy changes; 0s turns the audit off
     #[arg(long, env = "PODUSHER_AUDIT_INTERVAL", value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     pub audit_interval: Duration,
+
+    #[command(flatten)]
+    pub registries: podusher_registry::Options,
 }
 
 #[derive(Debug, clap::Subcommand)]

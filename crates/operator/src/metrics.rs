@@ -1,9 +1,13 @@
 //! Metrics that are read from the state at each scrape. The only open labels name policies and exemptions, and go
 //! when those do.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, atomic::Ordering},
+};
 
 use podusher_engine::Effect;
+use podusher_registry::Registries;
 use podusher_webhook::Gauges;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch::Receiver;
@@ -16,6 +20,7 @@ use crate::state::{
 };
 
 pub struct StateMetrics {
+    pub registries: Arc<Registries>,
     pub policies: PolicyReceiver,
     pub statuses: Statuses,
     pub stop: Receiver<EmergencyStop>,
@@ -36,6 +41,7 @@ impl StateMetrics {
         if let Some(audit) = audit {
             collect_audit(&audit, gauges)?;
         }
+        collect_registries(&self.registries, gauges)?;
         collect_findings(&loaded, gauges)
     }
 
@@ -69,6 +75,25 @@ impl StateMetrics {
         )?;
         gauges.many("policy_ready", "Whether the loaded generation is Ready.", ready)
     }
+}
+
+fn collect_registries(registries: &Registries, gauges: &mut Gauges<'_>) -> fmt::Result {
+    let counts = &registries.counts;
+    let lookups = [
+        ("cached", &counts.cached),
+        ("fetched", &counts.fetched),
+        ("failed", &counts.failed),
+    ];
+    gauges.counters(
+        "registry_lookups",
+        "Questions about images, by how they were answered.",
+        lookups.map(|(result, count)| ([("result", result)], count.load(Ordering::Relaxed))),
+    )?;
+    gauges.one(
+        "registry_cache_bytes",
+        "The estimated size of the cached answers.",
+        registries.cached_bytes().cast_signed(),
+    )
 }
 
 fn collect_audit(audit: &Audit, gauges: &mut Gauges<'_>) -> fmt::Result {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kube::runtime::events::{Recorder, Reporter};
 use podusher_engine::Pipeline;
+use podusher_registry::Registries;
 use podusher_webhook::{Replica, Tasks, listen};
 use prometheus_client::registry::Registry;
 use tokio::sync::watch::Sender;
@@ -50,6 +51,7 @@ struct Wiring {
     networks: NetworkCache,
     network_watch: Sender<NetworkWatch>,
     exemptions: ExemptionStore,
+    registries: Arc<Registries>,
     facts: FactSupplier,
     entry_plan: Sender<Option<Arc<EntryPlan>>>,
     standby: Sender<StandbyState>,
@@ -59,10 +61,11 @@ struct Wiring {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let registries = Registries::new(flags.registries.clone())?;
     let (mut replica, listeners) = Replica::start("podusher", flags.serving.clone()).await?;
     replica.level = podusher_engine::LEVEL;
     replica.has_early_entries = true;
-    let wiring = Wiring::new(replica, flags);
+    let wiring = Wiring::new(replica, flags, registries);
 
     let mut tasks = Tasks::default();
     if let Some(address) = wiring.flags.inspect_addr.0 {
@@ -89,7 +92,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 }
 
 impl Wiring {
-    fn new(replica: Replica, flags: Flags) -> Self {
+    fn new(replica: Replica, flags: Flags, registries: Arc<Registries>) -> Self {
         let namespaces = NamespaceCache::default();
         let networks = NetworkCache::default();
         let exemptions = ExemptionStore::default();
@@ -99,7 +102,9 @@ impl Wiring {
                 namespaces.clone(),
                 networks.clone(),
                 exemptions.clone(),
+                registries.clone(),
             ),
+            registries,
             exemptions,
             replica,
             flags,
@@ -239,7 +244,7 @@ impl Wiring {
             health: self.replica.health.clone(),
             policies: self.policies.subscribe(),
             stop: self.stop.subscribe(),
-            facts: self.facts.clone(),
+            facts: self.facts.for_audit(),
             exemptions: self.exemptions.clone(),
             audits: self.audit.clone(),
         }
@@ -303,6 +308,7 @@ impl Wiring {
 
     fn state_metrics(&self) -> StateMetrics {
         StateMetrics {
+            registries: self.registries.clone(),
             policies: self.policies.subscribe(),
             statuses: self.statuses.clone(),
             stop: self.stop.subscribe(),

@@ -25,7 +25,7 @@ fn await_served_under(node: &Node, authority: &str) {
     for replica in node.replicas() {
         let url = format!("https://{}:9443", text(&replica["status"]["podIP"]));
         wait("the new certificate", || {
-            Api::at_as(&url, SERVICE, authority).get("/").status == 405
+            Api::at_as(&url, SERVICE, authority).get("/").status == 403
         });
     }
 }

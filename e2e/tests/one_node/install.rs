@@ -19,9 +19,9 @@ impl Node {
         ))
         .assert_ok();
         self.apply_policy("guards", &format!("{{standby: true, {GUARDS}}}"));
-        // Before Kubernetes 1.34 there is no standby.
+        // Before Kubernetes 1.34 there is no standby. This one is in place, but the early policy has none.
         if self.kubectl("get mutatingadmissionpolicies").code == Some(0) {
-            self.await_reason("guards", "Standby", "InForce");
+            self.await_reason("guards", "Standby", "Blocked");
         }
     }
 

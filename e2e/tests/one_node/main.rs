@@ -10,6 +10,7 @@ mod certificates;
 mod cluster;
 mod exemptions;
 mod hooks;
+mod images;
 mod install;
 mod memory;
 mod monitoring;

@@ -119,10 +119,9 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
     load.assert_flawless();
 
     node.delete(&format!("{POLICIES}/guards")).assert_ok();
-    wait("only the Audit policies", || {
-        node.try_pod("default", &podusher_e2e::privileged_pod()).is_ok()
+    wait("only the Audit policies' entries", || {
+        node.try_pod("default", &heavy::pod_of_containers(8000)).is_ok()
     });
-    node.try_pod("default", &heavy::pod_of_containers(8000)).assert_ok();
     node.try_pod("default", &heavy::pod_of_containers(2500)).assert_ok();
     assert!(
         node.replicas()

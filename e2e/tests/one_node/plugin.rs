@@ -148,7 +148,8 @@ fn denials_of_both_replicas_can_be_queried_and_followed(node: &Node) {
             &format!("https://{}:9443", text(&replica["status"]["podIP"])),
             "podusher-webhook.podusher-system.svc",
             &authority,
-        );
+        )
+        .with_token_of("podusher", node);
         direct
             .post("/mutate", &podusher_e2e::review(&privileged_pod()))
             .assert_ok();

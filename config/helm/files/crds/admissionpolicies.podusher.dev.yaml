@@ -535,6 +535,85 @@ spec:
                     - fieldPath: ".schedulerName"
                       message: is required; name the scheduler that the cluster runs, such as volcano
                       rule: has(self.schedulerName) || !self.enabled
+                  images:
+                    description: Admits images only from some registries, pins them by digest, and checks their signatures.
+                    nullable: true
+                    properties:
+                      allow:
+                        description: Where images may come from. The longest prefix that fits an image decides, and one under none is denied.
+                        items:
+                          description: Some repositories, and what their images need.
+                          properties:
+                            attestations:
+                              description: The predicate types of the attestations that an image needs, each from one of the signers.
+                              items:
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              maxItems: 8
+                              nullable: true
+                              type: array
+                            prefix:
+                              description: Whole segments of an image's full name, such as registry.example/acme or docker.io/library.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            signers:
+                              description: An image needs a signature by any one of these. By default it needs none.
+                              items:
+                                description: A key, or else the issuer and subject of a keyless signer.
+                                properties:
+                                  issuer:
+                                    description: The OIDC issuer that vouches for the subject.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                  key:
+                                    description: "A public key in PEM, as in cosign.pub: P-256, P-384 or RSA."
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                  subject:
+                                    description: The signer's address or URI, in which * is any text.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                type: object
+                              maxItems: 16
+                              minItems: 1
+                              nullable: true
+                              type: array
+                          required:
+                          - prefix
+                          type: object
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                      config:
+                        description: Whether what an image itself asks for is judged.
+                        enum:
+                        - Check
+                        - Ignore
+                        type: string
+                      digests:
+                        default: Pin
+                        description: Pin adds the tag's digest to each image. Require denies one that has none. Ignore asks no registry, and so allows no signers.
+                        enum:
+                        - Pin
+                        - Require
+                        - Ignore
+                        type: string
+                      enabled:
+                        default: true
+                        description: Set to false to turn the feature off and keep its settings.
+                        type: boolean
+                      trustedRoot:
+                        description: The trusted_root.json of a private Sigstore, for keyless signers. The public one is built in.
+                        maxLength: 65536
+                        type: string
+                    required:
+                    - allow
+                    type: object
                   networkResources:
                     description: Gives Pods the device resources of the Multus networks that they name.
                     nullable: true

@@ -47,6 +47,9 @@ spec:
       - description: Keeps containers from running privileged or gaining privileges.
         displayName: Security context
         path: features.securityContext
+      - description: Admits images only from some registries, pins them by digest, and checks their signatures.
+        displayName: Images
+        path: features.images
       - description: Gives Pods the device resources of the Multus networks that they name.
         displayName: Network resources
         path: features.networkResources

@@ -18,12 +18,13 @@ mod replica;
 mod workloads;
 mod world;
 
-use std::{fmt::Debug, net::SocketAddr};
+use std::{fmt::Debug, net::SocketAddr, sync::Arc};
 
 use anyhow::Result;
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
 use kube::{Api, Client, Resource, api::ListParams};
 use podusher_client::List;
+use podusher_registry::Registries;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -43,6 +44,7 @@ use crate::options::Global;
 
 pub struct Cluster {
     client: Client,
+    registries: Arc<Registries>,
     /// The inspection addresses of an operator that runs outside the cluster.
     inspect_addresses: Vec<SocketAddr>,
 }
@@ -53,6 +55,7 @@ impl Cluster {
         let client = kubeconfig::client(global).await?;
         Ok(Self {
             client,
+            registries: Registries::new(global.registries.clone())?,
             inspect_addresses: global.inspect.clone(),
         })
     }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use podusher_engine::{
-    Exemption, Exemptions, FactKey, Missing, Snapshot,
+    Exemption, Exemptions, Fact, FactKey, Missing, Snapshot,
     evaluate::{Attempt, Effort, FactSource, Facts, Purpose, decide},
 };
+use podusher_registry::Urgency;
 
 use super::{Cluster, error::explain};
 
@@ -49,15 +50,18 @@ impl FactSource for Source<'_> {
     /// A lookup that fails is a fact too: the policies that need it report the cause.
     async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
         for key in missing.0 {
-            if let FactKey::Exemptions(namespace) = &key {
-                let fact = self.exemptions.fact(namespace);
-                facts.insert(key, fact);
-                continue;
-            }
-            match podusher_client::get(&self.cluster.client, &key.path()).await {
-                Ok(object) => facts.assume(key, object.as_ref()),
-                Err(error) => facts.record(key, Err(explain(&error.into()))),
-            }
+            let fact = match &key {
+                FactKey::Exemptions(namespace) => self.exemptions.fact(namespace),
+                FactKey::Image(question) => self.cluster.registries.ask(question, Urgency::Background).await,
+                _ => match podusher_client::get(&self.cluster.client, &key.path()).await {
+                    Ok(object) => {
+                        facts.assume(key, object.as_ref());
+                        continue;
+                    }
+                    Err(error) => Fact::Failed(explain(&error.into())),
+                },
+            };
+            facts.insert(key, fact);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Has the engine admit a Pod as the API server would, with the input in place of the cluster.
 
 mod missing_namespace;
+mod source;
 mod variants;
 
 use std::{
@@ -12,16 +13,15 @@ use std::{
 use anyhow::{Context, Result, bail};
 use futures::FutureExt;
 use podusher_engine::{
-    Effect, Exemption, Exemptions, FactKey, Missing, Operation, Policy, Presets, Snapshot, Template, User,
-    evaluate::{
-        Admitted, Decision, Effort, Examination, FactSource, Facts, Origin, Purpose, Review, admit, decide, examine,
-    },
+    Effect, Exemption, FactKey, Operation, Policy, Presets, Snapshot, Template, User,
+    evaluate::{Admitted, Decision, Effort, Examination, Facts, Origin, Review, admit, decide, examine},
     operation_between,
 };
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-pub use self::missing_namespace::Doubt;
+use self::source::NotInInput;
+pub use self::{missing_namespace::Doubt, source::Online};
 use crate::input::{self, Object, Submission, as_sent, check_fact};
 
 pub struct Admission {
@@ -30,6 +30,7 @@ pub struct Admission {
     presets: Presets,
     /// By name.
     exemptions: BTreeMap<String, Arc<Exemption>>,
+    pub online: Option<Online>,
     /// What the input left open, and a policy depends on.
     pub assumptions: BTreeSet<String>,
     /// About the objects that stand for the cluster's.
@@ -55,6 +56,7 @@ impl Admission {
             facts: Facts::default(),
             presets: Presets::default(),
             exemptions: BTreeMap::new(),
+            online: None,
             assumptions: BTreeSet::new(),
             warnings: Vec::new(),
             has_unsettled_policy: false,
@@ -195,6 +197,7 @@ impl Admission {
         let mut source = NotInInput {
             snapshot: &self.snapshot,
             exemptions: &self.exemptions,
+            online: self.online.as_ref(),
             assumptions: &mut self.assumptions,
         };
         let review = request.about(Cow::Borrowed(pod));
@@ -209,6 +212,7 @@ impl Admission {
         let mut source = NotInInput {
             snapshot,
             exemptions: &self.exemptions,
+            online: self.online.as_ref(),
             assumptions: &mut self.assumptions,
         };
         let review = request.about(Cow::Borrowed(pod));
@@ -283,38 +287,4 @@ fn selects_by_pod_labels(policy: &Policy) -> bool {
         || policy
             .exemptions()
             .any(|exemption| exemption.source.pod_selector.is_some())
-}
-
-/// Takes whatever the input lacks to be absent from the cluster, and notes that.
-struct NotInInput<'a> {
-    snapshot: &'a Snapshot,
-    exemptions: &'a BTreeMap<String, Arc<Exemption>>,
-    assumptions: &'a mut BTreeSet<String>,
-}
-
-impl FactSource for NotInInput<'_> {
-    async fn supply(&mut self, missing: Missing, _: Purpose, facts: &mut Facts) {
-        for key in missing.0 {
-            if let FactKey::Exemptions(namespace) = &key {
-                let own = self
-                    .exemptions
-                    .values()
-                    .filter(|object| object.namespace() == namespace);
-                let fact = Exemptions::new(own.cloned()).fact(namespace);
-                facts.insert(key, fact);
-                continue;
-            }
-            if let FactKey::Right(_, right) = &key {
-                self.assumptions
-                    .insert(format!("whoever sends the request lacks {right}"));
-            } else if !matches!(key, FactKey::Namespace(_)) {
-                self.assumptions
-                    .insert(format!("{key} does not exist, since it is not in the input"));
-            } else if self.snapshot.policies().iter().any(|policy| policy.reads_namespace()) {
-                self.assumptions
-                    .insert(format!("{key} has no labels, since it is not in the input"));
-            }
-            facts.assume(key, None);
-        }
-    }
 }

@@ -13,7 +13,7 @@ use crate::{
     },
     review::{
         attributes::Attributes,
-        needs::Phase,
+        needs::{Call, Phase},
         report::Report,
         scope::{MatchedPolicy, Policies},
     },
@@ -123,6 +123,16 @@ impl<'a> Evaluator<'a> {
                     && !matched.exempts_pod(feature.name, subject.pod())
             };
             if matched.iter().any(wants_it_early) {
+                self.apply_feature(feature, matched, &[], subject);
+            }
+        }
+    }
+
+    /// Runs the features that change the images of an update.
+    pub(super) fn apply_to_new_images(&mut self, matched: &[Matched<'_>], subject: &mut Subject<'_>) {
+        for feature in features::of_stages(Stage::ALL) {
+            let mut enabled = matched.iter().flat_map(|matched| &matched.policy.parts.features);
+            if enabled.any(|own| own.feature == feature.name && own.needs.has(Call::NEW_IMAGE)) {
                 self.apply_feature(feature, matched, &[], subject);
             }
         }

@@ -77,16 +77,14 @@ pub(super) fn mutate_in_turn(
     effort: Effort,
 ) -> Attempt<Mutated> {
     let mut subject = Subject::new(std::mem::take(&mut review.object));
-    let can_change = match review.operation {
-        Operation::Create => true,
-        Operation::Debug => turn == Turn::Main,
-        // The spec is immutable by now, so a patch would leave the Pod stuck on its finalizers.
-        Operation::Update | Operation::Resize => false,
+    let outcome = match (review.operation, turn) {
+        _ if snapshot.passes_over(&review.request(), subject.pod()).is_some() => Ok(Decision::default()),
+        (Operation::Create, _) | (Operation::Debug, Turn::Main) => {
+            change(turn, snapshot, &review, &mut subject, effort)
+        }
+        (Operation::Update, Turn::Main) => change_new_images(snapshot, &review, &mut subject, effort),
+        _ => Ok(Decision::default()),
     };
-    let mut outcome = Ok(Decision::default());
-    if can_change && snapshot.passes_over(&review.request(), subject.pod()).is_none() {
-        outcome = change(turn, snapshot, &review, &mut subject, effort);
-    }
     attempt(outcome).map(|mut decision| {
         let (pod, patch) = subject.finish();
         decision.patch = patch;
@@ -161,6 +159,35 @@ fn change(
     }
     decision.findings = findings;
     Ok(decision)
+}
+
+/// The rest of the spec is immutable by now, so any other patch would leave the Pod stuck on its finalizers.
+fn change_new_images(
+    snapshot: &Snapshot,
+    review: &Review<'_>,
+    subject: &mut Subject<'_>,
+    effort: Effort,
+) -> Result<Decision, Interruption> {
+    if PodView::new(&review.stored).images() == subject.pod().images() {
+        return Ok(Decision::default());
+    }
+    let attributes = Attributes::new(review, subject.pod())?;
+    let mut candidates = snapshot.candidates(&attributes, Some(subject.pod()));
+    candidates.retain(|policy| policy.is_enforced() && policy.needs().has(Call::NEW_IMAGE));
+    let allowance = Allowance::new(effort, &candidates)?;
+    let mut evaluator = Evaluator::new(&attributes, &allowance.steps);
+    let policies = evaluator.select_all(&candidates, subject.pod());
+    evaluator.apply_to_new_images(&policies, subject);
+
+    let mut missing = Missing::default();
+    let mut findings = evaluator.report.into_findings(&mut missing);
+    Interruption::unless_complete(missing, Purpose::Answer)?;
+    allowance.check(0)?;
+    exemptions::explain_denials(&mut findings, &candidates, &attributes, subject.pod());
+    Ok(Decision {
+        findings,
+        ..Decision::default()
+    })
 }
 
 /// A policy that is not early may count on what other webhooks add, so it is no failure if it cannot be evaluated yet.

@@ -117,7 +117,12 @@ pub(super) fn run_alone(evaluator: &mut Evaluator<'_>, matched: &Matched<'_>, pe
             evaluator.check_features(&[Stage::Guard], alone, peers, copy.pod());
         }
         Change::Resize(_) => {}
-        Change::Update(stored) => update_findings::check_features(evaluator, alone, peers, PodView::new(stored), pod),
+        Change::Update(stored) => {
+            // Whatever this denies, the check denies again.
+            let mut fixer = evaluator.fork();
+            fixer.apply_to_new_images(alone, &mut copy);
+            update_findings::check_features(evaluator, alone, peers, PodView::new(stored), copy.pod());
+        }
     }
     evaluator.check_rules(matched, copy.pod());
 }

@@ -6,6 +6,7 @@
 mod accelerators;
 mod default_scheduler;
 pub(crate) mod feature;
+mod images;
 mod network_resources;
 pub(crate) mod pipeline;
 mod pod_security;
@@ -23,8 +24,9 @@ pub(crate) const ALL: &[Registration] = &[
     Registration::of::<default_scheduler::DefaultScheduler>(),
     Registration::of::<accelerators::Accelerators>(),
     Registration::of::<security_context::SecurityContext>(),
-    // Last, so that it judges what the others have changed.
+    // These come last, so that they judge what the others have changed.
     Registration::of::<pod_security::PodSecurity>(),
+    Registration::of::<images::Images>(),
 ];
 
 /// The guards of the objects that Pods refer to.

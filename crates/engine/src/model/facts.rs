@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::{
     exemption::Exemption,
+    image::{ImageAnswer, ImageQuestion},
     json::{strings, text},
     names,
     objects::{Namespace, Network, Node},
@@ -32,6 +33,8 @@ pub enum FactKey {
     Network(String, String),
     /// The `Exemption` objects of a namespace. A source answers from [all of them](crate::Exemptions).
     Exemptions(String),
+    /// Something about an image. A registry answers, and not the API server.
+    Image(Box<ImageQuestion>),
     /// Whether a user has a right in every namespace.
     Right(Box<User>, Right),
 }
@@ -76,6 +79,8 @@ pub enum Fact {
     Network(Arc<Network>),
     /// The namespace's, the oldest first.
     Exemptions(Arc<Vec<Arc<Exemption>>>),
+    /// What the registry says.
+    Image(Arc<ImageAnswer>),
     /// The user has the right.
     Granted,
     /// There is no such object, or the user lacks the right.
@@ -103,7 +108,7 @@ impl FactKey {
             Self::Namespace(name) | Self::Exemptions(name) => names::is_dns_label(name),
             Self::Node(name) => names::is_dns_subdomain(name),
             Self::Network(namespace, name) => names::is_dns_label(namespace) && names::is_dns_subdomain(name),
-            Self::Right(..) => true,
+            Self::Image(_) | Self::Right(..) => true,
         }
     }
 
@@ -116,6 +121,7 @@ impl FactKey {
                 format!("/apis/k8s.cni.cncf.io/v1/namespaces/{namespace}/network-attachment-definitions/{name}")
             }
             Self::Exemptions(_) => "/apis/podusher.dev/v1alpha1/exemptions".into(),
+            Self::Image(question) => format!("/v2/{}/manifests/{}", question.repository, question.reference),
             Self::Right(..) => "/apis/authorization.k8s.io/v1/subjectaccessreviews".into(),
         }
     }
@@ -142,7 +148,7 @@ impl FactKey {
             Self::Node(_) => Fact::Node(Node::new(answer).into()),
             Self::Network(..) => Fact::Network(Network::new(strings(&answer["metadata"]["annotations"])).into()),
             Self::Right(..) if answer["status"]["allowed"] == true => Fact::Granted,
-            Self::Right(..) | Self::Exemptions(_) => Fact::Absent,
+            Self::Right(..) | Self::Exemptions(_) | Self::Image(_) => Fact::Absent,
         }
     }
 }
@@ -154,6 +160,7 @@ impl fmt::Display for FactKey {
             Self::Node(name) => write!(out, "node {}", quoted(name)),
             Self::Network(namespace, name) => write!(out, "network {}", quoted(&format!("{namespace}/{name}"))),
             Self::Exemptions(name) => write!(out, "the Exemptions of namespace {}", quoted(name)),
+            Self::Image(question) => question.fmt(out),
             Self::Right(user, right) => write!(out, "whether {} has {right}", quoted(&user.username)),
         }
     }
@@ -170,6 +177,14 @@ pub struct Facts {
     answers: BTreeMap<FactKey, Fact>,
     /// Whether a question without an answer counts as a lookup that failed, so that an evaluation must end.
     pub(crate) is_closed: bool,
+    images: Option<Arc<dyn KnownImages>>,
+}
+
+/// Answers about images that are in memory already. Each question follows from the answer to the last, so without this
+/// every Pod would take three attempts.
+pub trait KnownImages: fmt::Debug + Send + Sync {
+    /// It must not wait for anything.
+    fn answer(&self, question: &ImageQuestion) -> Option<Arc<ImageAnswer>>;
 }
 
 /// The keys of a JSON object are texts, so facts are written as a list.
@@ -183,12 +198,17 @@ impl From<Vec<(FactKey, Fact)>> for Facts {
     fn from(answers: Vec<(FactKey, Fact)>) -> Self {
         Self {
             answers: answers.into_iter().collect(),
-            is_closed: false,
+            ..Self::default()
         }
     }
 }
 
 impl Facts {
+    /// Takes from `images` what has not been recorded.
+    pub fn consult(&mut self, images: Arc<dyn KnownImages>) {
+        self.images = Some(images);
+    }
+
     /// Records an answer.
     pub fn insert(&mut self, key: FactKey, fact: Fact) {
         self.answers.insert(key, fact);
@@ -253,6 +273,18 @@ impl Facts {
             Lookup::Found(all) => all,
             Lookup::Absent | Lookup::Failed(_) | Lookup::Pending => &[],
         }
+    }
+
+    pub(crate) fn image(&self, question: ImageQuestion, missing: &mut Missing) -> Lookup<Arc<ImageAnswer>> {
+        let known = self.images.as_ref().and_then(|images| images.answer(&question));
+        let key = FactKey::Image(question.into());
+        if let Some(answer) = known.filter(|_| !self.answers.contains_key(&key)) {
+            return Lookup::Found(answer);
+        }
+        self.look_up(key, missing, |fact| match fact {
+            Fact::Image(answer) => Some(answer.clone()),
+            _ => None,
+        })
     }
 
     /// It is found if the user has it.

@@ -94,6 +94,7 @@ pub(crate) enum Check {
 pub(crate) enum Limit {
     Containers,
     DeviceResources,
+    Images,
     Findings,
     Changes,
     StepsOfUpdate,
@@ -106,6 +107,8 @@ impl Limit {
             Self::Containers => 2500,
             // Each is searched with every pattern of every policy.
             Self::DeviceResources => 100,
+            // Each can take several requests to a registry.
+            Self::Images => 64,
             // A Pod can ask for a finding with every few bytes, and each takes hundreds. And the API server refuses
             // a longer patch, with an error that names no policy.
             Self::Findings | Self::Changes => 10_000,
@@ -117,6 +120,7 @@ impl Limit {
         match self {
             Self::Containers => "2,500 containers",
             Self::DeviceResources => "100 different extended resources",
+            Self::Images => "64 different images",
             Self::StepsOfUpdate => "10,000,000 steps to judge an update by each policy",
             Self::Findings => "10,000 findings",
             Self::Changes => "10,000 changes",

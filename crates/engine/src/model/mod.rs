@@ -3,6 +3,7 @@
 pub(crate) mod exemption;
 pub(crate) mod facts;
 pub(crate) mod finding;
+pub(crate) mod image;
 pub(crate) mod key_pattern;
 pub(crate) mod objects;
 pub(crate) mod problem;

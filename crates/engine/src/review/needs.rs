@@ -51,7 +51,9 @@ impl Call {
         phase: Phase::Validate,
     };
 
-    /// For the updates of a Pod, which only the validating webhook sees.
+    /// For the updates of a Pod that can be changed, which are those of its images.
+    pub const NEW_IMAGE: Self = Self::pod(Operation::Update, Phase::Mutate);
+    /// For the updates of a Pod.
     pub const UPDATE: Self = Self::pod(Operation::Update, Phase::Validate);
     /// For its resizes.
     pub const RESIZE: Self = Self::pod(Operation::Resize, Phase::Validate);
@@ -111,6 +113,8 @@ pub struct Needs {
     pub only_pods_with: Option<Marks>,
     /// The annotations of networks that are read, which makes a watch of those worth while.
     pub network_annotations: BTreeSet<String>,
+    /// The registries that may be asked about images.
+    pub registries: BTreeSet<String>,
 }
 
 /// What marks a Pod as one that a feature acts on.
@@ -155,6 +159,7 @@ impl Needs {
 
     pub(crate) fn retain(&mut self, keep: impl Fn(Call) -> bool) {
         self.calls.retain(|call| keep(*call));
+        self.watches.retain(|(call, ..)| keep(*call));
     }
 
     /// Has the final Pod checked wherever it would be changed.
@@ -202,6 +207,7 @@ impl Needs {
             self.only_pods_with = both.map(|(own, other)| own.union(other));
         }
         self.calls.extend(&other.calls);
+        self.registries.extend(other.registries.iter().cloned());
         self.watches.extend(other.watches.iter().cloned());
         self.network_annotations
             .extend(other.network_annotations.iter().cloned());

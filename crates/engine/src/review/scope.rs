@@ -83,6 +83,13 @@ impl<F> Setting<'_, F> {
     }
 }
 
+impl<'a, F> Setting<'a, F> {
+    /// The same policy's settings for another feature.
+    pub(crate) fn beside<G: 'static>(self) -> Vec<Setting<'a, G>> {
+        settings_of(&[self.policy])
+    }
+}
+
 impl<F> Clone for Setting<'_, F> {
     fn clone(&self) -> Self {
         *self

@@ -277,6 +277,18 @@ fn pod_security() -> BoxedStrategy<Value> {
     prop_oneof![2 => Just(Value::Null), 1 => settings].boxed()
 }
 
+fn images() -> BoxedStrategy<Value> {
+    let signed = json!({"prefix": "docker.io", "signers": [{"issuer": "i", "subject": "s"}]});
+    let settings = one_of(json!([
+        {"allow": [{"prefix": "docker.io/trusted"}], "digests": "Ignore"},
+        {"allow": [{"prefix": "docker.io"}]},
+        {"allow": [{"prefix": "docker.io"}], "config": "Ignore"},
+        {"allow": [signed]},
+        {"allow": [{"prefix": "docker.io"}], "digests": "Require"},
+    ]));
+    prop_oneof![5 => Just(Value::Null), 1 => settings].boxed()
+}
+
 fn features(networks: Value) -> BoxedStrategy<Value> {
     let action = || one_of(json!(["Ignore", "Mutate", "Mutate", "Deny"]));
     let switch = |on: bool| one_of(json!([on, on, on, !on]));
@@ -299,6 +311,7 @@ fn features(networks: Value) -> BoxedStrategy<Value> {
         ),
         ("accelerators", accelerators()),
         ("podSecurity", pod_security()),
+        ("images", images()),
         ("networkResources", one_of(networks)),
         (
             "defaultScheduler",

@@ -6,6 +6,7 @@ mod exemptions;
 mod failures;
 mod forecasts;
 mod generators;
+mod images;
 mod limits;
 mod offload;
 mod properties;

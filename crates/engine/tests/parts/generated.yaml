@@ -27,6 +27,7 @@ features:
   - {version: v1.35}
   - {level: Restricted, allow: {checks: [runAsNonRoot, hostNamespaces], capabilities: [IPC_LOCK]}}
   - {allow: {hostPaths: [{pathPrefix: /data, readOnly: true}, {pathPrefix: /data/scratch}]}}
+  images: [null, null, null, null, null, null, null, null, null, {allow: [{prefix: docker.io/library}], digests: Ignore}]
   defaultScheduler: [null, null, {schedulerName: batch}, {schedulerName: other}, {schedulerName: default-scheduler}]
   networkResources: [null, null, null, null, null, null, null, null, {}, {namespaceIsolation: false}]
 

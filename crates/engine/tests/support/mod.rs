@@ -3,7 +3,8 @@
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use podusher_engine::{
-    Exemption, Exemptions, Fact, FactKey, Policy, Protected, Snapshot, User,
+    Exemption, Exemptions, Fact, FactKey, ImageAnswer, ImageQuestion, Platform, Policy, Protected, Snapshot, Topic,
+    User,
     evaluate::{self, Attempt, Decision, Effort, Facts, Mutated, Operation, Origin, Review},
 };
 use serde_json::Value;
@@ -59,6 +60,11 @@ pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Att
                 facts.insert(key, fact);
                 continue;
             }
+            if let FactKey::Image(question) = &key {
+                let answer = about_image(question);
+                facts.insert(key, Fact::Image(answer.into()));
+                continue;
+            }
             if let FactKey::Exemptions(namespace) = &key {
                 let all = objects.iter().filter(|object| object["kind"] == "Exemption");
                 let compiled = all.map(|object| Arc::new(Exemption::of_object(object, creation("", None).time)));
@@ -69,6 +75,28 @@ pub fn attempt_with_facts<T>(objects: &[Value], evaluate: impl Fn(&Facts) -> Att
             let found = objects.iter().find(|object| FactKey::of(object).as_ref() == Some(&key));
             facts.assume(key, found);
         }
+    }
+}
+
+/// The images under `trusted` are signed, and the others run as root and ask for a channel.
+fn about_image(question: &ImageQuestion) -> ImageAnswer {
+    let is_trusted = question.repository.starts_with("trusted/");
+    match question.topic {
+        Topic::Digest => ImageAnswer::Digest(format!("sha256:{}", "a".repeat(64))),
+        Topic::Signatures(_) if is_trusted => ImageAnswer::Signed,
+        Topic::Signatures(_) => ImageAnswer::Unsigned(0),
+        Topic::Platforms => ImageAnswer::Platforms(vec![Platform {
+            env: vec![(
+                if is_trusted {
+                    "NVIDIA_VISIBLE_DEVICES"
+                } else {
+                    "NVIDIA_IMEX_CHANNELS"
+                }
+                .into(),
+                "0".into(),
+            )],
+            user: if is_trusted { "1000" } else { "" }.into(),
+        }]),
     }
 }
 

@@ -1,15 +1,17 @@
 //! Supplies the engine with facts: from a watch where there is one, and on any miss from the API server.
+//! Those about images come from their registries.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::join_all, stream};
 use kube::Client;
 use podusher_client::describe;
 use podusher_engine::{
-    Fact, FactKey, Missing, Namespace, Network, PresetLookup, Presets,
+    Fact, FactKey, ImageQuestion, Missing, Namespace, Network, PresetLookup, Presets,
     evaluate::{FactSource, Facts, Purpose},
     items, text,
 };
+use podusher_registry::{Registries, Urgency};
 use serde_json::Value;
 use tokio::{
     sync::Semaphore,
@@ -41,6 +43,9 @@ pub struct FactSupplier {
     namespaces: NamespaceCache,
     networks: NetworkCache,
     exemptions: ExemptionStore,
+    registries: Arc<Registries>,
+    /// That of the look-ups on which an answer depends.
+    urgency: Urgency,
     lookups: Arc<Semaphore>,
     advice_lookups: Arc<Semaphore>,
 }
@@ -53,14 +58,30 @@ pub struct Supply<'a> {
 }
 
 impl FactSupplier {
-    pub fn new(client: Client, namespaces: NamespaceCache, networks: NetworkCache, exemptions: ExemptionStore) -> Self {
+    pub fn new(
+        client: Client,
+        namespaces: NamespaceCache,
+        networks: NetworkCache,
+        exemptions: ExemptionStore,
+        registries: Arc<Registries>,
+    ) -> Self {
         Self {
             client,
             namespaces,
             networks,
             exemptions,
+            registries,
+            urgency: Urgency::Admission,
             lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
             advice_lookups: Arc::new(Semaphore::new(MAX_ADVICE_LOOKUPS)),
+        }
+    }
+
+    /// One that leaves most of each registry's turns to admission.
+    pub fn for_audit(&self) -> Self {
+        Self {
+            urgency: Urgency::Background,
+            ..self.clone()
         }
     }
 
@@ -92,6 +113,7 @@ impl Supply<'_> {
     /// What every review in a namespace asks for, as far as the watches have it. Having it spares an attempt.
     pub fn first_facts(&self, namespace: &str) -> Facts {
         let mut facts = Facts::default();
+        facts.consult(self.supplier.registries.clone());
         for key in [FactKey::Namespace, FactKey::Exemptions] {
             self.add_cached(&key(namespace.to_owned()), &mut facts);
         }
@@ -126,7 +148,7 @@ impl Supply<'_> {
                 network.map(Fact::Network)
             }
             FactKey::Exemptions(namespace) => Some(self.supplier.exemptions.current().fact(namespace)),
-            FactKey::Node(_) | FactKey::Right(..) => None,
+            FactKey::Node(_) | FactKey::Image(_) | FactKey::Right(..) => None,
         }
     }
 
@@ -177,6 +199,16 @@ impl Supply<'_> {
         presets
     }
 
+    async fn ask_registry(&self, question: Box<ImageQuestion>, purpose: Purpose, deadline: Instant) -> (FactKey, Fact) {
+        let urgency = match purpose {
+            Purpose::Answer => self.supplier.urgency,
+            Purpose::Advice => Urgency::Background,
+        };
+        let answer = timeout_at(deadline, self.supplier.registries.ask(&question, urgency)).await;
+        let fact = answer.unwrap_or_else(|_| Fact::Failed("the registry has not answered yet, so try again".into()));
+        (FactKey::Image(question), fact)
+    }
+
     async fn look_up(
         &self,
         key: FactKey,
@@ -205,14 +237,20 @@ impl FactSource for Supply<'_> {
             Purpose::Answer => self.deadline,
             Purpose::Advice => self.deadline.min(Instant::now() + ADVICE_TIME),
         };
-        let mut lookups = Vec::new();
+        let (mut lookups, mut images) = (Vec::new(), Vec::new());
         for key in missing.0 {
-            if !self.add_cached(&key, facts) {
+            if let FactKey::Image(question) = key {
+                images.push(self.ask_registry(question, purpose, deadline));
+            } else if !self.add_cached(&key, facts) {
                 lookups.push(self.look_up(key, purpose, deadline));
             }
         }
-        let mut answers = stream::iter(lookups).buffer_unordered(MAX_LOOKUPS_PER_POD);
-        while let Some((key, found)) = answers.next().await {
+        let objects = stream::iter(lookups).buffer_unordered(MAX_LOOKUPS_PER_POD);
+        let (objects, images) = tokio::join!(objects.collect::<Vec<_>>(), join_all(images));
+        for (key, fact) in images {
+            facts.insert(key, fact);
+        }
+        for (key, found) in objects {
             facts.record(key, found.as_ref().map(Option::as_ref));
         }
     }

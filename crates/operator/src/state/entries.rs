@@ -29,6 +29,8 @@ pub struct StandbyPlan {
 pub enum Kind {
     Early,
     Mutation,
+    /// The one mutation of an update, which pins a new image.
+    NewImages,
     Validation,
     /// Apart from validation, so that creations do not pay for its condition.
     Updates,
@@ -49,6 +51,7 @@ impl Kind {
         let for_pods = [
             Self::Early,
             Self::Mutation,
+            Self::NewImages,
             Self::Validation,
             Self::Updates,
             Self::TenantUpdates,
@@ -62,7 +65,7 @@ impl Kind {
     /// The level that it came with. It is registered once no replica is below that.
     pub fn since(self) -> u32 {
         match self {
-            Self::TenantUpdates | Self::TenantResizes => 2,
+            Self::NewImages | Self::TenantUpdates | Self::TenantResizes => 2,
             Self::Referred(pipeline) => pipeline.since,
             _ => 0,
         }
@@ -73,7 +76,7 @@ impl Kind {
         let stem = match self {
             Self::Early => "early",
             Self::Mutation | Self::Validation => "pods",
-            Self::Updates => "updates",
+            Self::NewImages | Self::Updates => "updates",
             Self::TenantUpdates => "tenant-updates",
             Self::EveryUpdate => "all-updates",
             Self::Resizes => "resizes",

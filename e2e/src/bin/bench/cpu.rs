@@ -14,7 +14,7 @@ const BATCHES: u16 = 15;
 const BATCH_SIZE: u16 = 200;
 
 /// Microseconds of the server's CPU for each review, for each side: the median of interleaved batches.
-fn cpu_of<const N: usize>(sides: [(&Replica, &Api, &Value); N]) -> [f64; N] {
+pub fn cpu_of<const N: usize>(sides: [(&Replica, &Api, &Value); N]) -> [f64; N] {
     let mut samples = [(); N].map(|()| Vec::new());
     for _ in 0..BATCHES {
         for ((server, client, review), samples) in sides.iter().zip(&mut samples) {

@@ -11,6 +11,7 @@
 mod cpu;
 mod growth;
 mod hooks;
+mod images;
 mod latency;
 mod limits;
 mod peers;
@@ -23,12 +24,13 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 22] = [
+const PARTS: [(&str, fn()); 23] = [
     ("latency", latency::compare),
     ("spared", spared::compare),
     ("cpu", cpu::compare),
     ("record", cpu::record),
     ("exemptions", cpu::exemptions),
+    ("images", images::compare),
     ("vendors", cpu::vendors),
     ("security", cpu::pod_security),
     ("traces", cpu::traces),

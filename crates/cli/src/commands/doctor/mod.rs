@@ -91,6 +91,7 @@ async fn check_all(cluster: &Cluster) -> Result<Vec<Row>> {
             ..Row::new("network isolation", Ok("turned off by a policy".into()))
         });
     }
+    rows.extend(policies::list_registries(&stored).map(|detail| Row::new("registries", Ok(detail))));
     let too_new = policies::warn_of_novelties(&stored);
     if !too_new.is_empty() {
         rows.push(Row {

@@ -139,6 +139,23 @@ pub fn warn_of_shared_networks(policies: &[StoredPolicy]) -> Vec<String> {
     warnings
 }
 
+/// The policies whose Pods wait for a registry, and are refused or unchecked while it is down.
+pub fn list_registries(policies: &[StoredPolicy]) -> Option<String> {
+    let mut lines = Vec::new();
+    for policy in policies.iter().map(StoredPolicy::compile) {
+        let registries: Vec<_> = policy.needs().registries.iter().map(String::as_str).collect();
+        if !registries.is_empty() {
+            let fate = if policy.fails_closed() { "refuses" } else { "admits" };
+            lines.push(format!(
+                "the policy {} asks {}, and {fate} Pods when that fails",
+                policy.name(),
+                registries.join(" and ")
+            ));
+        }
+    }
+    (!lines.is_empty()).then(|| lines.join("; "))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};

@@ -8,7 +8,7 @@ use podusher_engine::{Protected, Snapshot};
 use self::report::{Report, Tested};
 use crate::{
     input::{self, Remarks},
-    offline::{Admission, Tried},
+    offline::{Admission, Online, Tried},
     options::{Global, Test},
     output,
 };
@@ -20,6 +20,9 @@ pub fn run(global: &Global, options: &Test) -> Result<Report> {
     let has_doubtful_policy = policies.iter().any(|policy| !policy.warnings().is_empty());
     let protected = Protected::new(options.protected_namespaces.split(','))?;
     let mut admission = Admission::new(Snapshot::new(policies, protected));
+    if options.online {
+        admission.online = Some(Online::new(&global.registries)?);
+    }
 
     // Facts may stand in any file, but a Pod among the policies is not tested.
     for object in &beside_policies {

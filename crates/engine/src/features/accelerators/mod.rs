@@ -20,6 +20,7 @@ mod clauses;
 mod env_from;
 mod environment;
 mod gpu_direct;
+mod image_env;
 mod imitation;
 mod kai;
 mod lost_devices;
@@ -33,7 +34,7 @@ mod variables;
 mod vendors;
 
 pub(crate) use self::resources::count_devices;
-pub(super) use self::{claims::CLAIMS, settings::Accelerators, sources::SOURCES};
+pub(super) use self::{claims::CLAIMS, image_env::refused_in_image, settings::Accelerators, sources::SOURCES};
 use self::{
     resources::DeviceResources,
     runtime::{Exposure, Guard, Runtime},
@@ -172,7 +173,7 @@ impl Feature for Accelerators {
     }
 
     fn review(pod: PodView<'_>, scope: &Scope<'_, Self>, report: &mut Report) {
-        let runtimes = Runtime::all(scope);
+        let runtimes = Runtime::of(scope.deciding(), scope.peers());
         review_containers(pod, scope, &runtimes, report);
         // A debug request cannot change the Pod's annotations.
         if !matches!(scope.attributes.request.change, Change::Debug(_)) {

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     review::{
         report::{Issue, Report},
-        scope::{Scope, Setting, strictest},
+        scope::{Setting, strictest},
     },
     subject::{edit::Edit, pod::Container},
 };
@@ -106,9 +106,9 @@ pub(super) struct Runtime<'a> {
 
 impl<'a> Runtime<'a> {
     /// The runtimes that the deciding policies guard. A variable stands for its runtime, whatever a policy calls that.
-    pub(super) fn all(scope: &Scope<'a, Accelerators>) -> Vec<Self> {
+    pub(super) fn of(deciding: &[Setting<'a, Accelerators>], peers: &[Setting<'a, Accelerators>]) -> Vec<Self> {
         let mut by_variable = BTreeMap::new();
-        for guard in guards_of(scope.deciding()) {
+        for guard in guards_of(deciding) {
             let variable = guard.row.variable.as_str();
             let runtime = by_variable.entry(variable).or_insert_with(|| Self {
                 vendor: guard.row.vendor,
@@ -119,7 +119,7 @@ impl<'a> Runtime<'a> {
             });
             runtime.add(guard);
         }
-        for peer in guards_of(scope.peers()) {
+        for peer in guards_of(peers) {
             if let Some(runtime) = by_variable.get_mut(peer.row.variable.as_str()) {
                 runtime.peers.push(peer);
             }

@@ -45,6 +45,11 @@ pub(super) async fn scan(
     )
     .outlasting_its_version();
     let mut facts = Facts::default();
+    let asks_registries = loaded
+        .snapshot
+        .policies()
+        .iter()
+        .any(|policy| !policy.needs().registries.is_empty());
     while !loaded.by_name.is_empty()
         && let Some(raw) = pods.next::<Box<RawValue>>().await?
     {
@@ -68,6 +73,10 @@ pub(super) async fn scan(
         for examination in decide(evaluation, Effort::Full, &mut supply, &mut facts).await {
             audit.add(&pod, &examination);
             reports.add(&pod, &examination).await;
+        }
+        if asks_registries {
+            // Those have a cache of their own, which is bounded.
+            facts.retain(|key| !matches!(key, FactKey::Image(_)));
         }
     }
     reports.close().await;

@@ -119,6 +119,7 @@ impl Group<'_> {
     fn changes(&self, kind: Kind) -> Option<Changes> {
         let (call, author) = match kind {
             Kind::Updates => (engine::Call::UPDATE, Author::Anyone),
+            Kind::NewImages => (engine::Call::NEW_IMAGE, Author::Anyone),
             Kind::TenantUpdates => (engine::Call::UPDATE, Author::Tenant),
             Kind::Resizes => (engine::Call::RESIZE, Author::Anyone),
             Kind::TenantResizes => (engine::Call::RESIZE, Author::Tenant),

@@ -54,7 +54,7 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
         plan.is_widened |= is_widened;
         let path = match kind {
             Kind::Early => early_path(mutator_path),
-            Kind::Mutation => mutator_path.to_owned(),
+            Kind::Mutation | Kind::NewImages => mutator_path.to_owned(),
             Kind::Referred(_) => REFERRED_PATH.to_owned(),
             _ => VALIDATE_PATH.to_owned(),
         };

@@ -56,7 +56,7 @@ impl Wanted {
             }
             match kind {
                 Kind::Early => entries.early.push(entry),
-                Kind::Mutation => entries.mutating.push(entry),
+                Kind::Mutation | Kind::NewImages => entries.mutating.push(entry),
                 _ => entries.validating.push(entry),
             }
         }
