@@ -289,6 +289,8 @@ mod values {
 image: {repository: example.com:5000/a, tag: v1, digest: 'sha256:0123456789abcdef0123456789abcdef'}
 imagePullSecrets: [{name: login}]
 replicas: '3'
+registrySecret: login
+registryCAConfigMap: authorities
 resources:
   requests: {cpu: 0.5, memory: 1e8, ephemeral-storage: 1Gi}
   limits: {memory: null, hugepages-2Mi: 2Mi, example.com/device: 1}

@@ -99,9 +99,9 @@ fn every_verdict_is_cosigns_but_for_two_where_cosign_errs() {
     let names = push_images_for_keys(&registry);
     let root = push_keyless_images(&registry);
     let mut keys = Vec::new();
-    for (name, algorithm) in [
-        ("rsa", "RSA -pkeyopt rsa_keygen_bits:3072"),
-        ("p384", "EC -pkeyopt ec_paramgen_curve:P-384"),
+    for (name, algorithm, hash) in [
+        ("rsa", "RSA -pkeyopt rsa_keygen_bits:3072", "sha256"),
+        ("p384", "EC -pkeyopt ec_paramgen_curve:P-384", "sha384"),
     ] {
         let mut openssl = std::process::Command::new("openssl");
         openssl
@@ -116,7 +116,7 @@ fn every_verdict_is_cosigns_but_for_two_where_cosign_errs() {
         registry.vouch("sign", name, name, &registry.push(name, "{}"));
         keys.push((
             json!({"key": registry.public_key(name)}),
-            format!("--key {name}.pub --insecure-ignore-tlog"),
+            format!("--key {name}.pub --insecure-ignore-tlog --signature-digest-algorithm {hash}"),
             vec![name, "bundle"],
         ));
     }

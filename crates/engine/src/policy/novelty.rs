@@ -79,7 +79,6 @@ const ALL: &[Novelty] = &[
         what: What::SingleCheck,
     },
     vital_key(2, "exemptions.allow"),
-    value(2, "exemptions.from", "images"),
     vital_key(2, "exemptions.params"),
     key(2, "features.accelerators.claims"),
     key(2, "features.images"),
@@ -94,6 +93,8 @@ const ALL: &[Novelty] = &[
     vital_key(2, "rules.description"),
 ];
 
+/// The schema does not list what `from` may name.
+const EXEMPTION_FROM_IMAGES: Novelty = value(2, "exemptions.from", "images");
 /// HAMi used to need `nvidia` among the vendors.
 const HAMI_WITHOUT_NVIDIA: Novelty = value(2, "features.accelerators.sharing.scheme", "hami");
 
@@ -128,7 +129,11 @@ impl fmt::Display for Novelty {
 
 /// Those that a spec uses. `functions` are those that its expressions call.
 pub(super) fn find(spec: &Value, functions: &BTreeSet<&str>) -> Vec<&'static Novelty> {
-    let mut found: Vec<_> = ALL.iter().filter(|novelty| novelty.is_in(spec, functions)).collect();
+    let mut found: Vec<_> = ALL
+        .iter()
+        .chain([&EXEMPTION_FROM_IMAGES])
+        .filter(|novelty| novelty.is_in(spec, functions))
+        .collect();
     let vendors = values_at(spec, "features.accelerators.vendors");
     if HAMI_WITHOUT_NVIDIA.is_in(spec, functions)
         && !vendors.is_empty()

@@ -70,7 +70,7 @@ impl<F> Setting<'_, F> {
     /// Whether an exemption lifts one of the feature's checks. Its findings are dropped in any case: this is for the
     /// other checks, which must not count on its fix.
     pub(crate) fn lifts(&self, check: &str, container: Container<'_>) -> bool {
-        self.policy.exempts_check(self.enabled.name, check, container)
+        self.policy.exempts_check(self.enabled.feature, check, container)
     }
 
     /// For an object that is no Pod.

@@ -136,7 +136,10 @@ fn no_clause_lets_a_fault_pass_and_without_any_one_of_them_a_fault_does() {
     for (feature, choices) in generated["features"].as_object().unwrap() {
         for settings in items(choices).iter().filter(|settings| !settings.is_null()) {
             let snapshot = with_standby(&json!({feature: settings}));
-            let settled = snapshot.policies()[0].settled().unwrap();
+            let Some(settled) = snapshot.policies()[0].settled() else {
+                assert_eq!(feature, "images", "no other feature has every Pod sent to it");
+                continue;
+            };
             let mut faulty = near_misses(&snapshot, &changes);
             faulty.retain(|pod| !is_faultless(&snapshot, pod));
             let whole = Condition::of(&settled);

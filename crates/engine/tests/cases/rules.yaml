@@ -135,15 +135,15 @@
   namespaceLabels: *tenant
   pod: {spec: {initContainers: [{name: setup, image: images.example.com.example.org/a}]}}
   container: *allowed
-  denied: [images of setup from]
-- {name: and debug containers, sample: allowed-registries, namespaceLabels: *tenant, container: *allowed, debug: {name: shell}, denied: [images of shell]}
+  denied: [container "setup" has the image]
+- {name: and debug containers, sample: allowed-registries, namespaceLabels: *tenant, container: *allowed, debug: {name: shell}, denied: [container "shell" has the image]}
 - name: and image volumes
   sample: allowed-registries
   needsRecentServer: true
   namespaceLabels: *tenant
   pod: &model {spec: {volumes: [{name: a, emptyDir: {}}, {name: model, image: {reference: "team/model:1", pullPolicy: Always}}]}}
   container: *allowed
-  denied: [images of volume model from]
+  denied: [the volume "model" has the image]
 - name: registry-mirror covers image volumes
   sample: registry-mirror
   needsRecentServer: true

@@ -106,8 +106,9 @@ impl<'a> Environment<'a> {
             }
             let entry = self.entry(position);
             if let Some(guard) = refuser(&exposure.guards, |guard| !admits_main_variable(guard, entry)) {
-                let hint = hint_at_scheme(exposure, entry);
-                self.refuse(position, guard, None, hint);
+                // What an exemption lets the author set must not be overridden.
+                is_allocated |= guard.by.lifts("variable", self.container);
+                self.refuse(position, guard, None, hint_at_scheme(exposure, entry));
             } else if literal_value(entry.json).is_some() {
                 without_devices.push(position);
             } else {
@@ -156,6 +157,9 @@ impl<'a> Environment<'a> {
     }
 
     fn refuse(&mut self, position: usize, guard: Guard<'a>, instead: Option<&str>, hint: Option<String>) {
+        if guard.by.lifts("variable", self.container) {
+            return;
+        }
         self.unwanted.insert(position);
         let name = self.names[position];
         if let Some((earlier, _)) = self.requests.get(name)
