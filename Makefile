@@ -22,7 +22,7 @@ EVERYTHING := --workspace --bins --bench engine
 SERVERS := -p podusher -p podusher-hooks -p canned-webhook
 STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --profile $(PROFILE) --target $(TARGET) \
 	$(if $(filter dev,$(PROFILE)),$(EVERYTHING),$(1))
-# The commit of release 0.1.0.
+# The commit of the last release.
 RELEASE := 219d3bf
 NODE_TESTS := cargo test --locked --workspace --test one_node
 

@@ -75,6 +75,10 @@ impl Generator {
         for feature in features {
             chosen["features"][&feature] = self.one_of(&format!("/features/{feature}"));
         }
+        // Claims are matched by their namespace alone.
+        if !chosen["features"]["accelerators"]["claims"].is_null() {
+            chosen["match"]["podSelector"] = Value::Null;
+        }
         // This leaves out what came out null.
         json_patch::merge(&mut spec, &chosen);
         spec

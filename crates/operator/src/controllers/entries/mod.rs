@@ -4,7 +4,7 @@
 //! policies --needed--> groups --> calls --cover--> few calls --disjoint--> one for each Pod --plan--> entries
 //! ```
 //!
-//! A [call](call) is two selectors and a [demand](demand), which become an entry's selectors and match conditions. The
+//! A [call] is two selectors and a [demand], which become an entry's selectors and match conditions. The
 //! [`Planner`] runs those steps for each snapshot. The [`Publisher`] asks `schedule` whether to register the result now,
 //! and with which revision.
 
