@@ -15,6 +15,7 @@ esac
 etcd=3.4.16
 helm=4.2.0
 cosign=3.0.4
+kyverno=1.17.1
 root=${TOOLS_DIR:-$(cd "$(dirname "$0")/.." && pwd)/.tools}
 home=$root/$kubernetes
 os=$(uname -s | tr '[:upper:]' '[:lower:]')
@@ -28,6 +29,7 @@ is_pinned() {
     etcd) [[ $("$2" --version) == *"Version: 3."* ]] ;;
     helm) [[ $("$2" version --short) == v[34].* ]] ;;
     cosign) [[ $("$2" version) == *"v$cosign"* ]] ;;
+    kyverno) [[ $("$2" version) == *"$kyverno"* ]] ;;
     docker-registry) true ;;
     kubectl) [[ $("$2" version --client) == *"v${kubernetes%.*}."* ]] ;;
     *) [[ $("$2" --version) == *"v${kubernetes%.*}."* ]] ;;
@@ -41,6 +43,7 @@ from_conda() {
     etcd) package=etcd=$etcd ;;
     helm) package=kubernetes-helm=$helm ;;
     cosign) package=cosign=$cosign ;;
+    kyverno) package=kyverno-cli=$kyverno ;;
     kubectl) package=kubernetes-client=$kubernetes ;;
     kubelet | kube-proxy) package=kubernetes-node=$kubernetes ;;
     *) package=kubernetes-server=$kubernetes ;;
@@ -75,6 +78,10 @@ from_upstream() {
     cosign)
       url=https://github.com/sigstore/cosign/releases/download/v$cosign/cosign-$os-$arch
       sums=${url%/*}/cosign_checksums.txt ;;
+    kyverno)
+      member=kyverno
+      url=https://github.com/kyverno/kyverno/releases/download/v$kyverno/kyverno-cli_v${kyverno}_${os}_${arch/amd64/x86_64}.tar.gz
+      sums=${url%/*}/checksums.txt ;;
     *)
       url=${K8S_RELEASES:-https://dl.k8s.io/release}/v$kubernetes/bin/$os/$arch/$1
       sums=$url.sha256 ;;

@@ -15,6 +15,7 @@ mod control_plane;
 pub mod flood;
 pub mod heavy;
 mod hooks;
+pub mod kyverno;
 mod load;
 mod multus;
 mod operator;

@@ -12,8 +12,12 @@ pub struct Workloads {
     /// Warn tells the client. Deny refuses the workload, if the policy is enforced and the denial of its Pods is
     /// certain. Ignore does neither. A workload is never changed.
     pub action: WorkloadAction,
-    /// More kinds of workload than those of Kubernetes, KubeRay, Kubeflow, JobSet, LeaderWorkerSet, Volcano,
-    /// AppWrapper, Spark, KServe, Knative and Argo Rollouts. They need not be installed.
+    /// Limits Deny to these resources, such as deployments.apps or replicationcontrollers. The others get Warn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(max = 317), pattern(DNS_SUBDOMAIN)))]
+    pub deny_only: Vec<String>,
+    /// More kinds of workload than those of Kubernetes and of the common batch, training and serving projects. They
+    /// need not be installed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub resources: Vec<WorkloadResource>,

@@ -408,6 +408,9 @@ pub struct Import {
     /// The mode of every policy. Without this, one whose source has a mode keeps that [default: Enforce]
     #[arg(long, ignore_case = true)]
     pub mode: Option<Mode>,
+    /// Try the result on the Pods in these files, or on the cluster's, and exit 1 if it would fail or deny one
+    #[arg(long, value_name = "FILE", num_args = 0..)]
+    pub check: Option<Vec<PathBuf>>,
     /// The injector's flags, if its Deployment or DaemonSet is not in the input
     #[arg(last = true, value_name = "INJECTOR FLAG")]
     pub flags: Vec<String>,

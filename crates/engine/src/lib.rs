@@ -71,7 +71,7 @@ pub use review::{
     needs::{Author, Call, Marks, Needs, Phase, SubjectKind, Watch, Watched},
     settled::Settled,
 };
-pub use schema::{ALL_CONTAINERS, AUTHORED_CONTAINERS, Flaws};
+pub use schema::{ALL_CONTAINERS, AUTHORED_CONTAINERS, Flaws, POD, Schema, Type};
 pub use subject::{
     networks::{DEFAULT_NETWORK, NETWORKS},
     owner::owner_name,

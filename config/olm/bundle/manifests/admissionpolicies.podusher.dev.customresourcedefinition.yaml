@@ -1230,8 +1230,16 @@ spec:
                     - Warn
                     - Deny
                     type: string
+                  denyOnly:
+                    description: Limits Deny to these resources, such as deployments.apps or replicationcontrollers. The others get Warn.
+                    items:
+                      maxLength: 317
+                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                      type: string
+                    maxItems: 32
+                    type: array
                   resources:
-                    description: More kinds of workload than those of Kubernetes, KubeRay, Kubeflow, JobSet, LeaderWorkerSet, Volcano, AppWrapper, Spark, KServe, Knative and Argo Rollouts. They need not be installed.
+                    description: More kinds of workload than those of Kubernetes and of the common batch, training and serving projects. They need not be installed.
                     items:
                       description: A kind of object that holds templates of Pods.
                       properties:

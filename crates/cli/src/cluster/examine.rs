@@ -299,6 +299,10 @@ impl PolicyResult<'_> {
         self.0.mismatch.as_ref().map(ToString::to_string)
     }
 
+    pub fn raw_findings(&self) -> &[Finding] {
+        &self.0.findings
+    }
+
     pub fn findings(&self) -> Vec<String> {
         self.0.findings.iter().map(Finding::describe).collect()
     }

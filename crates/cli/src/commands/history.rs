@@ -83,7 +83,7 @@ impl Outcome for Decisions {
         Ok(())
     }
 
-    fn closing_notes(&self) -> Vec<&'static str> {
+    fn closing_notes(&self) -> Vec<&str> {
         let note = "note: these are the logs of today's replicas; for older decisions, name an audit log or a saved log with --from";
         Vec::from_iter(self.is_from_replicas.then_some(note))
     }

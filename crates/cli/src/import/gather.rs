@@ -41,7 +41,7 @@ pub async fn from_cluster(global: &Global, notes: &mut Vec<String>) -> Result<Ve
     }
     let mut wanted = BTreeSet::new();
     for policy in &policies {
-        wanted.extend(cel::parameter_kinds(&policy.json));
+        wanted.extend(cel::kinds_read_by(&policy.json));
     }
     for (group, name) in wanted {
         if let Some(kind) = kinds.all().find(|kind| (kind.group(), kind.name()) == (group, name)) {

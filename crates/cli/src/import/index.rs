@@ -1,8 +1,8 @@
 //! Finds objects among those that were read, without going through them all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use podusher_engine::text;
+use podusher_engine::{items, text};
 
 use crate::input::Object;
 
@@ -16,6 +16,8 @@ pub struct Index<'a> {
     bindings: Lists<'a, (&'a str, &'a str)>,
     /// By the kind of constraint that they define.
     templates: Lists<'a, &'a str>,
+    /// By the name of each policy that they lift.
+    exceptions: Lists<'a, &'a str>,
 }
 
 impl<'a> Index<'a> {
@@ -39,6 +41,15 @@ impl<'a> Index<'a> {
                     .or_default()
                     .push(object);
             }
+            if kind == "PolicyException" {
+                let classic = items(&spec["exceptions"])
+                    .iter()
+                    .map(|entry| text(&entry["policyName"]));
+                let in_cel = items(&spec["policyRefs"]).iter().map(|entry| text(&entry["name"]));
+                for policy in classic.chain(in_cel).collect::<BTreeSet<_>>() {
+                    index.exceptions.entry(policy).or_default().push(object);
+                }
+            }
         }
         index
     }
@@ -55,6 +66,10 @@ impl<'a> Index<'a> {
         self.bindings
             .get(&(policy.kind(), policy.name()))
             .map_or(&[], Vec::as_slice)
+    }
+
+    pub fn exceptions_to(&self, policy: &str) -> &[&'a Object] {
+        self.exceptions.get(policy).map_or(&[], Vec::as_slice)
     }
 
     pub fn template_of(&self, constraint: &'a Object) -> Option<&'a Object> {

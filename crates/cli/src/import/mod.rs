@@ -11,7 +11,10 @@ use anyhow::{Result, ensure};
 use podusher_engine::{Policy, Problem};
 use serde_json::{Value, json};
 
-pub use self::{cel::Converted, gather::from_cluster};
+pub use self::{
+    cel::{Converted, Fate, Row},
+    gather::from_cluster,
+};
 use crate::{
     input::Object,
     options::{Import, Mode},
@@ -20,14 +23,23 @@ use crate::{
 pub fn convert(objects: &[Object], options: &Import, notes: &mut Vec<String>) -> Result<Converted> {
     let t9k_spec = t9k::spec(objects, notes)?;
     let injector_spec = injector::spec(objects, &options.flags, notes)?;
-    let mut policies = Vec::new();
-    for (name, spec) in [("t9k", t9k_spec), ("network-resources", injector_spec)] {
+    let (mut policies, mut rows) = (Vec::new(), Vec::new());
+    for (source, name, spec) in [
+        ("T9k", "t9k", t9k_spec),
+        (injector::NAME, "network-resources", injector_spec),
+    ] {
         if let Some(spec) = spec {
             policies.push(from_settings(name, spec, options.mode.unwrap_or(Mode::Enforce))?);
+            // Both features differ from their sources in ways that the manual lists.
+            rows.push(Row {
+                source: source.into(),
+                fate: Fate::Changed { policy: name.into() },
+            });
         }
     }
     let mut converted = cel::convert(objects, options.mode, &policies, notes);
     converted.policies.splice(..0, policies);
+    converted.rows.splice(..0, rows);
     Ok(converted)
 }
 

@@ -207,7 +207,7 @@ impl Admission {
     }
 
     /// What each policy on its own makes of a Pod.
-    fn examine(&mut self, request: &Review<'_>, pod: &Value) -> Vec<Examination<'_>> {
+    pub fn examine(&mut self, request: &Review<'_>, pod: &Value) -> Vec<Examination<'_>> {
         let snapshot = &self.snapshot;
         let mut source = NotInInput {
             snapshot,

@@ -85,13 +85,17 @@ pub fn coloured(colour: Colour, text: &str) -> Pipe {
 
 /// Prints rows in aligned columns. The first is the header.
 pub fn table(rows: &[Vec<String>]) -> std::io::Result<()> {
+    write(aligned(rows)?);
+    Ok(())
+}
+
+pub fn aligned(rows: &[Vec<String>]) -> std::io::Result<String> {
     let mut writer = tabwriter::TabWriter::new(Vec::new()).padding(3);
     for row in rows {
         let cells: Vec<_> = row.iter().map(|cell| single_line(cell)).collect();
         writeln!(writer, "{}", cells.join("\t"))?;
     }
-    write(writer.into_inner().map_err(std::io::Error::other)?);
-    Ok(())
+    String::from_utf8(writer.into_inner().map_err(std::io::Error::other)?).map_err(std::io::Error::other)
 }
 
 fn json(value: &Value) {

@@ -24,13 +24,14 @@ pub trait Outcome: Sized {
     }
 
     /// For standard error, after all else.
-    fn closing_notes(&self) -> Vec<&'static str> {
+    fn closing_notes(&self) -> Vec<&str> {
         Vec::new()
     }
 }
 
 pub fn present(outcome: impl Outcome, format: Option<Format>) -> Result<Exit> {
-    let (exit, closing_notes) = (outcome.exit(), outcome.closing_notes());
+    let exit = outcome.exit();
+    let closing_notes: Vec<_> = outcome.closing_notes().into_iter().map(str::to_owned).collect();
     match format {
         None => outcome.print()?,
         Some(Format::Json) => json(&outcome.into_data()),
@@ -38,7 +39,7 @@ pub fn present(outcome: impl Outcome, format: Option<Format>) -> Result<Exit> {
         Some(other) => outcome.print_as(other)?,
     }
     for text in closing_notes {
-        note(text);
+        note(&text);
     }
     Ok(exit)
 }

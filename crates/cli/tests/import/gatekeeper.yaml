@@ -20,6 +20,7 @@ kind: FewContainers
 metadata: {name: few}
 spec:
   enforcementAction: warn
+  parameters: {}
   match:
     kinds: [{apiGroups: [""], kinds: [Pod]}]
     excludedNamespaces: [infra]

@@ -19,9 +19,10 @@ spec:
       cel:
         expressions:
         - expression: has(object.metadata.labels.owner)
-  - name: pattern
+  - name: jmespath
     match: {any: [{resources: {kinds: [Pod]}}]}
-    validate: {pattern: {spec: {hostNetwork: false}}}
+    validate:
+      deny: {conditions: [{key: "{{ length(request.object.spec.containers) }}", operator: GreaterThan, value: 4}]}
   - name: signed
     match: {any: [{resources: {kinds: [Pod]}}]}
     verifyImages: [{imageReferences: ["*"]}]
@@ -33,4 +34,4 @@ spec:
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
   validations:
-  - expression: resource.Get('v1', 'configmaps', 'a', 'b').data.open == 'true'
+  - expression: resource.Get('v1', 'secrets', 'a', 'b').data.open == 'true'

@@ -148,8 +148,8 @@ fn a_policy_is_left_out_when_its_parameters_are_missing_or_secret() {
 fn kyvernos_match_and_exclude_select_the_same_pods() {
     let (policy, notes) = import("kyverno.yaml");
     for reason in [
-        "\"pattern\": it is not written in CEL",
-        "signatures",
+        "\"jmespath\": the variable \"length(request.object.spec.containers)\" is more than a path",
+        "no set of attestors",
         "looks things up",
         "by their roles",
         "keep it running in Kyverno",
@@ -196,11 +196,167 @@ fn a_constraint_gets_its_templates_defaults_and_rego_is_named() {
 
 #[test]
 fn a_mutation_that_would_deny_every_pod_here_is_left_out() {
-    let source =
-        include_str!("../import/kubernetes.yaml").replace("'yes'", "object.metadata.labels.?checked.orValue('') + 'a'");
+    let source = include_str!("../import/kubernetes.yaml").replace("'yes'", "object.metadata.labels.absent");
     let (_, manifest, notes) = plugin("import -f -", source);
     assert!(
         notes.contains("would fail for a plain Pod") && !manifest.contains("mutations"),
         "{notes}"
     );
+}
+
+/// A template with this CEL source, and a constraint of it.
+fn gatekeepers(source: &Value, spec: &Value) -> Vec<Value> {
+    let target =
+        json!({"target": "admission.k8s.gatekeeper.sh", "code": [{"engine": "K8sNativeValidation", "source": source}]});
+    vec![
+        json!({"apiVersion": "templates.gatekeeper.sh/v1", "kind": "ConstraintTemplate", "metadata": {"name": "own"},
+            "spec": {"crd": {"spec": {"names": {"kind": "Own"}}}, "targets": [target]}}),
+        json!({"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "Own", "metadata": {"name": "own"}, "spec": spec}),
+    ]
+}
+
+/// The exit code and the notes of `import --check`, on the Pods `a/red` and `b/blue`.
+fn check(sources: &[Value]) -> (i32, String) {
+    let pods = [("a", "red"), ("b", "blue")].map(|(namespace, name)| {
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name},
+            "spec": {"containers": [{"name": "a", "image": "a"}]}})
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!(pods).to_string()).unwrap();
+    let words = format!("import --mode Audit -f - --check {}", file.path().display());
+    let (code, manifest, notes) = plugin(&words, json!(sources).to_string());
+    assert!(
+        manifest.contains("mode: Audit") && !notes.contains(": check "),
+        "{notes}"
+    );
+    (code, notes)
+}
+
+fn validation(expression: &str) -> Value {
+    json!({"validations": [{"expression": expression}]})
+}
+
+#[test]
+fn a_template_reads_its_parameters_as_gatekeeper_gives_them() {
+    let optional = validation("variables.params == null || object.metadata.name == variables.params.name");
+    let whole =
+        validation("object.metadata.name == params.spec.parameters.name && variables.params.name != params.kind");
+    let red = json!({"parameters": {"name": "red"}});
+
+    let (code, notes) = check(&gatekeepers(&optional, &json!({})));
+    assert!(code == 0 && notes.contains("admits all 2"), "{notes}");
+    for source in [optional, whole] {
+        let (code, notes) = check(&gatekeepers(&source, &red));
+        assert!(
+            code == 1 && notes.contains("denies 1 of 2") && notes.contains("own would deny Pod b/blue"),
+            "{notes}"
+        );
+    }
+}
+
+#[test]
+fn gatekeepers_condition_and_config_leave_pods_out_and_its_open_failure_is_named() {
+    let mut conditional = validation("false");
+    conditional["matchCondition"] = json!([{"name": "red", "expression": "object.metadata.name == 'red'"}]);
+    let (_, notes) = check(&gatekeepers(&conditional, &json!({})));
+    assert!(
+        notes.contains("denies 1 of 2") && notes.contains("admits Pods while it is down"),
+        "{notes}"
+    );
+
+    let mut sources = gatekeepers(&validation("false"), &json!({}));
+    let excluded = json!([
+        {"excludedNamespaces": ["a*"], "processes": ["webhook"]},
+        {"excludedNamespaces": ["b"], "processes": ["audit"]},
+    ]);
+    sources.push(
+        json!({"apiVersion": "config.gatekeeper.sh/v1alpha1", "kind": "Config", "metadata": {"name": "config"},
+        "spec": {"match": excluded}}),
+    );
+    let (_, notes) = check(&sources);
+    assert!(
+        notes.contains("denies 1 of 2") && notes.contains("would deny Pod b/blue"),
+        "{notes}"
+    );
+}
+
+#[test]
+fn a_check_names_a_policy_that_would_fail() {
+    let (code, notes) = check(&gatekeepers(
+        &validation("object.metadata.labels.team != ''"),
+        &json!({}),
+    ));
+    assert!(
+        code == 1 && notes.contains("own would fail for Pod a/red") && notes.contains("fails for 2"),
+        "{notes}"
+    );
+}
+
+#[test]
+fn what_another_tool_generates_is_left_to_it() {
+    let mut sources = gatekeepers(&validation("true"), &json!({}));
+    let owned_by =
+        |version: &str| json!({"ownerReferences": [{"apiVersion": version, "kind": "Owner", "name": "o", "uid": "1"}]});
+    for (name, mut metadata) in [
+        ("a", owned_by("templates.gatekeeper.sh/v1beta1")),
+        ("b", owned_by("policies.kyverno.io/v1")),
+        ("c", json!({"labels": {"app.kubernetes.io/managed-by": "podusher"}})),
+    ] {
+        metadata["name"] = name.into();
+        let mut spec = validation("false");
+        spec["matchConstraints"]["resourceRules"] =
+            json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]);
+        sources.push(
+            json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy",
+            "metadata": metadata, "spec": spec}),
+        );
+    }
+    let (code, notes) = check(&sources);
+    let table = "\
+SOURCE                        POLICY   RESULT                                   CHECK
+Own/own                       own      changed                                  admits all 2
+ValidatingAdmissionPolicy/a   -        left to Gatekeeper, which generates it   -
+ValidatingAdmissionPolicy/b   -        left to Kyverno, which generates it      -
+ValidatingAdmissionPolicy/c   -        left to Podusher, which generates it     -
+
+0 carried over, 1 changed, 3 left out
+";
+    assert!(code == 0 && notes.ends_with(table), "{notes}");
+}
+
+#[test]
+fn kyvernos_lookups_of_the_namespace_and_of_a_config_map_need_none_here() {
+    let expression = "resource.Get('v1', 'namespaces', '', request.namespace).metadata.name \
+                      == resource.Get(\"v1\", \"configmaps\", \"ops\", \"open\").data.namespace \
+                      && parseServiceAccount('system:serviceaccount:ci:runner').Name == 'runner'";
+    let mut spec = validation(expression);
+    spec["matchConstraints"]["resourceRules"] =
+        json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]);
+    let map = |namespace, open| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": "open"}, "data": {"namespace": open}});
+    let policy = json!({"apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy", "metadata": {"name": "p"}, "spec": spec});
+    let (_, notes) = check(&[policy, map("tenant", "b"), map("ops", "a")]);
+    assert!(
+        notes.contains("denies 1 of 2") && notes.contains("would deny Pod b/blue"),
+        "{notes}"
+    );
+}
+
+#[test]
+fn a_verification_of_images_becomes_the_feature() {
+    let keyless = json!({"keyless": {"issuer": "https://issuer.example.com", "subject": "https://ci.example.com/*"}});
+    let verification = json!({"imageReferences": ["images.example.com/ml/*"], "failureAction": "Enforce", "attestors": [{"entries": [keyless]}]});
+    let rule =
+        json!({"name": "r", "match": {"any": [{"resources": {"kinds": ["Pod"]}}]}, "verifyImages": [verification]});
+    let source = json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "signed"}, "spec": {"rules": [rule]}});
+    let (_, policy, notes) = plugin("import -o json -f -", source.to_string());
+    let spec = &serde_json::from_str::<Value>(&policy).expect(&notes)["spec"];
+    let allowed = &spec["features"]["images"]["allow"][0];
+    assert_eq!(
+        json!([spec["mode"], allowed["prefix"]]),
+        json!(["Enforce", "images.example.com/ml"])
+    );
+    assert_eq!(allowed["signers"], json!([keyless["keyless"]]));
+    // Kyverno passes over the images that it does not name.
+    let (code, notes) = check(&[source]);
+    assert!(code == 0 && notes.contains("admits all 2"), "{notes}");
 }

@@ -91,6 +91,7 @@ const ALL: &[Novelty] = &[
     value(2, "features.podSecurity.version", "v1.37"),
     key(2, "grants"),
     vital_key(2, "rules.description"),
+    key(2, "workloads.denyOnly"),
 ];
 
 /// The schema does not list what `from` may name.

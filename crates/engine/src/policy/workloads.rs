@@ -94,10 +94,15 @@ impl Policy {
 
     /// What it does about a workload of one kind.
     pub(crate) fn workload_action(&self, group: &str, resource: &str) -> WorkloadAction {
-        if self.needs.has(Call::WORKLOAD) && self.lists_workload(group, resource) {
+        if !self.needs.has(Call::WORKLOAD) || !self.lists_workload(group, resource) {
+            return WorkloadAction::Ignore;
+        }
+        let deniable = &self.workloads.deny_only;
+        let is_this = |name: &String| name.split_once('.').unwrap_or((name, "")) == (resource, group);
+        if deniable.is_empty() || deniable.iter().any(is_this) {
             self.workloads.action
         } else {
-            WorkloadAction::Ignore
+            self.workloads.action.min(WorkloadAction::Warn)
         }
     }
 }

@@ -12,7 +12,7 @@ mod unpublished;
 use std::sync::LazyLock;
 
 use podusher_cel::schema::Objects;
-pub(crate) use podusher_cel::schema::{Schema, Type};
+pub use podusher_cel::schema::{Schema, Type};
 
 pub use self::lint::Flaws;
 pub(crate) use self::types::{TypeError, check_types};
@@ -51,7 +51,8 @@ static OBJECTS: LazyLock<Objects> = LazyLock::new(|| {
     objects
 });
 
-pub(crate) static POD: Schema = Schema::new(&OBJECTS, "Pod");
+/// The fields of a Pod, and their types.
+pub static POD: Schema = Schema::new(&OBJECTS, "Pod");
 pub(crate) static REQUEST: Schema = Schema::new(&OBJECTS, "Request");
 pub(crate) static NAMESPACE: Schema = Schema::new(&OBJECTS, "Namespace");
 

@@ -15,6 +15,7 @@ mod images;
 mod latency;
 mod limits;
 mod peers;
+mod plugin;
 mod scale;
 mod spared;
 mod work;
@@ -24,7 +25,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-const PARTS: [(&str, fn()); 23] = [
+const PARTS: [(&str, fn()); 24] = [
     ("latency", latency::compare),
     ("spared", spared::compare),
     ("cpu", cpu::compare),
@@ -45,6 +46,7 @@ const PARTS: [(&str, fn()); 23] = [
     ("metrics", growth::metrics),
     ("bystanders", growth::bystanders),
     ("import", growth::import),
+    ("plugin", plugin::compare),
     ("logs", growth::logs),
     ("regexes", growth::regexes),
     ("soak", scale::soak),

@@ -42,7 +42,7 @@ impl Outcome for Listed<'_> {
         Ok(())
     }
 
-    fn closing_notes(&self) -> Vec<&'static str> {
+    fn closing_notes(&self) -> Vec<&str> {
         Vec::from_iter(self.targets.is_empty().then_some("Nothing found."))
     }
 }

@@ -78,7 +78,7 @@ impl Outcome for Report {
         }
     }
 
-    fn closing_notes(&self) -> Vec<&'static str> {
+    fn closing_notes(&self) -> Vec<&str> {
         let mut notes = Vec::new();
         if self.count(None) > 0 {
             notes.push(

@@ -1,19 +1,19 @@
-//! A policy with one rule, as it is being put together from another tool's.
+//! A policy with one rule or one feature, as it is being put together from another tool's.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
-use podusher_engine::{Policy, Presets, Problem, Protected, Snapshot, User, items, text};
+use podusher_engine::{Policy, Problem, items, text};
 use serde_json::{Value, json};
 
-use super::expressions::{self, NAMESPACE};
-use crate::{
-    import::manifest,
-    offline::{Admission, creation},
-    options::Mode,
+use super::{
+    controllers::Controllers,
+    expressions::{self, NAMESPACE},
 };
+use crate::{import::manifest, options::Mode};
 
-const MAX_RULE_NAME: usize = 63;
+/// Of a rule or an exemption. It leaves room for a number.
+pub const MAX_NAME: usize = 59;
 /// Leaves room for a number.
 const MAX_POLICY_NAME: usize = 240;
 const MAX_MESSAGE: usize = 1024;
@@ -52,18 +52,20 @@ pub struct Draft {
     pub name: String,
     pub mode: Mode,
     pub operations: BTreeSet<Operation>,
-    /// Whether the source also refuses Deployments and the like.
-    pub covers_workloads: bool,
+    /// Those that the source refuses too.
+    pub workloads: Controllers,
     pub params: Option<Value>,
     /// How it differs from its source.
     pub notes: Vec<String>,
-    failure_policy: Value,
+    pub failure_policy: Value,
+    pub variables: Vec<Value>,
+    pub mutations: Vec<Value>,
+    pub validations: Vec<Value>,
+    pub features: Value,
     namespace_terms: Vec<Value>,
     pod_terms: Vec<Value>,
     conditions: Vec<Value>,
-    variables: Vec<Value>,
-    mutations: Vec<Value>,
-    validations: Vec<Value>,
+    exemptions: Vec<Value>,
 }
 
 impl Draft {
@@ -77,10 +79,12 @@ impl Draft {
             name: name.to_owned(),
             mode,
             operations: BTreeSet::new(),
-            covers_workloads: false,
+            workloads: Controllers::new(),
             params: None,
             notes,
             failure_policy: body["failurePolicy"].clone(),
+            features: Value::Null,
+            exemptions: Vec::new(),
             namespace_terms: Vec::new(),
             pod_terms: Vec::new(),
             conditions: items(&body["matchConditions"]).to_vec(),
@@ -88,6 +92,36 @@ impl Draft {
             mutations: items(&body["mutations"]).to_vec(),
             validations: items(&body["validations"]).to_vec(),
         }
+    }
+
+    pub fn note(&mut self, difference: impl Into<String>) {
+        self.notes.push(difference.into());
+    }
+
+    /// The text of each of its expressions.
+    pub fn expressions_mut(&mut self) -> Vec<&mut String> {
+        let mut found = Vec::new();
+        for list in [
+            &mut self.conditions,
+            &mut self.variables,
+            &mut self.mutations,
+            &mut self.validations,
+        ] {
+            for item in list {
+                collect_expressions(item, &mut found);
+            }
+        }
+        found
+    }
+
+    pub fn exempt(&mut self, name: &str, mut exemption: Value) {
+        let mut taken = self
+            .exemptions
+            .iter()
+            .map(|other| text(&other["name"]).to_owned())
+            .collect();
+        exemption["name"] = unique(&dns_label(name, MAX_NAME), &mut taken).into();
+        self.exemptions.push(exemption);
     }
 
     pub fn require(&mut self, name: &str, expression: &str) {
@@ -130,31 +164,27 @@ impl Draft {
         }
     }
 
-    /// The policy and its notes. `taken` holds the names in use.
-    pub fn finish(mut self, mode: Option<Mode>, taken: &mut BTreeSet<String>) -> Result<(Value, Vec<String>)> {
+    /// Fails unless it makes a valid policy.
+    pub fn check(&mut self) -> Result<()> {
         self.check_operations()?;
-        let spec = self.spec(mode.unwrap_or(self.mode));
-        let stem = dns_label(&self.name, MAX_POLICY_NAME);
-        let policy = Policy::compile(&stem, &spec);
+        let spec = self.spec();
+        let policy = Policy::compile("draft", &spec);
         let problems = [policy.problems(), policy.type_errors()].concat();
         if !problems.is_empty() {
             bail!("{}{}", lookups_in(&spec["rules"]), Problem::summary(&problems));
         }
-        self.notes
-            .extend(policy.warnings().into_iter().map(|warning| format!("check {warning}")));
-
-        // Without selectors, nothing suggests that it is meant for other Pods than a plain one.
-        if !self.mutations.is_empty() && spec["match"].is_null() {
-            try_on_plain_pod(&stem, &spec)?;
+        for warning in policy.warnings() {
+            self.note(format!("check {warning}"));
         }
+        Ok(())
+    }
 
-        let mut name = stem.clone();
-        let mut number = 1;
-        while !taken.insert(name.clone()) {
-            number += 1;
-            name = format!("{stem}-{number}");
-        }
-        Ok((manifest(&name, &spec), self.notes))
+    /// The policy and its notes. `taken` holds the names in use.
+    pub fn finish(mut self, taken: &mut BTreeSet<String>) -> (Value, Vec<String>) {
+        let policy = manifest(&unique(&dns_label(&self.name, MAX_POLICY_NAME), taken), &self.spec());
+        let mut said = BTreeSet::new();
+        self.notes.retain(|note| said.insert(note.clone()));
+        (policy, self.notes)
     }
 
     fn check_operations(&mut self) -> Result<()> {
@@ -163,7 +193,7 @@ impl Draft {
             "it does not cover the creation or the update of Pods"
         );
         ensure!(
-            !self.mutations.is_empty() || !self.validations.is_empty(),
+            !self.mutations.is_empty() || !self.validations.is_empty() || !self.features.is_null(),
             "it has no validation and no mutation"
         );
         if self.mutations.is_empty() {
@@ -179,35 +209,19 @@ impl Draft {
         if self.operations.len() < before {
             self.notes.push("it no longer changes a Pod on an update".into());
         }
-        self.notes
-            .push("a mutation must leave its own result as it is, so try it with `kubectl podusher test`".into());
         Ok(())
     }
 
-    fn spec(&mut self, mode: Mode) -> Value {
-        for validation in &mut self.validations {
-            if let Some(Value::String(message)) = validation.get_mut("message") {
-                message.truncate(message.floor_char_boundary(MAX_MESSAGE));
+    pub fn spec(&self) -> Value {
+        let mut spec = json!({"mode": format!("{:?}", self.mode)});
+        if self.features.is_null() {
+            spec["rules"] = json!([self.rule()]);
+        } else {
+            spec["features"] = self.features.clone();
+            if !self.conditions.is_empty() {
+                spec["match"]["matchConditions"] = json!(self.conditions);
             }
         }
-        let operations: Vec<_> = self
-            .operations
-            .iter()
-            .map(|operation| format!("{operation:?}"))
-            .collect();
-        let mut rule = json!({"name": dns_label(&self.name, MAX_RULE_NAME), "operations": operations});
-        for (field, list) in [
-            ("matchConditions", &self.conditions),
-            ("variables", &self.variables),
-            ("mutations", &self.mutations),
-            ("validations", &self.validations),
-        ] {
-            if !list.is_empty() {
-                rule[field] = json!(list);
-            }
-        }
-
-        let mut spec = json!({"mode": format!("{mode:?}"), "rules": [rule]});
         if !self.failure_policy.is_null() {
             spec["failurePolicy"] = self.failure_policy.clone();
         }
@@ -219,37 +233,68 @@ impl Draft {
                 spec["match"][field]["matchExpressions"] = json!(terms);
             }
         }
-        if let Some(params) = self.params.take() {
-            spec["params"] = params;
+        if let Some(params) = &self.params {
+            spec["params"] = params.clone();
         }
-        if self.covers_workloads && !self.validations.is_empty() {
-            spec["workloads"]["action"] = "Deny".into();
+        if !self.exemptions.is_empty() {
+            spec["exemptions"] = json!(self.exemptions);
+        }
+        if !self.workloads.is_empty() && self.mutations.is_empty() {
+            let names: Vec<_> = self.workloads.iter().map(|controller| controller.name()).collect();
+            spec["workloads"] = json!({"action": "Deny", "denyOnly": names});
         }
         spec
     }
+
+    fn rule(&self) -> Value {
+        let mut validations = self.validations.clone();
+        for validation in &mut validations {
+            if let Some(Value::String(message)) = validation.get_mut("message") {
+                message.truncate(message.floor_char_boundary(MAX_MESSAGE));
+            }
+        }
+        let operations: Vec<_> = self
+            .operations
+            .iter()
+            .map(|operation| format!("{operation:?}"))
+            .collect();
+        let mut rule = json!({"name": dns_label(&self.name, MAX_NAME), "operations": operations});
+        for (field, list) in [
+            ("matchConditions", &self.conditions),
+            ("variables", &self.variables),
+            ("mutations", &self.mutations),
+            ("validations", &validations),
+        ] {
+            if !list.is_empty() {
+                rule[field] = json!(list);
+            }
+        }
+        rule
+    }
 }
 
-/// Podusher asks more of a mutation than its source did, and one that always fails would deny every Pod.
-fn try_on_plain_pod(name: &str, spec: &Value) -> Result<()> {
-    let mut spec = spec.clone();
-    spec["mode"] = "Enforce".into();
-    let mut admission = Admission::new(Snapshot::new(
-        [Policy::compile(name, &spec).into()],
-        Protected::default(),
-    ));
-    let metadata =
-        json!({"name": "plain", "namespace": "default", "labels": {"app": "plain"}, "annotations": {"app": "plain"}});
-    let containers = json!([{"name": "main", "image": "app:1"}]);
-    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": containers}});
-    Presets::default().fill(&mut pod, "default");
-    let findings = admission
-        .admit(&creation("default", &User::default()), &pod)
-        .decision
-        .findings;
-    match findings.iter().find(|finding| finding.effect.is_error()) {
-        Some(failure) => bail!("here it would fail for a plain Pod: {}", failure.problem),
-        None => Ok(()),
+fn collect_expressions<'a>(value: &'a mut Value, found: &mut Vec<&'a mut String>) {
+    for (key, inner) in value.as_object_mut().into_iter().flatten() {
+        match inner {
+            Value::String(cel) => found.extend(
+                ["expression", "messageExpression"]
+                    .contains(&key.as_str())
+                    .then_some(cel),
+            ),
+            other => collect_expressions(other, found),
+        }
     }
+}
+
+/// The stem, with a number if that is taken.
+fn unique(stem: &str, taken: &mut BTreeSet<String>) -> String {
+    let mut name = stem.to_owned();
+    let mut number = 1;
+    while !taken.insert(name.clone()) {
+        number += 1;
+        name = format!("{stem}-{number}");
+    }
+    name
 }
 
 /// Explains a compiler's error about a library that reaches outside the request.
@@ -269,7 +314,7 @@ fn lookups_in(rules: &Value) -> &'static str {
     ""
 }
 
-fn dns_label(name: &str, limit: usize) -> String {
+pub fn dns_label(name: &str, limit: usize) -> String {
     let mut label = name
         .to_ascii_lowercase()
         .replace(|c: char| !c.is_ascii_alphanumeric(), "-");

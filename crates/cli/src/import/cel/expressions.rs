@@ -34,8 +34,8 @@ pub fn terms(selector: &Value) -> Vec<Value> {
     terms
 }
 
-/// The tests that the labels of `object` must pass.
-pub fn selects(object: &str, selector: &Value) -> Result<Vec<String>> {
+/// The tests that `labels`, an optional map, must pass.
+pub fn selects(labels: &str, selector: &Value) -> Result<Vec<String>> {
     let mut tests = Vec::new();
     for term in terms(selector) {
         let key = text(&term["key"]);
@@ -44,7 +44,7 @@ pub fn selects(object: &str, selector: &Value) -> Result<Vec<String>> {
             "the label key {} has a wildcard",
             quoted(key)
         );
-        let label = format!("{object}.metadata.?labels[?{}]", json!(key));
+        let label = format!("{labels}[?{}]", json!(key));
         let is_listed = format!(
             "{label}.optMap(value, {}).orValue(false)",
             is_among("value", items(&term["values"]))

@@ -7,13 +7,16 @@ use podusher_engine::{items, text};
 use serde_json::{Value, json};
 
 use super::{
+    calls, controllers,
     draft::{Draft, Operation},
     expressions::{self, NAME},
+    parameters::without_bookkeeping,
 };
 use crate::{import::index::Index, input::Object, options::Mode};
 
 pub const TEMPLATES: &str = "templates.gatekeeper.sh";
 pub const CONSTRAINTS: &str = "constraints.gatekeeper.sh";
+pub const CONFIG: &str = "config.gatekeeper.sh";
 pub const MUTATORS: &str = "mutations.gatekeeper.sh";
 
 pub fn has_constraint(template: &Object, all: &Index<'_>) -> bool {
@@ -31,22 +34,73 @@ pub fn from_constraint(constraint: &Object, all: &Index<'_>) -> Result<Draft> {
     let mut body = code.context("its template is written only in Rego")?["source"].clone();
     ensure!(body.is_object(), "its template has no source");
 
-    // Gatekeeper defines these two for every template.
-    let given = [
-        json!({"name": "anyObject", "expression": "object"}),
-        json!({"name": "params", "expression": "params"}),
-    ];
-    body["variables"] = [&given, items(&body["variables"])].concat().into();
+    body["matchConditions"] = body["matchCondition"].take();
+
     let spec = &constraint.json["spec"];
     let mut draft = Draft::new(constraint.name(), mode_of(spec), &body);
-    let mut params = spec.get("parameters").cloned().unwrap_or(json!({}));
-    fill_defaults(&mut params, &template["crd"]["spec"]["validation"]["openAPIV3Schema"]);
-    draft.params = Some(params);
-
+    give_parameters(
+        &mut draft,
+        constraint,
+        &template["crd"]["spec"]["validation"]["openAPIV3Schema"],
+    );
     narrow(&mut draft, &spec["match"])?;
+    draft.narrow_to_namespaces(&excluded_by_config(all), false);
     let verbs = &target["operations"];
     draft.operations.retain(|operation| lists(verbs, operation.verb()));
+    // Its failurePolicy is for errors alone, and ours is for outages too.
+    if draft.failure_policy != "Ignore" {
+        draft.note("Gatekeeper admits Pods while it is down, by default; this denies them, as it does on an error, unless you set failurePolicy: Ignore");
+    }
     Ok(draft)
+}
+
+/// To a template `params` is the whole constraint, and `variables.params` is its parameters or null.
+fn give_parameters(draft: &mut Draft, constraint: &Object, schema: &Value) {
+    let mut whole = without_bookkeeping(&constraint.json);
+    json_patch::merge(&mut whole, &json!({"status": null}));
+    if let Some(parameters) = whole.pointer_mut("/spec/parameters") {
+        fill_defaults(parameters, schema);
+    }
+    let parameters = whole["spec"]["parameters"].as_object().cloned();
+    let reads_whole = draft
+        .expressions_mut()
+        .iter()
+        .any(|expression| calls::reads_variable(expression, "params"));
+    let variable = match (&parameters, reads_whole) {
+        (None, _) => "dyn(null)",
+        (Some(_), true) => "params.spec.parameters",
+        (Some(_), false) => "params",
+    };
+    draft.params = if reads_whole {
+        Some(whole)
+    } else {
+        parameters.map(Value::Object)
+    };
+    let given = [
+        json!({"name": "anyObject", "expression": "object"}),
+        json!({"name": "params", "expression": variable}),
+    ];
+    draft.variables.splice(..0, given);
+}
+
+/// Gatekeeper reads only the Config of this name.
+fn excluded_by_config(all: &Index<'_>) -> Vec<Value> {
+    let mut excluded = Vec::new();
+    for config in all
+        .named("Config", "config")
+        .iter()
+        .filter(|object| object.group() == CONFIG)
+    {
+        for entry in items(&config.json["spec"]["match"]) {
+            if items(&entry["processes"])
+                .iter()
+                .any(|process| process == "webhook" || process == "*")
+            {
+                excluded.extend_from_slice(items(&entry["excludedNamespaces"]));
+            }
+        }
+    }
+    excluded
 }
 
 fn mode_of(spec: &Value) -> Mode {
@@ -103,7 +157,7 @@ fn narrow(draft: &mut Draft, matching: &Value) -> Result<()> {
     if covers(kinds, "", "Pod") && matching["scope"] != "Cluster" {
         draft.operations.extend(Operation::ALL);
     }
-    draft.covers_workloads = covers(kinds, "apps", "Deployment");
+    draft.workloads = controllers::select(|controller| covers(kinds, controller.group, controller.kind));
     draft.leave_out(&other_kinds(kinds));
 
     draft.narrow_to_namespaces(items(&matching["namespaces"]), true);

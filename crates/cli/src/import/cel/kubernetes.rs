@@ -1,4 +1,4 @@
-//! Kubernetes' own admission policies, and those of Kyverno's that have the same form.
+//! Kubernetes' own admission policies.
 
 use std::collections::BTreeSet;
 
@@ -7,11 +7,29 @@ use podusher_engine::{items, text};
 use serde_json::Value;
 
 use super::{
+    controllers::{self, Controller},
     draft::{Draft, Operation},
     expressions::{self, NAME},
     parameters,
 };
 use crate::{import::index::Index, input::Object, options::Mode};
+
+/// The tool that generated a policy or a binding from one of its own.
+pub fn owner(object: &Object) -> Option<&'static str> {
+    let metadata = &object.json["metadata"];
+    let manager = text(&metadata["labels"]["app.kubernetes.io/managed-by"]);
+    let mut owners = items(&metadata["ownerReferences"])
+        .iter()
+        .map(|owner| text(&owner["apiVersion"]));
+    if manager == "podusher" {
+        return Some("Podusher");
+    }
+    owners.find_map(|version| match version.split('/').next()? {
+        group if group.ends_with("kyverno.io") => Some("Kyverno"),
+        group if group.ends_with("gatekeeper.sh") => Some("Gatekeeper"),
+        _ => None,
+    })
+}
 
 pub fn has_its_policy(binding: &Object, all: &Index<'_>) -> bool {
     let kind = binding.kind().trim_end_matches("Binding");
@@ -57,32 +75,8 @@ fn with_binding(name: &str, spec: &Value, binding: &Value, all: &Index<'_>) -> R
     parameters::bind(draft, &spec["paramKind"], &binding["paramRef"], all)
 }
 
-pub fn from_kyverno(policy: &Object) -> Result<Draft> {
-    let spec = &policy.json["spec"];
-    let evaluation = &spec["evaluation"];
-    ensure!(evaluation["mode"] != "JSON", "it is for JSON payloads");
-    ensure!(
-        spec["targetMatchConstraints"].is_null(),
-        "it changes other objects than the one under review"
-    );
-    let mut draft = constrained(policy.name(), mode_of(&spec["validationActions"]), spec)?;
-    if evaluation["admission"]["enabled"] == false {
-        ensure!(spec["mutations"].is_null(), "it changes only Pods that already exist");
-        draft.mode = Mode::Audit;
-    }
-    if evaluation["mutateExisting"]["enabled"] == true {
-        draft.notes.push("it no longer changes Pods that already exist".into());
-    }
-    if policy.kind().starts_with("Namespaced") {
-        draft.narrow_to_namespaces(&[policy.namespace_or("default").into()], true);
-    }
-    let controllers = spec["autogen"]["podControllers"]["controllers"].as_array();
-    draft.covers_workloads |= controllers.is_none_or(|controllers| !controllers.is_empty());
-    Ok(draft)
-}
-
 /// A mutating policy has no actions, and always acts.
-fn mode_of(actions: &Value) -> Mode {
+pub fn mode_of(actions: &Value) -> Mode {
     let actions = items(actions);
     if actions.is_empty() || actions.iter().any(|action| action == "Deny") {
         Mode::Enforce
@@ -93,12 +87,12 @@ fn mode_of(actions: &Value) -> Mode {
     }
 }
 
-fn constrained(name: &str, mode: Mode, spec: &Value) -> Result<Draft> {
+pub fn constrained(name: &str, mode: Mode, spec: &Value) -> Result<Draft> {
     let mut draft = Draft::new(name, mode, spec);
     let constraints = &spec["matchConstraints"];
     let rules = items(&constraints["resourceRules"]);
     draft.operations = rules.iter().flat_map(operations_of).collect();
-    draft.covers_workloads = rules.iter().any(|rule| lists(rule, "apiGroups", "apps"));
+    draft.workloads = controllers::select(|controller| covers(rules, controller));
     draft.leave_out(&rules.iter().flat_map(other_requests).collect());
     narrow(&mut draft, constraints)?;
     Ok(draft)
@@ -113,7 +107,7 @@ fn narrow(draft: &mut Draft, resources: &Value) -> Result<()> {
     if !rules.is_empty() {
         let covered: BTreeSet<_> = rules.iter().flat_map(operations_of).collect();
         draft.operations.retain(|operation| covered.contains(operation));
-        draft.covers_workloads &= rules.iter().any(|rule| lists(rule, "apiGroups", "apps"));
+        draft.workloads.retain(|controller| covers(rules, controller));
     }
     let for_pods: Vec<_> = rules.iter().filter(|rule| !operations_of(rule).is_empty()).collect();
     if let Some(named) = for_pods.iter().find(|rule| !items(&rule["resourceNames"]).is_empty()) {
@@ -142,6 +136,12 @@ fn narrow(draft: &mut Draft, resources: &Value) -> Result<()> {
 
 fn lists(rule: &Value, field: &str, wanted: &str) -> bool {
     items(&rule[field]).iter().any(|item| item == wanted || item == "*")
+}
+
+fn covers(rules: &[Value], controller: &Controller) -> bool {
+    rules
+        .iter()
+        .any(|rule| lists(rule, "apiGroups", controller.group) && lists(rule, "resources", controller.resource))
 }
 
 fn operations_of(rule: &Value) -> BTreeSet<Operation> {

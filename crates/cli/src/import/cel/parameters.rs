@@ -8,7 +8,7 @@ use super::{draft::Draft, expressions::terms};
 use crate::{import::index::Index, input::Object};
 
 /// The groups and kinds of the parameters that a policy takes, apart from Secrets.
-pub fn parameter_kinds(policy: &Value) -> Vec<(&str, &str)> {
+pub fn kinds(policy: &Value) -> Vec<(&str, &str)> {
     let spec = &policy["spec"];
     let in_rules = items(&spec["rules"]).iter().map(|rule| &rule["validate"]["cel"]);
     let kinds = in_rules.chain([spec]).map(|body| group_and_kind(&body["paramKind"]));
@@ -84,7 +84,7 @@ fn is_referred_to(object: &Object, reference: &Value) -> bool {
     })
 }
 
-fn without_bookkeeping(object: &Value) -> Value {
+pub fn without_bookkeeping(object: &Value) -> Value {
     let mut object = object.clone();
     let removal = json!({"metadata": {
         "managedFields": null, "resourceVersion": null, "uid": null, "generation": null, "creationTimestamp": null,

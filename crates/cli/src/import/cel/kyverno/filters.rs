@@ -1,133 +1,35 @@
-//! The rules of Kyverno's `ClusterPolicy` and `Policy` that have `validate.cel`.
+//! The `match` and `exclude` of a ClusterPolicy's rule.
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use podusher_engine::{items, quoted, text};
 use serde_json::{Value, json};
 
-use super::{
+use crate::import::cel::{
+    controllers::{self, Controllers},
     draft::{Draft, Operation},
     expressions::{self, NAME, NAMESPACE},
-    parameters,
 };
-use crate::{import::index::Index, input::Object, options::Mode};
-
-const AUTOGEN: &str = "pod-policies.kyverno.io/autogen-controllers";
-
-pub fn by_rule(policy: &Object, all: &Index<'_>) -> Vec<Result<Draft>> {
-    let rules = items(&policy.json["spec"]["rules"]);
-    let mut drafts = Vec::new();
-    for rule in rules {
-        let rule_name = text(&rule["name"]);
-        let name = match rules.len() {
-            1 => policy.name().to_owned(),
-            _ => format!("{}-{rule_name}", policy.name()),
-        };
-        let cel = &rule["validate"]["cel"];
-        let bound = from_rule(&name, rule, policy)
-            .and_then(|draft| parameters::bind(draft, &cel["paramKind"], &cel["paramRef"], all));
-        match bound.with_context(|| format!("rule {}", quoted(rule_name))) {
-            Ok(bound) => drafts.extend(bound.into_iter().map(Ok)),
-            Err(reason) => drafts.push(Err(reason)),
-        }
-    }
-    drafts
-}
-
-fn from_rule(name: &str, rule: &Value, policy: &Object) -> Result<Draft> {
-    let spec = &policy.json["spec"];
-    let validate = &rule["validate"];
-    check_form(rule)?;
-    let mut validations = items(&validate["cel"]["expressions"]).to_vec();
-    for validation in validations.iter_mut().filter_map(Value::as_object_mut) {
-        if let Some(message) = validate.get("message") {
-            validation.entry("message").or_insert(message.clone());
-        }
-    }
-    let conditions = [
-        items(&spec["webhookConfiguration"]["matchConditions"]),
-        items(&rule["celPreconditions"]),
-    ];
-    let body = json!({
-        "failurePolicy": spec["webhookConfiguration"].get("failurePolicy").unwrap_or(&spec["failurePolicy"]),
-        "matchConditions": conditions.concat(),
-        "variables": validate["cel"]["variables"],
-        "auditAnnotations": validate["cel"]["auditAnnotations"],
-        "validations": validations,
-    });
-    let mut draft = Draft::new(name, mode_of(spec, validate), &body);
-    if !spec["validationFailureActionOverrides"].is_null() || !validate["failureActionOverrides"].is_null() {
-        draft
-            .notes
-            .push("its other actions for some namespaces were not carried over, so it has one mode for all".into());
-    }
-    if spec["applyRules"] == "One" {
-        draft
-            .notes
-            .push("every one of its rules now applies, not only the first that matches".into());
-    }
-    if policy.kind() == "Policy" {
-        draft.narrow_to_namespaces(&[policy.namespace_or("default").into()], true);
-    }
-    draft.covers_workloads = policy.json["metadata"]["annotations"][AUTOGEN] != "none";
-    include(&mut draft, &rule["match"])?;
-    exclude(&mut draft, &rule["exclude"]);
-    Ok(draft)
-}
-
-fn check_form(rule: &Value) -> Result<()> {
-    ensure!(
-        rule["verifyImages"].is_null(),
-        "Podusher does not verify images' signatures"
-    );
-    ensure!(rule["generate"].is_null(), "Podusher does not generate objects");
-    ensure!(
-        rule["validate"]["podSecurity"].is_null(),
-        "write it with features.podSecurity"
-    );
-    ensure!(!rule["validate"]["cel"].is_null(), "it is not written in CEL");
-    ensure!(rule["context"].is_null(), "it looks things up, which rules cannot");
-    ensure!(
-        rule["preconditions"].is_null(),
-        "its preconditions are not written in CEL"
-    );
-    Ok(())
-}
-
-fn mode_of(spec: &Value, validate: &Value) -> Mode {
-    let action = validate
-        .get("failureAction")
-        .unwrap_or(&spec["validationFailureAction"]);
-    if spec["admission"] == false {
-        Mode::Audit
-    } else if text(action).eq_ignore_ascii_case("enforce") {
-        Mode::Enforce
-    } else if spec["emitWarning"] == true {
-        Mode::Warn
-    } else {
-        Mode::Audit
-    }
-}
 
 /// A `match` or an `exclude`.
-struct Filters<'a> {
-    filters: Vec<&'a Value>,
-    needs_all: bool,
+pub struct Filters<'a> {
+    pub filters: Vec<&'a Value>,
+    pub needs_all: bool,
 }
 
 impl<'a> Filters<'a> {
-    fn of(block: &'a Value) -> Self {
+    pub fn of(block: &'a Value) -> Self {
         let needs_all = !items(&block["all"]).is_empty();
         let mut filters: Vec<_> = items(&block[if needs_all { "all" } else { "any" }]).iter().collect();
         // In the oldest form the block is itself the one filter.
-        if filters.is_empty() && block.as_object().is_some_and(|fields| fields.values().any(is_set)) {
+        if filters.is_empty() && is_set(block) {
             filters.push(block);
         }
         Self { filters, needs_all }
     }
 
-    fn operations(&self) -> BTreeSet<Operation> {
+    pub fn operations(&self) -> BTreeSet<Operation> {
         let Some((first, rest)) = self.filters.split_first() else {
             return BTreeSet::new();
         };
@@ -141,6 +43,16 @@ impl<'a> Filters<'a> {
             }
         }
         operations
+    }
+
+    /// The controllers whose own kinds it lists.
+    pub fn controllers(&self) -> Controllers {
+        let kinds = self
+            .filters
+            .iter()
+            .flat_map(|filter| items(&filter["resources"]["kinds"]));
+        let kinds: Vec<_> = kinds.filter_map(|kind| text(kind).rsplit('/').next()).collect();
+        controllers::select(|controller| kinds.contains(&controller.kind))
     }
 
     /// What the filters select that none of our operations covers.
@@ -162,7 +74,7 @@ impl<'a> Filters<'a> {
     }
 
     /// True of those of `operations` that the filters select.
-    fn test(&self, operations: &BTreeSet<Operation>) -> Result<String> {
+    pub fn test(&self, operations: &BTreeSet<Operation>) -> Result<String> {
         let mut tests = Vec::new();
         for filter in &self.filters {
             let own = operations_of(filter);
@@ -180,11 +92,17 @@ impl<'a> Filters<'a> {
     }
 }
 
-fn is_set(value: &Value) -> bool {
-    !value.is_null() && *value != json!({}) && *value != json!([])
+/// Whether it holds anything but empty lists and objects. Kyverno takes those for absent.
+pub fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Array(list) => !list.is_empty(),
+        Value::Object(fields) => fields.values().any(is_set),
+        _ => true,
+    }
 }
 
-fn include(draft: &mut Draft, block: &Value) -> Result<()> {
+pub fn include(draft: &mut Draft, block: &Value) -> Result<()> {
     let mut filters = Filters::of(block);
     draft.leave_out(&filters.other_requests());
     draft.operations = filters.operations();
@@ -215,9 +133,11 @@ fn include(draft: &mut Draft, block: &Value) -> Result<()> {
 }
 
 /// An exclusion that cannot be written is left out, which makes the policy stricter.
-fn exclude(draft: &mut Draft, block: &Value) {
+pub fn exclude(draft: &mut Draft, block: &Value) {
     let mut filters = Filters::of(block);
     let count = filters.filters.len();
+    // An empty filter excludes nothing.
+    filters.filters.retain(|filter| is_set(filter));
     filters.filters.retain(|filter| match tests_of(filter) {
         Ok(_) => true,
         Err(reason) => {
@@ -237,7 +157,7 @@ fn exclude(draft: &mut Draft, block: &Value) {
 }
 
 /// Kyverno takes a rule for Pods to cover their ephemeral containers too.
-fn operations_of(filter: &Value) -> BTreeSet<Operation> {
+pub fn operations_of(filter: &Value) -> BTreeSet<Operation> {
     let resources = &filter["resources"];
     let lists = |field, wanted: &[&str]| {
         let listed = items(&resources[field]);
@@ -285,8 +205,12 @@ fn tests_of(filter: &Value) -> Result<Vec<String>> {
             "name" => tests.push(expressions::is_among(NAME, std::slice::from_ref(value))),
             "names" => tests.push(expressions::is_among(NAME, items(value))),
             "namespaces" => tests.push(expressions::is_among(NAMESPACE, items(value))),
-            "selector" => tests.extend(expressions::selects("object", value)?),
-            "namespaceSelector" => tests.extend(expressions::selects("namespaceObject", value)?),
+            "selector" => tests.extend(expressions::selects("object.metadata.?labels", value)?),
+            "namespaceSelector" => tests.extend(expressions::selects("namespaceObject.metadata.?labels", value)?),
+            "annotations" => {
+                let selector = json!({"matchLabels": value});
+                tests.extend(expressions::selects("object.metadata.?annotations", &selector)?);
+            }
             other => bail!("it selects by {}", quoted(other)),
         }
     }
