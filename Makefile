@@ -11,7 +11,10 @@ BASE ?= python:3.11-slim
 KUBECTL ?= kubectl
 # Folders of kustomize components to deploy with, such as own-certificate.
 COMPONENTS ?=
-TARGET ?= $(shell rustc -vV | sed -n 's/^host: //p')
+HOST := $(shell rustc --print host-tuple)
+TARGET ?= $(HOST)
+# For another architecture, the prefix of its gcc and strip, as Debian names them.
+CROSS ?= $(if $(filter $(HOST),$(TARGET)),,$(subst -unknown,,$(TARGET))-)
 # With dev, an image holds an unoptimised program.
 PROFILE ?= release
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
@@ -21,7 +24,7 @@ STATIC := $(TARGET_DIR)/$(TARGET)/$(PROFILE:dev=debug)
 EVERYTHING := --workspace --bins --bench engine
 SERVERS := -p podusher -p podusher-hooks -p canned-webhook
 STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --profile $(PROFILE) --target $(TARGET) \
-	$(if $(filter dev,$(PROFILE)),$(EVERYTHING),$(1))
+	$(if $(CROSS),--config 'target.$(TARGET).linker="$(CROSS)gcc"') $(if $(filter dev,$(PROFILE)),$(EVERYTHING),$(1))
 # The commit of the last release.
 RELEASE := 219d3bf
 NODE_TESTS := cargo test --locked --workspace --test one_node
@@ -69,6 +72,7 @@ generate: bundle catalog ## Rewrite the generated files
 	cp crds/*.yaml config/helm/files/crds
 	cp config/monitoring/alerts.yaml config/monitoring/service-monitor.yaml config/helm/files
 	$(DEBUG)/xtask helm-rbac config/helm/templates
+	$(DEBUG)/xtask merge-schema config/kustomize-schema.json
 
 pod-schema: build control-plane-tools ## Rewrite the engine's model of a Pod from the API server's OpenAPI
 	$(DEBUG)/pod-schema
@@ -112,10 +116,11 @@ catalog: build ## Write the file-based catalog for IMG and BUNDLE_IMG to config/
 	$(DEBUG)/xtask catalog '$(IMG)' config/olm/catalog '$(BUNDLE_IMG)'
 
 # The plugin is built apart, so that its libraries' features stay out of the servers.
-dist: build kustomization ## Write a release for IMG to DIST: static programs, manifests, the chart and the bundle
+dist: build kustomization ## Write a release for IMG and TARGET to DIST: static programs, manifests, the chart and the bundle
+	@test -d "$$(rustc --print target-libdir --target $(TARGET))" || { echo 'Run: rustup target add $(TARGET)' >&2; exit 2; }
 	$(call STATIC_BUILD,$(SERVERS))
 	$(call STATIC_BUILD,-p kubectl-podusher)
-	VERSION='$(VERSION)' IMG='$(IMG)' BUNDLE_IMG='$(BUNDLE_IMG)' DIST_URL='$(DIST_URL)' TARGET='$(TARGET)' \
+	VERSION='$(VERSION)' IMG='$(IMG)' BUNDLE_IMG='$(BUNDLE_IMG)' DIST_URL='$(DIST_URL)' TARGET='$(TARGET)' CROSS='$(CROSS)' \
 		STATIC='$(STATIC)' KUSTOMIZATION=target/deploy XTASK='$(DEBUG)/xtask' config/dist.sh '$(DIST)'
 
 released-image:

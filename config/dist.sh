@@ -3,7 +3,7 @@
 #
 #   dist.sh FOLDER
 #
-# The variables VERSION, IMG, BUNDLE_IMG, DIST_URL and TARGET are the Makefile's. STATIC is the folder of the static
+# The variables VERSION, IMG, BUNDLE_IMG, DIST_URL, TARGET and CROSS are the Makefile's. STATIC is the folder of the static
 # programs, KUSTOMIZATION one that installs IMG, and XTASK the program that generates the bundle.
 set -euo pipefail
 dist=${1:?usage: dist.sh FOLDER}
@@ -30,15 +30,15 @@ pack() {
 pack_programs() {
   install -D -m 644 -t "$stage/$1" LICENSE
   for program in "$@"; do
-    install --strip "$STATIC/$program" "$stage/$1"
+    install --strip --strip-program="${CROSS}strip" "$STATIC/$program" "$stage/$1"
   done
   pack "$stage/$1" "$1-$VERSION-linux-$arch.tar.gz"
 }
 
+# It lists each architecture whose archive is in the folder, so a second run for another adds to it.
 write_krew_manifest() {
-  local archive=kubectl-podusher-$VERSION-linux-$arch.tar.gz checksum
-  checksum=$(sha256sum <"$release/$archive")
-  cat >"$release/krew.yaml" <<END
+  local archive checksum platform
+  cat <<END
 apiVersion: krew.googlecontainertools.github.com/v1alpha2
 kind: Plugin
 metadata: {name: podusher}
@@ -49,17 +49,23 @@ spec:
     Tests manifests against AdmissionPolicy objects offline, previews a policy
     on running Pods, and explains why a Pod was changed or refused.
   platforms:
+END
+  for archive in "$release/kubectl-podusher-$VERSION"-linux-*.tar.gz; do
+    checksum=$(sha256sum <"$archive")
+    platform=${archive##*-}
+    cat <<END
   - selector:
-      matchLabels: {os: linux, arch: $arch}
-    uri: "${DIST_URL%/}/$archive"
+      matchLabels: {os: linux, arch: ${platform%.tar.gz}}
+    uri: "${DIST_URL%/}/${archive##*/}"
     sha256: "${checksum%% *}"
     bin: kubectl-podusher
 END
+  done
 }
 
 package_chart() {
   cp -R config/helm "$stage/chart"
-  sed -i "s|^image: .*|image: \"$IMG\"|" "$stage/chart/values.yaml"
+  sed -i "s|podusher.dev/image: .*|podusher.dev/image: \"$IMG\"|" "$stage/chart/Chart.yaml"
   helm package "$stage/chart" --destination "$release" >/dev/null
 }
 
@@ -70,10 +76,16 @@ pack_bundle() {
   "$XTASK" catalog "$IMG" "$release" "$BUNDLE_IMG"
 }
 
+# The programs of other architectures stay in the release.
+for archive in "$dist"/*-"$VERSION"-linux-*.tar.gz; do
+  if [[ -f $archive ]]; then
+    cp "$archive" "$release"
+  fi
+done
 pack_programs podusher
 pack_programs podusher-hooks
 pack_programs kubectl-podusher kubectl_complete-podusher
-write_krew_manifest
+write_krew_manifest >"$release/krew.yaml"
 package_chart
 pack_bundle
 kubectl kustomize "$KUSTOMIZATION" >"$release/install.yaml"

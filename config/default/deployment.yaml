@@ -31,7 +31,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: podusher
-        image: podusher:0.2.0
+        image: podusher:0.3.0
         imagePullPolicy: IfNotPresent
         env:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}

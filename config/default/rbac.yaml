@@ -112,9 +112,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher-view-reports
-  labels:
-    app.kubernetes.io/name: podusher
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  labels: {app.kubernetes.io/name: podusher, rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - apiGroups: [openreports.io]
   resources: [reports]
@@ -124,9 +122,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher-view-requests
-  labels:
-    app.kubernetes.io/name: podusher
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  labels: {app.kubernetes.io/name: podusher, rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - apiGroups: [podusher.dev]
   resources: [exemptionrequests]
@@ -137,9 +133,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher-edit-requests
-  labels:
-    app.kubernetes.io/name: podusher
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  labels: {app.kubernetes.io/name: podusher, rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
 - apiGroups: [podusher.dev]
   resources: [exemptionrequests]

@@ -1,5 +1,6 @@
-# The image that you built and pushed: one string, or {repository, tag} or {repository, digest}.
-image: podusher:0.2.0
+# The image that you built and pushed: one string, or {repository, tag} or {repository, digest}. Chart.yaml has
+# the default.
+image: null
 imagePullSecrets: []
 replicas: 2
 resources:
@@ -8,8 +9,16 @@ resources:
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
+# If empty, the replicas prefer different nodes.
+topologySpreadConstraints: []
+# Give maxUnavailable or minAvailable. With neither, one replica may be unavailable.
+podDisruptionBudget: {enabled: true}
 podAnnotations: {}
 podLabels: {}
+# For every object of the chart, and its Pods.
+commonLabels: {}
+extraVolumes: []
+extraVolumeMounts: []
 # If empty, the chart's own PriorityClass.
 priorityClassName: ""
 
@@ -21,7 +30,7 @@ hostNetwork: false
 # Admits only these addresses to the webhook's port, such as [10.0.0.0/28]. If empty, there is no NetworkPolicy.
 apiServerCIDRs: []
 
-# Flags, as variables: {PODUSHER_LOG_LEVEL: debug}. One replaces a default of the same name.
+# Flags, as variables: {PODUSHER_LOG_LEVEL: debug}, or {NAME: {valueFrom: ...}}. One replaces a default of the same name.
 env: {}
 # Serve this Secret (tls.crt, tls.key and ca.crt) in place of a certificate that Podusher rotates.
 certificateSecret: ""

@@ -33,7 +33,7 @@ spec:
       volumes: [{name: tmp, emptyDir: {sizeLimit: 512Mi}}]
       containers:
       - name: podusher-hooks
-        image: podusher-hooks:0.2.0
+        image: podusher-hooks:0.3.0
         imagePullPolicy: IfNotPresent
         env:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}

@@ -6,5 +6,6 @@ patches:
 - target: {kind: Deployment, name: podusher}
   patch: |
     - {op: add, path: /spec/template/spec/hostNetwork, value: true}
+    - {op: add, path: /spec/template/spec/dnsPolicy, value: ClusterFirstWithHostNet}
     # There may be no free node for one more replica.
     - {op: replace, path: /spec/strategy/rollingUpdate/maxUnavailable, value: 1}

@@ -16,6 +16,7 @@ spec:
 
     - keep containers from seeing accelerators that were not allocated to them, for five vendors and for shared GPUs;
     - enforce the Pod Security Standards, with allowances such as one capability or one host path;
+    - admit only signed images, from the registries that you allow;
     - give Pods the resources of their Multus networks, and a default scheduler;
     - add your own checks and changes in CEL.
 
@@ -25,7 +26,7 @@ spec:
     Install it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate
     that namespace with `podusher.dev/paused=true`. It needs no cert-manager.
   keywords: [admission, policy, gpu, sr-iov, security]
-  replaces: podusher.v0.1.0
+  replaces: podusher.v0.2.0
   maturity: alpha
   minKubeVersion: 1.29.0
   provider: {name: The Podusher project}

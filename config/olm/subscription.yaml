@@ -9,7 +9,7 @@ kind: CatalogSource
 metadata: {name: podusher, namespace: podusher-system}
 spec:
   sourceType: grpc
-  image: podusher-catalog:0.2.0
+  image: podusher-catalog:0.3.0
   grpcPodConfig: {securityContextConfig: restricted}
 ---
 apiVersion: operators.coreos.com/v1

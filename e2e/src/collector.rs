@@ -13,7 +13,9 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use opentelemetry_proto::tonic::{collector::trace::v1::ExportTraceServiceRequest, trace::v1::Span};
+use opentelemetry_proto::tonic::{
+    collector::trace::v1::ExportTraceServiceRequest, common::v1::KeyValue, trace::v1::Span,
+};
 use prost::Message;
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -56,6 +58,15 @@ impl Collector {
             _http: http,
             _grpc: grpc,
         }
+    }
+
+    /// The attributes of the latest spans' source.
+    pub fn resource(&self) -> Vec<KeyValue> {
+        let received = self.received.lock().unwrap();
+        let resource = received
+            .last()
+            .and_then(|request| request.resource_spans[0].resource.clone());
+        resource.unwrap_or_default().attributes
     }
 
     /// Every span so far.

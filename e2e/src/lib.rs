@@ -19,6 +19,7 @@ pub mod kyverno;
 mod load;
 mod multus;
 mod operator;
+pub mod playground;
 mod pod_schema;
 mod process;
 mod proxy;

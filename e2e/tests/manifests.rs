@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use xtask::Bundle;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const VERSION_LABEL: &str = "app.kubernetes.io/version";
 
 fn render(program: &str, words: &str) -> BTreeMap<String, Value> {
     let output = run(
@@ -23,6 +24,12 @@ fn render(program: &str, words: &str) -> BTreeMap<String, Value> {
         .filter(|object| object["kind"] != "Namespace")
         .map(|mut object| {
             json_patch::merge(&mut object, &json!({"metadata": {"annotations": null}}));
+            // Only the chart labels its objects with the version.
+            for pointer in ["/metadata", "/spec/template/metadata"] {
+                if let Some(metadata) = object.pointer_mut(pointer) {
+                    json_patch::merge(metadata, &json!({"labels": {VERSION_LABEL: null}}));
+                }
+            }
             // A patch of kustomize's moves the variable that it changes.
             if let Some(Value::Array(env)) = object.pointer_mut("/spec/template/spec/containers/0/env") {
                 env.sort_by_key(|variable| text(&variable["name"]).to_owned());
@@ -207,6 +214,86 @@ fn the_charts_values_reach_the_pod_and_none_can_break_its_selector() {
 }
 
 #[test]
+fn the_charts_values_for_production_reach_their_objects() {
+    let values = yaml(
+        "
+image: {repository: example.com/a, tag: v1}
+commonLabels: {team: a, app.kubernetes.io/name: other}
+env: {TOKEN: {valueFrom: {secretKeyRef: {name: s, key: k}}}}
+extraVolumes: [{name: ca, configMap: {name: ca}}]
+extraVolumeMounts: [{name: ca, mountPath: /ca}]
+topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]
+podDisruptionBudget: {minAvailable: 50%, unhealthyPodEvictionPolicy: AlwaysAllow}
+alerts: true
+apiServerCIDRs: [10.0.0.0/28]",
+    );
+    let mut helm = Command::new(tool("helm"));
+    let output = run(
+        helm.args(["template", "--values=-"]).arg(repository("config/helm")),
+        &values.to_string(),
+    );
+    assert_eq!(output.stderr, "");
+    let objects = documents(&output.assert_ok());
+    let spec_of = |kind: &str| &objects.iter().find(|object| object["kind"] == kind).unwrap()["spec"];
+    let template = &spec_of("Deployment")["template"];
+    for object in objects.iter().chain([template]) {
+        let labels = &object["metadata"]["labels"];
+        assert_eq!(
+            [&labels["team"], &labels[VERSION_LABEL]],
+            ["a", VERSION],
+            "{}",
+            object["kind"]
+        );
+    }
+
+    let (pod, container) = (&template["spec"], &template["spec"]["containers"][0]);
+    let own_pods = json!({"matchLabels": {"app.kubernetes.io/name": "podusher"}});
+    assert_eq!(template["metadata"]["labels"]["app.kubernetes.io/name"], "podusher");
+    assert_eq!(
+        [&pod["volumes"], &container["volumeMounts"]],
+        [&values["extraVolumes"], &values["extraVolumeMounts"]]
+    );
+    assert!(
+        items(&container["env"]).contains(&json!({"name": "TOKEN", "valueFrom": values["env"]["TOKEN"]["valueFrom"]}))
+    );
+    assert_eq!(
+        pod["topologySpreadConstraints"],
+        json!([{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": own_pods}])
+    );
+    assert_eq!(
+        *spec_of("PodDisruptionBudget"),
+        json!({"minAvailable": "50%", "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": own_pods})
+    );
+    assert!(!chart("--set=podDisruptionBudget.enabled=false").contains_key("PodDisruptionBudget podusher"));
+}
+
+#[test]
+fn with_the_schema_a_kustomize_patch_keeps_the_other_rules() {
+    let schema = std::fs::read_to_string(repository("config/kustomize-schema.json")).unwrap();
+    assert!(schema == xtask::merge_schema(), "run make generate");
+    let with_rules = |rules: &str| podusher_e2e::policy("p", &yaml(&format!("rules: {rules}"))).to_string();
+    let folder = tempfile::tempdir().unwrap();
+    let write = |file: &str, text: &str| std::fs::write(folder.path().join(file), text).unwrap();
+    write("schema.json", &schema);
+    write("policy.yaml", &with_rules("[{name: a}, {name: b}]"));
+    write("patch.yaml", &with_rules("[{name: b, description: patched}]"));
+    for (openapi, expected) in [
+        ("", "[{name: b, description: patched}]"),
+        (
+            "openapi: {path: schema.json}",
+            "[{name: b, description: patched}, {name: a}]",
+        ),
+    ] {
+        write(
+            "kustomization.yaml",
+            &format!("resources: [policy.yaml]\npatches: [{{path: patch.yaml}}]\n{openapi}"),
+        );
+        let rendered = render("kubectl", &format!("kustomize {}", folder.path().display()));
+        assert_eq!(rendered["AdmissionPolicy p"]["spec"]["rules"], yaml(expected));
+    }
+}
+
+#[test]
 fn no_uninstall_takes_a_namespace_or_a_crd() {
     for (folder, name) in [("default", "podusher"), ("hooks-example", "podusher-hooks")] {
         let mut kubectl = Command::new(tool("kubectl"));
@@ -311,6 +398,11 @@ affinity:
       podAffinityTerm:
         topologyKey: a
         namespaceSelector: {matchLabels: {a: b}, matchExpressions: [{key: a, operator: Exists}]}
+topologySpreadConstraints: [{topologyKey: a, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, minDomains: 2}]
+podDisruptionBudget: {enabled: true, maxUnavailable: 2}
+extraVolumes: [{name: a, emptyDir: {}}]
+extraVolumeMounts: [{name: a, mountPath: /a, readOnly: true}]
+commonLabels: {team: a}
 podAnnotations: {example.com/note: any text}
 podLabels: {example.com/team: A_1}
 priorityClassName: system-cluster-critical
@@ -335,8 +427,10 @@ monitoringLabels: {release: mine}
 
     /// Gives each map a key of its own that the chart does not know, unless that map takes any key.
     fn add_unknown_keys(value: &mut Value, added: &mut Vec<String>) {
-        const OPEN_MAPS: [&str; 6] = [
+        const OPEN_MAPS: [&str; 8] = [
+            "commonLabels",
             "env",
+            "extraVolumes",
             "matchLabels",
             "monitoringLabels",
             "nodeSelector",
@@ -387,6 +481,11 @@ monitoringLabels: {release: mine}
             ("env: {PODUSHER_LOGLEVEL: debug}", "PODUSHER_LOGLEVEL"),
             ("env: {podusher_log_level: debug}", "podusher_log_level"),
             ("env: {PODUSHER_PORT: https}", "PODUSHER_PORT"),
+            ("env: {TOKEN: {secretKeyRef: {name: a, key: b}}}", "valueFrom"),
+            (
+                "podDisruptionBudget: {minAvailable: 1, maxUnavailable: 1}",
+                "maxUnavailable",
+            ),
             ("replicas: three", "replicas"),
             ("port: 443", "port"),
             ("hostNetwork: 'yes'", "hostNetwork"),

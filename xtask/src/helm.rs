@@ -32,7 +32,7 @@ fn template(path: &str, manifest: &str, switch: Option<&str>) -> Result<String, 
     }
     // A comment at the top speaks of the file's place in kustomize.
     for line in manifest.lines().skip_while(|line| line.starts_with('#')) {
-        let line = in_release_namespace(line);
+        let line = with_common_labels(&in_release_namespace(line));
         if line.contains(NAMESPACE) {
             return Err(Error::FixedNamespace { path: path.to_owned() });
         }
@@ -42,6 +42,13 @@ fn template(path: &str, manifest: &str, switch: Option<&str>) -> Result<String, 
         lines.push("{{- end }}".to_owned());
     }
     Ok(lines.join("\n") + "\n")
+}
+
+fn with_common_labels(line: &str) -> String {
+    match line.strip_prefix("  labels: ") {
+        Some(own) => format!(r#"  labels: {{{{ include "podusher.labelsWith" (list $ (fromYaml `{own}`)) }}}}"#),
+        None => line.to_owned(),
+    }
 }
 
 fn in_release_namespace(line: &str) -> String {

@@ -8,9 +8,11 @@ mod catalog;
 mod csv;
 mod error;
 mod helm;
+mod kustomize;
 mod sources;
 
 pub use bundle::Bundle;
 pub use catalog::catalog;
 pub use error::Error;
 pub use helm::rbac_templates;
+pub use kustomize::merge_schema;

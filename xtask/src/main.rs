@@ -25,6 +25,8 @@ enum Task {
     },
     /// Write the Helm chart's RBAC templates
     HelmRbac { folder: PathBuf },
+    /// Write the schema by which kustomize merges patches of a policy
+    MergeSchema { file: PathBuf },
 }
 
 fn main() -> Result<()> {
@@ -38,6 +40,7 @@ fn main() -> Result<()> {
             let catalog = Bundle::new(VERSION, &image)?.catalog(&bundle_image);
             write(&folder.join("catalog.yaml"), &catalog)
         }
+        Task::MergeSchema { file } => write(&file, &xtask::merge_schema()),
         Task::HelmRbac { folder } => write_all(&folder, &xtask::rbac_templates()?),
     }
 }

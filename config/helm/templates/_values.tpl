@@ -9,7 +9,9 @@
 {{- end }}
 
 {{- define "podusher.image" -}}
-{{- if kindIs "string" .Values.image -}}
+{{- if not .Values.image -}}
+{{ index .Chart.Annotations "podusher.dev/image" }}
+{{- else if kindIs "string" .Values.image -}}
 {{ .Values.image }}
 {{- else if .Values.image.digest -}}
 {{ .Values.image.repository }}@{{ .Values.image.digest }}
@@ -45,7 +47,9 @@
 {{- end }}
 {{- end }}
 {{- range $name, $value := $given }}
-{{- if not (kindIs "invalid" $value) }}
+{{- if kindIs "map" $value }}
+- {{ toJson (dict "name" $name "valueFrom" $value.valueFrom) }}
+{{- else if not (kindIs "invalid" $value) }}
 - {{ toJson (dict "name" $name "value" (kindIs "string" $value | ternary $value (toJson $value))) }}
 {{- end }}
 {{- end }}
@@ -61,6 +65,9 @@
 {{- with .Values.registryCAConfigMap }}
 - {name: registry-ca, configMap: {name: {{ quote . }} }}
 {{- end }}
+{{- range .Values.extraVolumes }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{- define "podusher.volumeMounts" -}}
@@ -73,16 +80,31 @@
 {{- if .Values.registryCAConfigMap }}
 - {name: registry-ca, mountPath: /registry-ca, readOnly: true}
 {{- end }}
+{{- range .Values.extraVolumeMounts }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- /* Takes the root and an object's own labels, which win, since selectors rest on them. */ -}}
+{{- define "podusher.labelsWith" -}}
+{{- $root := first . }}
+{{- $version := dict "app.kubernetes.io/version" $root.Chart.AppVersion }}
+{{- mergeOverwrite $version ($root.Values.commonLabels | default dict) (last . | default dict) | toJson }}
+{{- end }}
+
+{{- define "podusher.labels" -}}
+{{ include "podusher.labelsWith" (list . (dict "app.kubernetes.io/name" "podusher")) }}
 {{- end }}
 
 {{- define "podusher.podLabels" -}}
-{{ merge (dict "app.kubernetes.io/name" "podusher") (.Values.podLabels | default dict) | toJson }}
+{{ include "podusher.labelsWith" (list . (merge (dict "app.kubernetes.io/name" "podusher") (.Values.podLabels | default dict))) }}
 {{- end }}
 
 {{- /* What the replicas' Pods share with that of the uninstall. */ -}}
 {{- define "podusher.podSettings" -}}
 {{- if .Values.hostNetwork }}
 hostNetwork: true
+dnsPolicy: ClusterFirstWithHostNet
 {{- end }}
 # A Service's link could set a variable that is read as a flag.
 enableServiceLinks: false

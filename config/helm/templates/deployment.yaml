@@ -6,7 +6,7 @@ kind: Deployment
 metadata:
   name: podusher
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labels" $ }}
 spec:
   replicas: {{ .Values.replicas | int }}
   selector:
@@ -28,12 +28,17 @@ spec:
       volumes: {{- . | nindent 6 }}
       {{- end }}
       topologySpreadConstraints:
+      {{- range .Values.topologySpreadConstraints }}
+      {{- /* Without a selector, a constraint would count no Pod. */}}
+      - {{ merge (deepCopy .) (dict "labelSelector" (dict "matchLabels" (dict "app.kubernetes.io/name" "podusher"))) | toJson }}
+      {{- else }}
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
         whenUnsatisfiable: ScheduleAnyway
         matchLabelKeys: [pod-template-hash]
         labelSelector:
           matchLabels: {app.kubernetes.io/name: podusher}
+      {{- end }}
       containers:
       - name: podusher
         image: {{ include "podusher.image" . | quote }}

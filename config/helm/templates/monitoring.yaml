@@ -3,9 +3,8 @@
 {{- if $isOn }}
 {{- $object := $.Files.Get (printf "files/%s.yaml" $file) | fromYaml }}
 {{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
-{{- with $.Values.monitoringLabels }}
-{{- $_ := set $object.metadata "labels" . }}
-{{- end }}
+{{- $labels := include "podusher.labelsWith" (list $ ($.Values.monitoringLabels | default $object.metadata.labels)) }}
+{{- $_ := set $object.metadata "labels" (fromJson $labels) }}
 ---
 {{ toYaml $object }}
 {{- end }}

@@ -7,7 +7,7 @@ kind: NetworkPolicy
 metadata:
   name: podusher
   namespace: {{ $.Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labels" $ }}
 spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: podusher}

@@ -4,14 +4,14 @@ kind: ServiceAccount
 metadata:
   name: podusher
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 ---
 # This role owns the webhook configurations: deleting it deletes them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 rules:
 - apiGroups: [podusher.dev]
   resources: [admissionpolicies, exemptions]
@@ -75,7 +75,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podusher
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podusher}
 subjects: [{kind: ServiceAccount, name: podusher, namespace: {{ .Release.Namespace | quote }} }]
 ---
@@ -84,7 +84,7 @@ kind: Role
 metadata:
   name: podusher
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 rules:
 - apiGroups: [""]
   resources: [secrets]
@@ -104,7 +104,7 @@ kind: RoleBinding
 metadata:
   name: podusher
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podusher}
 subjects: [{kind: ServiceAccount, name: podusher, namespace: {{ .Release.Namespace | quote }} }]
 ---
@@ -113,9 +113,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher-view-reports
-  labels:
-    app.kubernetes.io/name: podusher
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher, rbac.authorization.k8s.io/aggregate-to-view: "true"}`)) }}
 rules:
 - apiGroups: [openreports.io]
   resources: [reports]
@@ -125,9 +123,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher-view-requests
-  labels:
-    app.kubernetes.io/name: podusher
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher, rbac.authorization.k8s.io/aggregate-to-view: "true"}`)) }}
 rules:
 - apiGroups: [podusher.dev]
   resources: [exemptionrequests]
@@ -138,9 +134,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher-edit-requests
-  labels:
-    app.kubernetes.io/name: podusher
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher, rbac.authorization.k8s.io/aggregate-to-edit: "true"}`)) }}
 rules:
 - apiGroups: [podusher.dev]
   resources: [exemptionrequests]

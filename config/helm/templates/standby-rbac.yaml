@@ -4,7 +4,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podusher-standby
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
@@ -19,7 +19,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podusher-standby
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podusher-standby}
 subjects: [{kind: ServiceAccount, name: podusher, namespace: {{ .Release.Namespace | quote }} }]
 ---
@@ -29,7 +29,7 @@ kind: Role
 metadata:
   name: podusher-standby
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 rules:
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
@@ -40,7 +40,7 @@ kind: RoleBinding
 metadata:
   name: podusher-standby
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: podusher}
+  labels: {{ include "podusher.labelsWith" (list $ (fromYaml `{app.kubernetes.io/name: podusher}`)) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podusher-standby}
 subjects: [{kind: ServiceAccount, name: podusher, namespace: {{ .Release.Namespace | quote }} }]
 {{- end }}

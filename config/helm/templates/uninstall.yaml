@@ -4,7 +4,7 @@ the leader may no longer write, and the release is gone whether or not the Job c
 */ -}}
 {{- define "podusher.uninstallHook" -}}
 name: podusher-uninstall
-labels: {app.kubernetes.io/name: podusher, app.kubernetes.io/component: uninstall}
+labels: {{ include "podusher.labelsWith" (list $ (dict "app.kubernetes.io/name" "podusher" "app.kubernetes.io/component" "uninstall")) }}
 annotations:
   helm.sh/hook: post-delete
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed

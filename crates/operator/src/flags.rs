@@ -93,12 +93,15 @@ mod tests {
 
     #[test]
     fn every_flag_reads_the_environment_and_is_documented() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flags.md")).unwrap();
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference.md")).unwrap();
         for flag in Flags::command().get_arguments() {
             let name = flag.get_long().unwrap();
             let variable = format!("PODUSHER_{}", name.to_uppercase().replace('-', "_"));
             assert_eq!(flag.get_env(), Some(variable.as_ref()));
-            assert!(manual.contains(&format!("`--{name}`")), "docs/flags.md lacks --{name}");
+            assert!(
+                manual.contains(&format!("`--{name}`")),
+                "docs/reference.md lacks --{name}"
+            );
         }
     }
 

@@ -12,16 +12,19 @@ use opentelemetry_otlp::{ExporterBuildError, WithHttpConfig};
 use opentelemetry_sdk::{
     Resource,
     error::OTelSdkResult,
+    resource::TelemetryResourceDetector,
     trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider, SpanData, SpanExporter},
 };
+use percent_encoding::percent_decode_str;
 use podusher_webhook::Installation;
 use rustls::{
     ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, pem, pem::PemObject},
 };
 use tokio::runtime::Handle;
 
-/// OTLP's default.
+/// These two are OTLP's defaults.
+const DEFAULT_ENDPOINT: &str = "http://localhost:4318";
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The queue is allocated at once, so a size that was meant for a larger program must not apply.
 const MAX_QUEUED_SPANS: usize = 2048;
@@ -36,7 +39,7 @@ enum Error {
     Scheme,
     #[error("an https:// collector needs OTEL_EXPORTER_OTLP_CERTIFICATE, the path of a file with its CA")]
     NoCertificate,
-    #[error("cannot read OTEL_EXPORTER_OTLP_CERTIFICATE: {0}")]
+    #[error("cannot read OTEL_EXPORTER_OTLP_CERTIFICATE, _CLIENT_CERTIFICATE or _CLIENT_KEY: {0}")]
     Certificate(#[from] pem::Error),
     #[error(transparent)]
     Tls(#[from] rustls::Error),
@@ -44,14 +47,10 @@ enum Error {
     Exporter(#[from] ExporterBuildError),
 }
 
-/// `None` unless a collector is named. A mistake in these settings does not stop the start: tools inject them into
+/// `None` unless traces are asked for. A mistake in these settings does not stop the start: tools inject them into
 /// Pods unasked, and no trace is worth an outage of admission.
 pub fn start(installation: &Installation) -> Option<SdkTracerProvider> {
-    let endpoint = exporter_setting("ENDPOINT")?;
-    let is_disabled = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    if is_disabled || variable("OTEL_TRACES_EXPORTER").as_deref() == Some("none") {
-        return None;
-    }
+    let endpoint = endpoint()?;
     let exporter = match Exporter::new(&endpoint) {
         Ok(exporter) => exporter,
         Err(error) => {
@@ -59,19 +58,43 @@ pub fn start(installation: &Installation) -> Option<SdkTracerProvider> {
             return None;
         }
     };
-    let mut resource = Resource::builder().with_attributes([
+    let asked = variable("OTEL_BSP_MAX_QUEUE_SIZE").and_then(|size| size.parse().ok());
+    let queue = asked.unwrap_or(MAX_QUEUED_SPANS).clamp(1, MAX_QUEUED_SPANS);
+    let batches = BatchConfigBuilder::default().with_max_queue_size(queue).build();
+    let processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches).build();
+    let provider = SdkTracerProvider::builder().with_resource(resource(installation));
+    Some(provider.with_span_processor(processor).build())
+}
+
+/// `None` if no traces are asked for.
+fn endpoint() -> Option<String> {
+    if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+        return None;
+    }
+    let Some(exporters) = variable("OTEL_TRACES_EXPORTER") else {
+        return exporter_setting("ENDPOINT");
+    };
+    let has_otlp = exporters
+        .split(',')
+        .any(|name| name.trim().eq_ignore_ascii_case("otlp"));
+    has_otlp.then(|| exporter_setting("ENDPOINT").unwrap_or(DEFAULT_ENDPOINT.into()))
+}
+
+/// Later attributes win. The SDK's own detectors neither keep the specification's order nor decode values.
+fn resource(installation: &Installation) -> Resource {
+    let mut attributes = vec![
+        KeyValue::new("service.name", installation.name.clone()),
         KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
         KeyValue::new("service.instance.id", installation.replica.clone()),
-    ]);
-    if variable("OTEL_SERVICE_NAME").is_none() {
-        resource = resource.with_service_name(installation.name.clone());
+    ];
+    let decoded = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
+    let listed = variable("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default();
+    for (key, value) in listed.split(',').filter_map(|pair| pair.split_once('=')) {
+        attributes.push(KeyValue::new(decoded(key), decoded(value)));
     }
-    let batches = BatchConfigBuilder::default()
-        .with_max_queue_size(MAX_QUEUED_SPANS)
-        .build();
-    let processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches).build();
-    let provider = SdkTracerProvider::builder().with_resource(resource.build());
-    Some(provider.with_span_processor(processor).build())
+    attributes.extend(variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)));
+    let of_sdk = Resource::builder_empty().with_detector(Box::new(TelemetryResourceDetector));
+    of_sdk.with_attributes(attributes).build()
 }
 
 /// Sends the spans that are still queued.
@@ -100,14 +123,24 @@ struct Exporter {
 impl Exporter {
     fn new(endpoint: &str) -> Result<Self, Error> {
         if let Some(protocol) = exporter_setting("PROTOCOL")
-            && protocol != "http/protobuf"
+            && !protocol.eq_ignore_ascii_case("http/protobuf")
         {
             return Err(Error::Protocol(protocol));
         }
         let tls = ClientConfig::builder_with_provider(podusher_client::crypto_provider())
             .with_safe_default_protocol_versions()?
-            .with_root_certificates(authorities_for(endpoint)?)
-            .with_no_client_auth();
+            .with_root_certificates(authorities_for(endpoint)?);
+        let tls = match exporter_setting("CLIENT_CERTIFICATE").zip(exporter_setting("CLIENT_KEY")) {
+            Some((chain, key)) => {
+                let chain = CertificateDer::pem_file_iter(chain)?.collect::<Result<_, _>>()?;
+                tls.with_client_auth_cert(chain, PrivateKeyDer::from_pem_file(key)?)?
+            }
+            None => tls.with_no_client_auth(),
+        };
+        let timeout = match exporter_setting("TIMEOUT").and_then(|milliseconds| milliseconds.parse().ok()) {
+            None | Some(0) => EXPORT_TIMEOUT,
+            Some(milliseconds) => Duration::from_millis(milliseconds),
+        };
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls)
             .https_or_http()
@@ -115,7 +148,7 @@ impl Exporter {
             .build();
         let otlp = opentelemetry_otlp::SpanExporter::builder()
             .with_http()
-            .with_http_client(HyperClient::new(connector, EXPORT_TIMEOUT, None))
+            .with_http_client(HyperClient::new(connector, timeout, None))
             .build()?;
         Ok(Self {
             otlp,

@@ -15,54 +15,50 @@ struct Flags {
     serving: Options,
 }
 
-/// The last operation writes the annotation that Podusher does. Only the path `/annotated` gets it.
-struct Canned(Vec<Value>);
+/// The patches that Podusher gives the benchmarks' Pods. The path `/init` is for the one with an init container.
+struct Canned {
+    plain: Vec<Value>,
+    with_init: Vec<Value>,
+}
 
 impl Handler for Canned {
     async fn handle(&self, path: &str, _: &http::HeaderMap, body: Bytes) -> Result<Vec<u8>, Refusal> {
         let request = Request::parse(&body)?;
         let mut response = Response::new(&request, None);
-        let count = if path == "/annotated" {
-            self.0.len()
-        } else {
-            self.0.len() - 1
-        };
-        response.patch(&self.0[..count])?;
+        response.patch(if path == "/init" { &self.with_init } else { &self.plain })?;
         response.encode()
     }
 }
 
+fn patch(containers: &[&str]) -> Vec<Value> {
+    let add = |path: &str, value| json!({"op": "add", "path": path, "value": value});
+    let mut patch = Vec::new();
+    for container in containers {
+        let void = json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"});
+        patch.push(add(&format!("/spec/{container}/env/-"), void));
+        patch.push(add(
+            &format!("/spec/{container}/securityContext"),
+            json!({"allowPrivilegeEscalation": false}),
+        ));
+    }
+    let applied = "one/defaultScheduler,one/nvidiaGpuEnv,one/securityContext";
+    patch.push(add("/spec/schedulerName", "batch".into()));
+    patch.push(add("/metadata/annotations/podusher.dev~1applied", applied.into()));
+    patch
+}
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let add = |path: String, value| json!({"op": "add", "path": path, "value": value});
-    let containers = (0..3).flat_map(|index| {
-        [
-            add(
-                format!("/spec/containers/{index}/env/-"),
-                json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}),
-            ),
-            add(
-                format!("/spec/containers/{index}/securityContext"),
-                json!({"allowPrivilegeEscalation": false}),
-            ),
-        ]
-    });
-    let patch = containers
-        .chain([
-            add("/spec/schedulerName".into(), "batch".into()),
-            add(
-                "/metadata/annotations/podusher.dev~1applied".into(),
-                "one/defaultScheduler,one/nvidiaGpuEnv,one/securityContext".into(),
-            ),
-        ])
-        .collect();
+    let containers = ["initContainers/0", "containers/0", "containers/1", "containers/2"];
+    let canned = Canned {
+        plain: patch(&containers[1..]),
+        with_init: patch(&containers),
+    };
     podusher_webhook::runtime()?.block_on(async {
         let options = Flags::parse().serving;
         options.start_logging();
         let (replica, listeners) = Replica::start("canned", options).await?;
         replica.loaded.send_replace(Some(0));
         let no_work = std::future::pending::<Error>();
-        Ok(replica
-            .run(listeners, Canned(patch), Registry::default(), no_work)
-            .await?)
+        Ok(replica.run(listeners, canned, Registry::default(), no_work).await?)
     })
 }

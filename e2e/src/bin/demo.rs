@@ -2,7 +2,7 @@
 
 use std::{error::Error, fs, process::Command};
 
-use podusher_e2e::{ControlPlane, deployment, pod, repository, run, wait};
+use podusher_e2e::{ControlPlane, deployment, playground, pod, repository, run, wait};
 use serde_json::{Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -19,18 +19,14 @@ fn show(cluster: &ControlPlane, words: &str) {
     println!("$ kubectl {words}\n{}", cluster.kubectl(words).assert_ok());
 }
 
-fn apply_sample(cluster: &ControlPlane) {
-    cluster.namespace("team-a", &json!({"tenant": "true"}));
-    show(cluster, "apply -f config/samples/tenants.yaml");
-    cluster.await_all_ready();
-    show(cluster, "get admissionpolicies");
-}
-
 fn demo() {
     println!("Starting etcd, kube-apiserver and Podusher on loopback.\n");
     let cluster = ControlPlane::start();
     let _operator = cluster.operator(&[]);
-    apply_sample(&cluster);
+    cluster.namespace("team-a", &json!({"tenant": "true"}));
+    show(&cluster, "apply -f config/samples/tenants.yaml");
+    cluster.await_all_ready();
+    show(&cluster, "get admissionpolicies");
 
     let mut notebook = pod("{name: notebook, image: pytorch/pytorch}");
     notebook["spec"]["automountServiceAccountToken"] = false.into();
@@ -68,23 +64,17 @@ fn up() -> Result<(), Box<dyn Error>> {
         .rand_bytes(0)
         .tempdir_in(repository(""))?;
     let cluster = ControlPlane::start_in(home);
-    let operator = cluster.operator(&[]);
-    apply_sample(&cluster);
+    let (operator, exports) = playground::furnish(&cluster);
     let ids: Vec<_> = cluster
         .process_ids()
         .chain([operator.id()])
         .map(|id| id.to_string())
         .collect();
     fs::write(cluster.file("pids"), ids.join(" "))?;
-    let folders = [podusher_e2e::tool("kubectl"), podusher_e2e::binary("podusher")]
-        .map(|program| program.with_file_name("").display().to_string());
-    println!("The playground is up; `make playground-down` stops it. The namespace team-a is guarded.\n");
     println!(
-        "export KUBECONFIG={}\nexport PATH={}:$PATH",
-        cluster.kubeconfig.display(),
-        folders.join(":")
+        "The playground is up; `make playground-down` stops it. The policy tenants guards your namespace, team-a.\n"
     );
-    println!("export KUBECTL_PODUSHER_INSPECT={}", operator.inspection());
+    print!("{exports}");
     std::mem::forget((operator, cluster));
     Ok(())
 }

@@ -25,6 +25,7 @@ mod hooks_project;
 mod images;
 mod import;
 mod kubeconfigs;
+mod manual;
 mod networks;
 mod other_webhooks;
 mod ownership;

@@ -84,3 +84,34 @@ fn an_idle_operator_writes_only_its_lease() {
         .collect();
     assert_eq!(others, [""; 0]);
 }
+
+/// Helm 4 applies on the server's side, where the fields still belong to kubectl.
+#[test]
+fn helm_adopts_the_crd_that_kubectl_applied_and_keeps_its_policies() {
+    let cluster = ControlPlane::start();
+    let released = podusher_e2e::release::V0_2.path("crd.yaml");
+    cluster.kubectl(&format!("apply -f {}", released.display())).assert_ok();
+    cluster.store_policy("kept", &podusher_e2e::yaml(GUARD));
+    let install = |flags: &str| {
+        let mut helm = std::process::Command::new(podusher_e2e::tool("helm"));
+        helm.args([
+            "install",
+            "podusher",
+            "config/helm",
+            "--namespace=adopting",
+            "--create-namespace",
+        ]);
+        helm.args(flags.split_whitespace())
+            .env("KUBECONFIG", &cluster.kubeconfig);
+        podusher_e2e::run(helm.current_dir(podusher_e2e::repository("")), "")
+    };
+    podusher_e2e::says(&install("").assert_failed(), &["cannot be imported"]);
+    install("--take-ownership --force-conflicts").assert_ok();
+    podusher_e2e::says(
+        &cluster
+            .kubectl("get crd admissionpolicies.podusher.dev -o json")
+            .assert_ok(),
+        &["denyOnly"],
+    );
+    cluster.kubectl("get admpol kept").assert_ok();
+}

@@ -111,8 +111,8 @@ fn the_verdicts_are_those_of_pod_security_admission_and_a_fixed_pod_passes_it() 
         .map(text)
     {
         let sign = match check {
-            // It came with v1.35, of which there is no API server to compare with.
-            "procMount_restricted" => continue,
+            // The first came with v1.35, of which there is no API server. The second only stands for three others.
+            "procMount_restricted" | "hostNamespaces" => continue,
             "hostPathVolumes" => "allow.hostPaths".to_owned(),
             "capabilities_baseline" => "Baseline forbids; remove it, or ask for allow.capabilities".to_owned(),
             _ => format!("ask for {check} under"),

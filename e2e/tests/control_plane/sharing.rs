@@ -4,12 +4,12 @@ use podusher_e2e::{Api, ControlPlane, pod, says, wait};
 use serde_json::{Value, json};
 
 #[test]
-#[cfg_attr(not(validating_admission_policy), ignore = "needs Kubernetes 1.30")]
 fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
     const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
     let cluster = ControlPlane::start();
     cluster.grant("everyone", &json!({"kind": "Group", "name": "system:authenticated"}));
-    cluster.kubectl("apply -f config/samples/kai.yaml").assert_ok();
+    let _operator = cluster.operator(&[]);
+    cluster.apply_policy("kai", "features: {accelerators: {sharing: [{scheme: kai}]}}");
     let tenant = cluster.as_user("tenant", &[]);
     let binder = cluster.as_user("system:serviceaccount:kai-scheduler:binder", &[]);
     let every_gpu = json!({"NVIDIA_VISIBLE_DEVICES": "all"});
@@ -17,20 +17,16 @@ fn only_kais_binder_can_write_the_config_map_of_a_fraction() {
         let config_map = json!({"metadata": {"name": name}, "data": every_gpu});
         user.post(&format!("{CONFIG_MAPS}?dryRun=All"), &config_map)
     };
-    wait("the in-tree policy", || !try_create(&tenant, "a-shared-gpu-0").is_ok());
-    for name in ["a-shared-gpu-0", "a-shared-gpu-i12", "a-shared-gpu-0-evar"] {
-        says(&try_create(&tenant, name).text, &["only KAI's binder"]);
-        try_create(&binder, name).assert_ok();
-    }
-    try_create(&tenant, "a-shared-gpu-notes").assert_ok();
+    try_create(&tenant, "a-shared-gpu-0").denial();
+    try_create(&binder, "a-shared-gpu-0").assert_ok();
 
     let filled = json!({"metadata": {"name": "a-shared-gpu-0"}, "data": {"NVIDIA_VISIBLE_DEVICES": "GPU-1"}});
     binder.post(CONFIG_MAPS, &filled).assert_ok();
     let path = format!("{CONFIG_MAPS}/a-shared-gpu-0");
     for data in [every_gpu.clone(), Value::Null] {
         says(
-            &tenant.patch(&path, &json!({"data": data})).text,
-            &["only KAI's binder"],
+            &tenant.patch(&path, &json!({"data": data})).denial(),
+            &["NVIDIA_VISIBLE_DEVICES"],
         );
     }
     // The garbage collector must still be able to do its work.

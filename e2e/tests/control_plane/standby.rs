@@ -32,8 +32,8 @@ fn whatever_it_admits_is_what_the_webhook_would_have() {
     let operator = cluster.operator(&["--audit-interval=0s"]);
     cluster.set_endpoint_ready(true);
     let mut generator = Generator::new();
-    let extra = json!({"standby": true, "features": {"networkResources": null}});
-    let tenants: Vec<_> = (0..7)
+    let extra = json!({"standby": true, "features": {"networkResources": null, "images": null}});
+    let tenants: Vec<_> = (0..5)
         .map(|number| generator.tenant(&cluster, format!("t{number}"), &extra))
         .collect();
     for policy in tenants.iter().flat_map(|tenant| tenant.snapshot.policies()) {

@@ -126,3 +126,37 @@ fn a_dead_collector_or_a_wrong_setting_is_logged_and_stops_no_review() {
         says(&operator.log(), &[complaint]);
     }
 }
+
+#[test]
+fn the_source_is_described_as_the_specification_says() {
+    let cluster = ControlPlane::start();
+    cluster.store_policy("guards", &podusher_e2e::yaml(GUARD));
+    let listed = "service.name=listed, service.version=mine,team=a%2Cb%20c";
+    for (name, attributes, expected) in [
+        ("", "", ["podusher", env!("CARGO_PKG_VERSION"), ""]),
+        ("", listed, ["listed", "mine", "a,b c"]),
+        ("named", listed, ["named", "mine", "a,b c"]),
+    ] {
+        let collector = Collector::start(None);
+        let endpoint = format!("http://127.0.0.1:{}", collector.http_port);
+        let variables = [
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint.as_str()),
+            ("OTEL_TRACES_EXPORTER", "console,OTLP"),
+            ("OTEL_SERVICE_NAME", name),
+            ("OTEL_RESOURCE_ATTRIBUTES", attributes),
+            ("OTEL_BSP_SCHEDULE_DELAY", "100"),
+        ];
+        let _operator = operator_with(&cluster, &variables);
+        wait("a span", || {
+            cluster.try_pod("default", &privileged_pod()).is_denied() && !collector.spans().is_empty()
+        });
+        let resource = collector.resource();
+        let found = ["service.name", "service.version", "team"].map(|key| {
+            let attribute = resource.iter().find(|attribute| attribute.key == key);
+            attribute
+                .map(|attribute| strings(attribute.value.as_ref().unwrap()).concat())
+                .unwrap_or_default()
+        });
+        assert_eq!(found, expected);
+    }
+}

@@ -9,7 +9,7 @@ use podusher_e2e::{
 use serde_json::{Value, json};
 
 pub const IMAGE: &str = "localhost/podusher:e2e";
-/// Release 0.1.0's, which `make e2e-upgrade` and `make e2e-olm` build in `target/released`.
+/// The former release's, which `make e2e-upgrade` and `make e2e-olm` build in `target/released`.
 pub const RELEASED_IMAGE: &str = "localhost/podusher:released";
 pub const GUARDS: &str = "features: {securityContext: {}, nvidiaGpuEnv: {}}";
 

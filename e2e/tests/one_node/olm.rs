@@ -1,4 +1,4 @@
-//! Real OLM installs release 0.1.0's bundle, upgrades it to today's, and removes that.
+//! Real OLM installs the former release's bundle, upgrades it to today's, and removes that.
 
 use std::{collections::BTreeMap, fs, net::TcpStream, path::PathBuf, process::Command};
 
@@ -89,7 +89,7 @@ fn released_catalog() -> String {
     let mut objects = Vec::new();
     for file in fs::read_dir(repository("target/released/config/olm/bundle/manifests")).unwrap() {
         let manifest = fs::read_to_string(file.unwrap().path()).unwrap();
-        objects.push(yaml(&manifest.replace("podusher:0.1.0", RELEASED_IMAGE)));
+        objects.push(yaml(&manifest.replace("podusher:0.2.0", RELEASED_IMAGE)));
     }
     let position = objects
         .iter()
@@ -100,7 +100,7 @@ fn released_catalog() -> String {
 
 /// Stores the release's policies. In `Audit`, none of them stands in the load's way.
 fn store_released_policies(node: &Node) {
-    for file in fs::read_dir(release::V0_1.path("policies")).unwrap() {
+    for file in fs::read_dir(release::V0_2.path("policies")).unwrap() {
         for mut policy in documents(&fs::read_to_string(file.unwrap().path()).unwrap()) {
             policy["spec"]["mode"] = "Audit".into();
             node.post(POLICIES, &policy).assert_ok();
@@ -129,7 +129,7 @@ fn a_subscription_upgrades_from_the_release_with_its_policies_and_uninstalls() {
         [MUTATING, VALIDATING].map(|kind| node.get(&format!("{kind}/podusher")).assert_ok()["metadata"][field].take())
     };
     let mut olm = Olm::start(&node);
-    olm.offer("0.1.0", &released_catalog(), "50051");
+    olm.offer("0.2.0", &released_catalog(), "50051");
     node.assert_replicas_run(RELEASED_IMAGE);
     node.apply_policy("guards", GUARDS);
     store_released_policies(&node);
@@ -142,7 +142,7 @@ fn a_subscription_upgrades_from_the_release_with_its_policies_and_uninstalls() {
     wait("the old roles to go", || {
         !json!(of_configurations("ownerReferences"))
             .to_string()
-            .contains("v0.1.0")
+            .contains("v0.2.0")
     });
     load.assert_flawless();
     node.await_all_ready();

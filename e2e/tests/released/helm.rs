@@ -40,7 +40,9 @@ fn render(values: &Value) -> String {
 
 #[test]
 fn every_value_keeps_its_type_and_default() {
-    let today = yaml(&std::fs::read_to_string(repository("config/helm/values.yaml")).unwrap());
+    let read = |file: &str| yaml(&std::fs::read_to_string(repository("config/helm").join(file)).unwrap());
+    let mut today = read("values.yaml");
+    today["image"] = read("Chart.yaml")["annotations"]["podusher.dev/image"].take();
     // The image follows the version, and the resources follow the program.
     for release in release::ALL {
         release.assert_fields_kept("helm-values.yaml", &today, &["image", "resources"]);

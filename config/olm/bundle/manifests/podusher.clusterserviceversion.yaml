@@ -5,11 +5,11 @@ metadata:
     alm-examples: "[{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"warn-first\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"mode\":\"Warn\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"AdmissionPolicy\",\"metadata\":{\"name\":\"tenants\"},\"spec\":{\"features\":{\"accelerators\":{},\"podSecurity\":{},\"securityContext\":{}},\"match\":{\"namespaceSelector\":{\"matchLabels\":{\"tenant\":\"true\"}}}}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"Exemption\",\"metadata\":{\"name\":\"team-a.vllm\"},\"spec\":{\"from\":[\"podSecurity/hostIPC\"],\"namespace\":\"team-a\",\"podSelector\":{\"matchLabels\":{\"app\":\"vllm\"}},\"policy\":\"tenants\",\"reason\":\"OPS-123\"}},{\"apiVersion\":\"podusher.dev/v1alpha1\",\"kind\":\"ExemptionRequest\",\"metadata\":{\"name\":\"vllm\"},\"spec\":{\"from\":[\"podSecurity/hostIPC\"],\"policy\":\"tenants\",\"reason\":\"OPS-123\"}}]"
     capabilities: Seamless Upgrades
     categories: Security, AI/Machine Learning, Networking
-    containerImage: podusher:0.2.0
+    containerImage: podusher:0.3.0
     description: Fixes or refuses Pods on shared GPU and SR-IOV clusters.
-    olm.skipRange: "<0.2.0"
+    olm.skipRange: "<0.3.0"
     operatorframework.io/suggested-namespace: podusher-system
-  name: podusher.v0.2.0
+  name: podusher.v0.3.0
 spec:
   customresourcedefinitions:
     owned:
@@ -178,7 +178,7 @@ spec:
         displayName: Message
         path: message
       version: v1alpha1
-  description: "Podusher decides what a Pod may do on a shared GPU or SR-IOV cluster, and fixes the Pod where it can.\n\nApply `AdmissionPolicy` objects to:\n\n- keep containers from seeing accelerators that were not allocated to them, for five vendors and for shared GPUs;\n- enforce the Pod Security Standards, with allowances such as one capability or one host path;\n- give Pods the resources of their Multus networks, and a default scheduler;\n- add your own checks and changes in CEL.\n\nWhoever applies a Deployment or a RayJob hears at once what will become of its Pods. Try a policy in `Audit` and\n`Warn` mode before you enforce it. Nothing changes until a policy exists.\n\nInstall it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate\nthat namespace with `podusher.dev/paused=true`. It needs no cert-manager.\n"
+  description: "Podusher decides what a Pod may do on a shared GPU or SR-IOV cluster, and fixes the Pod where it can.\n\nApply `AdmissionPolicy` objects to:\n\n- keep containers from seeing accelerators that were not allocated to them, for five vendors and for shared GPUs;\n- enforce the Pod Security Standards, with allowances such as one capability or one host path;\n- admit only signed images, from the registries that you allow;\n- give Pods the resources of their Multus networks, and a default scheduler;\n- add your own checks and changes in CEL.\n\nWhoever applies a Deployment or a RayJob hears at once what will become of its Pods. Try a policy in `Audit` and\n`Warn` mode before you enforce it. Nothing changes until a policy exists.\n\nInstall it in a namespace of its own, because no policy applies there. To stop it in an emergency, annotate\nthat namespace with `podusher.dev/paused=true`. It needs no cert-manager.\n"
   displayName: Podusher
   icon:
   - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHBhdGggZD0iTTMyIDMgNTcgMTJ2MjBjMCAxNC0xMCAyNC0yNSAyOUMxNyA1NiA3IDQ2IDcgMzJWMTJ6IiBmaWxsPSIjMWY1ZmJmIi8+PHBhdGggZD0ibTMyIDE3IDEyIDd2MTRsLTEyIDctMTItN1YyNHptLTEyIDcgMTIgNyAxMi03TTMyIDMxdjE0IiBmaWxsPSJub25lIiBzdHJva2U9IiNmZmYiIHN0cm9rZS13aWR0aD0iMyIgc3Ryb2tlLWxpbmVqb2luPSJyb3VuZCIvPjwvc3ZnPgo=
@@ -371,7 +371,7 @@ spec:
                   value: "true"
                 - name: PODUSHER_OWNER_CLUSTER_ROLE
                   value: podusher-olm-owner
-                image: podusher:0.2.0
+                image: podusher:0.3.0
                 imagePullPolicy: IfNotPresent
                 livenessProbe:
                   httpGet:
@@ -497,7 +497,7 @@ spec:
   provider:
     name: The Podusher project
   relatedImages:
-  - image: podusher:0.2.0
+  - image: podusher:0.3.0
     name: podusher
-  replaces: podusher.v0.1.0
-  version: "0.2.0"
+  replaces: podusher.v0.2.0
+  version: "0.3.0"

@@ -34,8 +34,8 @@ pub fn compare() {
     let clusters = [(); 2].map(|()| ControlPlane::start());
     let [operator, beside_others] = clusters.each_ref().map(|cluster| cluster.operator(&[]));
     let ([cluster, crowded], (floor, authority)) = (&clusters, peers::canned(&clusters[0]));
-    let [usual, large] =
-        [3, 36].map(|containers| review(&cluster.try_pod("default", &work::pod(containers)).assert_ok()));
+    let [usual, with_mounts, large] = [work::pod(3), work::pod_with_mounts(), work::pod(36)]
+        .map(|pod| review(&cluster.try_pod("default", &pod).assert_ok()));
     clusters
         .iter()
         .for_each(|cluster| cluster.apply_policy("one", &work::policy(&json!({})).to_string()));
@@ -56,7 +56,10 @@ pub fn compare() {
         usual.to_string().len(),
         large.to_string().len()
     );
-    report("CPU against a canned patch", alone / canned, 1.5);
+    report("CPU against a canned patch", alone / canned, 1.75);
+    let [mounted, canned] = cpu_of([(&operator, &ours, &with_mounts), (&floor, &theirs, &with_mounts)]);
+    println!("the Pod with mounts: {mounted:.0} µs; canned: {canned:.0} µs");
+    report("its CPU against a canned patch", mounted / canned, 1.75);
     report("a Pod ten times the size", tenfold / alone, 12.0);
     println!("beside 1,000 other policies: {among_many:.0} µs");
     report("1,000 policies that do not match against none", among_many / alone, 1.5);

@@ -15,53 +15,65 @@ const PODS_PER_CLIENT: usize = 12;
 const SIDES: [&str; 11] = [
     "none",
     "canned",
-    "annotated",
     "floor",
-    "once",
+    "peer",
     "backstop",
-    "twice",
+    "peer-validation",
     "one",
+    "validation",
     "fifty",
     "six",
     "standby",
 ];
 
 pub fn compare() {
+    for (name, canned_path, pod) in work::pods() {
+        println!("-- {name}");
+        compare_on(&pod, canned_path);
+    }
+}
+
+fn compare_on(pod: &Value, canned_path: &str) {
     let cluster = ControlPlane::start();
     let (_operator, (canned, authority)) = (cluster.operator(&["--audit-interval=0s"]), peers::canned(&cluster));
     let mut sides = SIDES.to_vec();
     work::side(&cluster, "none");
-    let url = |path: &str| format!("https://127.0.0.1:{}/{path}", canned.port);
-    peers::webhook(&cluster, "canned", &url(""), &authority);
-    peers::webhook(&cluster, "annotated", &url("annotated"), &authority);
-    peers::webhook(&cluster, "floor", &url("annotated"), &authority);
-    peers::empty_condition(&cluster, "floor", &url(""), &authority);
-    peers::policy_that_runs_once(&cluster, "once");
-    peers::policy_that_runs_once(&cluster, "backstop");
-    peers::backstop(&cluster, "backstop");
-    peers::policy_that_runs_twice(&cluster, "twice");
+    let url = format!("https://127.0.0.1:{}/{canned_path}", canned.port);
+    peers::webhook(&cluster, "canned", &url, &authority);
+    peers::webhook(&cluster, "floor", &url, &authority);
+    peers::empty_condition(&cluster, "floor", &url, &authority);
+    for side in ["peer", "backstop", "peer-validation"] {
+        peers::mutating_policy(&cluster, side);
+    }
+    peers::backstop(&cluster, "backstop", &[]);
+    peers::backstop(&cluster, "peer-validation", &[work::VALIDATION]);
     if let Ok(url) = std::env::var("WEBHOOK_URL") {
         let authority = std::env::var("WEBHOOK_CA").map(|file| std::fs::read_to_string(file).unwrap());
         peers::webhook(&cluster, "other", &url, &authority.unwrap_or_default());
         sides.push("other");
     }
     store_our_policies(&cluster);
-    await_the_same_pod(&cluster, &sides[1..]);
+    await_the_same_pod(&cluster, pod, &sides[1..]);
 
-    let times = time_dry_runs(&cluster, &sides);
-    let rates = count_creations(&cluster, &sides);
+    let times = time_dry_runs(&cluster, pod, &sides);
+    let rates = count_creations(&cluster, pod, &sides);
     let added = |side: &str| median(times[side].clone()) - median(times["none"].clone());
     println!("no admission: {:.2} ms", median(times["none"].clone()));
     for side in sides {
         let (added, tail, rate) = (added(side), times[side][SAMPLES * 99 / 100], rates[side]);
         println!("{side}: adds {added:.2} ms; 99th percentile {tail:.1} ms; {rate:.0} Pods a second");
     }
+    report("added latency against the floor", added("one") / added("floor"), 1.1);
     report(
-        "added latency against the in-tree policy with its backstop",
+        "against the peer with its backstop",
         added("one") / added("backstop"),
-        0.85,
+        0.9,
     );
-    report("against the mutating policy alone", added("one") / added("once"), 1.1);
+    report(
+        "with a validation, against those with it",
+        added("validation") / added("peer-validation"),
+        1.0,
+    );
     report("50 matching policies against 1", added("fifty") / added("one"), 1.15);
     report(
         "six overlapping selectors against one",
@@ -73,6 +85,9 @@ pub fn compare() {
 
 fn store_our_policies(cluster: &ControlPlane) {
     cluster.store_policy("one", &work::policy(&work::side(cluster, "one")));
+    let mut validating = work::policy(&work::side(cluster, "validation"));
+    validating["rules"] = json!([{"name": "images", "validations": [{"expression": work::VALIDATION}]}]);
+    cluster.store_policy("validation", &validating);
     let of_fifty = work::policy(&work::side(cluster, "fifty"));
     for number in 0..50 {
         cluster.store_policy(&format!("fifty{number}"), &of_fifty);
@@ -90,9 +105,9 @@ fn store_our_policies(cluster: &ControlPlane) {
     cluster.await_reason("standby", "Standby", "InForce");
 }
 
-fn await_the_same_pod(cluster: &ControlPlane, sides: &[&str]) {
+fn await_the_same_pod(cluster: &ControlPlane, pod: &Value, sides: &[&str]) {
     let outcome = |side: &str| {
-        let mut result = cluster.try_pod(side, &work::pod(3)).json();
+        let mut result = cluster.try_pod(side, pod).json();
         json_patch::merge(
             &mut result,
             &json!({"metadata": {"annotations": {"podusher.dev/applied": null}}}),
@@ -136,16 +151,16 @@ pub fn in_turns<'a>(
 }
 
 /// Milliseconds for one request at a time, in order.
-fn time_dry_runs<'a>(cluster: &ControlPlane, sides: &[&'a str]) -> BTreeMap<&'a str, Vec<f64>> {
-    let body = work::pod(3).to_string().into_bytes();
+fn time_dry_runs<'a>(cluster: &ControlPlane, pod: &Value, sides: &[&'a str]) -> BTreeMap<&'a str, Vec<f64>> {
+    let body = pod.to_string().into_bytes();
     in_turns(sides, SAMPLES, |side| {
         milliseconds(|| create(cluster, side, "?dryRun=All", &body))
     })
 }
 
 /// The median number of Pods that are stored each second.
-fn count_creations<'a>(cluster: &ControlPlane, sides: &[&'a str]) -> BTreeMap<&'a str, f64> {
-    let mut pod = work::pod(3);
+fn count_creations<'a>(cluster: &ControlPlane, pod: &Value, sides: &[&'a str]) -> BTreeMap<&'a str, f64> {
+    let mut pod = pod.clone();
     json_patch::merge(
         &mut pod,
         &json!({"metadata": {"name": Value::Null, "generateName": "pod-"}}),

@@ -9,27 +9,25 @@ use crate::work;
 
 const API: &str = "/apis/admissionregistration.k8s.io";
 
-/// The fastest form that we know.
+/// The fastest form that we know, for the containers in `LIST`.
 const AS_JSON_PATCH: &str = "
-object.spec.containers.transformList(i, c, has(c.securityContext)
-  ? JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/securityContext/allowPrivilegeEscalation', value: false}
-  : JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/securityContext', value: {'allowPrivilegeEscalation': false}})
-+ object.spec.containers.transformList(i, c, !('nvidia.com/gpu' in c.?resources.?limits.orValue({})), has(c.env)
-  ? JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/env/-', value: {'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}}
-  : JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/env', value: [{'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}]})
-+ (object.spec.schedulerName == 'default-scheduler' ? [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'batch'}] : [])";
-
-/// Unlike the patch above, this can run twice.
-const AS_APPLY_CONFIGURATION: &str = "
-Object{spec: Object.spec{schedulerName: 'batch', containers: object.spec.containers.map(c,
-  Object.spec.containers{name: c.name, securityContext: Object.spec.containers.securityContext{allowPrivilegeEscalation: false},
-    env: [Object.spec.containers.env{name: 'NVIDIA_VISIBLE_DEVICES', value: 'void'}]})}}";
+object.spec.LIST.transformList(i, c, has(c.securityContext)
+  ? JSONPatch{op: 'add', path: '/spec/LIST/' + string(i) + '/securityContext/allowPrivilegeEscalation', value: false}
+  : JSONPatch{op: 'add', path: '/spec/LIST/' + string(i) + '/securityContext', value: {'allowPrivilegeEscalation': false}})
++ object.spec.LIST.transformList(i, c, !('nvidia.com/gpu' in c.?resources.?limits.orValue({})), has(c.env)
+  ? JSONPatch{op: 'add', path: '/spec/LIST/' + string(i) + '/env/-', value: {'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}}
+  : JSONPatch{op: 'add', path: '/spec/LIST/' + string(i) + '/env', value: [{'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}]})";
+const SCHEDULER_PATCH: &str = "object.spec.schedulerName == 'default-scheduler' ? [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'batch'}] : []";
 
 /// Refuses a Pod whose fixes a later webhook has undone. It knows only the one variable.
 const BACKSTOP: &str = "
-object.spec.containers.all(c, !c.?securityContext.?allowPrivilegeEscalation.orValue(true)
+object.spec.LIST.all(c, !c.?securityContext.?allowPrivilegeEscalation.orValue(true)
   && c.?env.orValue([]).map(e, e.name == 'NVIDIA_VISIBLE_DEVICES', e.?value.orValue('') == 'void')
     == ('nvidia.com/gpu' in c.?resources.?limits.orValue({}) ? [] : [true]))";
+
+fn for_both_lists(expression: &str) -> [String; 2] {
+    ["containers", "initContainers"].map(|list| expression.replace("LIST", list))
+}
 
 fn rules() -> Value {
     json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}])
@@ -45,24 +43,21 @@ fn bind(cluster: &ControlPlane, stem: &str, side: &str, mut policy: Value, mut b
     }
 }
 
-fn mutating_policy(cluster: &ControlPlane, side: &str, reinvocation: &str, mutation: &Value) {
-    let policy = json!({"reinvocationPolicy": reinvocation, "mutations": [mutation]});
+pub fn mutating_policy(cluster: &ControlPlane, side: &str) {
+    let [regular, init] = for_both_lists(AS_JSON_PATCH);
+    let patch = format!("{regular} + (has(object.spec.initContainers) ? {init} : []) + ({SCHEDULER_PATCH})");
+    let mutation = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": patch}});
+    let policy = json!({"reinvocationPolicy": "Never", "mutations": [mutation]});
     bind(cluster, "v1beta1/mutatingadmission", side, policy, json!({}));
 }
 
-pub fn policy_that_runs_once(cluster: &ControlPlane, side: &str) {
-    let mutation = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": AS_JSON_PATCH}});
-    mutating_policy(cluster, side, "Never", &mutation);
-}
-
-pub fn policy_that_runs_twice(cluster: &ControlPlane, side: &str) {
-    let mutation =
-        json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": AS_APPLY_CONFIGURATION}});
-    mutating_policy(cluster, side, "IfNeeded", &mutation);
-}
-
-pub fn backstop(cluster: &ControlPlane, side: &str) {
-    let policy = json!({"validations": [{"expression": BACKSTOP}]});
+/// `further` are validations of the user's own, in the same policy.
+pub fn backstop(cluster: &ControlPlane, side: &str, further: &[&str]) {
+    let [regular, init] = for_both_lists(BACKSTOP);
+    let mut validations =
+        vec![json!({"expression": format!("{regular} && (!has(object.spec.initContainers) || {init})")})];
+    validations.extend(further.iter().map(|expression| json!({"expression": expression})));
+    let policy = json!({"validations": validations});
     bind(
         cluster,
         "v1/validatingadmission",

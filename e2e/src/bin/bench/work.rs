@@ -18,6 +18,34 @@ pub fn pod(containers: usize) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod", "labels": {"app": "bench"}, "annotations": {"owner": "bench"}}, "spec": spec})
 }
 
+/// The usual Pod with an init container, and a volume that each container mounts.
+pub fn pod_with_mounts() -> Value {
+    let mut pod = pod(3);
+    pod["spec"]["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
+    pod["spec"]["initContainers"] =
+        json!([{"name": "fetch", "image": "example/fetch:1.0", "env": [{"name": "SOURCE", "value": "a model"}]}]);
+    for list in ["initContainers", "containers"] {
+        for container in pod["spec"][list].as_array_mut().unwrap() {
+            container["volumeMounts"] = json!([
+                {"name": "data", "mountPath": "/data"},
+                {"name": "data", "mountPath": "/models", "subPath": "models", "readOnly": true},
+            ]);
+        }
+    }
+    pod
+}
+
+/// Both Pods, each with its name and the path under which the canned server has its patch.
+pub fn pods() -> [(&'static str, &'static str, Value); 2] {
+    [
+        ("the plain Pod", "plain", pod(3)),
+        ("the Pod with mounts", "init", pod_with_mounts()),
+    ]
+}
+
+/// Podusher and the peer are given the same text.
+pub const VALIDATION: &str = "object.spec.containers.all(c, c.image.startsWith('example/'))";
+
 /// A namespace whose label `side` is its name, and the selector of it.
 pub fn side(cluster: &ControlPlane, name: &str) -> Value {
     cluster.namespace(name, &json!({"side": name}));
