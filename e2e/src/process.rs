@@ -28,12 +28,11 @@ pub fn tool(name: &str) -> PathBuf {
 }
 
 /// One of our own programs, built with the same profile as this one. The folder `PODUSHER_PROGRAMS` can hold other
-/// builds of the servers.
+/// builds.
 pub fn binary(name: &str) -> PathBuf {
-    if let Some(folder) = std::env::var_os("PODUSHER_PROGRAMS")
-        && name != "kubectl-podusher"
-    {
-        return Path::new(&folder).join(name);
+    let other_build = std::env::var_os("PODUSHER_PROGRAMS").map(|folder| Path::new(&folder).join(name));
+    if let Some(program) = other_build.filter(|program| program.is_file()) {
+        return program;
     }
     let here = std::env::current_exe().unwrap();
     let found = here

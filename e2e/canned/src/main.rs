@@ -28,6 +28,11 @@ impl Handler for Canned {
         response.patch(if path == "/init" { &self.with_init } else { &self.plain })?;
         response.encode()
     }
+
+    /// The benchmarks register it themselves, so they need the token that is never renewed.
+    fn is_conversion(&self, _: &str) -> bool {
+        true
+    }
 }
 
 fn patch(containers: &[&str]) -> Vec<Value> {

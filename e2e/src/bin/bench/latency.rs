@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podusher_e2e::{ControlPlane, wait};
+use podusher_e2e::{ControlPlane, NAMESPACE, wait};
 use serde_json::{Value, json};
 
 use crate::{median, milliseconds, peers, report, work};
@@ -38,7 +38,8 @@ fn compare_on(pod: &Value, canned_path: &str) {
     let (_operator, (canned, authority)) = (cluster.operator(&["--audit-interval=0s"]), peers::canned(&cluster));
     let mut sides = SIDES.to_vec();
     work::side(&cluster, "none");
-    let url = format!("https://127.0.0.1:{}/{canned_path}", canned.port);
+    let token = cluster.secret(NAMESPACE, "canned-webhook-cert", "conversion-token");
+    let url = format!("https://127.0.0.1:{}/{canned_path}/{token}", canned.port);
     peers::webhook(&cluster, "canned", &url, &authority);
     peers::webhook(&cluster, "floor", &url, &authority);
     peers::empty_condition(&cluster, "floor", &url, &authority);
