@@ -110,7 +110,7 @@ impl Recorder<'_> {
         }
         findings.sort_by_key(|(finding, _)| (!finding.denies(), !finding.would_deny()));
         exempted.truncate(MAX_FINDINGS / 2);
-        let mut recorded = Vec::new();
+        let mut recorded = Vec::with_capacity(count.min(MAX_FINDINGS));
         for (finding, path) in findings.into_iter().take(MAX_FINDINGS - exempted.len()) {
             recorded.push(RecordedFinding {
                 mode: finding.mode,
@@ -136,7 +136,7 @@ impl Recorder<'_> {
             left_out: Some(count - recorded.len()).filter(|count| *count > 0),
             findings: recorded,
         };
-        let json = serde_json::to_string(&record).unwrap_or_default();
+        let json = as_json(&record);
         podusher_webhook::log_object(record.time, Record::LOG_MESSAGE, &json);
         response.audit_annotations.insert(self.key, json);
     }
@@ -148,6 +148,14 @@ impl Recorder<'_> {
             ..RecordedFinding::default()
         }
     }
+}
+
+/// Into a buffer that seldom has to grow, as most reviews leave a record.
+fn as_json(record: &Record) -> String {
+    const BYTES_FOR_EACH: usize = 320;
+    let mut json = Vec::with_capacity(BYTES_FOR_EACH * (record.findings.len() + 1));
+    serde_json::to_writer(&mut json, record).unwrap_or_default();
+    String::from_utf8(json).unwrap_or_default()
 }
 
 /// A finding's text is printable already.

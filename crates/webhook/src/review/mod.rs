@@ -232,7 +232,13 @@ pub fn seal(response: &impl Serialize, api_version: &str, kind: &str) -> Result<
 }
 
 fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
-    serde_json::to_vec(value).map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+    /// Growing a buffer in steps showed in the profile of a review.
+    const USUAL_BYTES: usize = 4096;
+    let mut json = Vec::with_capacity(USUAL_BYTES);
+    match serde_json::to_writer(&mut json, value) {
+        Ok(()) => Ok(json),
+        Err(error) => Err(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
+    }
 }
 
 #[cfg(test)]
