@@ -11,7 +11,10 @@ use std::{
         Mutex, PoisonError,
         atomic::{AtomicU32, Ordering},
     },
+    time::Duration,
 };
+
+use nix::{time::ClockId, unistd::Pid};
 
 use crate::repository;
 
@@ -155,10 +158,10 @@ impl Process {
         threads.filter_map(move |thread| std::fs::read_to_string(thread.path().join(file)).ok())
     }
 
-    /// The CPU time of all its threads so far.
+    /// The CPU time of all its threads so far, those that have ended too.
     pub fn cpu_microseconds(&self) -> f64 {
-        let nanoseconds = |line: String| line.split(' ').next()?.parse::<f64>().ok();
-        self.of_each_thread("schedstat").filter_map(nanoseconds).sum::<f64>() / 1000.0
+        let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(self.id().cast_signed())).unwrap();
+        Duration::from(clock.now().unwrap()).as_secs_f64() * 1e6
     }
 
     /// A line of `/proc/PID/status`, such as `VmRSS`, in MiB.

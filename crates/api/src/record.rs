@@ -72,6 +72,14 @@ impl Record {
     /// The API server keeps only the first value of a key, so the second call about a Pod has its own.
     pub const SECOND_ANNOTATION: &str = "final-decision";
 
+    /// One line. Most reviews leave a record, so its buffer is sized at once.
+    pub fn to_json(&self) -> String {
+        const BYTES_FOR_EACH: usize = 320;
+        let mut json = Vec::with_capacity(BYTES_FOR_EACH * (self.findings.len() + 1));
+        serde_json::to_writer(&mut json, self).unwrap_or_default();
+        String::from_utf8(json).unwrap_or_default()
+    }
+
     /// Whether a policy that is not enforced would have refused the request.
     pub fn would_be_denied(&self) -> bool {
         let would_deny =

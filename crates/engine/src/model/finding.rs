@@ -346,10 +346,12 @@ impl Finding {
 
     /// The finding without the policy's name.
     pub fn describe(&self) -> String {
-        let mut line = match &self.container {
-            Some(name) => format!("container {} {}", quoted(name), self.problem),
-            None => self.problem.to_string(),
-        };
+        const ROOM_FOR_NAME: usize = 64;
+        let mut line = String::with_capacity(ROOM_FOR_NAME + self.problem.len() + self.remedy.len());
+        if let Some(name) = &self.container {
+            line.extend(["container ", &quoted(name), " "]);
+        }
+        line += &self.problem;
         if !self.remedy.is_empty() {
             line += if self.effect.is_change() { "; fix: " } else { "; " };
             line += &self.remedy;

@@ -186,10 +186,7 @@ fn changes_field(field: &Field) -> String {
     match (in_item, extent) {
         ([], Extent::Whole) => format!("{new} != {old}"),
         ([], Extent::Presence) => format!("size({new}) != size({old})"),
-        _ => {
-            let item = read("x", in_item, extent);
-            differ(&new, &old, &format!("{new}.map(x, {item}) != {old}.map(x, {item})"))
-        }
+        _ => items_differ(&new, &old, &read("x", in_item, extent)),
     }
 }
 
@@ -210,7 +207,13 @@ fn read(owner: &str, keys: &[Step], extent: Extent) -> String {
 fn changes_an_image(list: &str) -> String {
     let new = format!("object.spec.?{list}.orValue([])");
     let old = format!("oldObject.spec.?{list}.orValue([])");
-    differ(&new, &old, &format!("{new}.map(c, c.image) != {old}.map(c, c.image)"))
+    items_differ(&new, &old, "x.image")
+}
+
+/// Compares `part` of each item `x`, which is far quicker than comparing whole containers.
+fn items_differ(new: &str, old: &str, part: &str) -> String {
+    let is_long = format!("size({new}) > {MAX_LOOP} || size({old}) > {MAX_LOOP}");
+    format!("({is_long} ? {new} != {old} : {new}.map(x, {part}) != {old}.map(x, {part}))")
 }
 
 /// Holds when an update changes an annotation whose key `k` passes a test.
@@ -218,14 +221,6 @@ fn changes_annotation(test: &str) -> String {
     let new = "object.metadata.?annotations.orValue({})";
     let old = "oldObject.metadata.?annotations.orValue({})";
     let changed = |from, to| format!("{from}.filter(k, {to}[?k] != {from}[?k])");
-    differ(
-        new,
-        old,
-        &format!("({} + {}).exists(k, {test})", changed(new, old), changed(old, new)),
-    )
-}
-
-/// Runs `exact_test`, which loops, only over two short collections that are not equal.
-fn differ(new: &str, old: &str, exact_test: &str) -> String {
+    let exact_test = format!("({} + {}).exists(k, {test})", changed(new, old), changed(old, new));
     format!("({new} != {old} && (size({new}) > {MAX_LOOP} || size({old}) > {MAX_LOOP} || {exact_test}))")
 }

@@ -20,8 +20,8 @@ const MAX_MESSAGE: usize = 400;
 pub(super) struct Subject {
     pub(super) name: String,
     pub(super) owner: String,
-    /// The list and position of each container, by name.
-    containers: BTreeMap<String, (&'static str, usize)>,
+    /// The path of each container, by name.
+    containers: BTreeMap<String, String>,
 }
 
 impl Subject {
@@ -30,7 +30,10 @@ impl Subject {
         let mut containers = BTreeMap::new();
         for list in ALL_CONTAINERS {
             for (position, container) in items(&object["spec"][list]).iter().enumerate() {
-                containers.insert(printable(text(&container["name"]), MAX_NAME), (list, position));
+                containers.insert(
+                    printable(text(&container["name"]), MAX_NAME),
+                    format!("spec.{list}[{position}]"),
+                );
             }
         }
         Self {
@@ -55,7 +58,7 @@ impl Subject {
 
     fn path_of(&self, finding: &Finding) -> String {
         let place = finding.container.as_ref().and_then(|name| self.containers.get(name));
-        place.map_or(String::new(), |(list, position)| format!("spec.{list}[{position}]"))
+        place.cloned().unwrap_or_default()
     }
 }
 
@@ -136,7 +139,7 @@ impl Recorder<'_> {
             left_out: Some(count - recorded.len()).filter(|count| *count > 0),
             findings: recorded,
         };
-        let json = as_json(&record);
+        let json = record.to_json();
         podusher_webhook::log_object(record.time, Record::LOG_MESSAGE, &json);
         response.audit_annotations.insert(self.key, json);
     }
@@ -148,14 +151,6 @@ impl Recorder<'_> {
             ..RecordedFinding::default()
         }
     }
-}
-
-/// Into a buffer that seldom has to grow, as most reviews leave a record.
-fn as_json(record: &Record) -> String {
-    const BYTES_FOR_EACH: usize = 320;
-    let mut json = Vec::with_capacity(BYTES_FOR_EACH * (record.findings.len() + 1));
-    serde_json::to_writer(&mut json, record).unwrap_or_default();
-    String::from_utf8(json).unwrap_or_default()
 }
 
 /// A finding's text is printable already.
