@@ -43,9 +43,9 @@ pub fn compare() {
         report(&format!("writing a ConfigMap of {keys} keys"), figure, most);
     }
     let started = std::time::Instant::now();
-    let figure = ratio(1000, |side| {
+    let update = |side: &str| {
         let patch = json!({"metadata": {"labels": {"step": started.elapsed().as_micros().to_string()}}});
         cluster.patch(&format!("/api/v1/namespaces/{side}/pods/pod"), &patch)
-    });
-    report("an update that no rule reads", figure, 1.15);
+    };
+    report("an update that no rule reads", ratio(1000, update), 1.15);
 }

@@ -173,8 +173,8 @@ fn a_newer_value_waits_for_the_old_replicas_to_go() {
         },
     );
     says(&cluster.status("p").to_string(), &["former release", "v1.36"]);
-    assert!(!entries().contains("tenant-updates"));
+    assert!(!entries().contains("sources.podusher.dev"));
 
     cluster.await_reason("p", "Ready", "InForce");
-    assert!(entries().contains("tenant-updates"));
+    assert!(entries().contains("sources.podusher.dev"));
 }

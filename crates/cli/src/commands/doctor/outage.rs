@@ -10,7 +10,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 use kube::core::{Selector, SelectorExt};
-use podusher_engine::{Namespace, Policy, Templates, items, text};
+use podusher_engine::{Namespace, Policy, Templates, items, offload::conditions::IS_CONTROLLER, text};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -21,12 +21,13 @@ const MAX_NAMES: usize = 10;
 const EVERY_POD: &str = "every new Pod";
 const SELECTED_PODS: &str = "the new Pods that a podSelector selects";
 const DOUBTFUL_PODS: &str = "new Pods that may break a guard, or that name a network";
+const TENANT_UPDATES: &str = "tenants' updates of what rules and schemes check";
 
 /// What a failed call refuses, by the first word of its entry's name.
 const OTHER_REQUESTS: [(&str, &str); 7] = [
     ("all-updates", "every update of a Pod, controllers' too"),
     ("updates", "updates of what guards and rules check"),
-    ("tenant-updates", "tenants' updates of what rules and schemes check"),
+    ("tenant-updates", TENANT_UPDATES),
     ("resizes", "resizes"),
     ("tenant-resizes", "tenants' resizes"),
     ("claims", "claims that may break a guard"),
@@ -124,6 +125,11 @@ impl Entry {
                 .find(|(own, _)| *own == word)
                 .map(|(_, requests)| requests),
         );
+        // One entry may serve both kinds of update.
+        let spares_controllers = |condition: &Value| text(&condition["expression"]).contains(IS_CONTROLLER);
+        if word == "updates" && items(&entry["matchConditions"]).iter().any(spares_controllers) {
+            blocks.push(TENANT_UPDATES);
+        }
         let is_narrowed = |condition: &Value| !matches!(text(&condition["name"]), "not-protected" | "not-exempt");
         let selects_pods = entry["objectSelector"]
             .as_object()

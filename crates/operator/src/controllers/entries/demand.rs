@@ -263,10 +263,14 @@ impl Demand {
 
     /// Whether its conditions are within the API server's limit on cost, whatever the request.
     pub(super) fn is_cheap(&self) -> bool {
+        self.cost() <= Settled::MAX_COST
+    }
+
+    pub(super) fn cost(&self) -> usize {
         let exemptions = self.exemptions().count();
         let filters: usize = self.by_filter().into_keys().map(Filter::cost).sum();
         let authorizer = if self.spares_controllers() { AUTHORIZER_COST } else { 0 };
-        exemptions * EXEMPTION_COST + filters + authorizer <= Settled::MAX_COST
+        exemptions * EXEMPTION_COST + filters + authorizer
     }
 
     /// About how many bytes its conditions take, beyond what any entry's do.

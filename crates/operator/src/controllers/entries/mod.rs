@@ -16,6 +16,7 @@ mod needed;
 mod plan;
 mod planner;
 mod schedule;
+mod shared_updates;
 mod takeover;
 #[cfg(test)]
 mod tests;

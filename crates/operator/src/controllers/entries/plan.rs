@@ -1,6 +1,9 @@
 //! The entries that a snapshot needs. They follow from what each policy [declares](podusher_engine::Needs), and name no feature.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use k8s_openapi::{
     api::admissionregistration::v1::RuleWithOperations,
@@ -17,6 +20,7 @@ use super::{
     call::Call,
     cover::cover_with_one,
     needed::{Needed, groups, needed},
+    shared_updates,
 };
 use crate::state::{
     entries::{EntryPlan, Kind, StandbyPlan, WORKLOAD_TIMEOUT},
@@ -45,6 +49,7 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
         _ => BTreeSet::new(),
     };
     let groups = groups(snapshot, &standing_by);
+    let mut costs_of_updates = BTreeMap::new();
     for kind in Kind::by_selectors() {
         let Needed {
             closed,
@@ -61,6 +66,7 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
         let mut number = 0;
         for (calls, fails_closed) in [(closed, true), (open, false)] {
             for call in calls {
+                let cost = call.demand.cost();
                 let Some(mut entry) = entry_for_call(kind, call, snapshot.protected()) else {
                     continue;
                 };
@@ -68,10 +74,14 @@ pub(super) fn covering(snapshot: &Snapshot, mutator_path: &str, may_stand_by: bo
                 entry.name = kind.entry_name(number);
                 entry.path.clone_from(&path);
                 entry.fails_closed = fails_closed;
+                if matches!(kind, Kind::Updates | Kind::TenantUpdates) {
+                    costs_of_updates.insert(entry.name.clone(), cost);
+                }
                 plan.entries.push((kind, entry));
             }
         }
     }
+    plan.entries = shared_updates::join(plan.entries, costs_of_updates);
     if let Some(entry) = entry_for_workloads(snapshot) {
         plan.entries.push((Kind::Workloads, entry));
     }
@@ -293,6 +303,36 @@ mod tests {
         assert_eq!(
             outline(&json!({"failurePolicy": "Ignore", "features": {"defaultScheduler": {"schedulerName": "batch"}}})),
             ["/mutate pods false"]
+        );
+    }
+
+    #[test]
+    fn tenants_updates_share_the_entry_for_updates_that_selects_the_same_pods() {
+        let rules = json!([{"name": "r", "validations": [{"expression": "has(object.metadata.labels.team)"}]}]);
+        let conditions_of_updates = |specs: &[Value]| {
+            let policies = specs
+                .iter()
+                .enumerate()
+                .map(|(number, spec)| Policy::compile(&format!("p{number}"), spec).into());
+            let plan = covering(&Snapshot::new(policies, Protected::default()), "/mutate", true);
+            let of_updates = plan
+                .entries
+                .into_iter()
+                .filter(|(_, entry)| entry.name.contains("updates"));
+            of_updates
+                .map(|(_, entry)| json!(entry.conditions).to_string())
+                .collect::<Vec<_>>()
+        };
+        let [shared] = &conditions_of_updates(&[json!({"rules": rules})])[..] else {
+            panic!("expected one entry");
+        };
+        assert!(shared.contains("x.image") && shared.contains("team") && shared.contains("authorizer"));
+
+        let narrow = json!({"match": {"namespaceSelector": {"matchLabels": {"a": "b"}}}, "rules": rules});
+        let apart = conditions_of_updates(&[json!({"features": {"securityContext": {}}}), narrow]);
+        assert!(
+            apart.len() == 2 && !apart[0].contains("team") && apart[1].contains("team"),
+            "{apart:?}"
         );
     }
 
