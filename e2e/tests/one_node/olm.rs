@@ -101,9 +101,15 @@ fn released_catalog() -> String {
 /// Stores the release's policies. In `Audit`, none of them stands in the load's way.
 fn store_released_policies(node: &Node) {
     for file in fs::read_dir(release::V0_2.path("policies")).unwrap() {
-        for mut policy in documents(&fs::read_to_string(file.unwrap().path()).unwrap()) {
-            policy["spec"]["mode"] = "Audit".into();
-            node.post(POLICIES, &policy).assert_ok();
+        let file = file.unwrap().path();
+        if file.is_dir() {
+            continue;
+        }
+        for mut policy in documents(&fs::read_to_string(file).unwrap()) {
+            if policy["kind"] == "AdmissionPolicy" {
+                policy["spec"]["mode"] = "Audit".into();
+                node.post(POLICIES, &policy).assert_ok();
+            }
         }
     }
     node.await_all_ready();

@@ -74,14 +74,19 @@ impl ExemptionWriter {
     fn due_writes(&self, now: Timestamp) -> Vec<(StoredExemption, ExemptionObjectStatus)> {
         let (loaded, objects) = (policies::current(&self.policies), self.exemptions.current());
         let audit = self.audit.borrow().clone();
-        let mut writes = Vec::new();
+        let (mut writes, mut of_counts_alone) = (Vec::new(), Vec::new());
         for stored in self.exemptions.by_name().values() {
             let status = status(stored, &objects, &loaded, audit.as_deref(), now);
-            if status != stored.status {
-                writes.push((stored.clone(), status));
+            let queue = if status.state == stored.status.state {
+                &mut of_counts_alone
+            } else {
+                &mut writes
+            };
+            if status != stored.status && queue.len() < WRITES_PER_ROUND {
+                queue.push((stored.clone(), status));
             }
         }
-        writes.sort_by_key(|(stored, status)| stored.status.state == status.state);
+        writes.append(&mut of_counts_alone);
         writes.truncate(WRITES_PER_ROUND);
         writes
     }

@@ -21,11 +21,9 @@ use crate::state::{
 
 /// Events that have already arrived join one index, up to this many.
 const MAX_BATCH: usize = 1024;
-/// A page is parsed whole, with its `managedFields`, which take several times what is kept.
-const PAGE_SIZE: u32 = 100;
 
 pub async fn follow(client: Client, store: ExemptionStore) {
-    let mut events = watch::events(Api::<RawExemption>::all(client), Config::default().page_size(PAGE_SIZE));
+    let mut events = watch::events(Api::<RawExemption>::all(client), Config::default());
     let mut follower = Follower::new(store);
     while let Some(first) = events.next().await {
         let arrived = std::iter::from_fn(|| events.next().now_or_never().flatten());
