@@ -1,5 +1,7 @@
 //! Whether the policies are in force.
 
+use std::borrow::Borrow;
+
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, RuleWithOperations, ValidatingWebhookConfiguration,
@@ -110,17 +112,25 @@ pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
             problems.push(format!("{}: {}", policy.name(), failing.message));
         }
     }
-    problems.truncate(MAX_PROBLEMS);
-    ensure!(problems.is_empty(), "{}", problems.join("; "));
+    ensure!(problems.is_empty(), "{}", first_of(&problems, "; "));
     if doubtful.is_empty() {
         return Ok(format!("{} ready", policies.len()));
     }
-    doubtful.truncate(MAX_PROBLEMS);
     Ok(format!(
         "{} ready, but see the condition TypeChecked of {}",
         policies.len(),
-        doubtful.join(", ")
+        first_of(&doubtful, ", ")
     ))
+}
+
+/// Lists the first few, and says how many more there are.
+fn first_of(all: &[impl Borrow<str>], separator: &str) -> String {
+    match all.split_at_checked(MAX_PROBLEMS) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{}{separator}and {} more", first.join(separator), rest.len())
+        }
+        _ => all.join(separator),
+    }
 }
 
 /// Releases up to 0.2.0 stored `false` for an author who wrote nothing, so it may be nobody's choice.
@@ -170,6 +180,12 @@ mod tests {
 
     fn detail(outcome: Result<String>) -> String {
         outcome.unwrap_or_else(|error| format!("FAIL {error}"))
+    }
+
+    #[test]
+    fn a_list_that_is_cut_says_so() {
+        assert_eq!(first_of(&["a"; 10], ""), "aaaaaaaaaa");
+        assert_eq!(first_of(&["a"; 12], ","), "a,a,a,a,a,a,a,a,a,a,and 2 more");
     }
 
     #[test]

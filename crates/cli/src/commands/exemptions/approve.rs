@@ -109,11 +109,7 @@ async fn show(cluster: &Cluster, exemption: &Exemption) -> Result<()> {
         }
     };
     let note_pod = |pod: &Value, forecast: &Forecast<'_>| {
-        let name = format!("Pod/{}", engine::text(&pod["metadata"]["name"]));
-        note(
-            &Some(owner_name(pod)).filter(|owner| !owner.is_empty()).unwrap_or(name),
-            forecast,
-        );
+        note(&owner_name(pod), forecast);
         Ok(())
     };
     examiner.examine_all(Some(namespace), note_pod).await?;
@@ -133,6 +129,9 @@ async fn show(cluster: &Cluster, exemption: &Exemption) -> Result<()> {
         relieved.len()
     ));
     output::lines(relieved.iter().take(MAX_LISTED).map(|line| output::single_line(line)));
+    if relieved.len() > MAX_LISTED {
+        output::line(&format!("  and {} more", relieved.len() - MAX_LISTED));
+    }
     Ok(())
 }
 

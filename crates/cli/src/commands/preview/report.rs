@@ -146,7 +146,11 @@ impl Report {
                 self.count_unused("violations that are counted, but of too many owners to list");
                 continue;
             }
-            row.findings.truncate(MAX_REPLAYED_FINDINGS);
+            if row.findings.len() > MAX_REPLAYED_FINDINGS {
+                let more = format!("and {} more", row.findings.len() - MAX_REPLAYED_FINDINGS);
+                row.findings.truncate(MAX_REPLAYED_FINDINGS);
+                row.findings.push(more);
+            }
             *self.replayed.entry(key).or_insert(row).pods.get_or_insert(0) += 1;
         }
     }
