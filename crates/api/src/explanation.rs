@@ -33,7 +33,7 @@ pub struct Explanation {
     pub params: serde_json::Map<String, serde_json::Value>,
     /// What can be asked for.
     pub grants: Option<Grants>,
-    /// Those that can hold in the namespace.
+    /// The exemptions that can hold in the namespace.
     pub exemptions: Vec<ExplainedExemption>,
     /// Where to find help.
     pub help: Option<String>,

@@ -79,8 +79,8 @@ pub enum Digests {
 /// Whether what an image itself asks for is judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ImageConfigAction {
-    /// It is.
+    /// The image's variables and user are judged.
     Check,
-    /// It is not.
+    /// The image's configuration is not fetched.
     Ignore,
 }

@@ -13,7 +13,7 @@ use crate::Mode;
 pub struct Record {
     /// When.
     pub time: Timestamp,
-    /// That of the review.
+    /// The UID that the API server gave the review.
     pub uid: String,
     /// `Create`, `Update`, `Resize` or `Debug`.
     pub operation: String,

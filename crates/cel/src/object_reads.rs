@@ -387,7 +387,10 @@ impl<'a> ObjectReader<'a> {
                 return origins;
             }
             "hasValue" => self.use_presence(&origins),
-            "size" => drop(self.items(&origins)),
+            // Taking the items notes the length.
+            "size" => {
+                self.items(&origins);
+            }
             "containers" => {
                 let spec = self.select(&origins, &key("spec"), Presence::Required);
                 let names = library::pods::CONTAINER_LISTS.map(|name| Origin::Text(name.into()));

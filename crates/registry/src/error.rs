@@ -24,7 +24,7 @@ pub enum Error {
     Incomplete,
     #[error("it is over the limit of {0}")]
     OverLimit(&'static str),
-    /// It follows "the image".
+    /// A runtime may read the image otherwise than we do. The text follows "the image".
     #[error("the image {0}")]
     Unsound(String),
     #[error("the registry's answer cannot be read")]

@@ -52,7 +52,7 @@ const MAX_IN_BACKGROUND: usize = 2;
 /// Whether the answer to a request waits for a look-up.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Urgency {
-    /// It does.
+    /// A review waits for it.
     Admission,
     /// It is for the audit, or for a policy that is not enforced.
     Background,
@@ -61,11 +61,11 @@ pub enum Urgency {
 /// How questions have been answered.
 #[derive(Debug, Default)]
 pub struct Counts {
-    /// From the cache.
+    /// How many the cache answered.
     pub cached: AtomicU64,
-    /// By a registry.
+    /// How many a registry answered.
     pub fetched: AtomicU64,
-    /// Not at all.
+    /// How many got no answer.
     pub failed: AtomicU64,
 }
 

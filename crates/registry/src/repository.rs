@@ -66,7 +66,7 @@ impl Repository<'_> {
         }
     }
 
-    /// By its tag or its digest.
+    /// Fetches a manifest by its tag or its digest. `None` if there is none.
     pub(crate) async fn manifest<T>(
         &self,
         reference: &str,

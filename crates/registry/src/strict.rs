@@ -49,7 +49,7 @@ pub(crate) fn malformed() -> Error {
 struct Fields<const N: usize>([&'static str; N]);
 
 impl<'de, const N: usize> Visitor<'de> for Fields<N> {
-    /// Or else the key that is in doubt.
+    /// The values, or else the key that is in doubt.
     type Value = Result<[Option<&'de str>; N], &'static str>;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

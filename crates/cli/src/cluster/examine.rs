@@ -189,12 +189,12 @@ impl<'a> Examiner<'a> {
         examinations.into_iter().map(PolicyResult).collect()
     }
 
-    /// For a Pod that has been through the webhooks.
+    /// Forecasts for a Pod that has been through the webhooks.
     pub async fn forecast_admitted(&mut self, review: &Review<'_>) -> Forecast<'_> {
         self.forecast(review, false).await
     }
 
-    /// For the Pod that `origin` would make of a template.
+    /// Forecasts for the Pod that `origin` would make of a template.
     pub async fn forecast_template(
         &mut self,
         template: &Template<'_>,

@@ -12,7 +12,7 @@ use super::{Cluster, error::explain};
 
 pub(super) struct World<'a> {
     pub(super) snapshot: Snapshot,
-    /// Those that have been looked up so far, or assumed.
+    /// What has been looked up so far, or assumed.
     pub(super) facts: Facts,
     source: Source<'a>,
 }

@@ -25,7 +25,8 @@ pub async fn read(
     let mut read_line = |line: &str| {
         lines += 1;
         let Some(all) = logged_in(line) else {
-            return garbled += 1;
+            garbled += 1;
+            return;
         };
         for logged in all {
             let (time, is_in_namespace) = match &logged {

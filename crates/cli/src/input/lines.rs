@@ -14,6 +14,8 @@ use crate::output;
 
 /// An audit event holds an object twice, and the API server takes none over 3 MiB.
 const MAX_LINE: usize = 8 << 20;
+/// How many bytes are read between two reports of progress.
+const PROGRESS_STEP: usize = 16 << 20;
 
 pub struct Lines {
     name: String,
@@ -44,7 +46,7 @@ impl Lines {
         loop {
             self.line.clear();
             let length = self.read_line().context(self.name.clone())?;
-            if (self.bytes + length) >> 24 > self.bytes >> 24 {
+            if (self.bytes + length) / PROGRESS_STEP > self.bytes / PROGRESS_STEP {
                 output::progress(&format!("{} MiB read", (self.bytes + length) >> 20));
             }
             self.bytes += length;

@@ -11,10 +11,10 @@ pub trait Outcome: Sized {
     /// For `-o json` and `-o yaml`. As a `Value`, its keys are sorted whatever the order of a struct's fields.
     fn into_data(self) -> Value;
 
-    /// For a person.
+    /// Prints it for a person.
     fn print(&self) -> Result<()>;
 
-    /// For a format that only this command offers.
+    /// Prints it in a format that only this command offers.
     fn print_as(&self, _format: Format) -> Result<()> {
         bail!("this command does not offer that format")
     }

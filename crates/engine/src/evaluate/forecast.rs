@@ -57,11 +57,11 @@ pub(super) struct Forecaster<'a> {
     review: &'a Review<'a>,
     attributes: &'a Attributes<'a>,
     progress: Progress<'a>,
-    /// For the policies that are enforced.
+    /// The effort that the enforced policies may take.
     effort: Effort,
-    /// Those that may act in the namespace.
+    /// The enforced policies that may act in the namespace.
     enforcing: Vec<Arc<Policy>>,
-    /// Those of them that match the Pod as it is.
+    /// The enforced policies that match the Pod as it is.
     peers: &'a [Matched<'a>],
     /// What they find, once that has been needed.
     today: Option<Rc<[Finding]>>,
@@ -262,7 +262,7 @@ impl<'a> Forecaster<'a> {
         Ok(admitted.decision.findings.into())
     }
 
-    /// For the sake of a policy that is not enforced.
+    /// Runs an admission for the sake of a policy that is not enforced.
     fn admit_on_trial(&mut self, policies: Vec<Arc<Policy>>) -> Result<Rc<[Finding]>, Interruption> {
         let Some(trials) = &mut self.trials else {
             return self.admit(policies, Effort::Full);

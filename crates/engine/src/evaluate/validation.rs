@@ -37,7 +37,7 @@ pub(super) struct Validation<'a> {
     pub(super) attributes: &'a Attributes<'a>,
     pub(super) pod: PodView<'a>,
     advisor: Advisor,
-    /// Those whose selectors may pass, in any mode.
+    /// The policies whose selectors may pass, in any mode.
     pub(super) candidates: Vec<&'a Policy>,
     /// The enforcing ones that would have had this webhook called by themselves. Another's call must not bring one in.
     pub(super) enforcing: Vec<&'a Policy>,

@@ -32,7 +32,7 @@ use crate::{
 /// What becomes of a request.
 #[derive(Debug)]
 pub struct Admitted {
-    /// Of all the webhooks together.
+    /// The findings and the patch of all the webhooks together.
     pub decision: Decision,
     /// As the mutating webhooks leave it. If it is denied, it may be half changed. Null for any other object.
     pub pod: Value,

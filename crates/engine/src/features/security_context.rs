@@ -36,7 +36,7 @@ const IS_PRIVILEGED: &str = "c.?securityContext.?privileged.orValue(false)";
 pub(super) struct SecurityContext {
     privileged: Action,
     escalation: Action,
-    /// Those that the policy's `podSecurity` allows.
+    /// The capabilities that the policy's `podSecurity` allows.
     allowed_capabilities: Vec<String>,
 }
 

@@ -77,7 +77,7 @@ pub enum Fact {
     Node(Arc<Node>),
     /// The network.
     Network(Arc<Network>),
-    /// The namespace's, the oldest first.
+    /// The namespace's Exemptions, the oldest first.
     Exemptions(Arc<Vec<Arc<Exemption>>>),
     /// What the registry says.
     Image(Arc<ImageAnswer>),

@@ -43,9 +43,9 @@ pub struct Trust {
 /// The answer to an [`ImageQuestion`] about an image that exists.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ImageAnswer {
-    /// The tag's.
+    /// The digest to which the tag leads.
     Digest(String),
-    /// One for each platform.
+    /// The configuration of each platform.
     Platforms(Vec<Platform>),
     /// A runtime may read its manifests or configurations otherwise than we do, for this cause.
     Unsound(String),

@@ -31,7 +31,7 @@ const POD_LABELS: &str = "variables.podLabels";
 pub struct Standby {
     /// The policies that it serves: those that ask and can be served, while there is room.
     pub policies: BTreeSet<String>,
-    /// By name, in order.
+    /// Each variable's name and expression, in order.
     pub variables: Vec<(String, String)>,
     /// Each gives a list of `JSONPatch`.
     pub mutations: Vec<String>,

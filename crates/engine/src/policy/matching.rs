@@ -165,7 +165,7 @@ impl Policy {
 }
 
 impl<'p> Matched<'p> {
-    /// With no exemption.
+    /// The policy as it applies without any exemption.
     pub(crate) fn bare(policy: &'p Policy) -> Self {
         Self {
             policy,

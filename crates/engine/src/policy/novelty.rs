@@ -128,7 +128,7 @@ impl fmt::Display for Novelty {
     }
 }
 
-/// Those that a spec uses. `functions` are those that its expressions call.
+/// The novelties that a spec uses. `functions` are those that its expressions call.
 pub(super) fn find(spec: &Value, functions: &BTreeSet<&str>) -> Vec<&'static Novelty> {
     let mut found: Vec<_> = ALL
         .iter()

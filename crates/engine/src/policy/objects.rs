@@ -77,7 +77,7 @@ impl Exemption {
         self.object.as_ref()?.flaw.as_deref()
     }
 
-    /// The one in which an object holds.
+    /// The namespace in which an object holds.
     pub fn namespace(&self) -> &str {
         self.source
             .namespaces
@@ -97,7 +97,7 @@ impl Exemption {
 #[derive(Debug, Default)]
 pub struct Exemptions {
     by_namespace: BTreeMap<String, Arc<Vec<Arc<Exemption>>>>,
-    /// Those past a limit, with the limit.
+    /// By name, each object that is past a limit, with that limit.
     turned_away: BTreeMap<String, (Arc<Exemption>, &'static str)>,
 }
 

@@ -12,7 +12,7 @@ pub(crate) type NeedsWebhook = &'static str;
 pub(crate) struct Fill {
     pub(crate) place: Place,
     pub(crate) fields: &'static [&'static str],
-    /// In CEL.
+    /// The value to set, in CEL.
     pub(crate) value: String,
     pub(crate) when: String,
     rivalry: Rivalry,

@@ -55,7 +55,7 @@ impl Call {
     pub const NEW_IMAGE: Self = Self::pod(Operation::Update, Phase::Mutate);
     /// For the updates of a Pod.
     pub const UPDATE: Self = Self::pod(Operation::Update, Phase::Validate);
-    /// For its resizes.
+    /// For the resizes of a Pod.
     pub const RESIZE: Self = Self::pod(Operation::Resize, Phase::Validate);
 
     /// For any write of an object that a Pod refers to.

@@ -34,7 +34,7 @@ pub(crate) trait MatchedPolicy {
 /// The policies of one pass over a Pod, in order.
 #[derive(Clone, Copy)]
 pub(crate) struct Policies<'a> {
-    /// Those whose settings decide.
+    /// The policies whose settings decide.
     pub(crate) deciding: &'a [&'a dyn MatchedPolicy],
     /// The enforcing ones, when a single policy is being judged beside them.
     pub(crate) peers: &'a [&'a dyn MatchedPolicy],

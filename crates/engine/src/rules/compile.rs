@@ -54,7 +54,7 @@ pub(crate) struct Compiler<'a> {
     problems: &'a mut Problems,
     totals: &'a mut Totals,
     params: &'a Value,
-    /// Those that no exemption can set.
+    /// The parameters that no exemption can set.
     fixed_params: &'a Value,
     steps: &'a Steps,
     /// The rule that is being compiled, which each message names.

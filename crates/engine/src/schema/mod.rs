@@ -1,7 +1,7 @@
 //! The one model of a Pod's shape: its fields, their types, the keys of its lists and its defaults.
 //!
 //! `pod.json` is generated from the OpenAPI of a real API server by `make pod-schema`, and a test holds it to that.
-//! `later.json` adds what Kubernetes 1.35 to 1.37 bring. No API server of those is to be had, so it is written by hand.
+//! `later.json` adds what Kubernetes 1.35 to 1.37 bring. It follows their Go types, since the tests' API server is older.
 //!
 //! `request.json`, in the same form, describes what rules are given of the request and of the namespace.
 

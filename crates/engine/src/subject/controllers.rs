@@ -35,7 +35,7 @@ pub(super) enum Controller {
     DaemonSet,
     Job,
     CronJob,
-    /// That of a custom kind, of which nothing is known.
+    /// The controller of a custom kind, of which nothing is known.
     Custom,
 }
 

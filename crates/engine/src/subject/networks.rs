@@ -145,7 +145,7 @@ fn is_valid_field(key: &str, value: &Value) -> bool {
 }
 
 fn is_hardware_address(text: &str) -> bool {
-    /// Those of EUI-48, EUI-64 and InfiniBand.
+    /// How many digits an address of EUI-48, EUI-64 and InfiniBand has.
     const DIGIT_COUNTS: [usize; 3] = [12, 16, 40];
     if text.is_empty() {
         return true;

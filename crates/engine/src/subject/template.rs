@@ -36,7 +36,7 @@ const COPIED_METADATA: [&str; 3] = ["labels", "annotations", "finalizers"];
 /// The templates of one object, in the order of their paths.
 #[derive(Default)]
 pub struct Templates<'a> {
-    /// Those that were found.
+    /// The templates that were found.
     pub found: Vec<Template<'a>>,
     /// Whether the object is past [`Self::LIMITS`], and so may hold more.
     pub is_incomplete: bool,

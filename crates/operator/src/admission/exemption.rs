@@ -47,10 +47,12 @@ impl ExemptionReview<'_> {
         }
         let stored = self.request.old_object(&[]).unwrap_or_default();
         let nulls = nulls_dropped_by_kubectl(&object, &stored, exemption_schema());
+        if !nulls.is_empty() {
+            return Answer::of(&Response::new(self.request, Some(Problem::summary(&nulls))));
+        }
         // The labels and finalizers of one that is void can still be edited.
-        if !nulls.is_empty() || stored["spec"] == object["spec"] {
-            let denial = (!nulls.is_empty()).then(|| Problem::summary(&nulls));
-            return Answer::of(&Response::new(self.request, denial));
+        if stored["spec"] == object["spec"] {
+            return Answer::of(&Response::new(self.request, None));
         }
         if is_request && let Some(spec) = object["spec"].as_object_mut() {
             // It is judged as the Exemption that its approval would create now.

@@ -32,7 +32,7 @@ use tokio::{
 use self::{
     exemption::ExemptionReview,
     pod::{Decided, PodReview},
-    record::{Recorder, Subject},
+    record::{Described, Recorder},
     traces::ReviewSpan,
     workload::WorkloadReview,
 };
@@ -40,7 +40,7 @@ pub use self::{metrics::ReviewMetrics, slow_lane::SlowLane, traces::Traces};
 use crate::{
     sources::facts::FactSupplier,
     state::{
-        decisions::{Decisions, Record, Verdict, Webhook},
+        decisions::{Decisions, RecentDecision, Verdict, Webhook},
         entries::WORKLOAD_TIMEOUT,
         exemptions::ExemptionStore,
         policies::{self, PolicyReceiver, Revision},
@@ -223,7 +223,7 @@ impl Admission {
         let answer = pod::respond(&recorder, &title, &decision)?;
         // Most Pods pass the other webhooks in silence, which is not worth a record.
         if webhook == Webhook::Mutate || !decision.findings.is_empty() || !decision.exempted.is_empty() {
-            self.decisions.push(Record {
+            self.decisions.push(RecentDecision {
                 time: Timestamp::now(),
                 webhook,
                 verdict: answer.verdict,
@@ -255,7 +255,7 @@ impl Admission {
         let judged = review.judge(self.facts.until(deadline, &loaded), deadline).await?;
 
         judged.count(&loaded);
-        let subject = Subject::named_by(&request);
+        let subject = Described::named_by(&request);
         let answer = judged.respond(&Recorder {
             request: &request,
             operation: if request.operation == "CREATE" {
@@ -271,7 +271,7 @@ impl Admission {
         let findings = judged.into_findings();
         span.note_policies(&findings, &[]);
         if !findings.is_empty() {
-            self.decisions.push(Record {
+            self.decisions.push(RecentDecision {
                 time: Timestamp::now(),
                 webhook: Webhook::Workload,
                 verdict: answer.verdict,

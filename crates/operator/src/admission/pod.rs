@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::{
     Answer, MAX_AUDIT_ANNOTATION, MAX_LOGGED_REASON,
     exemption::causes_of,
-    record::{Recorder, Subject},
+    record::{Described, Recorder},
     slow_lane::SlowLane,
 };
 use crate::state::{
@@ -42,7 +42,7 @@ pub(super) struct PodReview<'a> {
 
 pub(super) struct Decided {
     pub(super) decision: Decision,
-    pub(super) subject: Subject,
+    pub(super) subject: Described,
     pub(super) operation: Operation,
 }
 
@@ -66,7 +66,7 @@ impl PodReview<'_> {
     fn evaluate(&self, facts: &Facts, effort: Effort) -> Result<Attempt<Decided>, Refusal> {
         let request = self.request;
         let pod = request.object(self.loaded.unread_field())?;
-        let subject = Subject::of(&pod);
+        let subject = Described::of(&pod);
         let operation = operation(request, self.pipeline)?;
         let mut review = Review {
             namespace: Cow::Borrowed(&request.namespace),

@@ -17,14 +17,14 @@ const MAX_MESSAGE: usize = 400;
 
 /// What a record says of its object. The parsed object itself is not kept.
 #[derive(Default)]
-pub(super) struct Subject {
+pub(super) struct Described {
     pub(super) name: String,
     pub(super) owner: String,
     /// The path of each container, by name.
     containers: BTreeMap<String, String>,
 }
 
-impl Subject {
+impl Described {
     pub(super) fn of(object: &Value) -> Self {
         let metadata = &object["metadata"];
         let mut containers = BTreeMap::new();
@@ -67,7 +67,7 @@ pub(super) struct Recorder<'a> {
     pub(super) request: &'a Request<'a>,
     pub(super) operation: Operation,
     pub(super) user: &'a str,
-    pub(super) subject: &'a Subject,
+    pub(super) subject: &'a Described,
     pub(super) loaded: &'a Loaded,
     /// The key of the audit annotation.
     pub(super) key: &'static str,

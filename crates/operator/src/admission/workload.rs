@@ -58,7 +58,7 @@ pub(super) struct WorkloadReview<'a> {
 /// What there is to do for one workload.
 #[derive(Default)]
 struct Agenda {
-    /// Those of the templates that are new or changed.
+    /// The positions of the templates that are new or changed.
     positions: Vec<usize>,
     lookups: BTreeSet<PresetLookup>,
     is_incomplete: bool,
@@ -110,13 +110,11 @@ impl WorkloadReview<'_> {
                 .gaps
                 .push(format!("Podusher had time to check only {done} of {all} templates"));
         } else if takes_two_passes {
-            (pass.snapshot, pass.left, pass.only_unenforced) = (&self.loaded.snapshot, &agenda.positions, true);
-            pass.run(
-                &mut supply,
-                &mut facts,
-                deadline.min(Instant::now() + TIME_FOR_UNENFORCED),
-            )
-            .await?;
+            pass.snapshot = &self.loaded.snapshot;
+            pass.left = &agenda.positions;
+            pass.only_unenforced = true;
+            let deadline = deadline.min(Instant::now() + TIME_FOR_UNENFORCED);
+            pass.run(&mut supply, &mut facts, deadline).await?;
             let done = all - pass.left.len();
             if done < all {
                 judged.gaps.push(format!(

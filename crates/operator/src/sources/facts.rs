@@ -44,7 +44,7 @@ pub struct FactSupplier {
     networks: NetworkCache,
     exemptions: ExemptionStore,
     registries: Arc<Registries>,
-    /// That of the look-ups on which an answer depends.
+    /// The urgency of the look-ups on which an answer depends.
     urgency: Urgency,
     lookups: Arc<Semaphore>,
     advice_lookups: Arc<Semaphore>,

@@ -35,7 +35,7 @@ pub struct Counts {
     pub violations: i64,
     /// The violations that would be refused. The others would be changed.
     pub denied: i64,
-    /// Those whose verdict depends on who created them.
+    /// How many Pods have a verdict that depends on who created them.
     pub uncertain: i64,
     /// Claims and their templates that would be refused. They are no violations, which are Pods.
     pub denied_claims: i64,

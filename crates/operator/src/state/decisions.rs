@@ -68,7 +68,7 @@ impl Verdict {
     }
 }
 
-pub struct Record {
+pub struct RecentDecision {
     pub time: Timestamp,
     pub webhook: Webhook,
     pub verdict: Verdict,
@@ -84,7 +84,7 @@ pub struct Record {
     pub exempted: Vec<String>,
 }
 
-impl Record {
+impl RecentDecision {
     /// Whether a policy found something, or let the Pod off.
     pub fn concerns(&self, policy: &str) -> bool {
         let is_its_exemption = |pair: &String| pair.split_once('/').is_some_and(|(own, _)| own == policy);
@@ -94,8 +94,8 @@ impl Record {
 
 #[derive(Default)]
 struct Queues {
-    denials: VecDeque<Arc<Record>>,
-    others: VecDeque<Arc<Record>>,
+    denials: VecDeque<Arc<RecentDecision>>,
+    others: VecDeque<Arc<RecentDecision>>,
 }
 
 #[derive(Clone, Default)]
@@ -106,7 +106,7 @@ impl Decisions {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn push(&self, mut record: Record) {
+    pub fn push(&self, mut record: RecentDecision) {
         record.findings.sort_by_key(|finding| !finding.would_deny());
         record.exempted.truncate(MAX_FINDINGS);
         record.findings.truncate(MAX_FINDINGS);
@@ -130,7 +130,7 @@ impl Decisions {
         queue.push_front(Arc::new(record));
     }
 
-    pub fn newest_first(&self) -> Vec<Arc<Record>> {
+    pub fn newest_first(&self) -> Vec<Arc<RecentDecision>> {
         let queues = self.lock();
         let mut all: Vec<_> = queues.others.iter().chain(&queues.denials).cloned().collect();
         all.sort_by_key(|record| Reverse(record.time));
@@ -169,7 +169,7 @@ mod tests {
     fn a_short_jobs_would_be_denial_outlasts_harmless_pods_and_a_large_workload() {
         let decisions = Decisions::default();
         let push = |owner: &str, findings: &[Finding]| {
-            decisions.push(Record {
+            decisions.push(RecentDecision {
                 time: Timestamp::UNIX_EPOCH,
                 webhook: Webhook::Validate,
                 verdict: Verdict::Allowed,

@@ -47,7 +47,7 @@ impl Violation {
     }
 }
 
-/// Those of one policy that have one verdict.
+/// The violations of one policy that have one verdict.
 #[derive(Default)]
 struct Group {
     by_namespace: BTreeMap<String, Vec<Violation>>,

@@ -19,7 +19,7 @@ use crate::{
     strict::{fields, items, value},
 };
 
-/// Of each format.
+/// How many signatures and attestations of each format are tried.
 const MAX_CANDIDATES: usize = 64;
 const TOO_MANY: Error = Error::OverLimit("64 signatures and attestations of one format");
 const MAX_PAGES: usize = 8;

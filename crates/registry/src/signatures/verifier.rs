@@ -23,13 +23,13 @@ const SIGNATURE_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Claim {
     Signature,
-    /// By its predicate's type.
+    /// An attestation, by its predicate's type.
     Attestation(String),
 }
 
 pub(super) struct Verifier<'a> {
     trust: &'a Trust,
-    /// The image's.
+    /// The image's digest.
     pub(super) digest: &'a str,
     keys: Vec<VerificationKey>,
     /// `None` if no signer is keyless.
@@ -76,7 +76,7 @@ impl<'a> Verifier<'a> {
         self.envelope(envelope, Some(&bundle))
     }
 
-    /// A keyless signer's needs its bundle.
+    /// What an envelope says, if one of the signers made it. A keyless signer's envelope needs its bundle.
     pub(super) fn envelope(&self, envelope: &DsseEnvelope, bundle: Option<&Bundle>) -> Option<Claim> {
         let claim = self.read_statement(envelope)?;
         let hash = Sha256Hash::from_hex(self.digest.strip_prefix("sha256:")?).ok()?;

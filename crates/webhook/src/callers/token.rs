@@ -132,7 +132,7 @@ impl Tokens {
             .retain(|second, _| now.as_second().abs_diff(*second) < GRACE.as_secs());
     }
 
-    /// Those with which a review may come.
+    /// The tokens with which a review may come.
     pub(super) fn for_reviews(&self) -> impl Iterator<Item = &Token> {
         [&self.current, &self.next].into_iter().chain(self.previous.values())
     }

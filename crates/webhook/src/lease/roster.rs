@@ -33,8 +33,14 @@ const MEMORY: Duration = Duration::from_mins(10);
 struct Record {
     pulse: Pulse,
     details: Details,
-    /// Both as they were written. A newer replica's hold fields that this one does not know, and must write back.
-    written: (Value, Value),
+    written: Written,
+}
+
+/// A record as its owner wrote it. A newer replica's has fields that this one does not know, and must write back.
+#[derive(Clone)]
+struct Written {
+    pulse: Value,
+    details: Value,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,7 +65,7 @@ impl Record {
         let mut record = Self {
             pulse: Pulse::deserialize(&pulse).ok()?,
             details: Details::deserialize(&details).unwrap_or_default(),
-            written: (pulse, details),
+            written: Written { pulse, details },
         };
         if record.details.renewed != record.pulse.renewed {
             record.details = Details::default();
@@ -79,7 +85,10 @@ impl Record {
             secret_version: claim.secret_version,
         };
         Self {
-            written: (json!(pulse), json!(details)),
+            written: Written {
+                pulse: json!(pulse),
+                details: json!(details),
+            },
             pulse,
             details,
         }
@@ -153,9 +162,9 @@ fn records(lease: &Lease) -> BTreeMap<String, Record> {
 fn write_records(lease: &mut Lease, records: &BTreeMap<String, Record>) {
     let (mut pulses, mut details) = (BTreeMap::new(), BTreeMap::new());
     for (name, record) in records {
-        pulses.insert(name, &record.written.0);
-        if !record.written.1.is_null() {
-            details.insert(name, &record.written.1);
+        pulses.insert(name, &record.written.pulse);
+        if !record.written.details.is_null() {
+            details.insert(name, &record.written.details);
         }
     }
     let annotations = lease.annotations_mut();

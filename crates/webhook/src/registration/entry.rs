@@ -33,7 +33,7 @@ pub struct Version {
 }
 
 impl Version {
-    /// That of entries which promise nothing.
+    /// The version of entries that promise nothing.
     pub const NONE: Self = Self { revision: 0, level: 0 };
 }
 

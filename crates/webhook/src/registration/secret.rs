@@ -40,8 +40,9 @@ pub(super) struct SecretKeeper {
 struct Contents<'a> {
     /// `None` while every replica's certificate comes from files.
     certificates: Option<Certificates<'a>>,
-    /// What this replica last read, and what that should become.
-    tokens: (Option<Tokens>, Tokens),
+    /// The tokens that this replica last read.
+    read_tokens: Option<Tokens>,
+    wanted_tokens: Tokens,
     app: &'a str,
 }
 
@@ -84,14 +85,13 @@ impl Certificates<'_> {
 impl Shape<Secret> for Contents<'_> {
     fn mend(&self, secret: &mut Secret) -> Result<(), Error> {
         let mut data = secret.data.take().unwrap_or_default();
-        let (read, wanted) = &self.tokens;
         // Tokens that another replica has written meanwhile are the newer ones.
-        let newer = Tokens::parse(&data).filter(|stored| Some(stored) != read.as_ref());
+        let newer = Tokens::parse(&data).filter(|stored| Some(stored) != self.read_tokens.as_ref());
         data.retain(|key, _| !Tokens::is_key(key));
         if let Some(certificates) = &self.certificates {
             data = certificates.mend(&data)?;
         }
-        data.extend(newer.as_ref().unwrap_or(wanted).data());
+        data.extend(newer.as_ref().unwrap_or(&self.wanted_tokens).data());
         secret.data = Some(data);
         Ok(())
     }
@@ -198,7 +198,8 @@ impl SecretKeeper {
         let trigger = Trigger::change_if(step.is_some() || known.tokens.as_ref() != Some(&tokens));
         let contents = Contents {
             certificates,
-            tokens: (known.tokens, tokens),
+            read_tokens: known.tokens,
+            wanted_tokens: tokens,
             app: &round.app,
         };
         let kept = self.secret.keep(round, &contents, trigger).await?;

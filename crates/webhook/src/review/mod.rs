@@ -91,7 +91,7 @@ pub struct Request<'a> {
     /// The requester.
     #[serde(borrow)]
     pub user_info: Option<&'a RawValue>,
-    /// Those of the write, such as its `CreateOptions`.
+    /// The options of the write, such as its `CreateOptions`.
     #[serde(borrow)]
     pub options: Option<&'a RawValue>,
     /// The object as it would be stored.

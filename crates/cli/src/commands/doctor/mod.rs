@@ -26,7 +26,7 @@ struct Row {
     /// What is no fault yet, but deserves a look.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
-    /// Those that a verdict on an outage is about.
+    /// The namespaces that a verdict on an outage is about.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     namespaces: Vec<String>,
 }

@@ -83,7 +83,9 @@ pub async fn forecast(cluster: &Cluster, stored: &[StoredPolicy], entries: &[Val
                 .filter(|agent| agent["metadata"]["namespace"] == name);
             warnings.extend(in_namespace.filter_map(|agent| warn_if_blocked(&exposed.policy, &namespace, agent)));
         }
-        if let (Err(error), false) = (&agents, blocked.is_empty()) {
+        if !blocked.is_empty()
+            && let Err(error) = &agents
+        {
             warnings.push(format!("DaemonSets were not checked: {}", explain(error)));
         }
         let (names, all_warnings) = verdicts.entry(describe(&blocked)).or_default();
@@ -212,7 +214,8 @@ async fn on_host_network(cluster: &Cluster) -> Result<Vec<Value>> {
     while let Some(mut object) = listed.next::<Value>().await? {
         if object["spec"]["template"]["spec"]["hostNetwork"] == true {
             // The API server leaves these out of the items of a list.
-            (object["apiVersion"], object["kind"]) = ("apps/v1".into(), "DaemonSet".into());
+            object["apiVersion"] = "apps/v1".into();
+            object["kind"] = "DaemonSet".into();
             agents.push(object);
         }
     }

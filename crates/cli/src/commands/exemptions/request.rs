@@ -20,7 +20,7 @@ use crate::{
 /// What would get some Pods admitted.
 #[derive(Default)]
 struct Needs {
-    /// By policy.
+    /// What to ask of each policy, by its name.
     terms: BTreeMap<String, Terms>,
     /// Each policy with a denial that another value of a parameter may mend, and that denial.
     by_params: Vec<(String, String)>,
@@ -82,7 +82,7 @@ pub async fn run(global: &Global, options: &Request) -> Result<Requested> {
     Ok(Requested::Asked(requests, namespace))
 }
 
-/// Also says which namespace the request is for.
+/// Sends the Pods as dry runs. Returns the namespace that the request is for, and what became of each.
 async fn try_files(cluster: &Cluster, global: &Global, options: &Request) -> Result<(String, Vec<Trial>)> {
     let default = super::namespace(global, cluster);
     let mut remarks = Remarks::default();

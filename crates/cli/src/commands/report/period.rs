@@ -109,7 +109,9 @@ fn entry<'a, const N: usize, V: Default>(map: &'a mut BTreeMap<[String; N], V>, 
 impl Tally {
     fn add(&mut self, logged: Logged) {
         match logged {
-            Logged::Stop(time, is_paused) if self.stops.len() < MAX_STOPS => drop(self.stops.insert(time, is_paused)),
+            Logged::Stop(time, is_paused) if self.stops.len() < MAX_STOPS => {
+                self.stops.insert(time, is_paused);
+            }
             // The Pods of a workload have records of their own.
             Logged::Decision(record) if !record.dry_run && (record.kind == "Pod" || record.verdict == "denied") => {
                 self.add_record(&record)

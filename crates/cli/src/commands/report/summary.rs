@@ -32,7 +32,7 @@ pub struct Record {
     pub policy: String,
     #[serde(skip)]
     pub compliance: Compliance,
-    /// Those that it needs.
+    /// The exemptions that the Pod needs.
     #[serde(skip)]
     pub exemptions: Vec<Arc<engine::Exemption>>,
     pub unless_exemption: Option<String>,

@@ -61,7 +61,7 @@ struct Detail {
     feature: String,
     /// The id by which exemptions and records name it.
     check: String,
-    /// That of the container, or else of the template.
+    /// The path of the container, or else of the template.
     path: String,
     effect: &'static str,
     message: String,

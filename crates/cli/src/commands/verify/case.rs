@@ -19,7 +19,7 @@ use crate::{
 pub struct Subject<'a> {
     pub policies: Vec<Arc<Policy>>,
     pub beside_policies: Vec<Object>,
-    /// That of the suite's file.
+    /// The folder of the suite's file, from which its paths start.
     pub folder: &'a Path,
     /// For an object that names none.
     pub namespace: &'a str,

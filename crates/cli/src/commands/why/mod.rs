@@ -155,7 +155,7 @@ impl Outcome for Report {
     }
 }
 
-/// Also notes the claims that they wait for.
+/// Counts the Pods, and notes the claims that they wait for.
 async fn count_pods(
     cluster: &Cluster,
     namespace: &str,

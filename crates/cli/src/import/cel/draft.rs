@@ -52,7 +52,7 @@ pub struct Draft {
     pub name: String,
     pub mode: Mode,
     pub operations: BTreeSet<Operation>,
-    /// Those that the source refuses too.
+    /// The kinds of workload that the source refuses too.
     pub workloads: Controllers,
     pub params: Option<Value>,
     /// How it differs from its source.

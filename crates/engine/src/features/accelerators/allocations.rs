@@ -22,7 +22,7 @@ use crate::{
     subject::{edit::Edit, path::Path, pod::PodView},
 };
 
-/// Those of every scheme.
+/// The annotations in which any scheme keeps its allocations.
 pub(super) fn all() -> impl Iterator<Item = KeyPattern> {
     schemes::ALL
         .iter()

@@ -20,7 +20,7 @@ const MAX_COUNT: usize = 1_000_000;
 const AUTHORIZER_COST: usize = 350_000;
 
 const DEVICES: &str = "(has(object.spec.spec) ? object.spec.spec : object.spec).?devices";
-/// Of the request `r`.
+/// In CEL, the alternatives of the request `r`.
 const ALTERNATIVES: &str = "([?r.?exactly] + r.?firstAvailable.orValue([]))";
 
 /// Holds for a change that only the scheduler and controllers may make, unless one of them makes it.

@@ -67,6 +67,7 @@ fn check<'a>(object: &Value, attributes: &'a Attributes<'a>, policies: Policies<
             check_change(object, stored, attributes, by, report);
             continue;
         }
+        // A template holds the spec of its claims one level down.
         let spec = object["spec"].get("spec").unwrap_or(&object["spec"]);
         check_requests(items(&spec["devices"]["requests"]), limits, by, report);
         for config in items(&spec["devices"]["config"]) {

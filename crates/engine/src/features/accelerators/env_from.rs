@@ -32,7 +32,9 @@ pub(super) fn check<'a>(
     let mut is_source_reported = false;
     for (exposure, main) in runtimes {
         for &guard in &exposure.guards {
-            is_source_reported = is_source_reported || check_fractions_sources(container, guard, request, report);
+            if !is_source_reported {
+                is_source_reported = check_fractions_sources(container, guard, request, report);
+            }
             if let Some((action, name)) = judge(container, exposure, guard, main, request)
                 && worst.is_none_or(|(known, ..)| action > known)
             {

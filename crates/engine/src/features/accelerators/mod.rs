@@ -143,10 +143,10 @@ impl Feature for Accelerators {
                 needs.watch(Call::referred(CLAIMS.name), Author::Anyone, test);
             }
         }
-        if self.guards_sources {
-            for test in sources::may_break(self) {
-                needs.watch(Call::referred(SOURCES.name), Author::Anyone, test);
-            }
+        if self.guards_sources
+            && let Some(test) = sources::may_break(self)
+        {
+            needs.watch(Call::referred(SOURCES.name), Author::Anyone, test);
         }
         needs
     }

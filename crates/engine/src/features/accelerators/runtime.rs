@@ -158,7 +158,7 @@ fn covering<'a>(guards: &[Guard<'a>], container: Container<'_>) -> Vec<Guard<'a>
 /// One runtime, as it stands toward one container.
 pub(super) struct Exposure<'a> {
     pub(super) runtime: &'a Runtime<'a>,
-    /// Those that cover the container.
+    /// The guards that cover the container.
     pub(super) guards: Vec<Guard<'a>>,
     /// The one in whose name a variable is filled in.
     pub(super) strictest: Guard<'a>,

@@ -58,7 +58,14 @@ pub(crate) const SOURCES: Pipeline = Pipeline {
 const MAX_SCANNED: usize = 5000;
 /// One key passes a few comparisons, and at most one of them leads on to the rest of the test.
 const MAX_COST_PER_KEY: usize = 70;
+/// What each exact name adds to the loops over them all.
+const COST_PER_NAME: usize = 50;
 const MAX_KEY_SHOWN: usize = 100;
+
+/// In CEL, the data as it is sent.
+const DATA: &str = "object.?data.orValue({})";
+/// In CEL, the data as it is stored.
+const STORED: &str = "(oldObject == null ? {} : oldObject.?data.orValue({}))";
 
 /// A key that sources may hold only with one of some values.
 struct Guarded<'a> {
@@ -113,7 +120,19 @@ impl Guarded<'_> {
             .collect()
     }
 
-    /// As they stand in the data of a ConfigMap or of a Secret.
+    /// CEL that holds if a write gives this exact key a new value that is not harmless.
+    fn gains_harmful_value(&self) -> String {
+        let key = json!(self.name);
+        let is_new = format!("{key} in {DATA} && {DATA}[?{key}] != {STORED}[?{key}]");
+        if self.harmless.is_empty() {
+            return is_new;
+        }
+        let plain = json!(self.harmless_values(false));
+        let encoded = json!(self.harmless_values(true));
+        format!(r#"{is_new} && !(object.data[{key}] in (request.kind.kind == "Secret" ? {encoded} : {plain}))"#)
+    }
+
+    /// The harmless values as they stand in the data of a ConfigMap or of a Secret.
     fn harmless_values(&self, is_secret: bool) -> Vec<String> {
         let stored = |value: &&str| {
             if is_secret {
@@ -190,53 +209,50 @@ fn check_keys(source: &Value, stored: &Value, by: Setting<'_, Accelerators>, row
 }
 
 /// Holds for just the writes in which [`check`] may find something, so that no other Secret is sent to Podusher.
-pub(super) fn may_break(settings: &Accelerators) -> Vec<Watched> {
-    const DATA: &str = "object.?data.orValue({})";
-    const STORED: &str = "(oldObject == null ? {} : oldObject.?data.orValue({}))";
-    let mut names = Vec::new();
+pub(super) fn may_break(settings: &Accelerators) -> Option<Watched> {
+    let mut exact = Vec::new();
     let mut patterns = Vec::new();
-    let mut tests = Vec::new();
     for guarded in settings.rows.iter().flat_map(|row| guarded_keys(settings, row)) {
-        if let Some(pattern) = guarded.pattern {
-            patterns.push(pattern);
-            continue;
+        match guarded.pattern {
+            Some(pattern) => patterns.push(pattern),
+            None => exact.push(guarded),
         }
-        names.push(guarded.name);
-        let key = json!(guarded.name);
-        let mut test = format!("{key} in {DATA} && {DATA}[?{key}] != {STORED}[?{key}]");
-        if !guarded.harmless.is_empty() {
-            let [plain, encoded] = [false, true].map(|is_secret| json!(guarded.harmless_values(is_secret)));
-            test =
-                format!(r#"{test} && !(object.data[{key}] in (request.kind.kind == "Secret" ? {encoded} : {plain}))"#);
-        }
-        tests.push(test);
     }
+    if exact.is_empty() {
+        return None;
+    }
+    let names: Vec<_> = exact.iter().map(|guarded| guarded.name).collect();
+
     // Most objects have none of the keys, and are done with after this one loop.
-    let has_any = |data| format!("{}.exists(k, k in {data})", json!(names));
-    let mut test = format!("{} && ({})", has_any(DATA), tests.join(" || "));
+    let has_any = format!("{}.exists(k, k in {DATA})", json!(names));
+    let changes: Vec<_> = exact.iter().map(Guarded::gains_harmful_value).collect();
+    let mut test = format!("{has_any} && ({})", changes.join(" || "));
     if guards_removal(settings) {
         test = format!("{test} || {}.exists(k, k in {STORED} && !(k in {DATA}))", json!(names));
     }
-    let mut cost = 2 * cost_of(&test) + 50 * names.len();
+    let mut cost = 2 * cost_of(&test) + COST_PER_NAME * names.len();
+
     if !patterns.is_empty() {
         let is_guarded = format!("{} && !{}", is_among("k", &[], patterns), is_among("k", &names, []));
-        let scans = if guards_removal(settings) {
-            &[(DATA, STORED), (STORED, DATA)][..]
-        } else {
-            &[(DATA, STORED)]
-        };
-        for (scanned, other) in scans {
-            test = format!(
-                "{test} || size({scanned}) > {MAX_SCANNED} || {scanned}.exists(k, {is_guarded} && {scanned}[?k] != {other}[?k])"
-            );
-            cost += MAX_SCANNED * MAX_COST_PER_KEY;
+        let mut scans = vec![scan(DATA, STORED, &is_guarded)];
+        if guards_removal(settings) {
+            scans.push(scan(STORED, DATA, &is_guarded));
         }
+        test = format!("{test} || {}", scans.join(" || "));
+        cost += scans.len() * MAX_SCANNED * MAX_COST_PER_KEY;
     }
-    if !writers(settings).is_empty() {
+
+    let writers = writers(settings);
+    if !writers.is_empty() {
         test = format!(
             r#"({test}) && !(request.userInfo.?username.orValue("") in {})"#,
-            json!(writers(settings))
+            json!(writers)
         );
     }
-    Vec::from_iter((!names.is_empty()).then(|| Watched::Test(test.into(), cost)))
+    Some(Watched::Test(test.into(), cost))
+}
+
+/// CEL that holds if a guarded key `k` of `scanned` has another value in `other`, or if there are too many to tell.
+fn scan(scanned: &str, other: &str, is_guarded: &str) -> String {
+    format!("size({scanned}) > {MAX_SCANNED} || {scanned}.exists(k, {is_guarded} && {scanned}[?k] != {other}[?k])")
 }

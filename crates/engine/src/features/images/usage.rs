@@ -29,14 +29,14 @@ pub(super) struct Usage<'a> {
     /// In an update, what it replaces.
     pub(super) stored: Option<&'a str>,
     pub(super) owner: Owner<'a>,
-    /// Those that cover it.
+    /// The settings of the policies that cover this place.
     pub(super) settings: Vec<Setting<'a, Images>>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Owner<'a> {
     Container(Container<'a>),
-    /// By its position and name.
+    /// An image volume, by its position and name.
     Volume(usize, &'a str),
 }
 

@@ -74,7 +74,7 @@ impl PodSecurity {
 impl Feature for PodSecurity {
     const NAME: &'static str = "podSecurity";
     const STAGE: Stage = Stage::Guard;
-    /// Those of the standards, and then two of our own.
+    /// The checks of the standards, and then two of our own.
     const CHECKS: &'static [&'static str] = &[
         "allowPrivilegeEscalation",
         "appArmorProfile",
@@ -198,12 +198,12 @@ impl Feature for PodSecurity {
         default_seccomp::give_way(pod, scope, report);
         // A container from `kubectl debug` gets all that its Pod has, so the Pod is judged then too.
         let trusted = scope.attributes.trusted(pod);
-        inspect([pod, trusted], None, &scope.for_pod(pod), report);
+        inspect(pod, trusted, None, &scope.for_pod(pod), report);
         for container in scope.containers(pod) {
             if report.is_full() {
                 return;
             }
-            inspect([pod, trusted], Some(container), &scope.for_container(container), report);
+            inspect(pod, trusted, Some(container), &scope.for_container(container), report);
         }
     }
 }
@@ -226,9 +226,12 @@ impl Allowed {
     }
 }
 
-/// Runs every check on one container, or else on the own fields of the Pod that is trusted.
+/// Runs every check on one container, or else on the Pod's own fields.
+///
+/// Those are read from `pod`, which under `kubectl debug` is the stored Pod. Exemptions go by the images of `sent`.
 fn inspect(
-    [sent, pod]: [PodView<'_>; 2],
+    sent: PodView<'_>,
+    pod: PodView<'_>,
     container: Option<Container<'_>>,
     settings: &[Setting<'_, PodSecurity>],
     report: &mut Report,

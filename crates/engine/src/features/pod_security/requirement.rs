@@ -84,7 +84,7 @@ fn value_at(owner: &Value, fields: Fields) -> &Value {
     fields.iter().fold(owner, |owner, field| &owner[field])
 }
 
-/// In CEL, as an optional.
+/// CEL that reads a field of `owner` as an optional.
 fn optional_at(owner: &str, fields: Fields) -> String {
     format!("{owner}.?{}", fields.join(".?"))
 }
@@ -269,7 +269,7 @@ impl Setting {
         inspection.report(Breach::new(format!("leaves {} unset", self.fields.join(".")), self.remedy).fixed_by(fix));
     }
 
-    /// Of the container `c`.
+    /// CEL that holds if the container `c` has the setting, or inherits it.
     fn is_set(&self) -> String {
         let own = format!("{}.hasValue()", optional_at("c", self.fields));
         if !self.is_inherited {

@@ -111,7 +111,7 @@ impl Auditor {
     }
 }
 
-/// Of a policy's own exemption, or of an object.
+/// How long until the next exemption expires, be it a policy's own or an object.
 fn time_to_next_expiry(loaded: &Loaded, objects: &Exemptions, now: Timestamp) -> Duration {
     let own = loaded.by_name.values().flat_map(|loaded| loaded.policy.exemptions());
     let all = own.chain(objects.iter().map(Arc::as_ref));

@@ -64,7 +64,7 @@ impl Takeover {
         }
     }
 
-    /// That of the policy which was written last.
+    /// The revision of the policy that was written last.
     async fn stored_revision(&self) -> kube::Result<Revision> {
         let policies = Api::<RawPolicy>::all(self.client.clone());
         let mut list = List::new(&self.client, policies.resource_url(), ListParams::default()).only_metadata();

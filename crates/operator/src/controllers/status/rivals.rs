@@ -18,17 +18,29 @@ pub(super) struct Rival {
 
 #[derive(Default)]
 pub(super) struct Rivals {
-    /// By the policy that the standby serves.
+    /// The first rival of each policy that the standby serves.
     pub(super) by_policy: BTreeMap<String, Rival>,
-    /// The policies, the namespaces and the standby's work for which they were found.
-    found_for: (SnapshotNumber, u64, BTreeSet<String>),
+    found_for: Inputs,
+}
+
+/// All that the rivals depend on. They are found anew only when this changes.
+#[derive(Default, PartialEq)]
+struct Inputs {
+    snapshot: SnapshotNumber,
+    namespace_changes: u64,
+    /// The policies that the standby serves.
+    served: BTreeSet<String>,
 }
 
 impl Rivals {
     pub(super) fn refresh(&mut self, cache: &NamespaceCache, loaded: &Loaded, served: BTreeSet<String>) {
         let cache = cache.read();
-        let state = (loaded.number, cache.changes, served);
-        if state == self.found_for || (state.2.is_empty() && self.by_policy.is_empty()) {
+        let inputs = Inputs {
+            snapshot: loaded.number,
+            namespace_changes: cache.changes,
+            served,
+        };
+        if inputs == self.found_for || (inputs.served.is_empty() && self.by_policy.is_empty()) {
             return;
         }
         let namespaces: Vec<_> = cache
@@ -39,7 +51,7 @@ impl Rivals {
         drop(cache);
         let policies = loaded.snapshot.policies().iter().map(AsRef::as_ref);
         let (standing_by, mut others): (Vec<&Policy>, Vec<&Policy>) =
-            policies.partition(|policy| state.2.contains(policy.name()));
+            policies.partition(|policy| inputs.served.contains(policy.name()));
         others.retain(|policy| policy.fails_closed() && policy.outage_blocks_ordinary_pods());
         self.by_policy.clear();
         for (name, namespace) in namespaces
@@ -56,6 +68,6 @@ impl Rivals {
                 });
             }
         }
-        self.found_for = state;
+        self.found_for = inputs;
     }
 }

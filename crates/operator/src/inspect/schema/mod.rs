@@ -12,7 +12,7 @@ use serde_json::json;
 
 pub use self::scope::{Inspected, Scope};
 use self::scope::{is_wanted, scope};
-use crate::state::{decisions::Record, violations};
+use crate::state::{decisions::RecentDecision, violations};
 
 type Name = Option<String>;
 
@@ -332,7 +332,7 @@ struct Decision {
     /// Each policy/exemption without which the Pod would have been changed or refused.
     exempted: Vec<String>,
     #[graphql(skip)]
-    record: Arc<Record>,
+    record: Arc<RecentDecision>,
 }
 
 #[ComplexObject]

@@ -13,7 +13,7 @@ use tokio::sync::watch::Receiver;
 use super::{Decision, Exemption, Name, Namespace, Network, Pod, Policy, Violation};
 use crate::state::{
     audit::Audit,
-    decisions::{Decisions, Record},
+    decisions::{Decisions, RecentDecision},
     entries::EntryPlan,
     exemptions::ExemptionStore,
     namespaces::NamespaceCache,
@@ -44,7 +44,7 @@ pub struct Scope {
     pub(super) inspected: Arc<Inspected>,
     pub(super) loaded: Arc<Loaded>,
     pub(super) audit: Option<Arc<Audit>>,
-    decisions: Vec<Arc<Record>>,
+    decisions: Vec<Arc<RecentDecision>>,
     spent: AtomicUsize,
 }
 
@@ -179,7 +179,7 @@ impl Scope {
         }))
     }
 
-    pub(super) fn decisions(&self, name: &Name, keep: impl Fn(&Record) -> bool) -> Result<Vec<Decision>> {
+    pub(super) fn decisions(&self, name: &Name, keep: impl Fn(&RecentDecision) -> bool) -> Result<Vec<Decision>> {
         let replica = &self.inspected.installation.replica;
         let records = self.decisions.iter();
         let kept = records.filter(|record| is_wanted(name, &record.pod) && keep(record));

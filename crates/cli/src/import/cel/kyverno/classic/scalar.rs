@@ -166,7 +166,7 @@ pub fn is_like(subject: &str, glob: &str) -> Test {
     Test::call(format!("{subject}.{function}({})", json!(middle)))
 }
 
-/// The same for text that is known now.
+/// Whether a text that is known at the import matches a glob.
 pub fn is_match(glob: &str, text: &str) -> bool {
     WildMatch::new(glob).matches(text)
 }
