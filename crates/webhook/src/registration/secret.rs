@@ -208,7 +208,9 @@ impl SecretKeeper {
         {
             tracing::info!(?step, "rotated the certificates");
         }
-        if is_new_token {
+        // The Secret may have held tokens that had yet to be read. Those stay, and an outage may have shown them.
+        let stored_tokens = || Tokens::parse(kept.object.data.as_ref()?);
+        if is_new_token && stored_tokens().as_ref() == Some(&contents.wanted_tokens) {
             tracing::debug!("renewed the token");
             self.renewal.note_new_token();
         }
@@ -226,8 +228,7 @@ impl SecretKeeper {
         members: &Members,
     ) -> Result<(Tokens, bool), Error> {
         let Some(mut tokens) = known.tokens.clone() else {
-            // The Secret may hold some that have yet to be read, and those would stay.
-            return Ok((Tokens::new()?, known.version.is_some()));
+            return Ok((Tokens::new()?, true));
         };
         let published = progress.token_published_since(&tokens.current);
         let step = self
