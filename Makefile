@@ -29,6 +29,8 @@ STATIC_BUILD = RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --
 RELEASE := 219d3bf
 # An end-to-end test waits for half of its time, so more run at once than there are cores.
 RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
+# Each starts an API server, which need not collect its garbage as often as one that runs for months.
+TEST_SETTINGS = RUST_TEST_THREADS=$(RUST_TEST_THREADS) GOGC=300
 NODE_TESTS := cargo test --locked --workspace --test one_node
 
 .PHONY: help build demo playground playground-down test test-new-ansible lint generate pod-schema image deploy undeploy \
@@ -55,7 +57,7 @@ playground-down: build ## Stop the playground
 
 test: build control-plane-tools ## Run the unit, property and end-to-end tests (K8S_VERSION=1.29 picks the server)
 	@e2e/python.sh >/dev/null
-	RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --locked --workspace
+	$(TEST_SETTINGS) cargo test --locked --workspace
 
 test-new-ansible: build control-plane-tools ## Run the hooks' tests on ansible-core 2.20. Needs Python 3.12, or conda
 	TEST_ANSIBLE=new-ansible cargo test --locked --workspace --test control_plane hooks
