@@ -79,7 +79,9 @@ fn what_request_files_admits_that_pod_and_none_that_breaks_another_check() {
     cluster.namespace("other", &json!({}));
     let network =
         "{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: net, namespace: other}}";
-    cluster.kubectl_with("create -f -", network).assert_ok();
+    cluster
+        .kubectl_with("create -f -", &yaml(network).to_string())
+        .assert_ok();
     let _operator = cluster.operator(&[]);
     let mut spec = yaml(TENANTS);
     let more = "

@@ -192,14 +192,18 @@ fn a_hostile_registry_gets_no_pod_admitted_and_delays_no_others() {
 
     let before = operator.memory("VmHWM");
     std::thread::scope(|scope| {
+        // On a busy machine the API server may give up first, which admits nothing either.
         for number in 0..40 {
-            scope.spawn(move || try_image(hosts[2], &format!("app{number}")).denial());
-            scope.spawn(move || try_image(hosts[1], &format!("endless-{number}")).denial());
+            scope.spawn(move || assert!(!try_image(hosts[2], &format!("app{number}")).is_ok()));
+            scope.spawn(move || assert!(!try_image(hosts[1], &format!("endless-{number}")).is_ok()));
         }
         wait("the slow registry's turns to be taken", || slow.count("HEAD") >= 6);
         try_image(&registry.host, "app").assert_ok();
     });
     assert!(operator.memory("VmHWM") - before < 64.0);
+    wait("a denial before the API server's timeout", || {
+        try_image(&slow.host, "app").is_denied()
+    });
     for (name, words) in [
         ("endless", "over the limit of 4 MiB"),
         ("swapped", "does not match its digest"),

@@ -41,10 +41,12 @@ fn a_slip_is_named_however_the_policy_is_applied() {
 #[test]
 fn a_null_that_was_applied_earlier_stops_no_other_change() {
     let cluster = ControlPlane::start();
-    let spec = yaml("features: {accelerators: {}, securityContext: null}");
-    cluster
-        .kubectl_with("apply -f -", &policy("p", &spec).to_string())
-        .assert_ok();
+    // This is what a newer kubectl stores. An older one sends the null too.
+    let applied = policy("p", &yaml("features: {accelerators: {}, securityContext: null}"));
+    let mut stored = policy("p", &yaml("features: {accelerators: {}}"));
+    stored["metadata"]["annotations"] =
+        json!({"kubectl.kubernetes.io/last-applied-configuration": applied.to_string()});
+    cluster.post(POLICIES, &stored).assert_ok();
     let _operator = cluster.operator(&[]);
     cluster.await_all_ready();
     cluster
