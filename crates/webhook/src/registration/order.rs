@@ -6,7 +6,7 @@ use super::entry::EntrySet;
 pub(super) enum Step {
     RemoveEarly,
     KeepMutating,
-    /// Gives the API server time to load the mutating entries, and to finish with the Pods that passed the old ones.
+    /// Gives the API server time to load what was just written, and to finish with the Pods that passed the old entries.
     HeadStart,
     KeepValidating,
     KeepEarly,
@@ -32,6 +32,14 @@ pub(super) fn next(entries: &EntrySet, done: &[(Step, Outcome)]) -> Option<Step>
     // This goes whatever becomes of the others, so that the emergency stop takes it too.
     if entries.early.is_empty() && is_pending(Step::RemoveEarly) {
         return Some(Step::RemoveEarly);
+    }
+    // The replicas still enforce during the emergency stop, so there the validating entries must go first.
+    if entries.urgent {
+        match outcome_of(Step::KeepValidating) {
+            None => return Some(Step::KeepValidating),
+            Some(Outcome::Written) if is_pending(Step::HeadStart) => return Some(Step::HeadStart),
+            Some(_) => {}
+        }
     }
     // Mutation first: a validating entry that was alone would deny every Pod that needs a fix.
     let Some(mutating) = outcome_of(Step::KeepMutating) else {
@@ -65,8 +73,12 @@ mod tests {
             mutating: vec![Entry::default(); mutating],
             ..EntrySet::default()
         };
+        steps(&entries, outcome)
+    }
+
+    fn steps(entries: &EntrySet, outcome: Outcome) -> Vec<Step> {
         let mut done = Vec::new();
-        while let Some(step) = next(&entries, &done) {
+        while let Some(step) = next(entries, &done) {
             done.push((step, outcome));
         }
         done.into_iter().map(|(step, _)| step).collect()
@@ -87,9 +99,22 @@ mod tests {
     }
 
     #[test]
-    fn the_emergency_stop_waits_for_nothing_and_goes_on_after_a_failure() {
+    fn without_mutating_entries_nothing_is_waited_for_and_a_failure_stops_nothing() {
         for outcome in [Written, Failed] {
             assert_eq!(round(0, 0, outcome), [RemoveEarly, KeepMutating, KeepValidating]);
         }
+    }
+
+    #[test]
+    fn the_emergency_stop_takes_the_validating_entries_first_and_goes_on_after_a_failure() {
+        let stop = EntrySet {
+            urgent: true,
+            ..EntrySet::default()
+        };
+        assert_eq!(
+            steps(&stop, Written),
+            [RemoveEarly, KeepValidating, HeadStart, KeepMutating]
+        );
+        assert_eq!(steps(&stop, Failed), [RemoveEarly, KeepValidating, KeepMutating]);
     }
 }
