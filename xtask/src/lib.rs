@@ -1,6 +1,6 @@
 //! Derives the other ways to install Podusher from `config/default`, so that a permission is written down once.
 //!
-//! The generators only return files. The program writes them, and `e2e/tests/manifests.rs` compares them with those in
+//! The generators only return files. The program writes them, and `e2e/tests/manifests/` compares them with those in
 //! the repository.
 
 mod bundle;
