@@ -134,3 +134,27 @@ pub fn confirm(question: &str) -> std::io::Result<bool> {
     std::io::stdin().lock().take(MAX_ANSWER_BYTES).read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
+
+/// The first few items, and then one that says how many more there are.
+pub fn first_few(mut items: Vec<String>, most: usize) -> Vec<String> {
+    if items.len() > most {
+        let more = format!("and {} more", items.len() - most);
+        items.truncate(most);
+        items.push(more);
+    }
+    items
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_is_cut_says_so() {
+        assert_eq!(first_few(vec!["a".into(); 10], 10).join(""), "aaaaaaaaaa");
+        assert_eq!(
+            first_few(vec!["a".into(); 12], 10).join(","),
+            "a,a,a,a,a,a,a,a,a,a,and 2 more"
+        );
+    }
+}

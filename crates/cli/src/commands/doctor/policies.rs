@@ -1,7 +1,5 @@
 //! Whether the policies are in force.
 
-use std::borrow::Borrow;
-
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, RuleWithOperations, ValidatingWebhookConfiguration,
@@ -9,7 +7,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 
 use podusher_engine::{LEVEL, Phase};
 
-use crate::cluster::StoredPolicy;
+use crate::{cluster::StoredPolicy, output::first_few};
 
 const MAX_PROBLEMS: usize = 10;
 
@@ -101,7 +99,7 @@ pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
             .extract_if(.., |condition| condition.kind == "TypeChecked")
         {
             if condition.status == "False" {
-                doubtful.push(policy.name());
+                doubtful.push(policy.name().to_owned());
             }
         }
         // The forecast of an outage tells of this one.
@@ -112,25 +110,15 @@ pub fn check_statuses(policies: &[StoredPolicy]) -> Result<String> {
             problems.push(format!("{}: {}", policy.name(), failing.message));
         }
     }
-    ensure!(problems.is_empty(), "{}", first_of(&problems, "; "));
+    ensure!(problems.is_empty(), "{}", first_few(problems, MAX_PROBLEMS).join("; "));
     if doubtful.is_empty() {
         return Ok(format!("{} ready", policies.len()));
     }
     Ok(format!(
         "{} ready, but see the condition TypeChecked of {}",
         policies.len(),
-        first_of(&doubtful, ", ")
+        first_few(doubtful, MAX_PROBLEMS).join(", ")
     ))
-}
-
-/// Lists the first few, and says how many more there are.
-fn first_of(all: &[impl Borrow<str>], separator: &str) -> String {
-    match all.split_at_checked(MAX_PROBLEMS) {
-        Some((first, rest)) if !rest.is_empty() => {
-            format!("{}{separator}and {} more", first.join(separator), rest.len())
-        }
-        _ => all.join(separator),
-    }
 }
 
 /// Releases up to 0.2.0 stored `false` for an author who wrote nothing, so it may be nobody's choice.
@@ -180,12 +168,6 @@ mod tests {
 
     fn detail(outcome: Result<String>) -> String {
         outcome.unwrap_or_else(|error| format!("FAIL {error}"))
-    }
-
-    #[test]
-    fn a_list_that_is_cut_says_so() {
-        assert_eq!(first_of(&["a"; 10], ""), "aaaaaaaaaa");
-        assert_eq!(first_of(&["a"; 12], ","), "a,a,a,a,a,a,a,a,a,a,and 2 more");
     }
 
     #[test]

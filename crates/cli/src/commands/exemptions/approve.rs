@@ -105,7 +105,7 @@ async fn show(cluster: &Cluster, exemption: &Exemption) -> Result<()> {
     let mut note = |owner: &str, forecast: &Forecast<'_>| {
         let fate = Fate::of(&forecast.results);
         if let Some(today) = forecast.today.as_ref().filter(|today| **today != fate) {
-            relieved.insert(format!("  {owner}: {}, and is {} today", fate.name(), today.name()));
+            relieved.insert(format!("{owner}: {}, and is {} today", fate.name(), today.name()));
         }
     };
     let note_pod = |pod: &Value, forecast: &Forecast<'_>| {
@@ -128,9 +128,8 @@ async fn show(cluster: &Cluster, exemption: &Exemption) -> Result<()> {
         "With it, {} of the namespace's Pods and workloads would fare otherwise:",
         relieved.len()
     ));
-    output::lines(relieved.iter().take(MAX_LISTED).map(|line| output::single_line(line)));
-    if relieved.len() > MAX_LISTED {
-        output::line(&format!("  and {} more", relieved.len() - MAX_LISTED));
+    for line in output::first_few(relieved.into_iter().collect(), MAX_LISTED) {
+        output::line(&format!("  {}", output::single_line(&line)));
     }
     Ok(())
 }

@@ -146,11 +146,7 @@ impl Report {
                 self.count_unused("violations that are counted, but of too many owners to list");
                 continue;
             }
-            if row.findings.len() > MAX_REPLAYED_FINDINGS {
-                let more = format!("and {} more", row.findings.len() - MAX_REPLAYED_FINDINGS);
-                row.findings.truncate(MAX_REPLAYED_FINDINGS);
-                row.findings.push(more);
-            }
+            row.findings = output::first_few(row.findings, MAX_REPLAYED_FINDINGS);
             *self.replayed.entry(key).or_insert(row).pods.get_or_insert(0) += 1;
         }
     }
