@@ -100,6 +100,8 @@ fn is_digest(digest: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -144,6 +146,26 @@ mod tests {
             "a.com:x/b",
         ] {
             assert_eq!(Image::parse(text), None, "{text}");
+        }
+    }
+
+    proptest! {
+        /// The parts go into a registry's URL, and the full name into a Pod.
+        #[test]
+        fn what_is_read_is_safe_in_a_path_and_means_the_same_in_full(
+            text in r"([a-c0-9]{1,3}|[a-c]{1,3}|/|[.:_-]|\.\.|[A@?#% é\[\]]|docker\.io/){1,8}(@sha256:[0-9a-f]{64})?"
+        ) {
+            if let Some(image) = Image::parse(&text) {
+                let Image { registry, repository, tag, digest } = &image;
+                let mut full = format!("{registry}/{repository}");
+                for (separator, part) in [(':', tag), ('@', digest)] {
+                    if !part.is_empty() {
+                        full = format!("{full}{separator}{part}");
+                    }
+                }
+                prop_assert!(!full.contains(['?', '#', '%', ' ', 'é']) && !repository.contains(".."));
+                prop_assert_eq!(Image::parse(&full), Some(image));
+            }
         }
     }
 }
