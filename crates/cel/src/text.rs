@@ -7,6 +7,9 @@ const MAX_QUOTED: usize = MAX_QUALIFIED_NAME;
 
 /// Escapes control and direction characters, and cuts the text after `limit` characters.
 pub fn printable(text: &str, limit: usize) -> String {
+    if is_plain(text, limit) {
+        return text.to_owned();
+    }
     let mut out = String::with_capacity(text.len().min(limit));
     for (index, character) in text.chars().enumerate() {
         match character {
@@ -21,7 +24,15 @@ pub fn printable(text: &str, limit: usize) -> String {
 
 /// A name in double quotes, which it cannot break out of.
 pub fn quoted(text: &str) -> String {
+    if is_plain(text, MAX_QUOTED) && !text.contains('"') {
+        return ["\"", text, "\""].concat();
+    }
     format!("\"{}\"", printable(text, MAX_QUOTED).replace('"', "\\\""))
+}
+
+/// Nearly every name is, and each review repeats dozens.
+fn is_plain(text: &str, limit: usize) -> bool {
+    text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 /// The one of `known` that a word is most likely a misspelling of.
@@ -50,6 +61,11 @@ mod tests {
     #[test]
     fn text_stays_on_its_line_and_within_its_limit() {
         assert_eq!(quoted("a\"\n\u{1b}[2J\u{202e}é"), r#""a\"\n\u{1b}[2J\u{202e}é""#);
+        assert_eq!(
+            ["a", "a\"", "a\x7f"].map(quoted),
+            [r#""a""#, r#""a\"""#, r#""a\u{7f}""#]
+        );
+        assert_eq!(["ab", "abc"].map(|text| printable(text, 2)), ["ab", "ab..."]);
         assert_eq!(printable("ééé", 2), "éé...");
         assert_eq!(printable("ééé", 3), "ééé");
     }

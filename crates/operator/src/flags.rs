@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clap::{ArgAction, builder::BoolishValueParser};
 use podusher_engine::Protected;
 use podusher_webhook::{Address, parse_duration};
 
@@ -33,6 +34,12 @@ pub struct Flags {
     /// How often existing Pods are audited while no policy changes; 0s turns the audit off
     #[arg(long, env = "PODUSHER_AUDIT_INTERVAL", value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     pub audit_interval: Duration,
+
+    /// Write no record of decisions, to the log or to the API server's audit log
+    #[arg(long, env = "PODUSHER_DISABLE_RECORD", value_name = "BOOL", default_value_t = false)]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    pub disable_record: bool,
 
     #[command(flatten)]
     pub registries: podusher_registry::Options,

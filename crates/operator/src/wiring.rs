@@ -293,6 +293,7 @@ impl Wiring {
         Admission {
             mutator_path: self.flags.mutator_path.clone(),
             timeout: self.flags.serving.webhook_timeout,
+            keeps_record: !self.flags.disable_record,
             health: self.replica.health.clone(),
             policies: self.policies.subscribe(),
             revision: self.revision.subscribe(),

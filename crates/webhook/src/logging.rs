@@ -27,11 +27,14 @@ pub fn log_object(time: Timestamp, message: &'static str, json: &str) {
     if !tracing::enabled!(target: "podusher", tracing::Level::INFO) {
         return;
     }
+    let time = format!("{time:.6}");
+    // One write, so that no other line comes in between.
     let line = match FORMAT.get() {
         Some(Format::Json) => {
-            format!("{{\"timestamp\":\"{time:.6}\",\"level\":\"INFO\",\"message\":\"{message}\",\"record\":{json}}}\n")
+            let start = format!(r#"{{"timestamp":"{time}","level":"INFO","message":"{message}","record":"#);
+            [&start, json, "}\n"].concat()
         }
-        _ => format!("{time:.6}  INFO {message} record={json}\n"),
+        _ => [&time, "  INFO ", message, " record=", json, "\n"].concat(),
     };
     let _ = std::io::stderr().write_all(line.as_bytes());
 }

@@ -85,3 +85,21 @@ fn what_was_decided_is_known_after_the_pod_and_the_replica_are_gone() {
         );
     }
 }
+
+#[test]
+fn with_the_record_turned_off_pods_are_judged_and_neither_log_has_one() {
+    let mut cluster = ControlPlane::start();
+    cluster.log_pods();
+    let operator = cluster.operator(&["--disable-record"]);
+    cluster.apply_policy("p", POLICY);
+    let created = cluster.create_pod("default", &pod("")).assert_ok();
+    says(&created.to_string(), &["NVIDIA_VISIBLE_DEVICES"]);
+    cluster.create_pod("default", &privileged_pod()).denial();
+
+    std::fs::write(cluster.file("saved.log"), operator.log()).unwrap();
+    for log in ["audit.log", "saved.log"] {
+        let written = std::fs::read_to_string(cluster.file(log)).unwrap();
+        says(&written, &["privileged"]);
+        assert!(!written.contains("verdict"), "{log}");
+    }
+}

@@ -257,7 +257,7 @@ impl Finding {
     pub fn check_id(&self) -> String {
         let part = &self.feature;
         match &self.check {
-            Check::Feature(CheckId { feature, name }) => format!("{feature}/{name}"),
+            Check::Feature(CheckId { feature, name }) => [feature, "/", name].concat(),
             Check::Conditions => format!("{part}/matchConditions"),
             Check::Mutations => format!("{part}/mutations"),
             Check::Validation(position) => format!("{part}/{position}"),

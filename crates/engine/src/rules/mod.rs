@@ -160,7 +160,7 @@ impl Rule {
             return Ok(None);
         };
         // Otherwise the request would fail whatever the failure policy, with an error that does not name the rule.
-        schema::check_types(&changed)?;
+        schema::check_types(&changed, pod)?;
         written::check(&changed, pod)?;
         if run(&changed)?.is_some() {
             return Err(Error::Unsettled);

@@ -64,11 +64,11 @@ enum Fault<'a> {
 
 /// What was wrong `before` is not the rule's doing. It may also be a field of a newer Kubernetes.
 pub(super) fn check(changed: &Value, before: &Value) -> Result<(), Error> {
-    let found = faults(changed);
+    let found = faults(changed, Some(before));
     if found.is_empty() {
         return Ok(());
     }
-    match found.difference(&faults(before)).next() {
+    match found.difference(&faults(before, None)).next() {
         Some(fault) => Err(Error::Invalid(fault.describe())),
         None => Ok(()),
     }
@@ -105,10 +105,11 @@ impl Fault<'_> {
     }
 }
 
-fn faults(json: &Value) -> BTreeSet<Fault<'_>> {
+/// It may leave out those that the Pod had `before`.
+fn faults<'a>(json: &'a Value, before: Option<&Value>) -> BTreeSet<Fault<'a>> {
     let pod = PodView::new(json);
     let mut found = BTreeSet::new();
-    find_unknown_fields(json, POD, &mut found);
+    find_unknown_fields(json, before, POD, &mut found);
     find_in_metadata(pod, &mut found);
     find_in_labels("nodeSelector", &pod.spec()["nodeSelector"], &mut found);
     for of in REFERENCES {
@@ -127,17 +128,23 @@ fn faults(json: &Value) -> BTreeSet<Fault<'_>> {
     found
 }
 
-fn find_unknown_fields<'a>(value: &'a Value, schema: Schema, found: &mut BTreeSet<Fault<'a>>) {
+fn find_unknown_fields<'a>(value: &'a Value, before: Option<&Value>, schema: Schema, found: &mut BTreeSet<Fault<'a>>) {
+    // A rule changes little of a Pod, and comparing the rest is far quicker than looking it up in the schema.
+    if before == Some(value) {
+        return;
+    }
     match schema.kind() {
         Type::List => {
-            for item in items(value) {
-                find_unknown_fields(item, schema.item(), found);
+            for (index, item) in items(value).iter().enumerate() {
+                find_unknown_fields(item, before.and_then(|list| list.get(index)), schema.item(), found);
             }
         }
         Type::Object => {
             for (field, inner) in entries(value) {
-                if schema.field(field).is_known_field() {
-                    find_unknown_fields(inner, schema.field(field), found);
+                let schema_of_field = schema.field(field);
+                if schema_of_field.is_known_field() {
+                    let earlier = before.and_then(|object| object.get(field));
+                    find_unknown_fields(inner, earlier, schema_of_field, found);
                 } else {
                     let object = schema.type_name();
                     found.insert(Fault::UnknownField { object, field });

@@ -24,7 +24,8 @@ impl TypeError {
     }
 }
 
-pub(crate) fn check_types(pod: &Value) -> Result<(), TypeError> {
+/// Only what differs from the Pod `before` is checked.
+pub(crate) fn check_types(pod: &Value, before: &Value) -> Result<(), TypeError> {
     for (field, expected) in [("apiVersion", "v1"), ("kind", "Pod")] {
         if pod.get(field).is_some_and(|value| value != expected) {
             return Err(TypeError {
@@ -33,10 +34,13 @@ pub(crate) fn check_types(pod: &Value) -> Result<(), TypeError> {
             });
         }
     }
-    check(pod, POD)
+    check(pod, Some(before), POD)
 }
 
-fn check(value: &Value, schema: Schema) -> Result<(), TypeError> {
+fn check(value: &Value, before: Option<&Value>, schema: Schema) -> Result<(), TypeError> {
+    if before == Some(value) {
+        return Ok(());
+    }
     let expected = schema.kind();
     if !is_of_type(value, expected) {
         return Err(TypeError {
@@ -48,12 +52,14 @@ fn check(value: &Value, schema: Schema) -> Result<(), TypeError> {
         return Ok(());
     }
     for (index, item) in json::items(value).iter().enumerate() {
-        check(item, schema.item()).map_err(|error| error.under(&format!("[{index}]")))?;
+        let earlier = before.and_then(|list| list.get(index));
+        check(item, earlier, schema.item()).map_err(|error| error.under(&format!("[{index}]")))?;
     }
     for (key, inner) in json::entries(value) {
         let is_absent = inner.is_null() && expected == Type::Object;
         if !is_absent {
-            check(inner, schema.field(key)).map_err(|error| error.under(&format!(".{key}")))?;
+            let earlier = before.and_then(|object| object.get(key));
+            check(inner, earlier, schema.field(key)).map_err(|error| error.under(&format!(".{key}")))?;
         }
     }
     Ok(())
@@ -84,7 +90,7 @@ mod tests {
     #[test]
     fn a_wrong_value_is_named_by_its_path_and_an_unknown_field_is_not_wrong() {
         let error = |container: Value| {
-            check_types(&json!({"spec": {"containers": [container]}}))
+            check_types(&json!({"spec": {"containers": [container]}}), &Value::Null)
                 .err()
                 .map(|error| error.to_string())
         };
@@ -100,5 +106,18 @@ mod tests {
             error(json!({"resources": {"limits": {"memory": "2 GB"}}})).unwrap(),
             "spec.containers[0].resources.limits.memory a value that is not a quantity, as 2Gi is"
         );
+    }
+
+    #[test]
+    fn what_is_new_beside_an_unchanged_value_is_checked() {
+        let with_args = |args: Value| json!({"spec": {"containers": [{"name": "a", "args": args}]}});
+        let before = with_args(json!(["x"]));
+        assert_eq!(check_types(&with_args(json!(["x", "y"])), &before), Ok(()));
+        for (args, position) in [(json!(["x", null]), 1), (json!([1, "x"]), 0)] {
+            assert_eq!(
+                check_types(&with_args(args), &before).unwrap_err().to_string(),
+                format!("spec.containers[0].args[{position}] {WRONG_TYPE}")
+            );
+        }
     }
 }

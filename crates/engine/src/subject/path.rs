@@ -14,13 +14,19 @@ enum Step {
 }
 
 impl Path {
+    fn root() -> Self {
+        // Enough for a container's `securityContext.capabilities.drop`, so that building a path never moves it.
+        const USUAL_STEPS: usize = 6;
+        Self(Vec::with_capacity(USUAL_STEPS))
+    }
+
     /// A field under `spec`.
     pub(crate) fn spec(fields: &[&str]) -> Self {
-        Self(Vec::new()).join(&["spec"]).join(fields)
+        Self::root().join(&["spec"]).join(fields)
     }
 
     pub(crate) fn annotation(key: &str) -> Self {
-        Self(Vec::new()).join(&["metadata", "annotations", key])
+        Self::root().join(&["metadata", "annotations", key])
     }
 
     pub(crate) fn join(mut self, keys: &[&str]) -> Self {

@@ -59,6 +59,7 @@ pub struct Admission {
     pub mutator_path: String,
     /// How long the API server waits for an answer.
     pub timeout: Duration,
+    pub keeps_record: bool,
     pub health: Health,
     pub policies: PolicyReceiver,
     pub revision: Receiver<Revision>,
@@ -209,6 +210,7 @@ impl Admission {
         let follows_mutation =
             webhook == Webhook::Validate && matches!(operation, Operation::Create | Operation::Debug);
         let recorder = Recorder {
+            is_on: self.keeps_record,
             request: &request,
             operation,
             user: &user.username,
@@ -257,6 +259,7 @@ impl Admission {
         judged.count(&loaded);
         let subject = Described::named_by(&request);
         let answer = judged.respond(&Recorder {
+            is_on: self.keeps_record,
             request: &request,
             operation: if request.operation == "CREATE" {
                 Operation::Create

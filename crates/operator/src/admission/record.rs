@@ -1,6 +1,6 @@
 //! Writes the record of a review: one line in the log, and an annotation for the API server's audit log.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, cell::OnceCell};
 
 use jiff::Timestamp;
 use podusher_api::{Record, RecordedFinding};
@@ -20,20 +20,31 @@ const MAX_MESSAGE: usize = 400;
 pub(super) struct Described {
     pub(super) name: String,
     pub(super) owner: String,
-    /// The path of each container, by name.
-    containers: BTreeMap<String, String>,
+    containers: Vec<Place>,
+}
+
+/// Where a container is in its Pod.
+struct Place {
+    name: String,
+    list: &'static str,
+    position: usize,
+    /// Written out when a finding first needs it.
+    path: OnceCell<String>,
 }
 
 impl Described {
     pub(super) fn of(object: &Value) -> Self {
         let metadata = &object["metadata"];
-        let mut containers = BTreeMap::new();
+        let mut containers = Vec::new();
         for list in ALL_CONTAINERS {
             for (position, container) in items(&object["spec"][list]).iter().enumerate() {
-                containers.insert(
-                    printable(text(&container["name"]), MAX_NAME),
-                    format!("spec.{list}[{position}]"),
-                );
+                let name = printable(text(&container["name"]), MAX_NAME);
+                containers.push(Place {
+                    name,
+                    list,
+                    position,
+                    path: OnceCell::new(),
+                });
             }
         }
         Self {
@@ -56,14 +67,20 @@ impl Described {
         }
     }
 
-    fn path_of(&self, finding: &Finding) -> String {
-        let place = finding.container.as_ref().and_then(|name| self.containers.get(name));
-        place.cloned().unwrap_or_default()
+    fn path_of(&self, finding: &Finding) -> &str {
+        let mut places = self.containers.iter();
+        match places.rfind(|place| Some(&place.name) == finding.container.as_ref()) {
+            Some(Place {
+                list, position, path, ..
+            }) => path.get_or_init(|| format!("spec.{list}[{position}]")),
+            None => "",
+        }
     }
 }
 
 /// One review, as far as its record needs it.
 pub(super) struct Recorder<'a> {
+    pub(super) is_on: bool,
     pub(super) request: &'a Request<'a>,
     pub(super) operation: Operation,
     pub(super) user: &'a str,
@@ -75,10 +92,7 @@ pub(super) struct Recorder<'a> {
 
 impl Recorder<'_> {
     pub(super) fn write_decision(&self, decision: &Decision, verdict: Verdict, response: &mut Response<'_>) {
-        let findings = decision
-            .findings
-            .iter()
-            .map(|finding| (finding, self.subject.path_of(finding)));
+        let findings = decision.findings.iter().map(|finding| (finding, None));
         let mut exempted = Vec::new();
         for pair in &decision.exempted {
             let (policy, exemption) = pair.split_once('/').unwrap_or_default();
@@ -89,51 +103,51 @@ impl Recorder<'_> {
             }
             for check in checks {
                 exempted.push(RecordedFinding {
-                    check: check.to_owned(),
+                    check: check.into(),
                     effect: "exempt".into(),
-                    exemption: Some(exemption.to_owned()),
+                    exemption: Some(exemption.into()),
                     ..self.of_policy(policy)
                 });
             }
         }
-        self.write(findings.collect(), exempted, verdict, response);
+        self.write(findings.collect(), &exempted, verdict, response);
     }
 
-    /// Each finding comes with its path. Nothing is written of a review that found nothing.
+    /// A finding about a workload comes with the path of its template. Nothing is written of a review that found nothing.
     pub(super) fn write(
         &self,
-        mut findings: Vec<(&Finding, String)>,
-        mut exempted: Vec<RecordedFinding>,
+        mut findings: Vec<(&Finding, Option<&str>)>,
+        exempted: &[RecordedFinding<'_>],
         verdict: Verdict,
         response: &mut Response<'_>,
     ) {
         let count = findings.len() + exempted.len();
-        if count == 0 {
+        if count == 0 || !self.is_on {
             return;
         }
         findings.sort_by_key(|(finding, _)| (!finding.denies(), !finding.would_deny()));
-        exempted.truncate(MAX_FINDINGS / 2);
+        let exempted = &exempted[..exempted.len().min(MAX_FINDINGS / 2)];
         let mut recorded = Vec::with_capacity(count.min(MAX_FINDINGS));
-        for (finding, path) in findings.into_iter().take(MAX_FINDINGS - exempted.len()) {
+        for (finding, template) in findings.into_iter().take(MAX_FINDINGS - exempted.len()) {
             recorded.push(RecordedFinding {
                 mode: finding.mode,
-                check: finding.check_id(),
+                check: finding.check_id().into(),
                 effect: finding.effect.name().into(),
-                path,
-                message: shortened(finding.describe_discreetly()),
+                path: template.unwrap_or_else(|| self.subject.path_of(finding)).into(),
+                message: shortened(finding.describe_discreetly()).into(),
                 ..self.of_policy(&finding.policy)
             });
         }
-        recorded.append(&mut exempted);
+        recorded.extend_from_slice(exempted);
         let record = Record {
             time: Timestamp::now(),
-            uid: printable(&self.request.uid, MAX_NAME),
-            operation: format!("{:?}", self.operation),
-            kind: printable(&self.request.kind.kind, MAX_NAME),
-            namespace: printable(&self.request.namespace, MAX_NAME),
-            name: self.subject.name.clone(),
-            owner: self.subject.owner.clone(),
-            user: printable(self.user, MAX_NAME),
+            uid: printable(&self.request.uid, MAX_NAME).into(),
+            operation: format!("{:?}", self.operation).into(),
+            kind: printable(&self.request.kind.kind, MAX_NAME).into(),
+            namespace: printable(&self.request.namespace, MAX_NAME).into(),
+            name: Cow::Borrowed(&self.subject.name),
+            owner: Cow::Borrowed(&self.subject.owner),
+            user: printable(self.user, MAX_NAME).into(),
             verdict: verdict.name().into(),
             dry_run: self.request.dry_run == Some(true),
             left_out: Some(count - recorded.len()).filter(|count| *count > 0),
@@ -144,9 +158,9 @@ impl Recorder<'_> {
         response.audit_annotations.insert(self.key, json);
     }
 
-    fn of_policy(&self, policy: &str) -> RecordedFinding {
+    fn of_policy<'p>(&self, policy: &'p str) -> RecordedFinding<'p> {
         RecordedFinding {
-            policy: policy.to_owned(),
+            policy: policy.into(),
             generation: self.loaded.by_name.get(policy).map_or(0, |loaded| loaded.generation),
             ..RecordedFinding::default()
         }

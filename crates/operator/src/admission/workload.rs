@@ -279,8 +279,8 @@ impl Judged {
         let findings = self
             .notices
             .iter()
-            .map(|notice| (&notice.finding, notice.template.clone()));
-        recorder.write(findings.collect(), Vec::new(), verdict, &mut response);
+            .map(|notice| (&notice.finding, Some(notice.template.as_str())));
+        recorder.write(findings.collect(), &[], verdict, &mut response);
         let recorded: Vec<_> = self.with(Reaction::Record).map(Notice::to_string).collect();
         if !recorded.is_empty() {
             let findings = printable(&recorded.join(" | "), MAX_AUDIT_ANNOTATION);

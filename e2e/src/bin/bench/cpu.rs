@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use crate::{median, peers, report, work};
 
-const BATCHES: u16 = 15;
-const BATCH_SIZE: u16 = 200;
+/// Many short batches, so that each side meets the same drift in the speed of a shared machine.
+const BATCHES: u16 = 200;
+const BATCH_SIZE: u16 = 50;
 
 /// Microseconds of the server's CPU for each review, for each side: the median of interleaved batches.
 pub fn cpu_of<const N: usize>(sides: [(&Replica, &Api, &Value); N]) -> [f64; N] {
@@ -175,22 +176,21 @@ pub fn pod_security() {
     );
 }
 
-/// Against a server that logs only warnings. Both write the record's audit annotation.
 pub fn record() {
-    let sides = ["--log-level=warn", "--log-level=info"].map(|flag| {
+    let sides = ["--disable-record=true", "--disable-record=false"].map(|flag| {
         let cluster = ControlPlane::start();
         let operator = cluster.operator(&[flag]);
         let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
         cluster.apply_policy("one", &work::policy(&json!({})).to_string());
         (cluster.direct(&operator), operator, review, cluster)
     });
-    let [silent, logging] = cpu_of(
+    let [without, with] = cpu_of(
         sides
             .each_ref()
             .map(|(client, operator, review, _)| (operator, client, review)),
     );
-    println!("without the record in the log: {silent:.0} µs; with: {logging:.0} µs");
-    report("CPU with the record against without", logging / silent, 1.1);
+    println!("without the record: {without:.0} µs; with: {with:.0} µs");
+    report("CPU with the record against without", with / without, 1.1);
 }
 
 /// Traces off and on, against the operator in `BASELINE`. Without one, the baseline is this build, which shows the noise.

@@ -188,12 +188,12 @@ fn find_added_capabilities(permitted: &[&str], container: Container<'_>, inspect
 impl Owner {
     /// Those among the part of the Pod that is being inspected.
     fn objects<'a>(self, inspection: &Inspection<'a>) -> &'a [Value] {
-        let spec = inspection.pod.spec();
+        let pod = inspection.pod;
         match (self, inspection.container) {
-            (Self::Spec | Self::SpecAndContainer, None) => std::slice::from_ref(spec),
+            (Self::Spec | Self::SpecAndContainer, None) => std::slice::from_ref(pod.spec()),
             (Self::Container | Self::SpecAndContainer, Some(container)) => std::slice::from_ref(container.json),
             (Self::EachPort, Some(container)) => container.items("ports"),
-            (Self::EachSysctl, None) => items(&spec["securityContext"]["sysctls"]),
+            (Self::EachSysctl, None) => items(&pod.spec()["securityContext"]["sysctls"]),
             _ => &[],
         }
     }
