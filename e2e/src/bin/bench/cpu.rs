@@ -176,21 +176,33 @@ pub fn pod_security() {
     );
 }
 
+/// The target is for a log that goes into a pipe, as a container's does. A file also costs the replica its disk's work.
 pub fn record() {
-    let sides = ["--disable-record=true", "--disable-record=false"].map(|flag| {
+    let mut silent = Command::new(binary("podusher"));
+    silent.arg("--disable-record");
+    let mut piped = Command::new("bash");
+    piped
+        .args(["-c", r#"exec "$0" "$@" 2> >(exec cat >&2)"#])
+        .arg(binary("podusher"));
+
+    let sides = [silent, piped, Command::new(binary("podusher"))].map(|command| {
         let cluster = ControlPlane::start();
-        let operator = cluster.operator(&[flag]);
+        let port = free_port();
+        let operator = cluster.spawn(command, port, port).ready();
         let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
         cluster.apply_policy("one", &work::policy(&json!({})).to_string());
         (cluster.direct(&operator), operator, review, cluster)
     });
-    let [without, with] = cpu_of(
+    let [without, into_pipe, into_file] = cpu_of(
         sides
             .each_ref()
             .map(|(client, operator, review, _)| (operator, client, review)),
     );
-    println!("without the record: {without:.0} µs; with: {with:.0} µs");
-    report("CPU with the record against without", with / without, 1.1);
+    println!(
+        "without the record: {without:.0} µs; with it, into a pipe: {into_pipe:.0} µs; into a file: {into_file:.0} µs"
+    );
+    println!("into a file against without: {:.2}", into_file / without);
+    report("CPU with the record against without", into_pipe / without, 1.1);
 }
 
 /// Traces off and on, against the operator in `BASELINE`. Without one, the baseline is this build, which shows the noise.
