@@ -92,9 +92,9 @@ fn with_the_record_turned_off_pods_are_judged_and_neither_log_has_one() {
     cluster.log_pods();
     let operator = cluster.operator(&["--disable-record"]);
     cluster.apply_policy("p", POLICY);
-    let created = cluster.create_pod("default", &pod("")).assert_ok();
-    says(&created.to_string(), &["NVIDIA_VISIBLE_DEVICES"]);
     cluster.create_pod("default", &privileged_pod()).denial();
+    let created = cluster.create_pod("default", &pod("{}")).assert_ok();
+    says(&created.to_string(), &["NVIDIA_VISIBLE_DEVICES"]);
 
     std::fs::write(cluster.file("saved.log"), operator.log()).unwrap();
     for log in ["audit.log", "saved.log"] {
