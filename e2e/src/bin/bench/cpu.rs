@@ -176,6 +176,44 @@ pub fn pod_security() {
     );
 }
 
+/// One way to run the operator, in a cluster of its own with the usual policy.
+struct Alone {
+    operator: Replica,
+    client: Api,
+    review: Value,
+    _cluster: ControlPlane,
+}
+
+impl Alone {
+    fn start(command: Command) -> Self {
+        let cluster = ControlPlane::start();
+        let port = free_port();
+        let operator = cluster.spawn(command, port, port).ready();
+        let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
+        cluster.apply_policy("one", &work::policy(&json!({})).to_string());
+        // The former release has no token.
+        let has_token = cluster
+            .get(&format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"))
+            .json()["data"]["token"]
+            .is_string();
+        let client = if has_token {
+            cluster.direct(&operator)
+        } else {
+            cluster.stranger(&operator)
+        };
+        Self {
+            operator,
+            client,
+            review,
+            _cluster: cluster,
+        }
+    }
+
+    fn side(&self) -> (&Replica, &Api, &Value) {
+        (&self.operator, &self.client, &self.review)
+    }
+}
+
 /// The target is for a log that goes into a pipe, as a container's does. A file also costs the replica its disk's work.
 pub fn record() {
     let mut silent = Command::new(binary("podusher"));
@@ -185,19 +223,8 @@ pub fn record() {
         .args(["-c", r#"exec "$0" "$@" 2> >(exec cat >&2)"#])
         .arg(binary("podusher"));
 
-    let sides = [silent, piped, Command::new(binary("podusher"))].map(|command| {
-        let cluster = ControlPlane::start();
-        let port = free_port();
-        let operator = cluster.spawn(command, port, port).ready();
-        let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
-        cluster.apply_policy("one", &work::policy(&json!({})).to_string());
-        (cluster.direct(&operator), operator, review, cluster)
-    });
-    let [without, into_pipe, into_file] = cpu_of(
-        sides
-            .each_ref()
-            .map(|(client, operator, review, _)| (operator, client, review)),
-    );
+    let sides = [silent, piped, Command::new(binary("podusher"))].map(Alone::start);
+    let [without, into_pipe, into_file] = cpu_of(sides.each_ref().map(Alone::side));
     println!(
         "without the record: {without:.0} µs; with it, into a pipe: {into_pipe:.0} µs; into a file: {into_file:.0} µs"
     );
@@ -215,29 +242,8 @@ pub fn traces() {
         format!("http://127.0.0.1:{}", collector.http_port),
     );
 
-    let sides = [Command::new(baseline), Command::new(binary("podusher")), traced].map(|command| {
-        let cluster = ControlPlane::start();
-        let port = free_port();
-        let operator = cluster.spawn(command, port, port).ready();
-        let review = review(&cluster.try_pod("default", &work::pod(3)).assert_ok());
-        cluster.apply_policy("one", &work::policy(&json!({})).to_string());
-        // The former release has no token.
-        let has_token = cluster
-            .get(&format!("/api/v1/namespaces/{NAMESPACE}/secrets/podusher-webhook-cert"))
-            .json()["data"]["token"]
-            .is_string();
-        let client = if has_token {
-            cluster.direct(&operator)
-        } else {
-            cluster.stranger(&operator)
-        };
-        (operator, client, review, cluster)
-    });
-    let [baseline, off, on] = cpu_of(
-        sides
-            .each_ref()
-            .map(|(operator, client, review, _)| (operator, client, review)),
-    );
+    let sides = [Command::new(baseline), Command::new(binary("podusher")), traced].map(Alone::start);
+    let [baseline, off, on] = cpu_of(sides.each_ref().map(Alone::side));
     wait("the spans", || {
         collector.spans().len() >= usize::from(BATCHES * BATCH_SIZE)
     });
@@ -245,7 +251,7 @@ pub fn traces() {
         "the baseline: {baseline:.0} µs; traces off: {off:.0} µs; on: {on:.0} µs, or {:.2} of off",
         on / off
     );
-    let [baseline_memory, off_memory, on_memory] = sides.each_ref().map(|(operator, ..)| operator.memory("VmHWM"));
+    let [baseline_memory, off_memory, on_memory] = sides.each_ref().map(|side| side.operator.memory("VmHWM"));
     println!("peak memory, in the same order: {baseline_memory:.1}, {off_memory:.1} and {on_memory:.1} MiB");
     report("CPU with traces off against the baseline", off / baseline, 1.05);
 }
