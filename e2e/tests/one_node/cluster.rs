@@ -12,6 +12,8 @@ pub const IMAGE: &str = "localhost/podusher:e2e";
 /// The former release's, which `make e2e-upgrade` and `make e2e-olm` build in `target/released`.
 pub const RELEASED_IMAGE: &str = "localhost/podusher:released";
 pub const GUARDS: &str = "features: {securityContext: {}, nvidiaGpuEnv: {}}";
+/// The namespace of the Pods that fill a replica's memory.
+pub const LARGE_PODS: &str = "large";
 
 pub struct Node {
     api: Api,
@@ -40,7 +42,7 @@ pub fn shell(words: &str) -> String {
 }
 
 impl Node {
-    /// The cluster, with our image in it and no policy.
+    /// The cluster, with our image in it and no policy or tenant's Pod.
     pub fn attach() -> Self {
         let folder = PathBuf::from(std::env::var_os("NODE_DIR").expect("run this with make e2e"));
         shell("ctr images import target/podusher-image.tar");
@@ -49,7 +51,10 @@ impl Node {
             folder,
         };
         node.delete(POLICIES);
-        node.delete("/api/v1/namespaces/default/pods?gracePeriodSeconds=0");
+        // What a failed test has left would fail the next one too.
+        for namespace in ["default", LARGE_PODS] {
+            node.delete(&format!("/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0"));
+        }
         node
     }
 

@@ -1,9 +1,9 @@
 //! The costliest inputs, against replicas that the kernel holds to the Deployment's 256 MiB.
 
-use podusher_e2e::{Api, Load, NAMESPACE, POLICIES, Process, free_port, heavy, pod, says, text, wait, wait_for};
-use serde_json::{Value, json};
+use podusher_e2e::{Api, Load, NAMESPACE, POLICIES, Process, free_port, heavy, only_in, pod, says, text, wait, wait_for};
+use serde_json::Value;
 
-use crate::cluster::{GUARDS, Node, shell};
+use crate::cluster::{GUARDS, LARGE_PODS, Node, shell};
 
 /// The limit of a replica's cgroup, in either version of cgroups.
 fn memory_limit(replica: &Value) -> String {
@@ -52,11 +52,11 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
             .iter()
             .all(|replica| memory_limit(replica) == (256 << 20).to_string())
     );
-    for namespace in ["large", "ordinary"] {
+    for namespace in [LARGE_PODS, "ordinary"] {
         node.namespace(namespace, &Value::Null);
     }
     for number in 0..100 {
-        node.create_pod("large", &heavy::large_pod(number)).assert_ok();
+        node.create_pod(LARGE_PODS, &heavy::large_pod(number)).assert_ok();
     }
     for number in 0..50 {
         let mut violating = heavy::pod_of_containers(10);
@@ -68,7 +68,7 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
     wait_for("the audit of the large Pods", &150, || {
         node.status("guards")["audit"]["violations"].take()
     });
-    node.delete("/api/v1/namespaces/large/pods?gracePeriodSeconds=0")
+    node.delete(&format!("/api/v1/namespaces/{LARGE_PODS}/pods?gracePeriodSeconds=0"))
         .assert_ok();
 
     says(
@@ -76,9 +76,9 @@ fn no_input_takes_a_replica_past_its_memory_limit_or_keeps_ordinary_pods_out() {
         &["MiB of compiled regexes in a policy"],
     );
     let mut regexes = heavy::regex_policy(1000);
-    regexes["match"] = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "large"}}});
+    regexes["match"] = only_in(LARGE_PODS);
     node.apply_policy("regexes", &regexes.to_string());
-    node.try_pod("large", &pod("{}")).assert_ok();
+    node.try_pod(LARGE_PODS, &pod("{}")).assert_ok();
     node.delete(&format!("{POLICIES}/regexes")).assert_ok();
 
     node.store_audit_policies();

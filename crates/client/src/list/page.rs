@@ -7,7 +7,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use futures::{AsyncRead, AsyncReadExt};
+use futures::{AsyncBufRead, AsyncReadExt, io::copy_buf};
 use kube::core::ListMeta;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
@@ -26,7 +26,7 @@ enum Position {
 
 pub(super) struct Page {
     /// The lock is never taken. It makes a list `Sync`, which a body is not.
-    body: Mutex<Pin<Box<dyn AsyncRead + Send>>>,
+    body: Mutex<Pin<Box<dyn AsyncBufRead + Send>>>,
     buffer: Vec<u8>,
     /// How much of the buffer has been used.
     used: usize,
@@ -40,7 +40,7 @@ fn malformed(message: &'static str) -> kube::Error {
 }
 
 impl Page {
-    pub(super) fn new(body: impl AsyncRead + Send + 'static) -> Self {
+    pub(super) fn new(body: impl AsyncBufRead + Send + 'static) -> Self {
         Self {
             body: Mutex::new(Box::pin(body)),
             buffer: Vec::new(),
@@ -127,15 +127,15 @@ impl Page {
     }
 
     /// At least doubles what is waiting, so that parsing a large value again and again stays linear.
-    async fn read_more(&mut self) -> kube::Result<usize> {
+    async fn read_more(&mut self) -> kube::Result<u64> {
         self.buffer.drain(..std::mem::take(&mut self.used));
         if self.buffer.len() >= MAX_OBJECT_BYTES {
             return Err(malformed("an object in the list is larger than the limit of 32 MiB"));
         }
         let wanted = self.buffer.len().max(READ_BYTES) as u64;
         let body = self.body.get_mut().unwrap_or_else(PoisonError::into_inner);
-        body.take(wanted)
-            .read_to_end(&mut self.buffer)
+        // `read_to_end` would fill the buffer's spare room with zeros anew after each wait for the network.
+        copy_buf(body.take(wanted), &mut self.buffer)
             .await
             .map_err(kube::Error::ReadEvents)
     }
