@@ -34,7 +34,7 @@ pub use features::{
 pub use images::{Digests, ImageConfigAction, ImageSource, Images, Signer};
 pub use pod_security::{Allowances, HostPathAllowance, PodSecurity, SecurityLevel, StandardsVersion};
 pub use policy::{AdmissionPolicy, AdmissionPolicySpec, FailurePolicy, Features, Match, Mode};
-pub use record::{Record, RecordedFinding};
+pub use record::{Record, RecordedContainer, RecordedFinding};
 pub use rule::{Mutation, NamedExpression, Patch, PatchType, Rule, RuleOperation, Validation};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{AdmissionPolicyStatus, AuditStatus, Condition, ExemptionStatus};

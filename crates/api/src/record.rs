@@ -2,40 +2,38 @@
 //!
 //! Users keep these, so every later release must read them: add fields, and change none.
 
-use std::borrow::Cow;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Mode;
 
-/// What was decided about one request, for whom and why. Most reviews write one, so it borrows what text it can.
+/// What was decided about one request, for whom and why.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Record<'a> {
+pub struct Record {
     /// When.
     pub time: Timestamp,
     /// The UID that the API server gave the review.
-    pub uid: Cow<'a, str>,
+    pub uid: String,
     /// `Create`, `Update`, `Resize` or `Debug`.
-    pub operation: Cow<'a, str>,
+    pub operation: String,
     /// The object's kind.
-    pub kind: Cow<'a, str>,
+    pub kind: String,
     /// The object's namespace.
-    pub namespace: Cow<'a, str>,
+    pub namespace: String,
     /// The object's name or, while it has none, its `generateName`.
-    pub name: Cow<'a, str>,
+    pub name: String,
     /// The workload that it belongs to, as in `Deployment/web`. One that has none belongs to itself.
-    pub owner: Cow<'a, str>,
+    pub owner: String,
     /// Who asked.
-    pub user: Cow<'a, str>,
+    pub user: String,
     /// `allowed`, `changed` or `denied`.
-    pub verdict: Cow<'a, str>,
+    pub verdict: String,
     /// Whether nothing was stored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
     /// Denials first.
-    pub findings: Vec<RecordedFinding<'a>>,
+    pub findings: Vec<RecordedFinding>,
     /// How many more there were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<usize>,
@@ -44,43 +42,50 @@ pub struct Record<'a> {
 /// One thing that one policy found, or let pass.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct RecordedFinding<'a> {
+pub struct RecordedFinding {
     /// The policy's name.
-    pub policy: Cow<'a, str>,
+    pub policy: String,
     /// The policy's generation.
     pub generation: i64,
     /// Only under `Enforce` did the effect take place.
-    #[serde(skip_serializing_if = "is_enforced")]
     pub mode: Mode,
     /// The check's id, such as `podSecurity/hostPorts`.
-    pub check: Cow<'a, str>,
+    pub check: String,
     /// `fill`, `override`, `warn`, `deny`, `skip`, `fail` or `exempt`.
-    pub effect: Cow<'a, str>,
+    pub effect: String,
     /// The container, as in `spec.containers[0]`, or a workload's template. Empty for the whole object.
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub path: Cow<'a, str>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub path: String,
     /// The exemption that lifted it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub exemption: Option<Cow<'a, str>>,
+    pub exemption: Option<String>,
     /// What was found, and what was written. It holds no value of the author's variables or arguments.
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub message: Cow<'a, str>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The further containers in which the same was found, and the same was done.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_in: Vec<RecordedContainer>,
 }
 
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
-fn is_enforced(mode: &Mode) -> bool {
-    *mode == Mode::Enforce
+/// A container that shares a finding with an earlier one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordedContainer {
+    /// Its name.
+    pub name: String,
+    /// As a finding's own path.
+    pub path: String,
 }
 
-impl Record<'_> {
+impl Record {
     /// The message of its line in the log.
-    pub const LOG_MESSAGE: &'static str = "decision";
+    pub const LOG_MESSAGE: &str = "decision";
     /// The key of its audit annotation, after the webhook entry's name.
-    pub const ANNOTATION: &'static str = "decision";
+    pub const ANNOTATION: &str = "decision";
     /// The API server keeps only the first value of a key, so the second call about a Pod has its own.
-    pub const SECOND_ANNOTATION: &'static str = "final-decision";
+    pub const SECOND_ANNOTATION: &str = "final-decision";
 
-    /// One line.
+    /// One line. Most reviews leave a record, so its buffer is sized at once.
     pub fn to_json(&self) -> String {
         const BYTES_FOR_EACH: usize = 320;
         let mut json = Vec::with_capacity(BYTES_FOR_EACH * (self.findings.len() + 1));
@@ -90,9 +95,8 @@ impl Record<'_> {
 
     /// Whether a policy that is not enforced would have refused the request.
     pub fn would_be_denied(&self) -> bool {
-        let would_deny = |finding: &RecordedFinding<'_>| {
-            finding.mode != Mode::Enforce && matches!(&*finding.effect, "deny" | "fail")
-        };
+        let would_deny =
+            |finding: &RecordedFinding| finding.mode != Mode::Enforce && matches!(&*finding.effect, "deny" | "fail");
         self.findings.iter().any(would_deny)
     }
 }

@@ -1,6 +1,6 @@
 //! The record of decisions, and what is made of it.
 
-use podusher_e2e::{ControlPlane, NAMESPACE, items, pod, privileged_pod, says};
+use podusher_e2e::{ControlPlane, NAMESPACE, heavy, items, pod, privileged_pod, says, yaml};
 use serde_json::{Value, json};
 
 const POLICY: &str = r#"
@@ -84,6 +84,38 @@ fn what_was_decided_is_known_after_the_pod_and_the_replica_are_gone() {
                 .all(|output| !output.contains("hush"))
         );
     }
+}
+
+#[test]
+fn a_finding_in_many_containers_is_one_entry_and_pushes_no_other_out() {
+    let cluster = ControlPlane::start();
+    let operator = cluster.operator(&[]);
+    cluster.apply_policy("p", "features: {securityContext: {}, accelerators: {}}");
+    for (name, containers) in [("few", 3), ("many", 100)] {
+        let mut pod = heavy::pod_of_containers(containers);
+        pod["metadata"]["name"] = name.into();
+        cluster.create_pod("default", &pod).assert_ok();
+    }
+    let log = cluster.file("saved.log");
+    std::fs::write(&log, operator.log()).unwrap();
+    let history = |words: &str| {
+        let command = format!("history {words} --from {}", log.display());
+        cluster.plugin(&command, "").assert_ok()
+    };
+    let record_of = |name: &str| yaml(&history(&format!("{name} -o json")))["decisions"][0].take();
+
+    let few = record_of("few");
+    let others = json!([{"name": "c1", "path": "spec.containers[1]"}, {"name": "c2", "path": "spec.containers[2]"}]);
+    assert_eq!((items(&few["findings"]).len(), &few["leftOut"]), (2, &Value::Null));
+    for finding in items(&few["findings"]) {
+        assert_eq!(finding["path"], "spec.containers[0]");
+        assert_eq!(finding["alsoIn"], others);
+    }
+    says(&history("few"), &["container \"c0\"", "also in: c1, c2"]);
+
+    let many = record_of("many");
+    assert_eq!(items(&many["findings"]).len(), 2);
+    assert_eq!(many["leftOut"], 2 * 100 - 2 - 64);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The costliest inputs, against replicas that the kernel holds to the Deployment's 256 MiB.
 
-use podusher_e2e::{Api, Load, NAMESPACE, POLICIES, Process, free_port, heavy, only_in, pod, says, text, wait, wait_for};
+use podusher_e2e::{
+    Api, Load, NAMESPACE, POLICIES, Process, free_port, heavy, only_in, pod, says, text, wait, wait_for,
+};
 use serde_json::Value;
 
 use crate::cluster::{GUARDS, LARGE_PODS, Node, shell};

@@ -22,7 +22,7 @@ const SUFFIX_LENGTH: usize = 5;
 #[derive(Default)]
 pub struct Decisions {
     /// The latest, by time and UID. A record that is in a file twice counts once.
-    kept: BTreeMap<(Timestamp, String), Box<Record<'static>>>,
+    kept: BTreeMap<(Timestamp, String), Box<Record>>,
     earlier: usize,
     garbled: usize,
     is_from_replicas: bool,
@@ -34,7 +34,7 @@ pub async fn run(global: &Global, options: &History) -> Result<Decisions> {
         if let Logged::Decision(record) = logged
             && options.name.as_deref().is_none_or(|name| concerns(&record, name))
         {
-            decisions.kept.insert((record.time, record.uid.to_string()), record);
+            decisions.kept.insert((record.time, record.uid.clone()), record);
             if decisions.kept.len() > MAX_KEPT {
                 decisions.kept.pop_first();
                 decisions.earlier += 1;
@@ -47,10 +47,10 @@ pub async fn run(global: &Global, options: &History) -> Result<Decisions> {
 }
 
 /// `name` is that of an object or of its owner. A Pod's record may be older than its generated name.
-fn concerns(record: &Record<'_>, name: &str) -> bool {
+fn concerns(record: &Record, name: &str) -> bool {
     let is_generated = record.name.ends_with('-')
         && name
-            .strip_prefix(&*record.name)
+            .strip_prefix(&record.name)
             .is_some_and(|suffix| suffix.len() == SUFFIX_LENGTH);
     let owner = record.owner.split_once('/').map_or("", |(_, owner)| owner);
     record.name == name || is_generated || owner == name || record.owner.eq_ignore_ascii_case(name)
@@ -89,7 +89,7 @@ impl Outcome for Decisions {
     }
 }
 
-fn print_record(record: &Record<'_>) {
+fn print_record(record: &Record) {
     let Record {
         time,
         operation,
@@ -100,7 +100,7 @@ fn print_record(record: &Record<'_>) {
         verdict,
         ..
     } = record;
-    let colour = match verdict.as_ref() {
+    let colour = match verdict.as_str() {
         "denied" => Colour::Red,
         "changed" => Colour::Yellow,
         _ => Colour::Green,
@@ -110,13 +110,17 @@ fn print_record(record: &Record<'_>) {
     output::coloured(colour, &output::single_line(&title));
     for finding in &record.findings {
         output::line(&output::single_line(&format!("  {}", describe(finding))));
+        if !finding.also_in.is_empty() {
+            let names: Vec<_> = finding.also_in.iter().map(|other| other.name.as_str()).collect();
+            output::line(&output::single_line(&format!("    also in: {}", names.join(", "))));
+        }
     }
     if let Some(count) = record.left_out {
         output::line(&format!("  and {count} more"));
     }
 }
 
-fn describe(finding: &RecordedFinding<'_>) -> String {
+fn describe(finding: &RecordedFinding) -> String {
     let RecordedFinding {
         policy,
         generation,

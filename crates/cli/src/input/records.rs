@@ -8,13 +8,13 @@ use serde_json::{Value, value::RawValue};
 
 use super::audit_log::AuditEvent;
 
-/// Several times the most that the operator writes.
+/// Well above the most that the operator writes.
 const MAX_RECORD: usize = 64 << 10;
 const STOP_MESSAGE: &str = "the emergency stop has changed";
 
 /// What one line tells.
 pub enum Logged {
-    Decision(Box<Record<'static>>),
+    Decision(Box<Record>),
     /// The emergency stop was on, or off, at that time.
     Stop(Timestamp, bool),
 }
@@ -35,7 +35,7 @@ pub fn logged_in(line: &str) -> Option<Vec<Logged>> {
     }
 }
 
-fn record(json: &str) -> Option<Record<'static>> {
+fn record(json: &str) -> Option<Record> {
     (json.len() <= MAX_RECORD).then(|| serde_json::from_str(json).ok())?
 }
 
@@ -83,7 +83,7 @@ fn in_audit_event(event: &AuditEvent<'_>) -> Option<Vec<Logged>> {
                 let name = body(event.response_object)["metadata"]["name"]
                     .as_str()
                     .map(str::to_owned);
-                record.name = name.map_or(record.name, Into::into);
+                record.name = name.unwrap_or(record.name);
             }
             logged.push(Logged::Decision(record.into()));
         }

@@ -294,6 +294,15 @@ impl Finding {
         (&self.check, &self.container, &self.about) == (&other.check, &other.container, &other.about)
     }
 
+    /// Whether one policy says the same of two containers.
+    pub fn differs_only_in_container(&self, other: &Self) -> bool {
+        self.container.is_some()
+            && other.container.is_some()
+            && (&self.check, self.effect) == (&other.check, other.effect)
+            && (&self.policy, &self.feature) == (&other.policy, &other.feature)
+            && (&self.problem, &self.remedy) == (&other.problem, &other.remedy)
+    }
+
     /// Whether it refuses the Pod.
     pub fn denies(&self) -> bool {
         self.mode == Mode::Enforce && self.would_deny()

@@ -1,9 +1,7 @@
 //! Writes the record of a review: one line in the log, and an annotation for the API server's audit log.
 
-use std::{borrow::Cow, cell::OnceCell};
-
 use jiff::Timestamp;
-use podusher_api::{Record, RecordedFinding};
+use podusher_api::{Record, RecordedContainer, RecordedFinding};
 use podusher_engine::{ALL_CONTAINERS, Finding, Operation, evaluate::Decision, items, owner_name, printable, text};
 use podusher_webhook::review::{Request, Response};
 use serde_json::Value;
@@ -11,9 +9,14 @@ use serde_json::Value;
 use super::MAX_NAME;
 use crate::state::{decisions::Verdict, policies::Loaded};
 
-/// These keep a record under about 16 KiB.
+/// These keep a record under about 24 KiB.
 const MAX_FINDINGS: usize = 24;
 const MAX_MESSAGE: usize = 400;
+const MAX_REPEATS: usize = 64;
+const MAX_CONTAINER_NAME: usize = 63;
+
+/// A finding, with the path of its template if it is about a workload.
+type Found<'a> = (&'a Finding, Option<&'a str>);
 
 /// What a record says of its object. The parsed object itself is not kept.
 #[derive(Default)]
@@ -28,8 +31,6 @@ struct Place {
     name: String,
     list: &'static str,
     position: usize,
-    /// Written out when a finding first needs it.
-    path: OnceCell<String>,
 }
 
 impl Described {
@@ -39,12 +40,7 @@ impl Described {
         for list in ALL_CONTAINERS {
             for (position, container) in items(&object["spec"][list]).iter().enumerate() {
                 let name = printable(text(&container["name"]), MAX_NAME);
-                containers.push(Place {
-                    name,
-                    list,
-                    position,
-                    path: OnceCell::new(),
-                });
+                containers.push(Place { name, list, position });
             }
         }
         Self {
@@ -67,13 +63,14 @@ impl Described {
         }
     }
 
-    fn path_of(&self, finding: &Finding) -> &str {
+    fn path_of(&self, (finding, template): Found<'_>) -> String {
+        if let Some(template) = template {
+            return template.to_owned();
+        }
         let mut places = self.containers.iter();
         match places.rfind(|place| Some(&place.name) == finding.container.as_ref()) {
-            Some(Place {
-                list, position, path, ..
-            }) => path.get_or_init(|| format!("spec.{list}[{position}]")),
-            None => "",
+            Some(Place { list, position, .. }) => format!("spec.{list}[{position}]"),
+            None => String::new(),
         }
     }
 }
@@ -110,14 +107,14 @@ impl Recorder<'_> {
                 });
             }
         }
-        self.write(findings.collect(), &exempted, verdict, response);
+        self.write(findings.collect(), exempted, verdict, response);
     }
 
-    /// A finding about a workload comes with the path of its template. Nothing is written of a review that found nothing.
+    /// Nothing is written of a review that found nothing.
     pub(super) fn write(
         &self,
-        mut findings: Vec<(&Finding, Option<&str>)>,
-        exempted: &[RecordedFinding<'_>],
+        mut findings: Vec<Found<'_>>,
+        mut exempted: Vec<RecordedFinding>,
         verdict: Verdict,
         response: &mut Response<'_>,
     ) {
@@ -126,41 +123,61 @@ impl Recorder<'_> {
             return;
         }
         findings.sort_by_key(|(finding, _)| (!finding.denies(), !finding.would_deny()));
-        let exempted = &exempted[..exempted.len().min(MAX_FINDINGS / 2)];
-        let mut recorded = Vec::with_capacity(count.min(MAX_FINDINGS));
-        for (finding, template) in findings.into_iter().take(MAX_FINDINGS - exempted.len()) {
-            recorded.push(RecordedFinding {
-                mode: finding.mode,
-                check: finding.check_id().into(),
-                effect: finding.effect.name().into(),
-                path: template.unwrap_or_else(|| self.subject.path_of(finding)).into(),
-                message: shortened(finding.describe_discreetly()).into(),
-                ..self.of_policy(&finding.policy)
-            });
-        }
-        recorded.extend_from_slice(exempted);
+        exempted.truncate(MAX_FINDINGS / 2);
+        let mut entries = self.entries_of(findings, MAX_FINDINGS - exempted.len());
+        entries.append(&mut exempted);
+        let recorded: usize = entries.iter().map(|entry| 1 + entry.also_in.len()).sum();
         let record = Record {
             time: Timestamp::now(),
-            uid: printable(&self.request.uid, MAX_NAME).into(),
-            operation: format!("{:?}", self.operation).into(),
-            kind: printable(&self.request.kind.kind, MAX_NAME).into(),
-            namespace: printable(&self.request.namespace, MAX_NAME).into(),
-            name: Cow::Borrowed(&self.subject.name),
-            owner: Cow::Borrowed(&self.subject.owner),
-            user: printable(self.user, MAX_NAME).into(),
+            uid: printable(&self.request.uid, MAX_NAME),
+            operation: format!("{:?}", self.operation),
+            kind: printable(&self.request.kind.kind, MAX_NAME),
+            namespace: printable(&self.request.namespace, MAX_NAME),
+            name: self.subject.name.clone(),
+            owner: self.subject.owner.clone(),
+            user: printable(self.user, MAX_NAME),
             verdict: verdict.name().into(),
             dry_run: self.request.dry_run == Some(true),
-            left_out: Some(count - recorded.len()).filter(|count| *count > 0),
-            findings: recorded,
+            findings: entries,
+            left_out: Some(count - recorded).filter(|count| *count > 0),
         };
         let json = record.to_json();
         podusher_webhook::log_object(record.time, Record::LOG_MESSAGE, &json);
         response.audit_annotations.insert(self.key, json);
     }
 
-    fn of_policy<'p>(&self, policy: &'p str) -> RecordedFinding<'p> {
+    /// The same finding in several containers takes one entry, so that sidecars push no other finding out.
+    fn entries_of(&self, findings: Vec<Found<'_>>, room: usize) -> Vec<RecordedFinding> {
+        let mut entries: Vec<(&Finding, RecordedFinding)> = Vec::new();
+        let mut repeats = 0;
+        for found @ (finding, _) in findings {
+            let mut earlier = entries.iter_mut();
+            if let Some((_, entry)) = earlier.find(|(first, _)| first.differs_only_in_container(finding)) {
+                if repeats < MAX_REPEATS {
+                    repeats += 1;
+                    entry.also_in.push(RecordedContainer {
+                        name: printable(finding.container.as_deref().unwrap_or_default(), MAX_CONTAINER_NAME),
+                        path: self.subject.path_of(found),
+                    });
+                }
+            } else if entries.len() < room {
+                let entry = RecordedFinding {
+                    mode: finding.mode,
+                    check: finding.check_id(),
+                    effect: finding.effect.name().into(),
+                    path: self.subject.path_of(found),
+                    message: shortened(finding.describe_discreetly()),
+                    ..self.of_policy(&finding.policy)
+                };
+                entries.push((finding, entry));
+            }
+        }
+        entries.into_iter().map(|(_, entry)| entry).collect()
+    }
+
+    fn of_policy(&self, policy: &str) -> RecordedFinding {
         RecordedFinding {
-            policy: policy.into(),
+            policy: policy.to_owned(),
             generation: self.loaded.by_name.get(policy).map_or(0, |loaded| loaded.generation),
             ..RecordedFinding::default()
         }

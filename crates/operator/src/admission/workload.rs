@@ -280,7 +280,7 @@ impl Judged {
             .notices
             .iter()
             .map(|notice| (&notice.finding, Some(notice.template.as_str())));
-        recorder.write(findings.collect(), &[], verdict, &mut response);
+        recorder.write(findings.collect(), Vec::new(), verdict, &mut response);
         let recorded: Vec<_> = self.with(Reaction::Record).map(Notice::to_string).collect();
         if !recorded.is_empty() {
             let findings = printable(&recorded.join(" | "), MAX_AUDIT_ANNOTATION);

@@ -76,10 +76,10 @@ pub async fn run(global: &Global, file: &Path, since: Option<Timestamp>) -> Resu
 }
 
 impl Counts {
-    fn of<'a>(findings: impl Iterator<Item = &'a RecordedFinding<'a>>) -> Self {
+    fn of<'a>(findings: impl Iterator<Item = &'a RecordedFinding>) -> Self {
         let mut counts = Self::default();
         for finding in findings {
-            match (finding.effect.as_ref(), finding.mode == Mode::Enforce) {
+            match (finding.effect.as_str(), finding.mode == Mode::Enforce) {
                 ("deny" | "fail", true) => counts.denied = 1,
                 ("deny" | "fail", false) => counts.would_deny = 1,
                 ("fill" | "override", true) => counts.changed = 1,
@@ -120,7 +120,7 @@ impl Tally {
         }
     }
 
-    fn add_record(&mut self, record: &Record<'_>) {
+    fn add_record(&mut self, record: &Record) {
         let counts = Counts::of(record.findings.iter());
         self.totals.add(counts);
         self.widen_span(record.time);
