@@ -13,7 +13,6 @@ use crate::state::{decisions::Verdict, policies::Loaded};
 const MAX_FINDINGS: usize = 24;
 const MAX_MESSAGE: usize = 400;
 const MAX_REPEATS: usize = 64;
-const MAX_CONTAINER_NAME: usize = 63;
 
 /// A finding, with the path of its template if it is about a workload.
 type Found<'a> = (&'a Finding, Option<&'a str>);
@@ -156,7 +155,7 @@ impl Recorder<'_> {
                 if repeats < MAX_REPEATS {
                     repeats += 1;
                     entry.also_in.push(RecordedContainer {
-                        name: printable(finding.container.as_deref().unwrap_or_default(), MAX_CONTAINER_NAME),
+                        name: finding.container.clone().unwrap_or_default(),
                         path: self.subject.path_of(found),
                     });
                 }
