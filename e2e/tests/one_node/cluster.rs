@@ -121,10 +121,26 @@ impl Node {
         });
     }
 
-    /// What a container of the default namespace has printed.
-    pub fn await_output(&self, source: &str) -> String {
-        wait(source, || !self.kubectl(&format!("logs {source}")).stdout.is_empty());
-        self.kubectl(&format!("logs {source}")).assert_ok().trim().to_owned()
+    /// What a container of the default namespace has printed so far. While the kubelet replaces a container, it gives
+    /// an error of its own as the log.
+    fn output_of(&self, source: &str) -> String {
+        self.kubectl(&format!("logs {source}")).stdout.trim().to_owned()
+    }
+
+    /// Waits until a container has printed just this.
+    #[track_caller]
+    pub fn await_output(&self, source: &str, expected: &str) {
+        wait_for(source, expected, || self.output_of(source));
+    }
+
+    /// Waits until a container has printed each of these phrases.
+    #[track_caller]
+    pub fn await_phrases(&self, source: &str, phrases: &[&str]) {
+        for phrase in phrases {
+            wait(&format!("{source} to print {phrase:?}"), || {
+                self.output_of(source).contains(phrase)
+            });
+        }
     }
 
     pub fn assert_gpus_are_hidden(&self) {
@@ -152,7 +168,7 @@ impl Node {
             &json!({"metadata": {"name": "printer"}, "spec": {"template": template}}),
         )
         .assert_ok();
-        assert_eq!(self.await_output("before"), "all");
+        self.await_output("before", "all");
         let debug = [
             "debug",
             "before",
@@ -165,10 +181,9 @@ impl Node {
             script,
         ];
         run(self.kubectl_command().args(debug), "").assert_ok();
-        assert_eq!(
-            ["after", "deployment/printer", "job/printer", "before -c shell"].map(|source| self.await_output(source)),
-            ["void"; 4]
-        );
+        for source in ["after", "deployment/printer", "job/printer", "before -c shell"] {
+            self.await_output(source, "void");
+        }
         self.kubectl("delete deployment/printer job/printer pod/before pod/after")
             .assert_ok();
     }

@@ -59,6 +59,7 @@ fn a_tenant_asks_an_administrator_approves_and_every_replica_follows() {
     let mut ipc = pod("command: [sh, -c, 'echo running']");
     ipc["metadata"]["name"] = "vllm".into();
     ipc["spec"]["hostIPC"] = true.into();
+    ipc["spec"]["restartPolicy"] = "Never".into();
 
     says(&plugin("explain", "").assert_ok(), &["podSecurity", "for up to 30d"]);
     plugin("request vllm -f - --for 14d --reason OPS-123", &ipc.to_string()).assert_ok();
@@ -80,7 +81,7 @@ fn a_tenant_asks_an_administrator_approves_and_every_replica_follows() {
     assert!(granted["metadata"]["annotations"]["podusher.dev/approved-by"].is_string());
     wait("every replica", || count_admitting(&node, &ipc) == 3);
     team.create_pod("default", &ipc).assert_ok();
-    assert_eq!(node.await_output("vllm"), "running");
+    node.await_output("vllm", "running");
     wait("its status", || node.get(&path).json()["status"]["state"] == "InForce");
 
     let assert_all_refuse_soon = || {

@@ -59,6 +59,7 @@ fn a_signed_image_is_pulled_by_its_pinned_digest_and_an_unsigned_one_is_refused(
             registry.host
         ));
         pod["metadata"]["name"] = name.into();
+        pod["spec"]["restartPolicy"] = "Never".into();
         pod["spec"]["schedulingGates"] = json!([{"name": "example.com/wait"}]);
         pod
     };
@@ -74,6 +75,6 @@ fn a_signed_image_is_pulled_by_its_pinned_digest_and_an_unsigned_one_is_refused(
         &json!({"spec": {"schedulingGates": null}}),
     )
     .assert_ok();
-    assert_eq!(node.await_output("app"), "signed");
+    node.await_output("app", "signed");
     shell("make undeploy");
 }

@@ -1,6 +1,6 @@
 //! The scheduler and the kubelet act on what was injected.
 
-use podusher_e2e::{network, pod_on, says, wait};
+use podusher_e2e::{network, pod_on, wait};
 use serde_json::json;
 
 use crate::cluster::Node;
@@ -30,7 +30,7 @@ fn a_launcher_is_scheduled_by_its_networks_and_reads_podnetinfo() {
             json!(["sh", "-c", "cat /etc/podnetinfo/annotations; sleep 600"]);
         node.create_pod("default", &launcher).assert_ok();
     }
-    says(&node.await_output("fits"), &["k8s.v1.cni.cncf.io/networks=", "sriov"]);
+    node.await_phrases("fits", &["k8s.v1.cni.cncf.io/networks=", "sriov"]);
     let greedy = || node.get("/api/v1/namespaces/default/pods/greedy");
     wait("the scheduler's verdict", || {
         greedy().text.contains("Insufficient example.com/vf")

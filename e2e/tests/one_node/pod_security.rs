@@ -1,6 +1,6 @@
 //! What a kubelet makes of a Pod that `podSecurity` has fixed.
 
-use podusher_e2e::{says, wait};
+use podusher_e2e::wait;
 use serde_json::json;
 
 use crate::cluster::Node;
@@ -18,8 +18,8 @@ fn a_fixed_pod_runs_confined_unless_its_image_is_root() {
         let pod = json!({"metadata": {"name": name}, "spec": {"restartPolicy": "Never", "containers": [container]}});
         node.create_pod("default", &pod).assert_ok();
     }
-    says(
-        &node.await_output("as-user"),
+    node.await_phrases(
+        "as-user",
         &[
             "Uid:\t1000",
             "CapBnd:\t0000000000000000",

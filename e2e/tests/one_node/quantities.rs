@@ -37,7 +37,7 @@ fn no_admitted_limit_leaves_a_container_with_its_images_variable() {
         node.try_pod("default", &printer("unguarded", "10E")).is_ok()
     });
     node.create_pod("default", &printer("unguarded", "10E")).assert_ok();
-    assert_eq!(node.await_output("unguarded"), "all");
+    node.await_output("unguarded", "all");
 
     node.apply_policy("guard", "features: {accelerators: {}}");
     let mut admitted = Vec::new();
@@ -58,7 +58,7 @@ fn no_admitted_limit_leaves_a_container_with_its_images_variable() {
             waits_for_a_gpu || status["phase"] == "Succeeded"
         });
         if !waits_for_a_gpu {
-            assert_eq!(node.await_output(&name), "void", "{limit}");
+            node.await_output(&name, "void");
         }
     }
     node.kubectl("delete pods --all").assert_ok();

@@ -53,10 +53,7 @@ fn a_pod_whose_rule_turned_its_token_off_has_none_mounted() {
         json!({"name": "no-token", "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": patch}]});
     node.apply_policy("p", &json!({"rules": [rule]}).to_string());
     assert!(items(&run("after")["spec"]["volumes"]).is_empty());
-    assert_eq!(
-        node.await_output("before"),
-        "/var/run/secrets/kubernetes.io/serviceaccount/token"
-    );
-    says(&node.await_output("after"), &["No such file"]);
+    node.await_output("before", "/var/run/secrets/kubernetes.io/serviceaccount/token");
+    node.await_phrases("after", &["No such file"]);
     node.kubectl("delete pods --all").assert_ok();
 }
