@@ -170,7 +170,7 @@ fn hanging_playbooks_time_out_and_leave_nothing() {
             scope.spawn(|| {
                 submit(
                     &cluster,
-                    "brief",
+                    "shell",
                     "",
                     &format!("setsid sleep {mark} & exec sleep {mark}"),
                 )
