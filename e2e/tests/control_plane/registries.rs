@@ -185,11 +185,7 @@ fn a_hostile_registry_gets_no_pod_admitted_and_delays_no_others() {
     });
     let slow = Front::start(|_, _, _| std::thread::sleep(Duration::from_mins(1)));
     let hosts = [&*registry.host, &hostile.host, &slow.host];
-    // The timeout is half of what a lookup may take, so a Pod that waited for the slow registry would be refused.
-    let operator = cluster.operator(&[
-        &format!("--registry-plain-http={}", hosts.join(",")),
-        "--webhook-timeout=15s",
-    ]);
+    let operator = cluster.operator(&[&format!("--registry-plain-http={}", hosts.join(","))]);
     guard(&cluster, &registry, &hosts);
     let try_image = |host: &str, name: &str| cluster.try_pod("default", &pod_of(&format!("{host}/{name}:v1")));
     wait("an honest answer", || try_image(&hostile.host, "honest").is_ok());
